@@ -1,0 +1,59 @@
+"""What a fit returns."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import torch
+from torch import Tensor
+
+Curves = dict[str, list[float]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Classifier(ABC):
+    """Maps unit-length image embeddings, (images, d), to classes."""
+
+    curves: Curves = field(default_factory=dict)  # training losses, one value per epoch
+    diagnostics: dict[str, float] = field(default_factory=dict)
+
+    @abstractmethod
+    def predict_proba(self, x: Tensor) -> Tensor:
+        """Class probabilities, (images, classes)."""
+
+    def predict(self, x: Tensor) -> Tensor:
+        """The most probable class of each image. Refuses to rank numbers that are not finite."""
+        probabilities = self.predict_proba(x)
+        if not probabilities.isfinite().all():
+            raise FloatingPointError("the fit diverged: its probabilities are not finite")
+        return probabilities.argmax(dim=-1)
+
+    def for_domain(self, name: str) -> "Classifier":
+        """The classifier for images of the named domain. Only adapted zero-shot has several."""
+        return self
+
+
+@dataclass(frozen=True)
+class Linear(Classifier):
+    """A linear head: a probe, or scaled text embeddings."""
+
+    weight: Tensor  # (classes, d)
+    bias: Tensor  # (classes,)
+
+    def predict_proba(self, x: Tensor) -> Tensor:
+        return torch.addmm(self.bias, x, self.weight.T).softmax(dim=-1)
+
+
+@dataclass(frozen=True)
+class Average(Classifier):
+    """The mean of several classifiers' probabilities."""
+
+    members: Sequence[Classifier]
+
+    def predict_proba(self, x: Tensor) -> Tensor:
+        return torch.stack([member.predict_proba(x) for member in self.members]).mean(dim=0)
+
+
+def nearest_text(text: Tensor) -> Linear:
+    """Classify by the nearest of `text`, (classes, d), with CLIP's logit scale of 100."""
+    return Linear(100 * text, text.new_zeros(len(text)))

@@ -1,0 +1,42 @@
+"""What every method is: typed, frozen hyperparameters, a search space and `fit`."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar, get_type_hints
+
+from landa.classifier import Classifier
+from landa.space import Space, check
+from landa.task import Task
+
+
+@dataclass(frozen=True, kw_only=True)
+class Method(ABC):
+    """The fields are the hyperparameters, and their defaults the published settings."""
+
+    title: ClassVar[str]  # the row's name in tables
+    version: ClassVar[int] = 1  # raise it when the same parameters would give another result
+    space: ClassVar[Space] = {}  # searched unless the user gives another
+    prompts: ClassVar[tuple[str, ...]] = ()  # further templates, wanted in `Task.prompt_text`
+    seeded: ClassVar[bool] = True  # False if every seed gives the same fit
+    follows_prompts: ClassVar[bool] = False  # True if source and target prompts must differ
+    multi_source: ClassVar[frozenset[str]] = frozenset()  # parameters that one source cannot feel
+
+    def __post_init__(self) -> None:
+        for name, hint in self.parameter_types().items():
+            try:
+                check(hint, getattr(self, name))
+            except ValueError as error:
+                raise ValueError(f"{name} {error}") from None
+
+    @classmethod
+    def parameter_types(cls) -> dict[str, Any]:
+        hints = get_type_hints(cls, include_extras=True)
+        return {field.name: hints[field.name] for field in fields(cls)}
+
+    def idle(self) -> set[str]:
+        """The parameters that the others switch off. A search learns nothing about these."""
+        return set()
+
+    @abstractmethod
+    def fit(self, task: Task, seed: int) -> Classifier:
+        """Train on `task`. All randomness comes from `seed`, and none from global state."""

@@ -1,0 +1,74 @@
+"""LADS (Dunlap et al., ICLR 2023), run once per source."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from landa.classifier import Average, Classifier
+from landa.losses import class_alignment, domain_alignment, inverse_frequencies, text_directions
+from landa.probe import PROBE_SPACE, Probing
+from landa.space import Choice, Milestones, Positive, Range, Share, Space, Weight
+from landa.task import Task
+from landa.training import Augmenting, Objective
+
+CLASS_PROMPT = "a photo of a {}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lads(Augmenting, Probing):
+    """Probes trained on original and augmented embeddings, and applied to raw ones."""
+
+    title = "LADS"
+    prompts = (CLASS_PROMPT,)
+    multi_source = frozenset({"pooled"})
+    space: ClassVar[Space] = {
+        "alpha": Range(0.05, 0.95),
+        "logit_scale": Range(1.0, 100.0, log=True),
+        "lr": Range(1e-4, 1e-2, log=True),
+        "weight_decay": Range(1e-4, 0.1, log=True),
+        "epsilon": Range(0.0, 1.0),
+        "pooled": Choice((False, True)),
+        **PROBE_SPACE,
+    }
+
+    alpha: Share = 0.5  # domain alignment's share of the loss; class alignment has the rest
+    logit_scale: Positive = 1.0
+    epsilon: Share = 0.5  # the original embeddings' share of the probe's loss
+    pooled: bool = False  # one probe over all sources, not the mean of one probe each
+    lr: Positive = 0.001
+    lr_milestones: Milestones = ()
+    weight_decay: Weight = 0.005
+
+    def objective(self, task: Task) -> Objective:
+        """The sum of the sources' losses, which share no weights."""
+        directions, weights = text_directions(task), inverse_frequencies(task)
+        text = task.prompt_text[CLASS_PROMPT]
+
+        def terms(x: Tensor, output: Tensor, y: Tensor) -> dict[str, Tensor]:
+            da = domain_alignment(x, output, y, directions).sum()
+            ca = class_alignment(
+                normalize(output, dim=-1), y, text, self.logit_scale, weights
+            ).sum()
+            loss = self.alpha * da + (1 - self.alpha) * ca
+            return {"loss": loss, "domain_alignment": da, "class_alignment": ca}
+
+        return terms
+
+    def fit(self, task: Task, seed: int) -> Classifier:
+        generator = torch.Generator().manual_seed(seed)
+        augmenters, curves = self.train_augmenters(task, self.objective(task), generator)
+        extended = [normalize(augmenters.one(k, s.x), dim=-1) for k, s in enumerate(task.sources)]
+        groups = [(s.x, s.y, z) for s, z in zip(task.sources, extended, strict=True)]
+        if self.pooled:
+            groups = [(*task.pooled(), torch.cat(extended))]
+        probes = [
+            self.fit_probe(
+                [(self.epsilon, x), (1 - self.epsilon, z)], y, task.class_text, generator
+            )
+            for x, y, z in groups
+        ]
+        probe_loss = torch.tensor([probe.curves["probe_loss"] for probe in probes]).mean(dim=0)
+        return Average(probes, curves={**curves, "probe_loss": probe_loss.tolist()})

@@ -1,0 +1,127 @@
+"""LanDA (Wang, Zhang, Wang and Zhu, arXiv 2401.14148)."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar, Literal
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from landa.augmenters import Augmenters
+from landa.classifier import Classifier, nearest_text
+from landa.distances import Weighting, bound_term, source_weights
+from landa.losses import class_alignment, domain_alignment, text_directions
+from landa.probe import PROBE_SPACE, Probing
+from landa.space import Choice, Count, Positive, Range, Share, Space, Weight
+from landa.task import Task
+from landa.training import Augmenting, Objective
+from landa.transport import Cost, distribution_consistency
+
+
+@dataclass(frozen=True, kw_only=True)
+class Landa(Augmenting, Probing):
+    """Augmenters that carry each source towards the target's prompt and towards each other."""
+
+    title = "LanDA"
+    multi_source = frozenset({"gamma", "lam", "sigma", "zeta", "sinkhorn_iterations", "weighting"})
+    space: ClassVar[Space] = {
+        "beta": Range(0.1, 10.0, log=True),
+        "gamma": Range(0.005, 0.5, log=True),
+        "epsilon": Range(0.0, 1.0),
+        "lam": Range(0.25, 2.0, log=True),
+        "sigma": Range(0.8, 2.0, log=True),
+        "zeta": Range(1.0, 30.0, log=True),
+        "logit_scale": Range(1.0, 100.0, log=True),
+        "prediction": Choice(("aggregated", "raw")),
+        **PROBE_SPACE,
+    }
+
+    alpha: Weight = 1.0  # α, β and γ of Eq. 6
+    beta: Weight = 1.0
+    gamma: Weight = 0.05
+    epsilon: Share = 0.1  # ε of Eq. 8
+    lam: Weight = 1.0  # λ and σ of Eq. 4
+    sigma: Positive = 1.0
+    zeta: Positive = 10.0  # ζ of Eq. 5
+    sinkhorn_iterations: Count = 12  # of each stage; see landa.sinkhorn
+    logit_scale: Positive = 1.0  # s of Eq. 2
+    normalise: bool = True  # scale the augmenters' output to unit length
+    reduction: Literal["mean", "sum"] = "mean"  # of Eq. 1 and 2 over a batch
+    weighting: Weighting = "paper"  # of the sources in Eq. 9
+    prediction: Literal["aggregated", "raw"] = "aggregated"  # through Eq. 9, or not
+    head: Literal["probe", "text"] = "probe"  # text: no Stage 2, as in rows A to C of Table 3
+
+    def idle(self) -> set[str]:
+        unused = super().idle()
+        if self.gamma == 0:
+            unused |= {"zeta", "sinkhorn_iterations"}
+        if self.prediction == "raw":
+            unused |= {"weighting"}
+        if self.head == "text":
+            unused |= {"epsilon", *Probing.parameter_types()}
+        return unused
+
+    def objective(self, task: Task) -> Objective:
+        """Eq. 6, summed over the sources. Each pair's transport term is counted once."""
+        directions, cost = text_directions(task), Cost(task.class_text, self.lam, self.sigma)
+
+        def terms(x: Tensor, output: Tensor, y: Tensor) -> dict[str, Tensor]:
+            z = _extend(output, self.normalise)
+            da = domain_alignment(x, z, y, directions).sum()
+            ca = class_alignment(z, y, task.class_text, self.logit_scale).sum()
+            loss = (self.alpha * da + self.beta * ca) * (
+                y.shape[1] if self.reduction == "sum" else 1
+            )
+            found = {"loss": loss, "domain_alignment": da, "class_alignment": ca}
+            if self.gamma > 0 and len(x) > 1:
+                dc, error = distribution_consistency(
+                    z, y, cost, self.zeta, self.sinkhorn_iterations
+                )
+                found["loss"] = loss + self.gamma * dc
+                found |= {"distribution_consistency": dc, "marginal_error": error}
+            return found
+
+        return terms
+
+    def fit(self, task: Task, seed: int) -> Classifier:
+        generator = torch.Generator().manual_seed(seed)
+        augmenters, curves = self.train_augmenters(task, self.objective(task), generator)
+        sources = task.sources
+        extended = [_extend(augmenters.one(k, s.x), self.normalise) for k, s in enumerate(sources)]
+        head = nearest_text(task.class_text)
+        if self.head == "probe":
+            x, y = task.pooled()
+            views = [(self.epsilon, x), (1 - self.epsilon, torch.cat(extended))]
+            head = self.fit_probe(views, y, task.class_text, generator)
+
+        cost = Cost(task.class_text, self.lam, self.sigma)
+        weights = source_weights(task, cost, self.weighting)
+        diagnostics = {f"weight/{s.name}": w for s, w in zip(sources, weights, strict=True)}
+        diagnostics["bound_term"] = bound_term(extended, [s.y for s in sources], weights, cost)
+        classifier = (
+            head
+            if self.prediction == "raw"
+            else Aggregated(augmenters, weights, self.normalise, head)
+        )
+        return replace(classifier, curves=curves | head.curves, diagnostics=diagnostics)
+
+
+@dataclass(frozen=True)
+class Aggregated(Classifier):
+    """Eq. 9: the head, applied to the weighted sum of every augmenter's output."""
+
+    augmenters: Augmenters
+    weights: list[float]
+    normalise: bool
+    head: Classifier
+
+    def predict_proba(self, x: Tensor) -> Tensor:
+        total = torch.zeros_like(x)
+        for k, weight in enumerate(self.weights):
+            total += weight * _extend(self.augmenters.one(k, x), self.normalise)
+        return self.head.predict_proba(total)
+
+
+def _extend(output: Tensor, normalise: bool) -> Tensor:
+    """z, an image's place in its extended domain, from its augmenter's output."""
+    return normalize(output, dim=-1) if normalise else output

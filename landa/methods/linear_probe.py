@@ -1,0 +1,27 @@
+"""A linear probe on all source embeddings."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import torch
+
+from landa.classifier import Classifier
+from landa.probe import PROBE_SPACE, Probing
+from landa.space import Choice, Range, Space
+from landa.task import Task
+
+
+@dataclass(frozen=True, kw_only=True)
+class LinearProbe(Probing):
+    """The probe that LADS and LanDA end in, without their augmenters."""
+
+    title = "CLIP LP"
+    space: ClassVar[Space] = {
+        **PROBE_SPACE,
+        "probe_scale": Range(10.0, 100.0, log=True),
+        "probe_decay": Choice((0.1, 0.5, 1.0)),
+    }
+
+    def fit(self, task: Task, seed: int) -> Classifier:
+        x, y = task.pooled()
+        return self.fit_probe([(1.0, x)], y, task.class_text, torch.Generator().manual_seed(seed))

@@ -1,0 +1,47 @@
+"""The two zero-shot baselines, which train nothing."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from landa.classifier import Classifier, nearest_text
+from landa.method import Method
+from landa.task import Task
+
+
+@dataclass(frozen=True, kw_only=True)
+class ZeroShotGeneric(Method):
+    """The nearest bare class name, t(c)."""
+
+    title = "CLIP ZS(G)"
+    seeded = False
+
+    def fit(self, task: Task, seed: int) -> Classifier:
+        return nearest_text(task.class_text)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ZeroShotAdapted(Method):
+    """The nearest t(k, c), with the prompt of the domain being scored."""
+
+    title = "CLIP ZS(A)"
+    seeded = False
+
+    def fit(self, task: Task, seed: int) -> Classifier:
+        sources = {source.name: nearest_text(source.text) for source in task.sources}
+        return PerDomain(nearest_text(task.target.text), sources)
+
+
+@dataclass(frozen=True)
+class PerDomain(Classifier):
+    """The target's classifier, unless a source is named."""
+
+    target: Classifier
+    sources: Mapping[str, Classifier]
+
+    def predict_proba(self, x: Tensor) -> Tensor:
+        return self.target.predict_proba(x)
+
+    def for_domain(self, name: str) -> Classifier:
+        return self.sources.get(name, self.target)

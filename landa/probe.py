@@ -1,0 +1,132 @@
+"""Stage 2: the linear probe, on a published schedule or fitted to convergence."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from landa.classifier import Linear
+from landa.method import Method
+from landa.space import Choice, Count, Milestones, Positive, Range, Space
+from landa.training import epochs
+
+PROBE_SPACE: Space = {
+    "probe": Choice(("text", "converged")),
+    "probe_lr": Range(1e-4, 3e-2, log=True),
+    "probe_l2": Range(1e-7, 1e-2, log=True),
+}
+_SCHEDULE = {"probe_lr", "probe_epochs", "probe_milestones", "probe_decay", "probe_batch_size"}
+
+
+def probe_loss(logits: Tensor, y: Tensor, shares: Tensor) -> Tensor:
+    """Eq. 8: each view's mean cross-entropy, weighted by its share.
+
+    `logits` is (views, images, classes). LanDA's views are x and z, with shares ε and 1 − ε.
+    """
+    losses = cross_entropy(logits.flatten(0, 1), y.repeat(len(logits)), reduction="none")
+    return losses.view(len(logits), -1).mean(dim=1) @ shares
+
+
+@dataclass(frozen=True, kw_only=True)
+class Probing(Method):
+    """The hyperparameters and the training of a method that ends in a probe."""
+
+    # text and random: the published schedule from that start. converged: L-BFGS with an L2 penalty.
+    probe: Literal["text", "converged", "random"] = "text"
+    probe_lr: Positive = 0.001
+    probe_epochs: Count = 10
+    probe_milestones: Milestones = (1, 3, 5)
+    probe_decay: Positive = 0.1
+    probe_batch_size: Count = 256
+    probe_scale: Positive = 100.0
+    probe_l2: Positive = 1e-4
+
+    def idle(self) -> set[str]:
+        unused = {
+            "text": {"probe_l2"},
+            "random": {"probe_l2", "probe_scale"},
+            "converged": _SCHEDULE | {"probe_scale"},
+        }
+        return super().idle() | unused[self.probe]
+
+    def fit_probe(
+        self,
+        views: Sequence[tuple[float, Tensor]],
+        y: Tensor,
+        class_text: Tensor,
+        generator: torch.Generator,
+    ) -> Linear:
+        """Fit to `views` of the same images: pairs of a share and embeddings, (images, d)."""
+        x = torch.stack([view for share, view in views if share > 0])
+        shares = x.new_tensor([share for share, _ in views if share > 0])
+        if self.probe == "converged":
+            return _converge(x, y, shares, len(class_text), self.probe_l2)
+        if self.probe == "text":
+            return self._descend(x, y, shares, class_text.clone(), self.probe_scale, generator)
+        bound = x.shape[-1] ** -0.5
+        start = torch.empty(class_text.shape).uniform_(-bound, bound, generator=generator)
+        return self._descend(x, y, shares, start.to(x.device), 1.0, generator)
+
+    def _descend(
+        self,
+        x: Tensor,
+        y: Tensor,
+        shares: Tensor,
+        weight: Tensor,
+        scale: float,
+        generator: torch.Generator,
+    ) -> Linear:
+        bias = weight.new_zeros(len(weight), requires_grad=True)
+        optimiser = torch.optim.Adam([weight.requires_grad_(), bias], self.probe_lr, fused=True)
+        history = []
+        for _ in epochs(optimiser, self.probe_epochs, self.probe_milestones, self.probe_decay):
+            total = x.new_zeros(())
+            order = torch.randperm(len(y), generator=generator).to(x.device)
+            for rows in order.split(self.probe_batch_size):
+                loss = probe_loss(scale * (x[:, rows] @ weight.T + bias), y[rows], shares)
+                optimiser.zero_grad()
+                loss.backward()
+                optimiser.step()
+                total += loss.detach() * len(rows)
+            history.append(total / len(y))
+        curves = {"probe_loss": torch.stack(history).tolist()}
+        return Linear(scale * weight.detach(), scale * bias.detach(), curves=curves)
+
+
+def _converge(x: Tensor, y: Tensor, shares: Tensor, classes: int, l2: float) -> Linear:
+    """Minimise Eq. 8 + l2/2 · ‖W‖² with L-BFGS."""
+    # Embeddings fill a narrow cone, where L-BFGS crawls. In centred and whitened coordinates
+    # the minimum is the same, and is reached in a fraction of the iterations.
+    centre = x.mean(dim=(0, 1))
+    centred = x - centre
+    rows = centred.flatten(0, 1)
+    variances, axes = torch.linalg.eigh((rows.T @ rows / len(rows)).double())
+    basis = (axes * (variances.clamp_min(0) + 10 * classes * l2).rsqrt()).float()
+
+    coordinates = x.new_zeros((len(basis), classes), requires_grad=True)
+    bias = x.new_zeros(classes, requires_grad=True)
+    optimiser = torch.optim.LBFGS(
+        [coordinates, bias],
+        max_iter=500,
+        tolerance_grad=1e-6,
+        history_size=10,
+        line_search_fn="strong_wolfe",
+    )
+
+    def objective() -> Tensor:
+        weight = basis @ coordinates
+        return probe_loss(centred @ weight + bias, y, shares) + l2 / 2 * weight.square().sum()
+
+    def evaluate() -> Tensor:
+        optimiser.zero_grad()
+        loss = objective()
+        loss.backward()
+        return loss.detach()
+
+    optimiser.step(evaluate)
+    with torch.no_grad():
+        weight = basis @ coordinates
+        return Linear(weight.T, bias - centre @ weight, curves={"probe_loss": [objective().item()]})

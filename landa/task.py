@@ -1,0 +1,53 @@
+"""What a method may learn from. There is no field for test data or for target images."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import torch
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Source:
+    """A labelled domain. All embeddings are float32, of unit length and on one device."""
+
+    name: str
+    x: Tensor  # (images, d)
+    y: Tensor  # (images,), int64
+    text: Tensor  # (classes, d): t(k, c), the domain's prompt filled with each class
+
+
+@dataclass(frozen=True)
+class Target:
+    """A domain known only by its prompt."""
+
+    name: str
+    text: Tensor  # (classes, d): t(P, c)
+
+
+@dataclass(frozen=True)
+class Task:
+    """Labelled sources and a described target."""
+
+    sources: tuple[Source, ...]
+    target: Target
+    class_text: Tensor  # (classes, d): t(c), the bare class names
+    # (classes, d) for each template in the method's `prompts`.
+    prompt_text: Mapping[str, Tensor] = field(default_factory=dict)
+    # The type of the augmenters' matrix products in training. All else is float32.
+    precision: torch.dtype = torch.float32
+
+    def __post_init__(self) -> None:
+        if not self.sources:
+            raise ValueError("a task needs at least one source")
+        for source in self.sources:
+            if len(source.y) == 0:
+                raise ValueError(f"source {source.name} has no training images")
+
+    @property
+    def device(self) -> torch.device:
+        return self.class_text.device
+
+    def pooled(self) -> tuple[Tensor, Tensor]:
+        """The embeddings and labels of all sources, one source after another."""
+        return torch.cat([s.x for s in self.sources]), torch.cat([s.y for s in self.sources])

@@ -1,0 +1,88 @@
+"""Stage 1: the loop that trains the augmenters, for LanDA and LADS alike."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from landa.augmenters import Augmenters
+from landa.classifier import Curves
+from landa.method import Method
+from landa.space import Count, Milestones, Positive, Weight
+from landa.task import Task
+
+# From a batch x (sources, batch, d), the augmenters' output on it and its labels (sources, batch)
+# to named scalars. "loss" is minimised, and all of them are logged.
+Objective = Callable[[Tensor, Tensor, Tensor], dict[str, Tensor]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Augmenting(Method):
+    """The hyperparameters and the training of a method that has augmenters."""
+
+    follows_prompts = True
+
+    hidden_ratio: Positive = 0.5
+    epochs: Count = 50
+    batch_size: Count = 256
+    lr: Positive = 0.01
+    lr_milestones: Milestones = (5, 10, 15, 20, 30, 40)
+    lr_decay: Positive = 0.5
+    weight_decay: Weight = 0.0
+
+    def train_augmenters(
+        self, task: Task, objective: Objective, generator: torch.Generator
+    ) -> tuple[Augmenters, Curves]:
+        """Minimise `objective`. No step waits for the device: the curves are read at the end."""
+        x, y = task.pooled()
+        sizes, d = [len(source.y) for source in task.sources], x.shape[1]
+        hidden = max(1, round(self.hidden_ratio * d))
+        augmenters = Augmenters(len(sizes), d, hidden, generator).to(task.device)
+        # Without weight decay, AdamW is Adam.
+        optimiser = torch.optim.AdamW(
+            augmenters.parameters(), self.lr, weight_decay=self.weight_decay, fused=True
+        )
+        history = []
+        for _ in epochs(optimiser, self.epochs, self.lr_milestones, self.lr_decay):
+            steps = []
+            for rows in draw_epoch(sizes, self.batch_size, generator).to(task.device):
+                batch = x[rows]
+                terms = objective(batch, augmenters(batch, task.precision), y[rows])
+                optimiser.zero_grad()
+                terms["loss"].backward()
+                optimiser.step()
+                steps.append(torch.stack(list(terms.values())).detach())
+            history.append(torch.stack(steps).mean(dim=0))
+        curves = dict(zip(terms, torch.stack(history).T.tolist(), strict=True))
+        if not math.isfinite(curves["loss"][-1]):
+            raise FloatingPointError("the augmenters diverged: their loss is not finite")
+        return augmenters.requires_grad_(False), curves
+
+
+def epochs(
+    optimiser: torch.optim.Optimizer, count: int, milestones: Sequence[int], decay: float
+) -> Iterator[int]:
+    """Count the epochs, and multiply the learning rate by `decay` after each milestone."""
+    schedule = torch.optim.lr_scheduler.MultiStepLR(optimiser, list(milestones), decay)
+    for epoch in range(count):
+        yield epoch
+        schedule.step()
+
+
+def draw_epoch(sizes: Sequence[int], batch_size: int, generator: torch.Generator) -> Tensor:
+    """One epoch of rows into the pooled sources, (steps, sources, batch).
+
+    An epoch covers the largest source once. Batches are always full, so that the sources stack:
+    a source that runs out is shuffled and drawn from again.
+    """
+    batch = min(batch_size, max(sizes))
+    steps = math.ceil(max(sizes) / batch)
+    streams, first_row = [], 0
+    for size in sizes:
+        passes = math.ceil(steps * batch / size)
+        stream = torch.cat([torch.randperm(size, generator=generator) for _ in range(passes)])
+        streams.append(first_row + stream[: steps * batch].view(steps, batch))
+        first_row += size
+    return torch.stack(streams, dim=1)
