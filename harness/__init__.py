@@ -1,0 +1,1 @@
+"""Sweeps over `landa`: sweep file → plan → images → embeddings → trials → MLflow and reports."""

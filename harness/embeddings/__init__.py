@@ -1,0 +1,1 @@
+"""Images and prompts to unit-length vectors, once per content and backbone."""

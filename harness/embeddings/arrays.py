@@ -1,0 +1,88 @@
+"""The arrays that trials read, each named by a hash of its content."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from harness.embeddings.cache import EmbeddingCache, text_key
+from harness.errors import InputError
+from harness.images.collection import ImageSet
+from harness.images.splits import SMALLEST_SPLIT, Image
+from harness.names import fill
+from harness.schema.manifest import CellPlan, Inputs
+from landa import METHODS
+
+# Texts are {"x"}; images are {"x", "y"}, and training images also have the mask "validation".
+Block = dict[str, NDArray[Any]]
+CLASS_NAME = "{}"
+
+
+def templates(cell: CellPlan) -> list[str]:
+    """Every template that the cell needs filled with each class."""
+    return [CLASS_NAME, *cell.prompts.values(), *METHODS[cell.method].prompts]
+
+
+@dataclass
+class Assembler:
+    """Cuts one data set's embeddings under one backbone into `blocks`, which cells share."""
+
+    images: ImageSet
+    cache: EmbeddingCache
+    blocks: dict[str, Block]
+    _names: dict[tuple[str, ...], str] = field(default_factory=dict)
+
+    def inputs(self, cell: CellPlan) -> Inputs:
+        scored = ("train", "validation", "test") if cell.whole_target else ("test",)
+        train = {source: self._images(source, ("train", "validation")) for source in cell.sources}
+        test = {source: self._images(source, ("test",)) for source in cell.sources}
+        if cell.space and cell.rule == "source_validation":
+            for source in cell.sources:
+                self._select(source, ("validation",))
+        return Inputs(
+            train=train,
+            test=test | {cell.target: self._images(cell.target, scored)},
+            text={domain: self._text(prompt) for domain, prompt in cell.prompts.items()},
+            class_text=self._text(CLASS_NAME),
+            prompt_text={prompt: self._text(prompt) for prompt in METHODS[cell.method].prompts},
+        )
+
+    def _images(self, domain: str, parts: Sequence[str]) -> str:
+        if (what := (domain, *parts)) not in self._names:
+            chosen = self._select(domain, parts)
+            block: Block = {
+                "x": self.cache.gather([image.digest for image in chosen]),
+                "y": np.array([image.label for image in chosen], np.int64),
+            }
+            if "test" not in parts:
+                block["validation"] = np.array([image.part == "validation" for image in chosen])
+            self._names[what] = add_block(self.blocks, block)
+        return self._names[what]
+
+    def _select(self, domain: str, parts: Sequence[str]) -> list[Image]:
+        chosen = [i for i in self.images.images if i.domain == domain and i.part in parts]
+        if not chosen:
+            raise InputError(
+                f"{self.images.spec.name}: {domain} has too few images to have a {parts[0]} part; "
+                f"a class is split only if it has {SMALLEST_SPLIT} different images or more"
+            )
+        return chosen
+
+    def _text(self, template: str) -> str:
+        if (template,) not in self._names:
+            keys = [text_key(fill(template, name)) for name in self.images.classes]
+            self._names[template,] = add_block(self.blocks, {"x": self.cache.gather(keys)})
+        return self._names[template,]
+
+
+def add_block(blocks: dict[str, Block], block: Block) -> str:
+    """Store `block` under its name, and return that."""
+    content = hashlib.sha256()
+    for key, array in sorted(block.items()):
+        content.update(f"{key}{array.dtype.str}{array.shape}".encode())
+        content.update(np.ascontiguousarray(array).data)
+    blocks[name := content.hexdigest()[:32]] = block
+    return name

@@ -1,0 +1,61 @@
+"""One backbone's embeddings, by content, in safetensors shards that are written once."""
+
+import json
+import logging
+from dataclasses import dataclass, field
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+from numpy.typing import NDArray
+
+from harness.digests import digest
+from harness.storage import cache_folder, write_atomically
+
+FORMAT = 1  # of the shards, and of the decoding that made them
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Shard:
+    keys: list[str]
+    vectors: NDArray[np.float32]  # (keys, d)
+    unreadable: dict[str, str] = field(default_factory=dict)  # keys that have no vector, and why
+
+
+class EmbeddingCache:
+    def __init__(self, fingerprint: str, precision: str) -> None:
+        self.folder = cache_folder() / f"embeddings-{FORMAT}" / f"{fingerprint}-{precision}"
+        self.unreadable: dict[str, str] = {}
+        self._vectors: dict[str, NDArray[np.float32]] = {}
+        for path in sorted(self.folder.glob("*.safetensors")):
+            try:
+                with safetensors.safe_open(path, "numpy") as file:
+                    index = json.loads(file.metadata()["index"])
+                    self._take(
+                        Shard(index["keys"], file.get_tensor("vectors"), index["unreadable"])
+                    )
+            except (safetensors.SafetensorError, FileNotFoundError):
+                log.info("%s is damaged; its embeddings are made again", path)
+                path.unlink(missing_ok=True)
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._vectors or key in self.unreadable
+
+    def gather(self, keys: list[str]) -> NDArray[np.float32]:
+        return np.stack([self._vectors[key] for key in keys])
+
+    def add(self, shard: Shard) -> None:
+        index = json.dumps({"keys": shard.keys, "unreadable": shard.unreadable})
+        content = safetensors.numpy.save({"vectors": shard.vectors}, {"index": index})
+        write_atomically(self.folder / f"{digest(index)}.safetensors", content)
+        self._take(shard)
+
+    def _take(self, shard: Shard) -> None:
+        self._vectors.update(zip(shard.keys, shard.vectors, strict=True))
+        self.unreadable |= shard.unreadable
+
+
+def text_key(text: str) -> str:
+    """A prompt's key. An image's is the SHA-256 of its file."""
+    return f"text:{digest(text)}"

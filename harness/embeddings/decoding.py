@@ -1,0 +1,35 @@
+"""An image file's bytes to the RGB picture that a person would see."""
+
+import io
+from contextlib import suppress
+
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+MAX_PIXELS = 150_000_000
+
+
+class UnreadableError(Exception):
+    """The bytes are not a whole image."""
+
+
+def decode(content: bytes) -> Image.Image:
+    try:
+        image: Image.Image = Image.open(io.BytesIO(content))
+        if image.width * image.height > MAX_PIXELS:
+            raise UnreadableError(f"over {MAX_PIXELS:,} pixels")
+        image.load()
+    except UnidentifiedImageError:
+        raise UnreadableError("not an image" if content else "empty") from None
+    except (OSError, SyntaxError, ValueError, EOFError, Image.DecompressionBombError) as error:
+        raise UnreadableError(str(error)) from None
+    # Broken EXIF raises all manner of errors, and leaves the pixels good.
+    with suppress(Exception):
+        ImageOps.exif_transpose(image, in_place=True)
+    if image.mode.startswith("I;16"):
+        # Pillow would clip 16-bit grey at 255, which turns the picture white.
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    if image.has_transparency_data:
+        white = Image.new("RGBA", image.size, "white")
+        image = Image.alpha_composite(white, image.convert("RGBA"))
+    return image.convert("RGB")

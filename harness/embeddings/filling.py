@@ -1,0 +1,59 @@
+"""Embedding whatever a cache lacks, on a pool of Ray actors."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from harness.cluster import Cluster
+from harness.embeddings.cache import EmbeddingCache, text_key
+from harness.embeddings.checkpoints import Checkpoint
+from harness.images.splits import Image
+from harness.schema.manifest import Compute
+
+SHARD_SIZE = 64  # images: the unit of work, and the most that a lane loses when a run is stopped
+
+
+def fill_cache(
+    cache: EmbeddingCache,
+    checkpoint: Checkpoint,
+    images: Iterable[Image],
+    texts: Iterable[str],
+    compute: Compute,
+    cluster: Cluster,
+    progress: Callable[[int, int], None],
+) -> None:
+    """With nothing missing, this loads no model and does not start Ray."""
+    files = {image.digest: image.path for image in images if image.digest not in cache}
+    prompts = {text_key(text): text for text in texts if text_key(text) not in cache}
+    if not files and not prompts:
+        return
+    done, total = 0, len(files) + len(prompts)
+    progress(done, total)
+
+    from harness.cluster.pool import pool_map
+
+    content = {name: np.fromfile(path, np.uint8) for name, path in checkpoint.files.items()}
+    build = partial(_load, content, checkpoint.architecture, checkpoint.options, compute)
+    for shard in pool_map(cluster, build, _batches(prompts, files), gpu=compute.device == "cuda"):
+        cache.add(shard)
+        done += len(shard.keys) + len(shard.unreadable)
+        progress(done, total)
+
+
+def _load(*arguments: Any) -> Any:
+    # Imported here, on the worker: the driver need not spend seconds on open_clip.
+    from harness.embeddings.clip import Encoder
+
+    return Encoder(*arguments)
+
+
+def _batches(prompts: Mapping[str, str], files: Mapping[str, Path]) -> Iterator[Mapping[str, Any]]:
+    # All prompts in one batch: tokenizers are not made for two threads.
+    if prompts:
+        yield prompts
+    keys = list(files)
+    for start in range(0, len(keys), SHARD_SIZE):
+        yield {key: files[key].read_bytes() for key in keys[start : start + SHARD_SIZE]}

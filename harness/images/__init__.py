@@ -1,0 +1,1 @@
+"""Finding a data set's images, and splitting them."""

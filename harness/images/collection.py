@@ -1,0 +1,126 @@
+"""A data set as found on disk: its classes, and its images with their labels and parts."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from harness.digests import file_digests
+from harness.errors import InputError, Problems, abridge, suggest
+from harness.images import catalog
+from harness.images.discovery import Folder, Found, from_folder, from_lists
+from harness.images.splits import Image, split
+from harness.names import fold, spoken
+from harness.schema.sweep_file import Dataset
+
+MAX_SKIPPED = 0.05  # of a domain
+
+
+@dataclass(frozen=True)
+class Skipped:
+    path: Path
+    domain: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class ImageSet:
+    spec: Dataset
+    root: Path
+    classes: tuple[str, ...]  # as prompts say them; a label is a place in this
+    images: tuple[Image, ...]  # by domain, label and path
+    skipped: tuple[Skipped, ...] = ()
+
+    def without(self, unreadable: Mapping[str, str]) -> "ImageSet":
+        """Skip the images whose content is in `unreadable`, which gives the reasons."""
+        bad = [
+            Skipped(i.path, i.domain, unreadable[i.digest])
+            for i in self.images
+            if i.digest in unreadable
+        ]
+        good = tuple(image for image in self.images if image.digest not in unreadable)
+        return replace(self, images=good, skipped=(*self.skipped, *bad)).checked()
+
+    def checked(self) -> "ImageSet":
+        """Refuse a domain that has lost too much to stand for itself."""
+        problems, kept = Problems(), Counter(image.domain for image in self.images)
+        for domain, lost in Counter(skip.domain for skip in self.skipped).items():
+            if lost > MAX_SKIPPED * (lost + kept[domain]):
+                names = (f"{s.path} ({s.reason})" for s in self.skipped if s.domain == domain)
+                problems.add(
+                    f"{domain}: {lost} of {lost + kept[domain]} images cannot be read, over the "
+                    f"limit of {MAX_SKIPPED:.0%}; check your copy: {abridge(names, 3)}"
+                )
+        problems.raise_if_any()
+        return self
+
+    def relative(self, path: Path) -> str:
+        """A file's name in reports, which should not depend on where the data set lies."""
+        return (path.relative_to(self.root) if path.is_relative_to(self.root) else path).as_posix()
+
+
+def load_images(spec: Dataset, needed: Collection[str]) -> ImageSet:
+    """Find, hash and split the images of the `needed` domains.
+
+    The other domains that have a prompt count too, where they are present: classes and splits
+    are then the data set's own, and do not move with the choice of scenarios.
+    """
+    root, problems = Folder(catalog.locate(spec)), Problems()
+    found: dict[str, list[Found]] = {}
+    for domain in sorted(spec.prompts):
+        with (problems if domain in needed else Problems()).collect():
+            found[domain] = (
+                from_lists(root, domain, spec.lists) if spec.lists else from_folder(root, domain)
+            )
+    problems.raise_if_any()
+
+    classes = _classes(found, spec.classes)
+    labels = {fold(name): label for label, name in enumerate(classes)}
+    wanted = sorted(
+        (domain, labels[fold(file.class_folder)], file.path, file.part or "train")
+        for domain, files in found.items()
+        for file in files
+        if fold(file.class_folder) in labels
+    )
+    digests = file_digests([path for _, _, path, _ in wanted], root.path)
+    images = [
+        Image(path, domain, y, digests[path], part)
+        for domain, y, path, part in wanted
+        if path in digests
+    ]
+    images = split(images, spec.split_seed, official=bool(spec.lists and spec.lists.test))
+    skipped = [
+        Skipped(path, domain, "missing") for domain, _, path, _ in wanted if path not in digests
+    ]
+    return ImageSet(
+        spec,
+        root.path,
+        classes,
+        tuple(image for image in images if image.domain in needed),
+        tuple(skip for skip in skipped if skip.domain in needed),
+    ).checked()
+
+
+def _classes(found: Mapping[str, Iterable[Found]], only: list[str] | None) -> tuple[str, ...]:
+    """The classes of all domains together, so that a domain without one shifts no label."""
+    problems = Problems()
+    spellings: dict[str, set[str]] = {}
+    for domain, files in found.items():
+        first: dict[str, str] = {}
+        for folder in sorted({file.class_folder for file in files}):
+            spellings.setdefault(fold(folder), set()).add(spoken(folder))
+            if (twin := first.setdefault(fold(folder), folder)) != folder:
+                problems.add(f"{domain}: {twin} and {folder} name one class; merge or rename them")
+    # Of `AlarmClock` and `Alarm_Clock`, the longer has the words apart.
+    names = {key: max(sorted(spellings[key]), key=len) for key in sorted(spellings)}
+    for name in only or ():
+        if fold(name) not in names:
+            problems.add(f"dataset.classes: no domain has {name}; {suggest(name, names.values())}")
+    problems.raise_if_any()
+    keep = set(map(fold, only)) if only else names.keys()
+    classes = tuple(name for key, name in names.items() if key in keep)
+    if len(classes) < 2:
+        raise InputError(
+            f"dataset: the only class is {classes[0]}; images belong in <root>/<domain>/<class>/"
+        )
+    return classes

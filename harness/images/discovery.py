@@ -1,0 +1,141 @@
+"""Which files belong to a domain: those in its folder, or those in its list files."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+from typing import Literal
+
+from harness.errors import InputError, abridge
+from harness.names import fold
+from harness.schema.sweep_file import Lists
+
+SUFFIXES = {
+    ".jpg",
+    ".jpeg",
+    ".jfif",
+    ".png",
+    ".bmp",
+    ".gif",
+    ".webp",
+    ".tif",
+    ".tiff",
+    ".ppm",
+    ".avif",
+}
+MAX_LIST_BYTES = 200_000_000
+Part = Literal["train", "validation", "test"]
+
+
+@dataclass(frozen=True)
+class Found:
+    path: Path
+    class_folder: str
+    part: Part | None = None  # from an official split
+
+
+class Folder:
+    """A folder whose children are found however their case, spaces and underscores are spelt."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    @cached_property
+    def children(self) -> dict[str, "Folder"]:
+        names = sorted(os.listdir(self.path)) if self.path.is_dir() else []  # noqa: PTH208
+        return {name: Folder(self.path / name) for name in names if not _stray(name)}
+
+    @cached_property
+    def _spellings(self) -> dict[str, list[str]]:
+        spellings: dict[str, list[str]] = {}
+        for name in self.children:
+            spellings.setdefault(fold(name), []).append(name)
+        return spellings
+
+    def __truediv__(self, name: str) -> "Folder":
+        """The child of that name, which need not exist."""
+        matches = [name] if name in self.children else self._spellings.get(fold(name), [])
+        if len(matches) > 1:
+            raise InputError(f"{self.path}: {' and '.join(matches)} both match {name}; keep one")
+        return self.children[matches[0]] if matches else Folder(self.path / name)
+
+
+def from_folder(root: Folder, domain: str) -> list[Found]:
+    """The images in `<root>/<domain>/<class>/`, at any depth."""
+    folder = root / domain
+    if not folder.path.is_dir():
+        present = abridge([n for n, child in root.children.items() if child.path.is_dir()], 10)
+        raise InputError(
+            f"{root.path}: has no folder for the domain {domain} (its folders: {present or 'none'})"
+        )
+    found = [
+        Found(path, name) for name, child in folder.children.items() for path in _images(child.path)
+    ]
+    if not found:
+        raise InputError(f"{folder.path}: has no images; they belong in <domain>/<class>/<image>")
+    return found
+
+
+def from_lists(root: Folder, domain: str, lists: Lists) -> list[Found]:
+    """The images that a domain's lists name. A class is an image's folder, never the number."""
+    found: dict[Path, Found] = {}
+    templates: dict[Part | None, Path | None] = {
+        "train": lists.train,
+        "test": lists.test,
+        None: lists.all,
+    }
+    for part, template in templates.items():
+        if template is None:
+            continue
+        spelt = Path(str(template).replace("{domain}", domain))
+        list_path = (Folder(spelt.parent) / spelt.name).path
+        for number, entry in parse_list(list_path):
+            folder = root
+            for step in entry.parent.parts:
+                folder = folder / step
+            image = Found(folder.path / entry.name, folder.path.name, part)
+            if found.setdefault(image.path, image).part != part:
+                raise InputError(f"{list_path}: line {number}: {entry} is in the train list too")
+    return list(found.values())
+
+
+def parse_list(path: Path) -> list[tuple[int, PurePosixPath]]:
+    """The line numbers and paths in a file of `relative/path label` lines."""
+    try:
+        if path.stat().st_size > MAX_LIST_BYTES:
+            raise InputError(f"{path}: is over {MAX_LIST_BYTES:,} bytes, the limit for a list")
+        lines = path.read_text(encoding="utf-8-sig").split("\n")
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: is not UTF-8 text; save it as that") from None
+    entries = []
+    for number, line in enumerate(map(str.strip, lines), start=1):
+        if not line or line.startswith("#"):
+            continue
+        # Paths can hold spaces, so only a number after the last one is a label.
+        *head, label = line.rsplit(maxsplit=1)
+        name = head[0] if head and re.fullmatch(r"-?\d+", label) else line
+        entry = PurePosixPath(name.strip('"').replace("\\", "/"))
+        if len(entry.parts) < 2 or entry.suffix.lower() not in SUFFIXES or "\0" in name:
+            raise InputError(
+                f"{path}: line {number}: expected `domain/class/image.jpg label`, not {line[:80]!r}"
+            )
+        if not any(map(_stray, entry.parts[-2:])):
+            entries.append((number, entry))
+    if not entries:
+        raise InputError(f"{path}: names no images")
+    return entries
+
+
+def _images(folder: Path) -> Iterator[Path]:
+    for parent, folders, files in os.walk(folder):
+        folders[:] = [name for name in folders if not _stray(name)]
+        paths = (Path(parent, name) for name in files if not _stray(name))
+        yield from (path for path in paths if path.suffix.lower() in SUFFIXES)
+
+
+def _stray(name: str) -> bool:
+    return name.startswith(".") or name == "__MACOSX"

@@ -1,0 +1,44 @@
+"""What a sweep records of its data: the split of every image, and a description."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from harness.errors import abridge
+from harness.images.catalog import CATALOG
+from harness.images.collection import ImageSet
+from harness.spreadsheet import to_csv
+
+
+def splits_csv(found: ImageSet) -> str:
+    """Every image in the order of the arrays, then the skipped ones with their reasons."""
+    rows = [
+        (found.relative(i.path), i.domain, found.classes[i.label], i.label, i.part, i.digest)
+        for i in found.images
+    ]
+    skipped = [
+        (found.relative(s.path), s.domain, "", "", f"skipped: {s.reason}", "")
+        for s in found.skipped
+    ]
+    return to_csv(("path", "domain", "class", "label", "part", "sha256"), [*rows, *skipped])
+
+
+def describe(found: ImageSet) -> Iterator[str]:
+    spec = found.spec
+    official = spec.lists and spec.lists.test
+    split = "by its lists" if official else f"70/30 per class with seed {spec.split_seed}"
+    credit = f" {CATALOG[spec.name].credit}" if spec.name in CATALOG else ""
+    size = f"{len(found.images):,} images of {len(found.classes)} classes"
+    yield f"{spec.name}: {size}, split {split}.{credit}"
+    for domain, count in Counter(image.domain for image in found.images).items():
+        images = [image for image in found.images if image.domain == domain]
+        test, labels = sum(i.part == "test" for i in images), {i.label for i in images}
+        absent = [name for label, name in enumerate(found.classes) if label not in labels]
+        lacks = f" It has no images of {abridge(absent)}." if absent else ""
+        prompt = spec.prompts[domain]
+        yield f"{domain}, “{prompt}”: {count - test:,} training and {test:,} test images.{lacks}"
+
+
+def warnings(found: ImageSet) -> Iterator[str]:
+    if found.skipped:
+        names = abridge(f"{found.relative(s.path)} ({s.reason})" for s in found.skipped)
+        yield f"{found.spec.name}: skipped {len(found.skipped)} of its images: {names}."

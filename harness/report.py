@@ -1,0 +1,38 @@
+"""Write a sweep's report again from the ledger, finished or not, without Ray, images or weights."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+from harness.command import exit_status, make_parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = make_parser("report", __doc__).parse_args(argv)
+    return exit_status(lambda: _run(arguments))
+
+
+def _run(arguments: argparse.Namespace) -> bool:
+    # Imported here, so that --help does not wait for pandas.
+    from harness import terminal
+    from harness.ledger import Ledger
+    from harness.reports import write_report
+    from harness.schema.loading import load_sweep
+    from harness.schema.manifest import Manifest
+    from harness.trials.standing import read_standing
+
+    workdir, whole = arguments.workdir, True
+    ledger = Ledger(workdir.ledger)
+    for reference in arguments.sweeps:
+        name = load_sweep(reference, arguments.assignments).name
+        manifest = Manifest.load(workdir.manifest(name))
+        standings = [read_standing(cell, ledger) for cell in manifest.cells]
+        write_report(manifest, standings, workdir.report(name))
+        terminal.show_results(manifest, standings)
+        terminal.say("", f"Tables  {workdir.report(name) / 'tables.md'}")
+        whole &= all(standing.finished and not standing.failure for standing in standings)
+    return whole
+
+
+if __name__ == "__main__":
+    sys.exit(main())

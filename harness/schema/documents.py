@@ -1,0 +1,116 @@
+"""YAML as sweep files need it: every scalar stays text until the schema gives it a type.
+
+YAML 1.1 would read a class called `no` as false, `007` as 7 and `1e-3` as text.
+"""
+
+from collections.abc import Hashable
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from harness.errors import InputError
+
+MAX_BYTES = 1_000_000
+MAX_VALUES = 100_000  # with aliases expanded
+
+
+class Typed(str):
+    """Text from the command line, where a relative path starts at the current directory."""
+
+
+class _Loader(yaml.SafeLoader):
+    yaml_implicit_resolvers = {
+        first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith((":null", ":merge"))]
+        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node = super().compose_mapping_node(anchor)
+        seen: set[Hashable] = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    problem = f"{key.value} is given twice; keep one"
+                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+                seen.add(key.value)
+        return node
+
+    def construct_document(self, node: yaml.Node) -> Any:
+        waiting, count = [node], 0
+        while waiting:
+            children = waiting.pop()
+            if isinstance(children, yaml.CollectionNode):
+                pairs = isinstance(children, yaml.MappingNode)
+                waiting += [child[1] if pairs else child for child in children.value]
+                count += len(children.value)
+            if count > MAX_VALUES:
+                raise yaml.YAMLError(f"expands to more than {MAX_VALUES:,} values")
+        return super().construct_document(node)
+
+
+class _CommandLineLoader(_Loader):
+    pass
+
+
+_CommandLineLoader.add_constructor("tag:yaml.org,2002:str", lambda _, node: Typed(node.value))
+
+
+def read_document(path: Path) -> dict[str, Any]:
+    """The mapping in a sweep file."""
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{path}: is over {MAX_BYTES:,} bytes, the limit for a sweep file")
+        document = _parse(path.read_bytes(), _Loader, str(path))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    if not isinstance(document, dict):
+        raise InputError(f"{path}: should hold keys and values, such as `name: my_study`")
+    return document
+
+
+def override(document: dict[str, Any], assignment: str) -> None:
+    """Apply one `--set KEY=VALUE`. A number in the dotted key picks an item of a list."""
+    key, equals, text = assignment.partition("=")
+    steps = key.strip().split(".")
+    if not equals or not all(steps):
+        raise InputError(f"--set {assignment}: write KEY=VALUE, such as --set trials=5")
+
+    def assign(node: Any, step: str, *rest: str) -> Any:
+        # Copies on the way down: through an alias, one mapping can stand in several places.
+        place: Any = step
+        if isinstance(node, list) and step.isdecimal() and int(step) < len(node):
+            node, place = list(node), int(step)
+        elif isinstance(node, dict | None):
+            node = dict(node or {})
+            node.setdefault(step)
+        else:
+            raise InputError(f"--set {key}: there is no {step} to set there; set the whole value")
+        node[place] = assign(node[place], *rest) if rest else value
+        return node
+
+    value = _parse(text, _CommandLineLoader, f"--set {key}")
+    document.update(assign(document, *steps))
+
+
+def _parse(text: str | bytes, loader: type[_Loader], where: str) -> Any:
+    try:
+        return yaml.load(text, loader)
+    except yaml.MarkedYAMLError as error:
+        mark, problem = error.problem_mark, str(error.problem)
+        line = f"line {mark.line + 1}: " if mark else ""
+        if "'\\t'" in problem:
+            problem = "YAML does not allow a tab here; use spaces"
+        elif "but got '{'" in problem:
+            problem += "; put a prompt in quotes"
+        elif "escape" in problem:
+            problem += "; put a path with backslashes in single quotes"
+        raise InputError(f"{where}: {line}{problem}") from None
+    except yaml.reader.ReaderError as error:
+        raise InputError(
+            f"{where}: is not plain UTF-8 text ({error.reason}); save it as that"
+        ) from None
+    except yaml.YAMLError as error:
+        raise InputError(f"{where}: {error}") from None
+    except RecursionError:
+        raise InputError(f"{where}: is nested too deeply") from None

@@ -1,0 +1,105 @@
+"""From a command line's SWEEP and --set to validated sweep files."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+
+from harness.errors import InputError, Problems, suggest
+from harness.schema import sweep_file
+from harness.schema.documents import override, read_document
+from harness.schema.sweep_file import IncludeFile, Section, SweepFile
+
+MAX_FILES = 200  # that one sweep may include, directly or not
+S = TypeVar("S", bound=Section)
+
+# Which keys may stand at which place, for suggestions.
+_SECTIONS: dict[str, type[Section]] = {
+    r"dataset": sweep_file.Dataset,
+    r"dataset\.lists": sweep_file.Lists,
+    r"scenarios\.\d+": sweep_file.Scenario,
+    r"(scenarios\.\d+\.)?backbones\.\d+": sweep_file.Backbone,
+    r"methods\..*": sweep_file.MethodEntry,
+}
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """One sweep file, or the several that an `include` file names."""
+
+    name: str
+    parts: dict[Path, SweepFile]
+
+
+def load_sweep(reference: str, assignments: Sequence[str] = ()) -> Sweep:
+    """Read a file or a shipped sweep. Assignments apply to every included file."""
+    parts: dict[Path, SweepFile] = {}
+    names: dict[Path, str] = {}
+    problems = Problems()
+
+    def visit(path: Path, inside: tuple[Path, ...]) -> None:
+        if path.resolve() in inside:
+            raise InputError(f"{path}: include: the file includes itself")
+        if path.resolve() in names:
+            return
+        if len(names) >= MAX_FILES:
+            raise InputError(f"{reference}: includes more than {MAX_FILES} files")
+        document = read_document(path)
+        including = "include" in document
+        for assignment in assignments:
+            if not including or assignment.partition("=")[0].strip() == "name":
+                override(document, assignment)
+        file: IncludeFile | SweepFile = (
+            validate(IncludeFile, document, f"{path}: ", path.parent)
+            if including
+            else validate(SweepFile, document, f"{path}: ", path.parent)
+        )
+        names[path.resolve()] = file.name
+        if isinstance(file, SweepFile):
+            parts[path] = file
+            return
+        for included in file.include:
+            with problems.collect():
+                visit(_locate(included, path.parent), (*inside, path.resolve()))
+
+    path = _locate(reference, Path())
+    visit(path, ())
+    problems.raise_if_any()
+    return Sweep(names[path.resolve()], parts)
+
+
+def validate(section: type[S], value: Any, where: str, folder: Path | None = None) -> S:
+    """Give `value` its types, or name all that is wrong. Relative paths start at `folder`."""
+    try:
+        return section.model_validate(value, context=folder and {"folder": folder})
+    except ValidationError as error:
+        raise InputError(*(where + _explain(section, e) for e in error.errors())) from None
+
+
+def _explain(section: type[Section], error: Any) -> str:
+    steps = [str(step) for step in error["loc"]]
+    message = error["msg"].removeprefix("Value error, ").removeprefix("Input ")
+    if error["type"] == "extra_forbidden":
+        place = ".".join(steps[:-1])
+        owner = next((s for at, s in _SECTIONS.items() if re.fullmatch(at, place)), section)
+        message = f"no such key; {suggest(steps[-1], owner.model_fields)}"
+    elif error["type"] == "missing":
+        message = "is missing"
+    elif error["type"] in ("model_type", "dict_type"):
+        message = "should hold keys and values"
+    return f"{'.'.join(steps)}: {message}" if steps else message
+
+
+def _locate(reference: str, folder: Path) -> Path:
+    path = folder / reference
+    if path.is_file():
+        return path
+    shipped = {file.stem: file for file in Path(str(files("harness.shipped"))).glob("*.yaml")}
+    if reference in shipped:
+        return shipped[reference]
+    hint = suggest(reference, sorted(shipped))
+    raise InputError(f"{path}: is neither a file nor a shipped sweep; {hint}")

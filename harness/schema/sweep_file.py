@@ -1,0 +1,187 @@
+"""The keys of a sweep file. docs/sweep-file.md describes each."""
+
+import os.path
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from harness.schema.documents import Typed
+
+LOCAL = "local-dir:"
+Rule = Literal["held_out_source", "source_validation"]
+
+
+def _anchor(path: Any, info: ValidationInfo) -> Any:
+    if not isinstance(path, str):
+        return path
+    base = info.context["folder"] if info.context and not isinstance(path, Typed) else Path.cwd()
+    # os.path leaves an unknown ~user alone, where Path.expanduser raises.
+    return (base / os.path.expanduser(path.replace("\\", "/"))).resolve()  # noqa: PTH111
+
+
+def _anchor_model(model: Any, info: ValidationInfo) -> Any:
+    if isinstance(model, str) and model.startswith(LOCAL):
+        return f"{LOCAL}{_anchor(type(model)(model.removeprefix(LOCAL)), info)}"
+    return model
+
+
+def _folder_name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w .+-]{0,99}", name):
+        raise ValueError("becomes a folder's name: use up to 100 letters, digits, spaces and _.+-")
+    return name
+
+
+def _prompt(prompt: str) -> str:
+    if "{}" not in prompt:
+        raise ValueError('needs {} where the class name goes, as in "a sketch of a {}"')
+    return prompt
+
+
+def _per_domain(path: Path) -> Path:
+    if "{domain}" not in str(path):
+        raise ValueError('needs {domain} in it, as in "lists/{domain}_train.txt"')
+    return path
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str | dict) else value
+
+
+Name = Annotated[str, Field(min_length=1)]
+FolderName = Annotated[str, AfterValidator(_folder_name)]
+Location = Annotated[Path, BeforeValidator(_anchor)]
+ListPath = Annotated[Location, AfterValidator(_per_domain)]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+Several = BeforeValidator(_listed)  # one item may stand without its list
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True)
+
+
+class Lists(Section):
+    """Files of `relative/path label` lines: an official split, or one list to split."""
+
+    train: ListPath | None = None
+    test: ListPath | None = None
+    all: ListPath | None = None
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        if {part for part, path in self if path} not in ({"train", "test"}, {"all"}):
+            raise ValueError("give train and test, or all alone")
+        return self
+
+
+class Dataset(Section):
+    name: FolderName
+    root: Location | None = None
+    prompts: dict[Name, Annotated[str, AfterValidator(_prompt)]] = {}
+    lists: Lists | None = None
+    classes: list[Name] | None = Field(None, min_length=2)
+    split_seed: Seed = 0
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, value: Any) -> Any:
+        return {"name": value} if isinstance(value, str) else value
+
+
+class Backbone(Section):
+    model: Annotated[Name, BeforeValidator(_anchor_model)]
+    name: Name | None = None
+    resize: Literal["model", "squash"] = "model"
+    note: str = ""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_model(cls, value: Any) -> Any:
+        return {"model": value} if isinstance(value, str) else value
+
+    @property
+    def folder(self) -> Path | None:
+        return Path(self.model.removeprefix(LOCAL)) if self.model.startswith(LOCAL) else None
+
+    @property
+    def label(self) -> str:
+        """The backbone's name in results, which hold no paths."""
+        model = f"{LOCAL}{self.folder.name}" if self.folder else self.model
+        return self.name or (f"{model} (squash)" if self.resize == "squash" else model)
+
+
+Backbones = Annotated[list[Backbone], Field(min_length=1), Several]
+
+
+class Scenario(Section):
+    sources: Annotated[list[Name], Field(min_length=1), Several]
+    target: Name
+    backbones: Backbones | None = None
+
+
+class MethodEntry(Section):
+    """The types of `params` and `search` depend on the method, so planning checks them."""
+
+    method: Name | None = None
+    params: dict[str, Any] | None = None
+    search: dict[str, Any] | None = None
+
+
+class Interval(Section):
+    low: Any
+    high: Any
+    log: bool = False
+
+
+class SweepFile(Section):
+    name: FolderName
+    note: str = ""
+    dataset: Dataset
+    scenarios: list[Scenario] | None = Field(None, min_length=1)  # None: leave one out
+    backbones: Backbones = [Backbone(model=name) for name in ("ViT-L/14", "ViT-B/16", "RN50")]
+    methods: dict[Name, MethodEntry | None] | None = Field(None, min_length=1)  # None: all
+    trials: int = Field(20, ge=1, le=10_000)
+    seeds: Annotated[list[Seed], Field(min_length=1, max_length=100), Several] = [0, 1, 2]
+    selection: Rule = "held_out_source"
+    window: int = Field(3, ge=1)
+    whole_target: bool = False
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    trials_per_gpu: int = Field(4, ge=1, le=100)
+
+    @field_validator("scenarios", mode="before")
+    @classmethod
+    def _leave_one_out(cls, value: Any) -> Any:
+        if isinstance(value, str) and value != "leave_one_out":
+            raise ValueError("should be leave_one_out, or a list of {sources: [...], target: ...}")
+        return None if value == "leave_one_out" else _listed(value)
+
+    @field_validator("methods", mode="before")
+    @classmethod
+    def _names_alone(cls, value: Any) -> Any:
+        names = [value] if isinstance(value, str) else value
+        if isinstance(names, list) and all(isinstance(name, str) for name in names):
+            return dict.fromkeys(names)
+        return value
+
+    @field_validator("seeds")
+    @classmethod
+    def _distinct(cls, seeds: list[int]) -> list[int]:
+        if len(set(seeds)) < len(seeds):
+            raise ValueError("a repeated seed would shrink the deviation; give each once")
+        return seeds
+
+
+class IncludeFile(Section):
+    name: FolderName
+    include: Annotated[list[Name], Field(min_length=1), Several]

@@ -1,0 +1,19 @@
+"""CSV in which a user's names stay text."""
+
+import csv
+import io
+from collections.abc import Iterable, Sequence
+
+
+def to_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(header)
+    writer.writerows([_inert(value) for value in row] for row in rows)
+    return text.getvalue()
+
+
+def _inert(value: object) -> object:
+    """A spreadsheet runs a field that starts like a formula, unless an apostrophe comes first."""
+    starts_formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
+    return f"'{value}" if starts_formula else value

@@ -1,0 +1,66 @@
+"""Where things are kept, and how a file is written whole or not at all."""
+
+import os
+import uuid
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+
+
+@dataclass(frozen=True)
+class Workdir:
+    """The layout of a work directory."""
+
+    root: Path
+
+    @property
+    def ledger(self) -> Path:
+        return self.root / "runs" / "ledger.jsonl"
+
+    @property
+    def mlflow(self) -> Path:
+        return self.root / "mlflow.db"
+
+    def run(self, name: str) -> Path:
+        """The folder of a sweep's manifest, splits and log."""
+        return self.root / "runs" / name
+
+    def manifest(self, name: str) -> Path:
+        return self.run(name) / "manifest.json"
+
+    def splits(self, name: str, dataset: str) -> Path:
+        return self.run(name) / "splits" / f"{dataset}.csv"
+
+    def log(self, name: str) -> Path:
+        return self.run(name) / "sweep.log"
+
+    def report(self, name: str) -> Path:
+        return self.root / "reports" / name
+
+
+def cache_folder() -> Path:
+    """Embeddings and file digests: all of it can be made again."""
+    return _folder("LANDA_CACHE", platformdirs.user_cache_path("landa"))
+
+
+def data_folder() -> Path:
+    """Where a built-in data set is when the sweep file gives no root."""
+    return _folder("LANDA_DATA", platformdirs.user_data_path("landa"))
+
+
+def _folder(variable: str, default: Path) -> Path:
+    return Path(os.environ.get(variable) or default).expanduser().absolute()
+
+
+def write_atomically(path: Path, content: str | bytes) -> None:
+    """Replace `path` in one step, so that no reader and no crash sees half of it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        draft.write_bytes(
+            content.encode(errors="backslashreplace") if isinstance(content, str) else content
+        )
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

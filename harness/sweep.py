@@ -1,0 +1,61 @@
+"""Run every scenario × backbone × method of a sweep, log to MLflow, and write the tables.
+
+To resume a sweep, or to extend it, run the same command again.
+"""
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+from harness.command import exit_status, make_parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = make_parser("sweep", __doc__)
+    parser.add_argument(
+        "--workers",
+        metavar="N",
+        type=int,
+        help="trials at once (default: one a core, or a share of a GPU each)",
+    )
+    parser.add_argument(
+        "--address",
+        metavar="RAY",
+        help="join this Ray cluster (default: start Ray here, on loopback)",
+    )
+    parser.add_argument(
+        "--dry-run",
+        action="store_true",
+        help="check the sweep and its images, list the cells, and stop",
+    )
+    arguments = parser.parse_args(argv)
+    if arguments.workers is not None and arguments.workers < 1:
+        parser.error("--workers must be 1 or more")
+    return exit_status(lambda: _run(arguments))
+
+
+def _run(arguments: argparse.Namespace) -> bool:
+    # Imported by stages, so that --help and a misspelt key do not wait for torch or MLflow.
+    from harness.schema.loading import load_sweep
+
+    sweeps = [load_sweep(reference, arguments.assignments) for reference in arguments.sweeps]
+
+    from harness.plan import plan_sweep
+
+    plans = [(sweep.name, plan_sweep(sweep)) for sweep in sweeps]
+
+    from harness.cluster import Cluster
+    from harness.pipeline import dry_run, run_sweep
+
+    standings = []
+    for name, parts in plans:
+        if arguments.dry_run:
+            dry_run(name, parts)
+        else:
+            cluster = Cluster(arguments.address, arguments.workers)
+            standings += run_sweep(name, parts, arguments.workdir, cluster)
+    return all(standing.finished and not standing.failure for standing in standings)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,97 @@
+"""What each MLflow run holds. docs/mlflow.md lists the names for users."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import Any
+
+from harness.digests import digest
+from harness.schema.manifest import Cell
+from harness.trials.standing import Entry, Standing, summarise
+
+
+@dataclass(frozen=True)
+class Run:
+    identity: str  # MLflow's own ids are random; this one says whether the run is there already
+    name: str
+    tags: dict[str, str]
+    params: dict[str, Any] = field(default_factory=dict)
+    metrics: dict[str, list[float]] = field(default_factory=dict)  # one value, or one an epoch
+
+
+def cell_run(standing: Standing) -> Run:
+    """The parent. All that a longer sweep may change is a tag or a metric: params are for ever."""
+    cell = standing.cell
+    tags = _tags(cell) | {"stage": "cell", "trials": str(cell.searched_trials)}
+    metrics = {}
+    if winner := standing.winner:
+        tags["winner"] = f"trial {winner.number}"
+        metrics["best_selection_score"] = [winner.score or 0.0]
+    for setting in cell.settings:
+        refits = standing.stage(setting)
+        if refits and all(refit.accuracy for refit in refits):
+            scores = [summarise(cell, refit.accuracy) for refit in refits]
+            metrics |= {f"{setting}/{name}": [fmean(s[name] for s in scores)] for name in scores[0]}
+    params = {f"search/{name}": values for name, values in cell.space.items()}
+    return Run(_identity(standing), cell.name, tags, params, metrics)
+
+
+def job_run(standing: Standing, entry: Entry) -> Run:
+    cell, result = standing.cell, entry.result
+    assert result
+    tags = _tags(cell) | {"stage": entry.stage, "ledger_key": entry.key}
+    metrics = {f"train/{name}": curve for name, curve in result.curves.items()}
+    values = {"seconds": result.seconds, **result.diagnostics}
+    if result.error:
+        tags["error"] = result.error
+    elif entry.stage == "search":
+        values["selection_score"] = entry.score or 0.0
+        values |= {f"selection/{domain}": value for domain, value in result.accuracy.items()}
+    else:
+        values |= summarise(cell, result.accuracy)
+        values |= {f"accuracy/{domain}": value for domain, value in result.accuracy.items()}
+    metrics |= {name: [value] for name, value in values.items()}
+
+    counter = "trial" if entry.stage == "search" else "seed"
+    name = (
+        f"trial {entry.number:02}" if counter == "trial" else f"{entry.stage} seed {entry.number}"
+    )
+    return Run(
+        digest(_identity(standing), entry.stage, entry.number, entry.key),
+        f"{name} | {cell.name}",
+        tags | {counter: str(entry.number)},
+        cell.defaults | entry.changed,
+        _legal(metrics),
+    )
+
+
+def _identity(standing: Standing) -> str:
+    cell = standing.cell
+    return digest(cell.dataset, cell.name, standing.study, cell.inputs.model_dump())
+
+
+def _tags(cell: Cell) -> dict[str, str]:
+    prompts = {f"prompt/{domain}": prompt for domain, prompt in cell.prompts.items()}
+    return _legal(prompts) | {
+        "cell": cell.name,
+        "dataset": cell.dataset,
+        "scenario": cell.scenario,
+        "sources": "+".join(cell.sources),
+        "target": cell.target,
+        "backbone": cell.backbone,
+        "method": cell.label,
+        "selection": cell.rule,
+        "device": cell.compute.device,
+        "precision": cell.compute.precision,
+    }
+
+
+def _legal(named: Mapping[str, Any]) -> dict[str, Any]:
+    """MLflow refuses most punctuation in a name, and a domain's name may hold any."""
+    legal = {}
+    for name, value in named.items():
+        group, slash, rest = name.partition("/")
+        safe = re.sub(r"[^\w -]", lambda match: f"_{ord(match[0]):x}_", rest)
+        legal[group + slash + safe] = value
+    return legal

@@ -1,0 +1,116 @@
+"""All that the harness asks of MLflow: making an experiment hold a cell's runs, each once."""
+
+import json
+import os
+import time
+from collections.abc import Mapping
+from urllib.parse import quote
+
+from harness.digests import digest
+from harness.tracking.runs import Run, cell_run, job_run
+from harness.trials.standing import Standing
+
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+# By default MLflow spends minutes on each call to a dead server. The ledger can wait for it.
+os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1")
+os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "20")
+
+from mlflow import MlflowClient
+from mlflow.entities import Metric, Param, RunTag, ViewType
+
+IDENTITY = "landa.identity"
+STATE = "landa.state"  # of a parent: a hash of what it last showed
+
+
+class Experiment:
+    def __init__(self, uri: str, name: str, versions: Mapping[str, str]) -> None:
+        self._client = MlflowClient(uri)
+        self._versions = {f"version/{library}": version for library, version in versions.items()}
+        self._id = self._open(name)
+        self._ids: dict[str, str] = {}  # run ids, by identity
+        self._settled: dict[str, str] = {}  # the state of each run that needs no more writing
+        self._deleted: set[str] = set()  # by the user, which stands
+        token = None
+        while True:
+            page = self._client.search_runs(
+                [self._id], run_view_type=ViewType.ALL, page_token=token
+            )
+            for run in page:
+                identity = run.data.tags.get(IDENTITY, "")
+                self._ids[identity] = run.info.run_id
+                if run.info.lifecycle_stage == "deleted":
+                    self._deleted.add(identity)
+                if run.info.status != "RUNNING":
+                    self._settled[identity] = run.data.tags.get(STATE, "")
+            if not (token := page.token):
+                break
+
+    def _open(self, name: str) -> str:
+        experiment = self._client.get_experiment_by_name(name)
+        if experiment is None:
+            # This tag opens the experiment on its table of runs.
+            kind = {"mlflow.experimentKind": "custom_model_development"}
+            return self._client.create_experiment(name, tags=kind)
+        if experiment.lifecycle_stage == "deleted":  # its name stays taken
+            self._client.restore_experiment(experiment.experiment_id)
+        return str(experiment.experiment_id)
+
+    def copy(self, standing: Standing, last: bool) -> None:
+        """Add what is missing. The parent closes when the cell finishes, or on the `last` call."""
+        parent = cell_run(standing)
+        results = [entry for entry in standing.entries if entry.result]
+        if not results or parent.identity in self._deleted:
+            return
+        parent_id = self._create(parent, min(e.result.started for e in results if e.result))
+        trials = []
+        for entry in results:
+            run, result = job_run(standing, entry), entry.result
+            assert result
+            if run.identity in self._deleted:
+                continue
+            if run.identity not in self._settled:
+                self._create(run, result.started, parent_id)
+                self._close(
+                    run, "FAILED" if result.error else "FINISHED", result.started + result.seconds
+                )
+            if entry.stage == "search":
+                trials.append(self._ids[run.identity])
+
+        state = digest([entry.key for entry in results], parent.tags)
+        if (standing.finished or last) and self._settled.get(parent.identity) != state:
+            status = "FAILED" if standing.failure else "FINISHED" if standing.finished else "KILLED"
+            note = {"mlflow.note.content": self._comparison(trials)} if trials else {}
+            self._close(parent, status, time.time(), {STATE: state, **note})
+
+    def _create(self, run: Run, started: float, parent_id: str | None = None) -> str:
+        if run.identity not in self._ids:
+            tags = {IDENTITY: run.identity, **run.tags, **self._versions}
+            tags |= {"mlflow.parentRunId": parent_id} if parent_id else {}
+            created = self._client.create_run(self._id, int(started * 1000), tags, run.name)
+            self._ids[run.identity] = created.info.run_id
+        return self._ids[run.identity]
+
+    def _close(
+        self, run: Run, status: str, ended: float, tags: Mapping[str, str] | None = None
+    ) -> None:
+        """Safe to repeat after a crash: MLflow ignores a metric that it has, time and all."""
+        run_id, stamp = self._ids[run.identity], int(ended * 1000)
+        self._client.log_batch(
+            run_id,
+            metrics=[
+                Metric(name, value, stamp, step)
+                for name, values in run.metrics.items()
+                for step, value in enumerate(values)
+            ],
+            params=[Param(name, str(value)) for name, value in run.params.items()],
+            tags=[RunTag(*tag) for tag in (run.tags | dict(tags)).items()] if tags else [],
+        )
+        self._client.set_terminated(run_id, status, stamp)
+        self._settled[run.identity] = (tags or {}).get(STATE, "")
+
+    def _comparison(self, run_ids: list[str]) -> str:
+        """A link to the parallel coordinates of a cell's trials; a tag has room for about 100."""
+        runs, experiments = (
+            quote(json.dumps(ids, separators=(",", ":"))) for ids in (run_ids[:100], [self._id])
+        )
+        return f"[Compare this cell's trials](#/compare-runs?runs={runs}&experiments={experiments})"

@@ -1,0 +1,58 @@
+"""A job is all that decides one result. Its hash is that result's key in the ledger."""
+
+from harness.digests import digest
+from harness.schema.manifest import Cell, Compute, Frozen, Params
+from harness.schema.sweep_file import Rule
+
+# Not one of the sweep's seeds, so that changing those keeps the search.
+SEARCH_SEED = 0
+
+
+class Job(Frozen):
+    """A worker is told nothing else, so nothing else can reach a result. Arrays go by name."""
+
+    method: str
+    version: int
+    params: Params
+    seed: int
+    compute: Compute
+    sources: tuple[str, ...]
+    target: str | None
+    train: dict[str, str]
+    text: dict[str, str]
+    class_text: str
+    prompt_text: dict[str, str]
+    rule: Rule | None = None  # of a search trial
+    test: dict[str, str] = {}  # of a refit
+
+    @property
+    def key(self) -> str:
+        # Without defaults, so that a field added later leaves the old keys as they are.
+        return digest(self.model_dump(mode="json", exclude_defaults=True))
+
+
+def search_job(cell: Cell, params: Params) -> Job:
+    """Names no test image and no image of the target, and its prompt only if the rule uses it."""
+    target = cell.target if cell.rule == "source_validation" else None
+    return _job(cell, params, SEARCH_SEED, target).model_copy(update={"rule": cell.rule})
+
+
+def refit_job(cell: Cell, params: Params, seed: int) -> Job:
+    return _job(cell, params, seed, cell.target).model_copy(update={"test": cell.inputs.test})
+
+
+def _job(cell: Cell, params: Params, seed: int, target: str | None) -> Job:
+    inputs = cell.inputs
+    return Job(
+        method=cell.method,
+        version=cell.version,
+        params=params,
+        seed=seed if cell.seeded else 0,
+        compute=cell.compute,
+        sources=cell.sources,
+        target=target,
+        train=inputs.train,
+        text={name: text for name, text in inputs.text.items() if name in (*cell.sources, target)},
+        class_text=inputs.class_text,
+        prompt_text=inputs.prompt_text,
+    )

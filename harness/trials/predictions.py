@@ -1,0 +1,16 @@
+"""A refit's class for each test image, in the order of the recorded split, packed as text."""
+
+import base64
+import zlib
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def pack(labels: NDArray[Any]) -> str:
+    return base64.b64encode(zlib.compress(labels.astype("<u4").tobytes())).decode()
+
+
+def unpack(packed: str) -> NDArray[np.int64]:
+    return np.frombuffer(zlib.decompress(base64.b64decode(packed)), "<u4").astype(np.int64)

@@ -1,0 +1,70 @@
+"""All that the harness asks of Optuna: the next trial of a study, from its earlier ones."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import optuna
+from optuna.distributions import (
+    BaseDistribution,
+    CategoricalDistribution,
+    FloatDistribution,
+    IntDistribution,
+)
+
+from harness.digests import digest
+from harness.schema.manifest import CellPlan, Params
+from harness.trials.standing import Entry
+from harness.variants import build_method
+
+RANDOM_TRIALS = 4  # after trial 0, the defaults. TPE's own 10 would eat a small budget.
+
+
+def history_length(cell: CellPlan, number: int) -> int:
+    """How many trials, from the first on, must have finished before trial `number` is sampled."""
+    return 0 if number <= RANDOM_TRIALS else max(0, number - cell.window + 1)
+
+
+def sample(cell: CellPlan, number: int, history: Sequence[Entry]) -> Params:
+    """Depends on its arguments alone, so neither timing nor the number of workers can move it."""
+    seed = int(digest(cell.sources, cell.target, cell.method, number)[:8], 16)
+    sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=1)
+    study = optuna.create_study(direction="maximize", sampler=sampler)
+    space = {name: _distribution(values) for name, values in sorted(cell.space.items())}
+    for trial in history:
+        told = {
+            name: cell.space[name].index(value) if isinstance(cell.space[name], list) else value
+            for name, value in _active(cell, trial.changed).items()
+            if _contains(cell.space[name], value)  # the defaults may lie outside the space
+        }
+        study.add_trial(
+            optuna.trial.create_trial(
+                params=told,
+                distributions={name: space[name] for name in told},
+                value=trial.score or 0.0,  # a failed trial steers the search away
+            )
+        )
+    asked = study.ask(space).params
+    values = {
+        n: cell.space[n][v] if isinstance(cell.space[n], list) else v for n, v in asked.items()
+    }
+    return _active(cell, values)
+
+
+def _active(cell: CellPlan, changed: Params) -> Params:
+    """The searched parameters that have an effect, with their values."""
+    params = cell.defaults | changed
+    idle = build_method(cell.method, params).idle()
+    return {name: params[name] for name in cell.space if name not in idle}
+
+
+def _distribution(values: Any) -> BaseDistribution:
+    if isinstance(values, list):
+        # By place: Optuna's choices must be scalars, and a schedule is a list.
+        return CategoricalDistribution(range(len(values)))
+    if isinstance(values["low"], int) and isinstance(values["high"], int):
+        return IntDistribution(**values)
+    return FloatDistribution(**values)
+
+
+def _contains(values: Any, value: Any) -> bool:
+    return value in values if isinstance(values, list) else values["low"] <= value <= values["high"]

@@ -1,0 +1,102 @@
+"""Running one job, on whichever machine Ray chose."""
+
+import time
+import traceback
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from harness.embeddings.arrays import Block
+from harness.ledger import Result
+from harness.trials.jobs import Job
+from harness.trials.predictions import pack
+from harness.trials.selection import RULES
+from harness.variants import build_method
+from landa import Source, Target, Task
+
+RESIDENT_BLOCKS = 32  # about two backbones' worth
+
+
+class Worker:
+    """Turns jobs into results, and keeps their arrays on the device between them."""
+
+    def __init__(self, blocks: Mapping[str, Block]) -> None:
+        torch.set_num_threads(1)
+
+        @lru_cache(RESIDENT_BLOCKS)
+        def tensors(name: str, device: str) -> dict[str, Tensor]:
+            return {key: torch.tensor(array, device=device) for key, array in blocks[name].items()}
+
+        self._tensors = tensors
+
+    def __call__(self, job_json: str) -> str:
+        job = Job.model_validate_json(job_json)
+        started, clock = time.time(), time.perf_counter()
+        try:
+            found = self._search(job) if job.rule else self._refit(job)
+        except (MemoryError, torch.OutOfMemoryError, torch.AcceleratorError):
+            raise  # The machine's failure, not the method's: Tune retries, and nothing is recorded.
+        except Exception as error:
+            traceback.print_exc()
+            found = {"error": f"{type(error).__name__}: {error}"}
+        seconds = time.perf_counter() - clock
+        return Result(key=job.key, started=started, seconds=seconds, **found).model_dump_json()
+
+    def _search(self, job: Job) -> dict[str, Any]:
+        assert job.rule
+        method = build_method(job.method, job.params)
+        validation = [self._read(job, job.train[name])["validation"] for name in job.sources]
+        accuracy, fits = {}, []
+        for fold in RULES[job.rule](self._sources(job), validation, self._target(job)):
+            fits.append(fit := method.fit(self._task(job, fold.sources, fold.target), job.seed))
+            for domain in fold.scored:
+                predicted = fit.for_domain(domain.name).predict(domain.x)
+                accuracy[domain.name] = _accuracy(predicted, domain.y)
+        curves = {
+            n: np.mean([fit.curves[n] for fit in fits], axis=0).tolist() for n in fits[0].curves
+        }
+        return {"accuracy": accuracy, "curves": curves}
+
+    def _refit(self, job: Job) -> dict[str, Any]:
+        target = self._target(job)
+        assert target
+        task = self._task(job, self._sources(job), target)
+        fit = build_method(job.method, job.params).fit(task, job.seed)
+        accuracy, predictions = {}, {}
+        for domain, name in job.test.items():
+            test = self._read(job, name)
+            predicted = fit.for_domain(domain).predict(test["x"])
+            accuracy[domain] = _accuracy(predicted, test["y"])
+            predictions[domain] = pack(predicted.cpu().numpy())
+        scores = {"accuracy": accuracy, "predictions": predictions}
+        return scores | {"curves": fit.curves, "diagnostics": fit.diagnostics}
+
+    def _sources(self, job: Job) -> tuple[Source, ...]:
+        train = {name: self._read(job, job.train[name]) for name in job.sources}
+        return tuple(
+            Source(name, images["x"], images["y"], self._read(job, job.text[name])["x"])
+            for name, images in train.items()
+        )
+
+    def _target(self, job: Job) -> Target | None:
+        return (
+            Target(job.target, self._read(job, job.text[job.target])["x"]) if job.target else None
+        )
+
+    def _task(self, job: Job, sources: tuple[Source, ...], target: Target) -> Task:
+        class_text = self._read(job, job.class_text)["x"]
+        prompt_text = {
+            prompt: self._read(job, name)["x"] for prompt, name in job.prompt_text.items()
+        }
+        return Task(sources, target, class_text, prompt_text, getattr(torch, job.compute.precision))
+
+    def _read(self, job: Job, name: str) -> dict[str, Tensor]:
+        return self._tensors(name, job.compute.device)
+
+
+def _accuracy(predicted: Tensor, y: Tensor) -> float:
+    return 100 * int((predicted == y).sum()) / len(y)

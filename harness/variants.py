@@ -1,0 +1,128 @@
+"""A sweep file's method entry, checked against the method's own types."""
+
+from dataclasses import asdict, dataclass
+from functools import cache
+from typing import Any, get_args
+
+from pydantic import TypeAdapter, ValidationError
+from pydantic_core import to_jsonable_python
+
+from harness.errors import InputError, Problems, suggest
+from harness.schema.loading import validate
+from harness.schema.manifest import Params
+from harness.schema.sweep_file import Interval, MethodEntry
+from landa import METHODS, Choice, Method, Range
+from landa.space import check
+
+
+@dataclass(frozen=True)
+class Variant:
+    label: str  # the entry's key
+    name: str  # the method's
+    method: Method  # with the entry's `params`
+    space: dict[str, Any]  # as in the manifest
+
+    @property
+    def defaults(self) -> Params:
+        return params_of(self.method)
+
+    @property
+    def fixed(self) -> Params:
+        published = params_of(type(self.method)())
+        return {name: value for name, value in self.defaults.items() if value != published[name]}
+
+
+def resolve_variant(label: str, entry: MethodEntry) -> Variant:
+    name, where = entry.method or label, f"methods.{label}"
+    if name not in METHODS:
+        raise InputError(f"{where}: there is no method {name}; {suggest(name, METHODS)}")
+    kind, problems = METHODS[name], Problems()
+
+    params = {}
+    for key, value in (entry.params or {}).items():
+        with problems.collect(f"{where}.params.{key}: "):
+            params[key] = _typed(kind, key, value)
+    space = {key: values for key, values in kind.space.items() if key not in params}
+    if entry.search is not None:
+        space = {}
+        for key, values in entry.search.items():
+            with problems.collect(f"{where}.search.{key}: "):
+                if key in params:
+                    raise InputError("is fixed by params too; keep one of the two")
+                space[key] = _dimension(kind, key, values)
+    problems.raise_if_any()
+
+    method = kind(**params)
+    for key in _always_idle(method, space):
+        del space[key]
+        if entry.search:
+            problems.add(
+                f"{where}.search.{key}: has no effect with the other parameters as they are; "
+                "docs/methods.md says which one switches it on"
+            )
+    problems.raise_if_any()
+    stored = {key: asdict(v) if isinstance(v, Range) else v.options for key, v in space.items()}
+    return Variant(label, name, method, to_jsonable_python(stored))
+
+
+def params_of(method: Method) -> Params:
+    return dict(to_jsonable_python(asdict(method)))
+
+
+def build_method(name: str, params: Params) -> Method:
+    kind = METHODS[name]
+    return kind(**{key: _typed(kind, key, value) for key, value in params.items()})
+
+
+def _always_idle(method: Method, space: dict[str, Range | Choice]) -> set[str]:
+    """The searched parameters that no value of any other one switches on."""
+    idle = method.idle() & space.keys()
+    for key, values in space.items():
+        for value in values.options if isinstance(values, Choice) else (values.high,):
+            idle &= type(method)(**asdict(method) | {key: value}).idle()
+    return idle
+
+
+def _dimension(kind: type[Method], key: str, values: Any) -> Range | Choice:
+    hint = _hint(kind, key)
+    try:
+        if isinstance(values, list):
+            return Choice(tuple(dict.fromkeys(_typed(kind, key, value) for value in values)))
+        if (get_args(hint) or (hint,))[0] not in (int, float):
+            raise InputError("is not a number, so give a list of values")
+        if not isinstance(values, dict):
+            raise InputError("give {low: ..., high: ...} or a list; one value belongs in params")
+        given = validate(Interval, values, "")
+        return Range(_typed(kind, key, given.low), _typed(kind, key, given.high), given.log)
+    except ValueError as error:
+        raise InputError(str(error)) from None
+
+
+def _typed(kind: type[Method], key: str, value: Any) -> Any:
+    hint = _hint(kind, key)
+    try:
+        typed = _adapter(hint).validate_python(value)
+        check(hint, typed)
+    except ValidationError as error:
+        expected = error.errors()[0]["msg"].removeprefix("Input ").partition(", unable")[0]
+        raise InputError(f"{expected.replace('tuple', 'list')}, not {value!r}") from None
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    return typed
+
+
+def _hint(kind: type[Method], key: str) -> Any:
+    hints = _hints(kind)
+    if key not in hints:
+        raise InputError(f"no such parameter; {suggest(key, hints)}")
+    return hints[key]
+
+
+@cache
+def _hints(kind: type[Method]) -> dict[str, Any]:
+    return kind.parameter_types()
+
+
+@cache
+def _adapter(hint: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(hint)

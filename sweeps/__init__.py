@@ -1,0 +1,1 @@
+"""The sweeps that run by their bare name. Installed as `harness.shipped`."""

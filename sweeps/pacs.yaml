@@ -1,0 +1,17 @@
+# PACS, each domain in turn as the target. The LanDA paper does not use it, so the methods keep
+# their defaults, which are the Office-Home schedules.
+#
+#   python -m harness.sweep pacs --set dataset.root=FOLDER
+name: pacs
+dataset: {name: pacs}
+scenarios: leave_one_out
+backbones: [ViT-L/14, ViT-B/16, RN50]
+methods:
+  zero_shot_generic: {}
+  zero_shot_adapted: {}
+  linear_probe: {}
+  lads: {}
+  landa: {}
+trials: 20
+seeds: [0, 1, 2]
+selection: held_out_source

@@ -1,0 +1,18 @@
+# The whole pipeline at a small scale, with nothing to download.
+name: quickstart
+note: >-
+  This is a demonstration: a toy model on made-up styles of digits, with a short search.
+  Its figures say nothing about CLIP or about which method is better.
+dataset: {name: digits}
+scenarios:
+  - {sources: [handwritten, printed, coloured], target: outlined}
+  - {sources: [printed, outlined, coloured], target: handwritten}
+backbones: [tiny-digits]
+methods:
+  zero_shot_generic: {}
+  zero_shot_adapted: {}
+  linear_probe: {}
+  lads: {}
+  landa: {}
+trials: 6
+seeds: [0, 1]

@@ -1,0 +1,54 @@
+import os
+import subprocess
+import sys
+
+import pytest
+import torch
+
+# Before anything imports Ray, which must never start with its default settings.
+os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+for name in ("RAY_ADDRESS", "MLFLOW_TRACKING_URI"):
+    os.environ.pop(name, None)
+
+torch.set_num_threads(1)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def stores(tmp_path_factory):
+    """Keep the tests out of the user's own cache and data."""
+    os.environ["LANDA_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ["LANDA_DATA"] = str(tmp_path_factory.mktemp("data"))
+
+
+@pytest.fixture
+def own_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("LANDA_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture(scope="session")
+def cluster(stores):
+    """One local Ray for all tests that run in this process."""
+    from harness.cluster import Cluster
+
+    with Cluster(workers=2) as shared:
+        yield shared
+
+
+@pytest.fixture(scope="session")
+def command():
+    """Run `python -m harness.NAME ...` as a user would."""
+
+    def run(name, *arguments, cwd=None, env=None):
+        return subprocess.run(
+            [sys.executable, "-m", f"harness.{name}", *map(str, arguments)],
+            capture_output=True,
+            text=True,
+            cwd=cwd,
+            env=os.environ | (env or {}),
+            timeout=900,
+        )
+
+    return run

@@ -1,0 +1,245 @@
+"""What every method must do, and that adaptation really follows the prompt."""
+
+from dataclasses import replace
+from statistics import fmean
+
+import numpy as np
+import pytest
+import torch
+from sklearn.linear_model import LogisticRegression
+from synthetic import World, accuracy
+
+from landa import METHODS, Choice, Lads, Landa, LinearProbe, Range, Target
+from landa.training import draw_epoch, epochs
+
+
+def quick(kind, **params):
+    if "epochs" in kind.parameter_types():
+        params = {"epochs": 10, "batch_size": 32, **params}
+    return kind(**params)
+
+
+every_method = pytest.mark.parametrize("kind", METHODS.values())
+
+
+@every_method
+@pytest.mark.parametrize("sizes", [(80,), (80, 3), (40, 40, 40, 40, 40)], ids=str)
+def test_learns_from_any_number_of_sources_of_any_size(kind, sizes):
+    world = World(lean=0)  # a source of three images also lacks two classes
+    fit = quick(kind).fit(world.task(sizes), seed=0)
+    x, y = world.images("target", 200)
+    # Chance is 20. Eq. 9 gives an augmenter that saw three images as much say as any other.
+    assert accuracy(fit, x, y) > (50 if kind is Landa and 3 in sizes else 90)
+    assert fit.predict_proba(x).sum(dim=1) == pytest.approx(np.ones(200), abs=1e-5)
+
+
+@every_method
+def test_the_seed_alone_decides_the_fit(kind):
+    world = World(noise=3)
+    task, (x, _) = world.task(), world.images("target", 50)
+    before = task.class_text.clone(), task.pooled()[0], torch.get_rng_state()
+    first, again, other = (quick(kind).fit(task, seed).predict_proba(x) for seed in (1, 1, 2))
+    assert torch.equal(first, again)
+    assert torch.equal(first, other) != kind.seeded
+    after = task.class_text, task.pooled()[0], torch.get_rng_state()
+    assert all(map(torch.equal, before, after))
+
+
+@every_method
+def test_the_default_space_is_valid_and_holds_the_defaults(kind):
+    for name, values in kind.space.items():
+        assert getattr(kind(), name) in values
+        for value in values.options if isinstance(values, Choice) else (values.low, values.high):
+            assert getattr(kind(**{name: value}), name) == value
+
+
+OTHER_VALUES = {
+    "probe": "random",
+    "probe_milestones": (),
+    "lr_milestones": (1,),
+    "reduction": "sum",
+    "weighting": "inverse",
+    "prediction": "raw",
+    "head": "text",
+}
+
+
+@pytest.mark.parametrize(
+    "method",
+    [
+        LinearProbe(),
+        LinearProbe(probe="converged"),
+        LinearProbe(probe="random"),
+        Lads(epochs=3, batch_size=16, lr_milestones=(2,)),
+        Landa(epochs=3, batch_size=16, lr_milestones=(2,)),
+        Landa(epochs=3, batch_size=16, lr_milestones=(2,), head="text", gamma=0.0),
+    ],
+    ids=lambda method: f"{method.title}-{len(method.idle())}",
+)
+def test_a_parameter_moves_the_fit_unless_it_is_declared_idle(method):
+    world = World(noise=4)
+    task = world.task((150, 140))
+    task = replace(
+        task,
+        sources=(
+            task.sources[0],
+            replace(task.sources[1], text=world.text("e") / 2 + world.text() / 2),
+        ),
+    )
+    x, _ = world.images("target", 50)
+    base = method.fit(task, 0).predict_proba(x)
+    # Without the transport loss, λ is felt only where Eq. 9 matches prompts of different classes.
+    for name in method.parameter_types().keys() - ({"lam"} if "zeta" in method.idle() else set()):
+        value = getattr(method, name)
+        other = OTHER_VALUES.get(name)
+        if name == "probe" and value == "random":
+            other = "text"
+        elif name == "head" and value == "text":
+            other = "probe"
+        elif other is None:
+            other = not value if isinstance(value, bool) else type(value)(value / 2) or 0.5
+        moved = not torch.equal(
+            replace(method, **{name: other}).fit(task, 0).predict_proba(x), base
+        )
+        assert moved == (name not in method.idle()), name
+
+
+@pytest.mark.parametrize("kind", [Lads, Landa])
+def test_one_source_does_not_feel_the_multi_source_parameters(kind):
+    world = World(noise=3)
+    task, (x, _) = world.task((60,)), world.images("target", 50)
+    others = {
+        "pooled": True,
+        "gamma": 5,
+        "lam": 2,
+        "sigma": 2,
+        "zeta": 1,
+        "sinkhorn_iterations": 1,
+        "weighting": "inverse",
+    }
+    changed = quick(kind, **{name: others[name] for name in kind.multi_source})
+    assert torch.equal(
+        changed.fit(task, 0).predict_proba(x), quick(kind).fit(task, 0).predict_proba(x)
+    )
+
+
+def planted(method, prompt):
+    scores = []
+    for seed in range(3):
+        world = World(seed=seed)
+        fit = method.fit(world.task(prompt=prompt), seed)
+        scores.append(accuracy(fit, *world.images("target", 1000)))
+    return fmean(scores)
+
+
+@pytest.mark.parametrize(
+    "method",
+    [
+        Lads(probe="converged", batch_size=32),
+        Landa(probe="converged", prediction="raw", batch_size=32),
+    ],
+    ids=lambda method: method.title,
+)
+def test_on_a_planted_shift_only_the_right_prompt_beats_the_probe(method):
+    probe = planted(LinearProbe(probe="converged"), "target")
+    right, wrong = planted(method, "target"), planted(method, "wrong")
+    assert right > probe + 10
+    assert wrong < probe + 3
+
+
+def test_the_transport_loss_draws_the_extended_domains_together():
+    task = World().task()
+    without, strong = (quick(Landa, gamma=g).fit(task, 0).diagnostics["bound_term"] for g in (0, 2))
+    assert strong < without
+
+
+@pytest.mark.parametrize("l2", [1e-6, 1e-4, 1e-2])
+def test_the_converged_probe_is_scikit_learns(l2):
+    world = World(noise=4)
+    task, (x, _) = world.task((300, 300)), world.images("target", 100)
+    train, labels = task.pooled()
+    reference = LogisticRegression(C=1 / (l2 * len(labels)), tol=1e-10, max_iter=5000)
+    expected = reference.fit(train.double(), labels).predict_proba(x.double())
+    found = LinearProbe(probe="converged", probe_l2=l2).fit(task, 0).predict_proba(x)
+    np.testing.assert_allclose(found, expected, atol=0.01)
+
+
+def test_the_text_probe_starts_at_zero_shot():
+    task = World().task()
+    weight = LinearProbe(probe_lr=1e-12).fit(task, 0).weight
+    assert torch.allclose(weight, 100 * task.class_text, atol=1e-6)
+
+
+@pytest.mark.parametrize("kind", [Lads, Landa])
+def test_bfloat16_training_ends_near_float32(kind):
+    plain, fast = (
+        quick(kind).fit(World().task(precision=p), 0) for p in (torch.float32, torch.bfloat16)
+    )
+    assert fast.curves["loss"] != plain.curves["loss"]
+    assert fast.curves["loss"] == pytest.approx(plain.curves["loss"], rel=0.01)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@every_method
+def test_cuda_agrees_with_the_cpu(kind):
+    world = World()
+    task, (x, _) = world.task(), world.images("a", 200)
+    on_gpu = replace(
+        task,
+        sources=tuple(
+            replace(s, x=s.x.cuda(), y=s.y.cuda(), text=s.text.cuda()) for s in task.sources
+        ),
+        target=replace(task.target, text=task.target.text.cuda()),
+        class_text=task.class_text.cuda(),
+        prompt_text={prompt: text.cuda() for prompt, text in task.prompt_text.items()},
+    )
+    found = quick(kind).fit(on_gpu, 0).predict_proba(x.cuda()).cpu()
+    assert torch.allclose(found, quick(kind).fit(task, 0).predict_proba(x), atol=0.02)
+
+
+@pytest.mark.parametrize("kind", [Lads, Landa])
+def test_a_source_with_the_targets_prompt_is_refused(kind):
+    task = World().task()
+    with pytest.raises(ValueError, match="prompts of b and twin"):
+        quick(kind).fit(replace(task, target=Target("twin", task.sources[1].text)), 0)
+
+
+def test_a_diverged_fit_raises():
+    with pytest.raises(FloatingPointError, match="diverged"):
+        quick(Landa, lr=1e30, normalise=False).fit(World().task(), 0)
+
+
+@pytest.mark.parametrize(
+    "params",
+    [{"sigma": 0}, {"epsilon": 1.5}, {"gamma": float("nan")}, {"epochs": 0}, {"probe": "txet"}],
+    ids=str,
+)
+def test_impossible_parameters_are_refused_by_name(params):
+    with pytest.raises(ValueError, match=f"^{next(iter(params))} must be"):
+        Landa(**params)
+
+
+@pytest.mark.parametrize("ends", [(1, 1, False), (2, 1, False), (0, 1, True)])
+def test_impossible_ranges_are_refused(ends):
+    with pytest.raises(ValueError, match=r"must be below|above 0"):
+        Range(*ends)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_an_epoch_draws_each_source_evenly_and_covers_it(seed):
+    generator = torch.Generator().manual_seed(seed)
+    batch_size, *sizes = torch.randint(1, 60, (4,), generator=generator).tolist()
+    rows = draw_epoch(sizes, batch_size, generator)
+    assert (len(rows) - 1) * rows.shape[2] < max(sizes) <= len(rows) * rows.shape[2]
+    for k, size in enumerate(sizes):
+        counts = (rows[:, k].flatten() - sum(sizes[:k])).bincount()
+        assert len(counts) == size
+        assert 1 <= counts.min() >= counts.max() - 1
+
+
+def test_the_learning_rate_drops_after_each_milestone():
+    optimiser, rates = torch.optim.SGD([torch.zeros(1, requires_grad=True)], lr=1), []
+    for _ in epochs(optimiser, 5, (1, 3), 0.5):
+        rates.append(optimiser.param_groups[0]["lr"])
+        optimiser.step()
+    assert rates == [1, 0.5, 0.5, 0.25, 0.25]
