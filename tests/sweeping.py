@@ -1,0 +1,61 @@
+"""Driving the harness's stages from a test."""
+
+import random
+
+import yaml
+
+from harness.errors import Problems
+from harness.plan import all_cells, plan_sweep
+from harness.preparation import Preparation, find_images, find_weights
+from harness.schema.loading import load_sweep
+from harness.schema.manifest import Compute
+from harness.trials.schedule import Schedule
+from harness.trials.worker import Worker
+
+CPU = Compute(device="cpu", precision="float32")
+SHORT = {"params": {"epochs": 3, "batch_size": 48, "probe_epochs": 2}}
+SMALL = {
+    "name": "small",
+    "dataset": {"name": "digits"},
+    "scenarios": [{"sources": ["handwritten", "printed", "coloured"], "target": "outlined"}],
+    "backbones": ["tiny-digits"],
+    "methods": {"zero_shot_generic": {}, "linear_probe": {}, "landa": SHORT},
+    "trials": 8,
+    "seeds": [0, 1],
+}
+
+
+def write_sweep(folder, **keys):
+    path = folder / "sweep.yaml"
+    path.write_text(yaml.safe_dump(SMALL | keys, sort_keys=False))
+    return path
+
+
+def plan(path, *assignments):
+    return all_cells(plan_sweep(load_sweep(str(path), assignments)))
+
+
+def prepare(path):
+    sweep, problems = load_sweep(str(path)), Problems()
+    parts = plan_sweep(sweep)
+    found = Preparation(
+        sweep.name, parts, find_images(parts, problems), find_weights(parts, problems)
+    )
+    problems.raise_if_any()
+    return found
+
+
+def embed(preparation, cluster):
+    return preparation.embed(CPU, cluster, lambda title: lambda done, total: None)
+
+
+def drain(cells, blocks, ledger, workers=1, seed=0, work=None, limit=None):
+    """Run a schedule in this process, with `workers` jobs in flight that end in a random order."""
+    schedule, work = Schedule(cells, ledger, []), work or Worker(blocks)
+    running, order = [], random.Random(seed)
+    while not schedule.finished and schedule.jobs_run != limit:
+        while len(running) < workers and (job := schedule.take()):
+            running.append(job)
+        job = running.pop(order.randrange(len(running)))
+        schedule.deliver(job, work(job))
+    return schedule

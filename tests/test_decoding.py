@@ -1,0 +1,49 @@
+import io
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from harness.embeddings.decoding import UnreadableError, decode
+
+
+def saved(image, kind="PNG", **options):
+    image.save(file := io.BytesIO(), kind, **options)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("content", "colour"),
+    [
+        (saved(Image.new("L", (4, 4), 100)), (100, 100, 100)),
+        (saved(Image.fromarray(np.full((4, 4), 100 * 256, np.uint16))), (100, 100, 100)),
+        (saved(Image.new("RGB", (4, 4), (204, 0, 0)).convert("P")), (204, 0, 0)),
+        (saved(Image.new("P", (4, 4)), transparency=0), (255, 255, 255)),
+        (saved(Image.new("RGBA", (4, 4), (9, 9, 9, 0))), (255, 255, 255)),
+        (saved(Image.new("CMYK", (4, 4), (0, 255, 255, 0)), "TIFF"), (255, 0, 0)),
+        (saved(Image.new("L", (4, 4), 100), "JPEG", exif=b"Exif\0\0nonsense"), (100, 100, 100)),
+    ],
+    ids=["grey", "16-bit", "palette", "clear-palette", "clear", "cmyk", "broken-exif"],
+)
+def test_every_mode_becomes_the_colour_a_person_sees(content, colour):
+    assert decode(content).getpixel((1, 1)) == colour
+
+
+def test_exif_rotation_is_applied():
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    assert decode(saved(Image.new("RGB", (8, 2)), "JPEG", exif=exif)).size == (2, 8)
+
+
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
+def test_what_is_not_a_whole_image_says_why():
+    whole = saved(Image.effect_noise((64, 64), 50), "JPEG")
+    huge = b"P4 13000 13000 "
+    for content, reason in [
+        (b"", "empty"),
+        (b"<html>", "not an image"),
+        (whole[:900], "truncated"),
+        (huge, "over 150"),
+    ]:
+        with pytest.raises(UnreadableError, match=reason):
+            decode(content)

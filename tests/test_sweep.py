@@ -1,0 +1,196 @@
+"""The commands, run as a user runs them: real Ray, Tune, Optuna and MLflow."""
+
+import json
+import shutil
+from collections import Counter
+
+import pandas as pd
+import pytest
+import yaml
+from filelock import FileLock
+from mlflow import MlflowClient
+from sweeping import SHORT, drain, embed, prepare, write_sweep
+
+from harness.ledger import Ledger
+from harness.reports.results import results_csv
+from harness.sweep import main
+
+# The shipped quickstart, with shorter fits.
+QUICK = ["quickstart", *(f"--set=methods.{m}={json.dumps(SHORT)}" for m in ("lads", "landa"))]
+CELL = "handwritten+printed+coloured → outlined | tiny-digits | landa"
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory, command):
+    workdir = tmp_path_factory.mktemp("work dir")
+    stores = {"LANDA_CACHE": str(workdir / "cache"), "HF_HUB_OFFLINE": "1"}
+    done = command("sweep", *QUICK, cwd=workdir, env=stores)
+    assert (done.returncode, done.stderr) == (0, "")
+    return workdir, done.stdout, stores
+
+
+def mlflow_runs(workdir, query=""):
+    client = MlflowClient(f"sqlite:///{workdir}/mlflow.db")
+    return client, client.search_runs(
+        [client.get_experiment_by_name("quickstart").experiment_id], query
+    )
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()}
+
+
+def test_the_terminal_shows_progress_and_results_and_the_log_gets_the_chatter(finished):
+    workdir, shown, _ = finished
+    for text in (
+        "Embedding digits",
+        "36/36",
+        "Tuned settings: accuracy",
+        "LanDA",
+        "tables.md",
+        "mlflow ui",
+    ):
+        assert text in shown
+    log = (workdir / "runs/quickstart/sweep.log").read_text()
+    assert "Started a local Ray instance" in log
+    assert "Ray instance" not in shown
+    assert "study" not in shown
+    assert {path.name for path in workdir.iterdir()} == {"cache", "mlflow.db", "reports", "runs"}
+
+
+def test_the_report_is_whole_and_says_it_is_a_demonstration(finished):
+    report = finished[0] / "reports/quickstart"
+    results = pd.read_csv(report / "results.csv")
+    assert ",".join(results.columns).startswith(
+        "dataset,backbone,sources,target,method,setting,seed,domain,accuracy"
+    )
+    assert len(results) == 2 * 5 * 2 * 2 * 4  # scenarios, methods, settings, seeds, domains
+    assert results.equals(results.sort_values(list(results.columns), ignore_index=True))
+    assert results.query("method == 'zero_shot_adapted'").accuracy.min() > 60
+    tables = (report / "tables.md").read_text()
+    assert (
+        tables.index("demonstration")
+        < tables.index("## Published settings")
+        < tables.index("## Tuned settings")
+    )
+    assert len(yaml.safe_load((report / "winners.yaml").read_text())) == 2 * 3
+    splits = pd.read_csv(finished[0] / "runs/quickstart/splits/digits.csv")
+    assert Counter(splits.part) == {"train": 480, "validation": 80, "test": 240}
+
+
+def test_mlflow_has_a_parent_per_cell_and_a_child_per_trial_and_refit(finished):
+    workdir = finished[0]
+    client, runs = mlflow_runs(workdir)
+    assert Counter(run.data.tags["stage"] for run in runs) == {
+        "cell": 10,
+        "search": 36,
+        "default": 20,
+        "tuned": 20,
+    }
+    assert {run.info.status for run in runs} == {"FINISHED"}
+
+    _, runs = mlflow_runs(
+        workdir,
+        "tags.method = 'landa' and tags.target = 'outlined' and tags.backbone = 'tiny-digits'",
+    )
+    by_name = {run.info.run_name.removesuffix(f" | {CELL}"): run for run in runs}
+    parent, refit = by_name.pop(CELL), by_name["tuned seed 1"]
+    assert {run.data.tags["mlflow.parentRunId"] for run in by_name.values()} == {parent.info.run_id}
+    trials = [by_name[f"trial {number:02}"] for number in range(6)]
+    assert all(trial.info.run_id in parent.data.tags["mlflow.note.content"] for trial in trials)
+    assert not any("OD" in trial.data.metrics for trial in trials)
+    best = max(trials, key=lambda trial: trial.data.metrics["selection_score"])
+    assert refit.data.params == best.data.params
+    assert parent.data.tags["winner"] == f"trial {best.data.tags['trial']}"
+
+    results = pd.read_csv(workdir / "reports/quickstart/results.csv")
+    rows = results.query(
+        "method == 'landa' and target == 'outlined' and setting == 'tuned' and seed == 1"
+    )
+    inside, outside = (
+        rows.query("domain != target").accuracy.mean(),
+        rows.query("domain == target").accuracy.item(),
+    )
+    scores = [refit.data.metrics[name] for name in ("ID", "OD", "EXT")]
+    assert scores == pytest.approx([inside, outside, (inside + outside) / 2], abs=1e-3)
+    assert [m.step for m in client.get_metric_history(refit.info.run_id, "train/loss")] == [0, 1, 2]
+    assert refit.data.tags["prompt/outlined"] == "an outlined {}"
+    assert refit.data.tags["version/torch"]
+
+
+def test_a_finished_sweep_run_again_trains_nothing_and_adds_no_mlflow_run(finished, command):
+    workdir, _, stores = finished
+
+    def state():
+        runs = {run.info.run_id: run.to_dictionary() for run in mlflow_runs(workdir)[1]}
+        log = (workdir / "runs/quickstart/sweep.log").read_text()
+        ledger = (workdir / "runs/ledger.jsonl").read_bytes()
+        return (
+            runs,
+            ledger,
+            contents(workdir / "reports/quickstart"),
+            log.count("Started a local Ray"),
+        )
+
+    before = state()
+    again = command("sweep", *QUICK, "--workdir", workdir, env=stores)
+    assert again.returncode == 0
+    assert "Ran 0 trials and refits" in again.stdout
+    assert state() == before
+
+
+def test_the_report_command_needs_only_the_runs_folder(finished, command, tmp_path):
+    shutil.copytree(finished[0] / "runs", tmp_path / "runs")
+    nowhere = {"LANDA_CACHE": str(tmp_path / "no cache"), "LANDA_DATA": str(tmp_path / "no data")}
+    assert command("report", "quickstart", "--workdir", tmp_path, env=nowhere).returncode == 0
+    assert contents(tmp_path / "reports/quickstart") == contents(finished[0] / "reports/quickstart")
+
+
+def test_a_failed_cell_gives_status_1_and_tune_gives_what_one_process_gives(
+    tmp_path, command, cluster
+):
+    wild = {
+        "method": "landa",
+        "params": SHORT["params"] | {"normalise": False, "lr": 1e30},
+        "search": {},
+    }
+    path = write_sweep(
+        tmp_path, methods={"landa": SHORT, "wild": wild}, device="cpu", precision="float32"
+    )
+    alone = drain(*embed(prepare(path), cluster), Ledger(tmp_path / "alone.jsonl"))
+    done = command("sweep", path, "--workdir", tmp_path, "--workers", 2)
+    assert done.returncode == 1
+    assert "wild: a default refit failed: FloatingPointError" in done.stdout
+    assert (tmp_path / "reports/small/results.csv").read_text() == results_csv(
+        alone.standings.values()
+    )
+
+
+def test_weights_that_cannot_be_had_give_one_message(tmp_path, command):
+    offline = {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "hub")}
+    done = command(
+        "sweep", "quickstart", "--set", "backbones=[ViT-L/14, RN50]", cwd=tmp_path, env=offline
+    )
+    [message] = done.stderr.splitlines()
+    assert done.returncode == 2
+    assert message.startswith(
+        "backbone ViT-L/14: the weights of ViT-L-14/openai could not be downloaded"
+    )
+
+
+def test_bad_input_gives_status_2_and_writes_nothing(tmp_path, capsys):
+    assert main(["pacs", "--workdir", str(tmp_path), "--set", "dataset.root=/no/such/folder"]) == 2
+    assert "dataset.root: there is no folder" in capsys.readouterr().err
+    assert not any(tmp_path.iterdir())
+
+
+def test_a_dry_run_lists_the_cells_and_writes_nothing(tmp_path, capsys):
+    assert main(["quickstart", "--dry-run", "--workdir", str(tmp_path)]) == 0
+    assert "10 cells, 36 search trials, 40 refits" in capsys.readouterr().out
+    assert not any(tmp_path.iterdir())
+
+
+def test_a_second_start_of_a_running_sweep_is_refused(tmp_path, capsys):
+    with FileLock(tmp_path / "runs/quickstart/lock"):
+        assert main(["quickstart", "--workdir", str(tmp_path)]) == 2
+    assert "quickstart is already running" in capsys.readouterr().err

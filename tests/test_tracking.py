@@ -1,0 +1,51 @@
+"""Copying the ledger to a real MLflow database, across stops and longer sweeps."""
+
+import socket
+from collections import Counter
+
+from mlflow import MlflowClient
+from sweeping import drain, embed, prepare, write_sweep
+
+from harness.ledger import Ledger
+from harness.storage import Workdir
+from harness.tracking.tracker import Tracker
+
+
+def track(folder, cluster, trials, limit=None):
+    preparation = prepare(write_sweep(folder, methods=["linear_probe"], trials=trials))
+    cells, blocks = embed(preparation, cluster)
+    schedule = drain(cells, blocks, Ledger(Workdir(folder).ledger), limit=limit)
+    with Tracker(preparation.record(cells, Workdir(folder)), Workdir(folder)) as tracker:
+        tracker.show(0, schedule.standings[0])
+    return tracker
+
+
+def test_a_stopped_and_then_extended_sweep_has_each_run_once(tmp_path, cluster):
+    tracker = track(tmp_path, cluster, trials=3, limit=3)
+    client = MlflowClient(tracker.uri)
+    experiment = [client.get_experiment_by_name("small").experiment_id]
+
+    def runs():
+        return Counter(
+            (r.data.tags["stage"], r.info.status) for r in client.search_runs(experiment)
+        )
+
+    assert runs() == {("cell", "KILLED"): 1, ("default", "FINISHED"): 2, ("search", "FINISHED"): 1}
+    # As a crash between creating a run and closing it would leave it.
+    client.update_run(
+        client.search_runs(experiment, "tags.stage = 'search'")[0].info.run_id, "RUNNING"
+    )
+    assert track(tmp_path, cluster, trials=6).failure is None
+    assert runs() == {
+        (s, "FINISHED"): n for s, n in [("cell", 1), ("default", 2), ("search", 6), ("tuned", 2)]
+    }
+
+
+def test_a_dead_server_fails_no_sweep_and_its_password_is_not_shown(tmp_path, cluster, monkeypatch):
+    with socket.socket() as unanswered:
+        unanswered.bind(("127.0.0.1", 0))
+        uri = f"http://me:s3cret@127.0.0.1:{unanswered.getsockname()[1]}"
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
+        tracker = track(tmp_path, cluster, trials=1)
+    assert "127.0.0.1" in tracker.failure
+    assert "s3cret" not in tracker.failure + tracker.uri
