@@ -1,0 +1,25 @@
+PYTHON ?= python3
+VENV ?= .venv
+EXTRAS ?= dev
+BIN = $(VENV)/bin
+INSTALLED = $(VENV)/installed-$(EXTRAS)
+
+.PHONY: install quickstart test lint
+
+install: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --editable ".[$(EXTRAS)]"
+	touch $@
+
+quickstart: install
+	$(BIN)/python -m harness.sweep sweeps/quickstart.yaml
+
+test: install
+	$(BIN)/python -m pytest
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
