@@ -20,6 +20,10 @@ class Augmenters(nn.Module):
         self.weight_in, self.bias_in = start(d, d, hidden), start(d, 1, hidden)
         self.weight_out, self.bias_out = start(hidden, hidden, d), start(hidden, 1, d)
 
+    @property
+    def size(self) -> int:
+        return sum(parameter.numel() for parameter in self.parameters())
+
     def forward(self, x: Tensor, precision: torch.dtype = torch.float32) -> Tensor:
         """Apply network k to `x[k]`: (count, batch, d) to the same, in float32."""
         with torch.autocast(x.device.type, precision, enabled=precision != torch.float32):

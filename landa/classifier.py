@@ -43,6 +43,10 @@ class Linear(Classifier):
     def predict_proba(self, x: Tensor) -> Tensor:
         return torch.addmm(self.bias, x, self.weight.T).softmax(dim=-1)
 
+    @property
+    def size(self) -> int:
+        return self.weight.numel() + self.bias.numel()
+
 
 @dataclass(frozen=True)
 class Average(Classifier):

@@ -243,3 +243,22 @@ def test_the_learning_rate_drops_after_each_milestone():
         rates.append(optimiser.param_groups[0]["lr"])
         optimiser.step()
     assert rates == [1, 0.5, 0.5, 0.25, 0.25]
+
+
+@pytest.mark.parametrize(
+    ("method", "augmenters", "probes"),
+    [
+        (LinearProbe(), 0, 1),
+        (Lads(epochs=1), 3, 3),
+        (Lads(epochs=1, pooled=True), 3, 1),
+        (Landa(epochs=1), 3, 1),
+        (Landa(epochs=1, head="text"), 3, 0),
+    ],
+)
+def test_a_fit_counts_the_parameters_that_it_trained(method, augmenters, probes):
+    task = World().task((20, 20, 20))
+    classes, d = task.class_text.shape
+    layers = torch.nn.Linear(d, d // 2), torch.nn.Linear(d // 2, d), torch.nn.Linear(d, classes)
+    first, second, probe = (sum(p.numel() for p in layer.parameters()) for layer in layers)
+    found = method.fit(task, 0).diagnostics["parameters"]
+    assert found == augmenters * (first + second) + probes * probe

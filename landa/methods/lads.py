@@ -71,4 +71,8 @@ class Lads(Augmenting, Probing):
             for x, y, z in groups
         ]
         probe_loss = torch.tensor([probe.curves["probe_loss"] for probe in probes]).mean(dim=0)
-        return Average(probes, curves={**curves, "probe_loss": probe_loss.tolist()})
+        return Average(
+            probes,
+            curves={**curves, "probe_loss": probe_loss.tolist()},
+            diagnostics={"parameters": augmenters.size + sum(probe.size for probe in probes)},
+        )

@@ -98,6 +98,7 @@ class Landa(Augmenting, Probing):
         weights = source_weights(task, cost, self.weighting)
         diagnostics = {f"weight/{s.name}": w for s, w in zip(sources, weights, strict=True)}
         diagnostics["bound_term"] = bound_term(extended, [s.y for s in sources], weights, cost)
+        diagnostics["parameters"] = augmenters.size + (head.size if self.head == "probe" else 0)
         classifier = (
             head
             if self.prediction == "raw"

@@ -1,6 +1,6 @@
 """A linear probe on all source embeddings."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import torch
@@ -24,4 +24,5 @@ class LinearProbe(Probing):
 
     def fit(self, task: Task, seed: int) -> Classifier:
         x, y = task.pooled()
-        return self.fit_probe([(1.0, x)], y, task.class_text, torch.Generator().manual_seed(seed))
+        probe = self.fit_probe([(1.0, x)], y, task.class_text, torch.Generator().manual_seed(seed))
+        return replace(probe, diagnostics={"parameters": probe.size})
