@@ -1,0 +1,80 @@
+"""Where unfinished work is kept, so that no reader and no crash sees half a data set."""
+
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from harness.downloads import Counter
+from harness.errors import InputError
+
+MAX_NAME_BYTES = 200  # file systems allow 255
+ELSEWHERE = "set LANDA_DATA to another folder"
+
+
+class DamagedError(InputError):
+    """A file that is not worth keeping for the next attempt."""
+
+    def __init__(self, problem: str, path: Path | None = None) -> None:
+        super().__init__(problem)
+        self.path = path
+
+
+@contextmanager
+def workspace(scratch: Path, counter: Counter) -> Iterator[Path]:
+    """A folder for one process at a time. It outlives a failure, for the next attempt."""
+    try:
+        scratch.parent.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(scratch.with_name(f"{scratch.name}.lock"))
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            waiting = counter("Waiting for another sweep's download")
+            waiting(0, 1)
+            lock.acquire()
+            waiting(1, 1)
+        try:
+            scratch.mkdir(exist_ok=True)
+            yield scratch
+            shutil.rmtree(scratch)
+        finally:
+            lock.release()
+    except OSError as error:
+        where = error.filename or scratch.parent
+        raise InputError(f"{where}: {error.strerror or error}; mend that, or {ELSEWHERE}") from None
+
+
+@contextmanager
+def drafting(scratch: Path, target: Path) -> Iterator[Path]:
+    """An empty folder that takes the place of `target` if the block ends well."""
+    draft, old = scratch / "draft", scratch / "old"
+    for leftover in (draft, old):  # of a killed process
+        if leftover.exists():
+            shutil.rmtree(leftover)
+    draft.mkdir()
+    try:
+        yield draft
+        if target.exists():
+            target.rename(old)
+        draft.rename(target)
+    finally:
+        for leftover in (draft, old):
+            shutil.rmtree(leftover, ignore_errors=True)
+
+
+def require_space(folder: Path, needed: int, what: str) -> None:
+    if needed > (free := shutil.disk_usage(folder).free):
+        raise InputError(
+            f"{folder}: {what} needs {needed / 1e6:,.0f} MB and {free / 1e6:,.0f} MB are free; "
+            f"make room, or {ELSEWHERE}"
+        )
+
+
+def plain_name(name: str) -> str:
+    """A name from the data as one step of a path, which discovery will not take for a stray."""
+    name = re.sub(r'[\x00-\x1f/\\:*?"<>|]', "_", name)
+    name = name.encode(errors="replace")[:MAX_NAME_BYTES].decode(errors="ignore").strip(". ")
+    return "_" if name in ("", "__MACOSX") else name
