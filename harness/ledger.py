@@ -4,7 +4,7 @@ import json
 import logging
 import os
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from filelock import FileLock
 
@@ -14,8 +14,29 @@ FORMAT = 1
 log = logging.getLogger(__name__)
 
 
+class Point(NamedTuple):
+    domain: str
+    label: int
+    x: float
+    y: float
+
+
+class Neighbour(NamedTuple):
+    """A source's test image and the target's nearest one, as rows of their test parts."""
+
+    source: str
+    row: int
+    nearest: int
+
+
+class Projection(Frozen):
+    points: list[Point]  # by t-SNE
+    neighbours: list[Neighbour]
+    same_class: float  # percent of all source test images whose nearest target image has theirs
+
+
 class Result(Frozen):
-    """What came of a job: a search trial or a refit. `key` is the job's."""
+    """What came of a job: a search trial, a refit or a view. `key` is the job's."""
 
     format: int = FORMAT
     kind: Literal["result"] = "result"
@@ -24,9 +45,11 @@ class Result(Frozen):
     seconds: float
     error: str | None = None
     accuracy: dict[str, float] = {}  # percent, by domain
-    predictions: dict[str, str] = {}  # of a refit, by domain; see trials.predictions
+    balanced: dict[str, float] = {}  # of a refit: the same, with each class weighted equally
+    predictions: dict[str, str] = {}  # of a refit, by domain; see harness.labels
     curves: dict[str, list[float]] = {}
     diagnostics: dict[str, float] = {}
+    projection: Projection | None = None  # of a view
 
 
 class Suggestion(Frozen):

@@ -5,8 +5,10 @@ import unicodedata
 
 
 def fold(name: str) -> str:
-    """The form in which `Real World`, `real_world` and `RealWorld` are equal."""
-    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFC", name).casefold())
+    """The form in which `Real World`, `real_world`, `real-world` and `RealWorld` are equal."""
+    # Only a hyphen between letters is a word break: `1-2` is not `12`.
+    breaks = r"[\s_]+|(?<=[^\W\d])-(?=[^\W\d])"
+    return re.sub(breaks, "", unicodedata.normalize("NFC", name).casefold())
 
 
 def spoken(name: str) -> str:

@@ -10,11 +10,11 @@ from harness import terminal
 from harness.cluster import Cluster
 from harness.cluster.hardware import resolve_compute
 from harness.errors import InputError, Problems
-from harness.images import record
 from harness.ledger import Ledger
 from harness.plan import Part, all_cells
-from harness.preparation import Preparation, find_images, find_weights
+from harness.preparation import Preparation, backbones, find_images, find_weights, needs
 from harness.reports import write_report
+from harness.reports.thumbnails import keep_thumbnails
 from harness.storage import Workdir
 from harness.tracking.tracker import Tracker
 from harness.trials.schedule import Schedule
@@ -22,31 +22,21 @@ from harness.trials.standing import Standing
 from harness.trials.worker import Worker
 
 
-def dry_run(name: str, parts: Sequence[Part]) -> None:
-    """List the cells and check the images. Downloads no weights and starts no Ray."""
-    terminal.show_plan(name, all_cells(parts), each_cell=True)
-    problems = Problems()
-    for found in find_images(parts, problems).values():
-        terminal.say(*record.describe(found), *record.warnings(found))
-    problems.raise_if_any()
-
-
 def run_sweep(
     name: str, parts: Sequence[Part], workdir: Workdir, cluster: Cluster
 ) -> list[Standing]:
-    terminal.show_plan(name, all_cells(parts), each_cell=False)
-    problems = Problems()
-    images = find_images(parts, problems)
-    problems.raise_if_any()  # before gigabytes of weights are fetched
-    preparation = Preparation(name, parts, images, find_weights(parts, problems))
-    problems.raise_if_any()
-    options = parts[0].file
+    terminal.show_plan(name, all_cells(parts))
+    preparation, options = prepare(name, parts), parts[0].file
 
     with _only_run(name, workdir):
         ledger = Ledger(workdir.ledger)
-        with terminal.bars(workdir.log(name)) as bars, cluster:
+        with (
+            terminal.diverted(workdir.log(name)) as console,
+            terminal.Bars(console) as bars,
+            cluster,
+        ):
             compute = resolve_compute(cluster, options.device, options.precision)
-            cells, blocks = preparation.embed(compute, cluster, bars.counter)
+            cells = preparation.embed(compute, cluster, bars.counter, bars.warn)
             manifest = preparation.record(cells, workdir)
             move_bars = bars.stages(cells)
             with Tracker(manifest, workdir) as tracker:
@@ -55,9 +45,10 @@ def run_sweep(
                     from harness.cluster.tuning import run_agenda
 
                     share = options.trials_per_gpu if compute.device == "cuda" else None
-                    run_agenda(cluster, schedule, partial(Worker, blocks), share)
+                    run_agenda(cluster, schedule, partial(Worker, preparation.blocks), share)
         standings = list(schedule.standings.values())
-        write_report(manifest, standings, workdir.report(name))
+        keep_thumbnails(standings, preparation.members, workdir.thumbnails)
+        write_report(manifest, standings, workdir)
 
     terminal.show_results(manifest, standings)
     terminal.say(
@@ -68,9 +59,26 @@ def run_sweep(
         f"Log     {workdir.log(name)}",
     )
     if tracker.failure:
-        behind = f"MLflow is behind ({tracker.failure}). Run the sweep again to fill it in."
-        terminal.say(behind, style="yellow")
+        terminal.warn(f"MLflow is behind ({tracker.failure}). Run the sweep again to fill it in.")
     return standings
+
+
+def prepare(name: str, parts: Sequence[Part]) -> Preparation:
+    """Check the data that is here before fetching the rest, and all of it before any weights."""
+    problems, wanted = Problems(), needs(parts)
+    offers = {dataset: need.announce() for dataset, need in wanted.items()}
+    terminal.say(*(line for lines in offers.values() for line in lines))
+    images = {}
+    for fetched in (False, True):
+        own = [part for part in parts if bool(offers[part.dataset.name]) == fetched]
+        for dataset in dict.fromkeys(part.dataset.name for part in own):
+            with terminal.Bars() as bars:
+                wanted[dataset].meet(bars.counter)
+        images |= find_images(own, problems)
+        problems.raise_if_any()
+    weights = find_weights(backbones(parts), problems)
+    problems.raise_if_any()
+    return Preparation(name, parts, {dataset: images[dataset] for dataset in wanted}, weights)
 
 
 @contextmanager

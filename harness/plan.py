@@ -6,13 +6,14 @@ from itertools import combinations
 from pathlib import Path
 from typing import Any
 
+from harness import companions, paper
 from harness.errors import InputError, Problems, suggest
 from harness.images import catalog
 from harness.names import fold
 from harness.schema.loading import Sweep
 from harness.schema.manifest import CellPlan
 from harness.schema.sweep_file import Backbone, Dataset, MethodEntry, Rule, Scenario, SweepFile
-from harness.variants import Variant, resolve_variant
+from harness.variants import Variant, check_common, resolve_variant
 from landa import METHODS
 
 MAX_JOBS = 1_000_000
@@ -43,21 +44,38 @@ def plan_sweep(sweep: Sweep) -> list[Part]:
             first, before = meanings.setdefault(name, (part.path, meaning))
             if before != meaning:
                 problems.add(f"{part.path}: {' '.join(name)} differs from that of {first}")
+    labels = dict.fromkeys(c.label for part in parts for c in part.cells if c.is_contender)
+    for part in parts:
+        if (label := part.file.compare) and label not in labels:
+            problems.add(
+                f"{part.path}: compare: {label} is not in methods; {suggest(label, labels)}"
+            )
     problems.raise_if_any()
     return parts
 
 
 def all_cells(parts: Sequence[Part]) -> list[CellPlan]:
     """Each cell once, though several files or scenarios name it."""
-    return list({(cell.dataset, cell.name): cell for part in parts for cell in part.cells}.values())
+    cells = {(cell.dataset, cell.name): cell for part in parts for cell in part.cells}
+    return companions.with_views(list(cells.values()), compared_method(parts))
+
+
+def compared_method(parts: Sequence[Part]) -> str | None:
+    """The label of the method that the verdict is on: the user's choice, LanDA, or the last."""
+    labels = [cell.label for part in parts for cell in part.cells if cell.is_contender]
+    preferred = [*(part.file.compare for part in parts), "landa", *labels[-1:]]
+    return next((label for label in preferred if label in labels), None)
 
 
 def _names(part: Part) -> Iterator[tuple[tuple[str, ...], Any]]:
     for key in ("device", "precision", "trials_per_gpu"):
         yield (key,), getattr(part.file, key)
+    if part.file.compare:
+        yield ("compare",), part.file.compare
     yield ("the data set", part.dataset.name), part.dataset
+    yield ("whole_target on", part.dataset.name), part.file.whole_target
     for label, backbone in part.backbones.items():
-        yield ("the backbone", label), (backbone.model, backbone.resize)
+        yield ("the backbone", label), (backbone.model, backbone.resize, backbone.copy_of)
     for cell in part.cells:
         yield ("the cell", cell.dataset, cell.name), cell
 
@@ -65,9 +83,13 @@ def _names(part: Part) -> Iterator[tuple[tuple[str, ...], Any]]:
 def _plan_file(path: Path, file: SweepFile) -> Part:
     problems = Problems()
     variants, scenarios = [], []
+    builtin, common = catalog.CATALOG.get(file.dataset.name), file.params or {}
+    published = builtin.published if builtin else {}
+    with problems.collect():
+        check_common(common)
     for label, entry in (file.methods or dict.fromkeys(METHODS)).items():
         with problems.collect():
-            variants.append(resolve_variant(label, entry or MethodEntry()))
+            variants.append(resolve_variant(label, entry or MethodEntry(), common, published))
     with problems.collect():
         dataset = catalog.complete(file.dataset)
         scenarios = _scenarios(file, list(dataset.prompts))
@@ -80,13 +102,12 @@ def _plan_file(path: Path, file: SweepFile) -> Part:
         problems.add(f"has over {MAX_JOBS:,} trials and refits; split it, or lower trials")
     problems.raise_if_any()
 
-    cells = []
-    for label in backbones:
+    cells: list[CellPlan] = []
+    for backbone in backbones.values():
         for scenario in scenarios:
-            if label in (backbone.label for backbone in scenario.backbones or file.backbones):
-                for variant in variants:
-                    with problems.collect():
-                        cells.append(_cell(file, dataset, label, scenario, variant))
+            if backbone in (scenario.backbones or file.backbones):
+                with problems.collect():
+                    cells += _scenario_cells(file, dataset, backbone, scenario, variants)
     problems.raise_if_any()
     if not any(cell.space for cell in cells):
         cells = [cell.model_copy(update={"settings": ("default",)}) for cell in cells]
@@ -114,11 +135,36 @@ def _scenarios(file: SweepFile, domains: list[str]) -> list[Scenario]:
     return scenarios
 
 
+def _scenario_cells(
+    file: SweepFile,
+    dataset: Dataset,
+    backbone: Backbone,
+    scenario: Scenario,
+    variants: Sequence[Variant],
+) -> list[CellPlan]:
+    """The oracle's cells come beside the honest ones, and never in their place."""
+    held_out = file.selection != "source_validation" and len(scenario.sources) > 1
+    honest: Rule = "held_out_source" if held_out else "source_validation"
+    cells = [_cell(file, dataset, backbone, scenario, variant, honest) for variant in variants]
+    for control in list(companions.controls(cells, file)):
+        if any(variant.label == control.label for variant in variants):
+            raise InputError(f"methods.{control.label}: a control has this name; choose another")
+        cells.append(control)
+    if file.selection == "oracle":
+        oracles = (_cell(file, dataset, backbone, scenario, v, "oracle") for v in variants)
+        cells += [cell for cell in oracles if cell.space]
+    return cells
+
+
 def _cell(
-    file: SweepFile, dataset: Dataset, backbone: str, scenario: Scenario, variant: Variant
+    file: SweepFile,
+    dataset: Dataset,
+    backbone: Backbone,
+    scenario: Scenario,
+    variant: Variant,
+    rule: Rule,
 ) -> CellPlan:
     sources, method = scenario.sources, variant.method
-    rule: Rule = file.selection if len(sources) > 1 else "source_validation"
     space = variant.space if file.trials > 1 else {}
     sources_in_a_fit = len(sources) - (rule == "held_out_source")
     unseen = [name for name in space if name in method.multi_source and sources_in_a_fit == 1]
@@ -132,7 +178,8 @@ def _cell(
         _require_directions(prompts, pairs)
     return CellPlan(
         dataset=dataset.name,
-        backbone=backbone,
+        backbone=backbone.label,
+        paper_backbone=backbone.copy_of or paper.backbone_of(backbone.model),
         sources=tuple(sources),
         target=scenario.target,
         prompts=prompts,
@@ -144,13 +191,15 @@ def _cell(
         seeded=method.seeded,
         defaults=variant.defaults,
         fixed=variant.fixed,
+        compared=variant.compared,
+        figures=file.figures,
         space=space,
         unseen=tuple(unseen),
         rule=rule,
         trials=file.trials,
         window=file.window,
         seeds=tuple(sorted(file.seeds)),
-        settings=("default", "tuned"),
+        settings=("oracle",) if rule == "oracle" else ("default", "tuned"),
     )
 
 

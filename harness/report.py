@@ -27,7 +27,7 @@ def _run(arguments: argparse.Namespace) -> bool:
         name = load_sweep(reference, arguments.assignments).name
         manifest = Manifest.load(workdir.manifest(name))
         standings = [read_standing(cell, ledger) for cell in manifest.cells]
-        write_report(manifest, standings, workdir.report(name))
+        write_report(manifest, standings, workdir)
         terminal.show_results(manifest, standings)
         terminal.say("", f"Tables  {workdir.report(name) / 'tables.md'}")
         whole &= all(standing.finished and not standing.failure for standing in standings)

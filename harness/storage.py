@@ -22,6 +22,10 @@ class Workdir:
     def mlflow(self) -> Path:
         return self.root / "mlflow.db"
 
+    @property
+    def thumbnails(self) -> Path:
+        return self.root / "runs" / ".thumbnails"  # no sweep's name starts with a dot
+
     def run(self, name: str) -> Path:
         """The folder of a sweep's manifest, splits and log."""
         return self.root / "runs" / name

@@ -26,7 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument(
         "--dry-run",
         action="store_true",
-        help="check the sweep and its images, list the cells, and stop",
+        help="list the cells, trials and downloads, and what is already done; run nothing",
     )
     arguments = parser.parse_args(argv)
     if arguments.workers is not None and arguments.workers < 1:
@@ -45,14 +45,15 @@ def _run(arguments: argparse.Namespace) -> bool:
     plans = [(sweep.name, plan_sweep(sweep)) for sweep in sweeps]
 
     from harness.cluster import Cluster
-    from harness.pipeline import dry_run, run_sweep
+    from harness.pipeline import run_sweep
+    from harness.preview import dry_run
 
     standings = []
     for name, parts in plans:
+        cluster = Cluster(arguments.address, arguments.workers)
         if arguments.dry_run:
-            dry_run(name, parts)
+            dry_run(name, parts, arguments.workdir, cluster)
         else:
-            cluster = Cluster(arguments.address, arguments.workers)
             standings += run_sweep(name, parts, arguments.workdir, cluster)
     return all(standing.finished and not standing.failure for standing in standings)
 

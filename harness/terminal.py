@@ -6,33 +6,68 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Self
 
-from rich import box, progress
+from rich import box, progress, table
 from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 
+from harness.reports.blocks import Bold, Table
 from harness.reports.document import describe_gaps
-from harness.reports.tables import SETTING_TITLES, Setting, overview_table, sections
+from harness.reports.tables import SETTING_TITLES, overview_table, sections
+from harness.reports.verdict import verdict
 from harness.schema.manifest import Cell, CellPlan, Manifest
-from harness.trials.standing import STAGES, Stage, Standing
+from harness.trials.standing import STAGES, Stage, Standing, planned
 
-STAGE_TITLES = {**SETTING_TITLES, "search": "Search"}
+STAGE_TITLES = {**SETTING_TITLES, "search": "Search", "view": "Figures"}
 
 
 def say(*lines: str | Table, style: str | None = None) -> None:
     # No markup or emoji codes: the lines hold the user's names.
     console = Console(markup=False, emoji=False, highlight=False)
     for line in lines:
-        wide = Console(width=10_000).measure(line).maximum if isinstance(line, Table) else 0
+        if isinstance(line, str):
+            console.print(line, style=style, soft_wrap=True)
+            continue
+        drawn = table.Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+        for place, title in enumerate(line.header):
+            drawn.add_column(Text(title), justify="right" if place else "left", overflow="fold")
+        for row in line.rows:
+            drawn.add_row(*(Text(text, "bold" if isinstance(text, Bold) else "") for text in row))
         if not console.is_terminal:  # a file has no edge to wrap at
-            console.width = max(console.width, wide)
-        console.print(line, style=style, soft_wrap=isinstance(line, str))
+            console.width = max(console.width, Console(width=10_000).measure(drawn).maximum)
+        console.print(drawn)
+
+
+def warn(*lines: str) -> None:
+    say(*lines, style="yellow")
 
 
 class Bars:
-    def __init__(self, display: progress.Progress) -> None:
-        self._display = display
+    """Progress bars. Nothing is shown until one of them moves."""
+
+    def __init__(self, console: Console | None = None) -> None:
+        self._display = progress.Progress(
+            progress.TextColumn("{task.description}", markup=False),
+            progress.BarColumn(),
+            progress.MofNCompleteColumn(),
+            progress.TimeRemainingColumn(elapsed_when_finished=True),
+            console=console or Console(),
+            refresh_per_second=2,
+            speed_estimate_period=900,  # a trial can take minutes
+            redirect_stdout=False,
+            redirect_stderr=False,
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if self._display.tasks:
+            self._display.stop()
+
+    def warn(self, line: str) -> None:
+        self._display.console.print(Text(line, "yellow"), soft_wrap=True)
 
     def counter(self, title: str) -> Callable[[int, int], None]:
         """A function that takes the work done and its total. The bar appears at its first call."""
@@ -42,6 +77,7 @@ class Bars:
             nonlocal task
             if task is None:
                 task = self._display.add_task(title, total=total, completed=done)
+                self._display.start()
             self._display.update(task, completed=done, total=total)
 
         return update
@@ -54,7 +90,7 @@ class Bars:
 
         def update(index: int, standing: Standing) -> None:
             for stage, counter in counters.items():
-                done[stage][index] = sum(1 for entry in standing.stage(stage) if entry.result)
+                done[stage][index] = standing.done(stage)
                 if len(done[stage]) == len(cells):  # or work found done would count as speed
                     counter(sum(done[stage].values()), totals[stage])
 
@@ -62,8 +98,8 @@ class Bars:
 
 
 @contextmanager
-def bars(log_path: Path) -> Iterator[Bars]:
-    """Show progress bars, and send all other output to `log_path`, that of C++ code too."""
+def diverted(log_path: Path) -> Iterator[Console]:
+    """Send all output to `log_path`, that of C++ code too, but for what the console is given."""
     sys.stdout.flush()
     sys.stderr.flush()
     with (
@@ -79,18 +115,7 @@ def bars(log_path: Path) -> Iterator[Bars]:
         os.dup2(log.fileno(), 1)
         os.dup2(log.fileno(), 2)
         try:
-            with progress.Progress(
-                progress.TextColumn("{task.description}", markup=False),
-                progress.BarColumn(),
-                progress.MofNCompleteColumn(),
-                progress.TimeRemainingColumn(elapsed_when_finished=True),
-                console=console,
-                refresh_per_second=2,
-                speed_estimate_period=900,  # a trial can take minutes
-                redirect_stdout=False,
-                redirect_stderr=False,
-            ) as display:
-                yield Bars(display)
+            yield console
         finally:
             sys.stdout.flush()
             sys.stderr.flush()
@@ -99,44 +124,18 @@ def bars(log_path: Path) -> Iterator[Bars]:
             logging.getLogger("harness").removeHandler(handler)
 
 
-def planned(cell: CellPlan, stage: Stage) -> int:
-    if stage == "search":
-        return cell.searched_trials
-    return len(cell.seeds) if stage in cell.settings else 0
-
-
-def show_plan(name: str, cells: Sequence[CellPlan], each_cell: bool) -> None:
-    trials = sum(cell.searched_trials for cell in cells)
+def show_plan(name: str, cells: Sequence[CellPlan]) -> None:
+    trials = sum(cell.own_trials for cell in cells)
     refits = sum(len(cell.seeds) * len(cell.settings) for cell in cells)
     say(f"{name}: {len(cells):,} cells, {trials:,} search trials, {refits:,} refits", style="bold")
-    if each_cell:
-        table = Table("Scenario", "Backbone", "Method", "Trials", "Searched", box=box.SIMPLE_HEAD)
-        for cell in cells:
-            texts = (
-                cell.scenario,
-                cell.backbone,
-                cell.label,
-                cell.searched_trials,
-                " ".join(cell.space),
-            )
-            table.add_row(*(Text(str(text)) for text in texts))
-        say(table)
 
 
 def show_results(manifest: Manifest, standings: Sequence[Standing]) -> None:
-    settings: tuple[Setting, ...] = ("default", "tuned")
-    for setting in settings:
+    for setting, heading in SETTING_TITLES.items():
         for title, cells in sections(standings, setting).items():
-            overview = overview_table(cells, setting)
-            table = Table("Method", box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-            for column in overview.columns:
-                table.add_column(Text(column), justify="right", overflow="fold")
-            for method, figures in overview.rows:
-                styles = [
-                    "bold" if overview.is_best(*place) else "" for place in enumerate(figures)
-                ]
-                table.add_row(Text(method), *map(Text, (f.text for f in figures), styles))
-            say("", f"{SETTING_TITLES[setting]}: accuracy on the target (%). {title}", style="bold")
-            say(table)
-    say(*manifest.notes, style="yellow")
+            if overview := overview_table(cells, setting):
+                say("", f"{heading}: accuracy on the target (%). {title}", style="bold")
+                say(overview)
+    say(*verdict(manifest, standings))
+    warn(*manifest.notes)
     say(*describe_gaps(standings), style="red")

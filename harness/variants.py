@@ -1,6 +1,7 @@
 """A sweep file's method entry, checked against the method's own types."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
 from functools import cache
 from typing import Any, get_args
 
@@ -20,7 +21,9 @@ class Variant:
     label: str  # the entry's key
     name: str  # the method's
     method: Method  # with the entry's `params`
+    published: Method  # without them
     space: dict[str, Any]  # as in the manifest
+    compared: bool
 
     @property
     def defaults(self) -> Params:
@@ -28,17 +31,23 @@ class Variant:
 
     @property
     def fixed(self) -> Params:
-        published = params_of(type(self.method)())
+        published = params_of(self.published)
         return {name: value for name, value in self.defaults.items() if value != published[name]}
 
 
-def resolve_variant(label: str, entry: MethodEntry) -> Variant:
+def resolve_variant(
+    label: str, entry: MethodEntry, common: Params, published: Mapping[str, Params]
+) -> Variant:
+    """`common` is the sweep's own `params`, and `published` the data set's settings by method."""
     name, where = entry.method or label, f"methods.{label}"
     if name not in METHODS:
         raise InputError(f"{where}: there is no method {name}; {suggest(name, METHODS)}")
     kind, problems = METHODS[name], Problems()
 
     params = {}
+    for key in sorted(common.keys() & _hints(kind).keys()):
+        with problems.collect(f"params.{key}: "):
+            params[key] = _typed(kind, key, common[key])
     for key, value in (entry.params or {}).items():
         with problems.collect(f"{where}.params.{key}: "):
             params[key] = _typed(kind, key, value)
@@ -52,7 +61,8 @@ def resolve_variant(label: str, entry: MethodEntry) -> Variant:
                 space[key] = _dimension(kind, key, values)
     problems.raise_if_any()
 
-    method = kind(**params)
+    start = build_method(name, published.get(name, {}))
+    method = replace(start, **params)
     for key in _always_idle(method, space):
         del space[key]
         if entry.search:
@@ -62,7 +72,14 @@ def resolve_variant(label: str, entry: MethodEntry) -> Variant:
             )
     problems.raise_if_any()
     stored = {key: asdict(v) if isinstance(v, Range) else v.options for key, v in space.items()}
-    return Variant(label, name, method, to_jsonable_python(stored))
+    return Variant(label, name, method, start, to_jsonable_python(stored), entry.compared)
+
+
+def check_common(common: Params) -> None:
+    """Refuse a key of the sweep's own `params` that no method has."""
+    known = dict.fromkeys(key for kind in METHODS.values() for key in _hints(kind))
+    if unknown := [key for key in common if key not in known]:
+        raise InputError(*(f"params.{k}: no such parameter; {suggest(k, known)}" for k in unknown))
 
 
 def params_of(method: Method) -> Params:

@@ -1,6 +1,7 @@
 """Stage 1: the loop that trains the augmenters, for LanDA and LADS alike."""
 
 import math
+from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -31,6 +32,10 @@ class Augmenting(Method):
     lr_milestones: Milestones = (5, 10, 15, 20, 30, 40)
     lr_decay: Positive = 0.5
     weight_decay: Weight = 0.0
+
+    @abstractmethod
+    def objective(self, task: Task) -> Objective:
+        """What the augmenters minimise."""
 
     def train_augmenters(
         self, task: Task, objective: Objective, generator: torch.Generator

@@ -1,7 +1,5 @@
 # Every Office-Home scenario of the LanDA paper, on its three backbones. The methods' defaults are
 # the published Office-Home settings.
-#
-#   python -m harness.sweep office_home --set dataset.root=OfficeHomeDataset_10072016
 name: office_home
 dataset: {name: office_home}
 scenarios:
@@ -24,6 +22,7 @@ methods:
   linear_probe: {}
   lads: {}
   landa: {}
+controls: true
 trials: 20
 seeds: [0, 1, 2]
 selection: held_out_source

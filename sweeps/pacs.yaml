@@ -1,7 +1,5 @@
 # PACS, each domain in turn as the target. The LanDA paper does not use it, so the methods keep
 # their defaults, which are the Office-Home schedules.
-#
-#   python -m harness.sweep pacs --set dataset.root=FOLDER
 name: pacs
 dataset: {name: pacs}
 scenarios: leave_one_out
@@ -12,6 +10,7 @@ methods:
   linear_probe: {}
   lads: {}
   landa: {}
+controls: true
 trials: 20
 seeds: [0, 1, 2]
 selection: held_out_source

@@ -14,5 +14,6 @@ methods:
   linear_probe: {}
   lads: {}
   landa: {}
+controls: true
 trials: 6
-seeds: [0, 1]
+seeds: [0, 1, 2]

@@ -4,9 +4,8 @@ import random
 
 import yaml
 
-from harness.errors import Problems
+from harness import pipeline
 from harness.plan import all_cells, plan_sweep
-from harness.preparation import Preparation, find_images, find_weights
 from harness.schema.loading import load_sweep
 from harness.schema.manifest import Compute
 from harness.trials.schedule import Schedule
@@ -22,6 +21,7 @@ SMALL = {
     "methods": {"zero_shot_generic": {}, "linear_probe": {}, "landa": SHORT},
     "trials": 8,
     "seeds": [0, 1],
+    "figures": False,
 }
 
 
@@ -36,17 +36,13 @@ def plan(path, *assignments):
 
 
 def prepare(path):
-    sweep, problems = load_sweep(str(path)), Problems()
-    parts = plan_sweep(sweep)
-    found = Preparation(
-        sweep.name, parts, find_images(parts, problems), find_weights(parts, problems)
-    )
-    problems.raise_if_any()
-    return found
+    sweep = load_sweep(str(path))
+    return pipeline.prepare(sweep.name, plan_sweep(sweep))
 
 
 def embed(preparation, cluster):
-    return preparation.embed(CPU, cluster, lambda title: lambda done, total: None)
+    cells = preparation.embed(CPU, cluster, lambda title: lambda done, total: None, print)
+    return cells, preparation.blocks
 
 
 def drain(cells, blocks, ledger, workers=1, seed=0, work=None, limit=None):

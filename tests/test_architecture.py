@@ -7,14 +7,14 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 # From the ground floor up. A part may import those of its own row and of the rows before it.
 FLOORS = [
-    "errors names storage digests spreadsheet demo",
+    "errors names storage digests spreadsheet labels demo paper",
     "schema ledger cluster",
     "images",
-    "variants plan",
+    "downloads variants companions plan",
     "embeddings",
     "trials",
     "tracking reports",
-    "terminal preparation pipeline",
+    "terminal preparation pipeline preview",
     "command sweep report __init__",
 ]
 HOMES = {

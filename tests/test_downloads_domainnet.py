@@ -15,9 +15,10 @@ import pytest
 from loopback import Progress, serving, stored, visible
 
 from harness.downloads import Offer
-from harness.downloads.domainnet import ARCHIVES, MINI_CLASSES, Archives, ListFiles
+from harness.downloads.domainnet import ARCHIVES, Archives, ListFiles
 from harness.downloads.transfer import CHUNK
 from harness.errors import InputError
+from harness.images.catalog import MINI_CLASSES
 
 
 def images(domain, classes=("cat", "dog", "The_Mona_Lisa")):

@@ -9,10 +9,10 @@ import torch
 from sweeping import SHORT, drain, embed, prepare, write_sweep
 from synthetic import World
 
+from harness.labels import unpack
 from harness.ledger import Ledger, Result
 from harness.reports.results import results_csv, winners_yaml
 from harness.trials.jobs import Job
-from harness.trials.predictions import unpack
 from harness.trials.sampling import RANDOM_TRIALS
 from harness.trials.selection import held_out_source, source_validation
 from harness.trials.worker import Worker
@@ -42,7 +42,8 @@ def scoring(score):
     def work(job_json):
         job = Job.model_validate_json(job_json)
         accuracy = dict.fromkeys(job.test or job.sources, score(job.params))
-        return Result(key=job.key, started=0, seconds=0, accuracy=accuracy).model_dump_json()
+        scores = {"accuracy": accuracy, "balanced": accuracy}
+        return Result(key=job.key, started=0, seconds=0, **scores).model_dump_json()
 
     return work
 

@@ -160,7 +160,7 @@ def test_a_failed_cell_gives_status_1_and_tune_gives_what_one_process_gives(
     alone = drain(*embed(prepare(path), cluster), Ledger(tmp_path / "alone.jsonl"))
     done = command("sweep", path, "--workdir", tmp_path, "--workers", 2)
     assert done.returncode == 1
-    assert "wild: a default refit failed: FloatingPointError" in done.stdout
+    assert "wild: the default refit failed: FloatingPointError" in done.stdout
     assert (tmp_path / "reports/small/results.csv").read_text() == results_csv(
         alone.standings.values()
     )

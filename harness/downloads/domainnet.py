@@ -11,7 +11,8 @@ from harness.downloads.staging import DamagedError, drafting, require_space, wor
 from harness.downloads.transfer import Remote, download
 from harness.downloads.unzipping import unzip
 from harness.errors import InputError, suggest
-from harness.images.discovery import Folder, parse_list
+from harness.images.discovery import parse_list
+from harness.images.folders import Folder
 from harness.names import fold
 
 OFFICIAL_URL = "https://csr.bu.edu/ftp/visda/2019/multi-source"
@@ -29,13 +30,6 @@ ARCHIVES = {
     "sketch": "sketch.zip",
 }
 SENTRY_DOMAINS = ("clipart", "painting", "real", "sketch")
-MINI_CLASSES = (
-    "airplane", "ambulance", "apple", "backpack", "banana", "bathtub", "bear", "bed", "bee",
-    "bicycle", "bird", "book", "bridge", "bus", "butterfly", "cake", "calculator", "camera",
-    "car", "cat", "chair", "clock", "cow", "dog", "dolphin", "donut", "drums", "duck",
-    "elephant", "fence", "fork", "horse", "house", "rabbit", "scissors", "sheep", "strawberry",
-    "table", "telephone", "truck",
-)  # fmt: skip
 KEPT = ".classes.json"  # in the folder of a domain that was unpacked for some classes only
 
 

@@ -12,11 +12,11 @@ from harness.downloads import Counter, Offer
 from harness.downloads.staging import DamagedError, drafting, require_space, workspace
 from harness.downloads.transfer import TIMEOUT, Remote, download
 from harness.errors import InputError, abridge
+from harness.schema.sweep_file import HUB
 
 if TYPE_CHECKING:
     from harness.downloads.rows import Shard
 
-HUB = "hf-hub:"
 RECEIPT = ".parquet.json"  # what a tree was made from; only a folder with one is ever replaced
 OFFER_TIMEOUT = 3  # seconds that a size is worth waiting for
 File = TypeVar("File")

@@ -12,6 +12,7 @@ from harness.embeddings.cache import EmbeddingCache, text_key
 from harness.errors import InputError
 from harness.images.collection import ImageSet
 from harness.images.splits import SMALLEST_SPLIT, Image
+from harness.labels import pack
 from harness.names import fill
 from harness.schema.manifest import CellPlan, Inputs
 from landa import METHODS
@@ -23,7 +24,8 @@ CLASS_NAME = "{}"
 
 def templates(cell: CellPlan) -> list[str]:
     """Every template that the cell needs filled with each class."""
-    return [CLASS_NAME, *cell.prompts.values(), *METHODS[cell.method].prompts]
+    control = [cell.control.prompt] if cell.control and cell.control.prompt else []
+    return [CLASS_NAME, *cell.prompts.values(), *METHODS[cell.method].prompts, *control]
 
 
 @dataclass
@@ -33,6 +35,7 @@ class Assembler:
     images: ImageSet
     cache: EmbeddingCache
     blocks: dict[str, Block]
+    members: dict[str, list[Image]]  # the images in each block
     _names: dict[tuple[str, ...], str] = field(default_factory=dict)
 
     def inputs(self, cell: CellPlan) -> Inputs:
@@ -42,24 +45,38 @@ class Assembler:
         if cell.space and cell.rule == "source_validation":
             for source in cell.sources:
                 self._select(source, ("validation",))
+        test[cell.target] = self._images(cell.target, scored)
+        unrelated = cell.control.prompt if cell.control else None
+        peeks = cell.rule == "oracle"
         return Inputs(
             train=train,
-            test=test | {cell.target: self._images(cell.target, scored)},
+            test=test,
             text={domain: self._text(prompt) for domain, prompt in cell.prompts.items()},
             class_text=self._text(CLASS_NAME),
             prompt_text={prompt: self._text(prompt) for prompt in METHODS[cell.method].prompts},
+            labels={domain: pack(self.blocks[name]["y"]) for domain, name in test.items()},
+            control_text=self._text(unrelated) if unrelated else None,
+            peek=self._images(cell.target, ("train", "validation")) if peeks else None,
         )
+
+    def image_block(self, domain: str, parts: Sequence[str]) -> Block:
+        chosen = self._select(domain, parts)
+        block: Block = {
+            "x": self.cache.gather([image.digest for image in chosen]),
+            "y": np.array([image.label for image in chosen], np.int64),
+        }
+        if "test" not in parts:
+            block["validation"] = np.array([image.part == "validation" for image in chosen])
+        return block
+
+    def text_block(self, template: str) -> Block:
+        keys = [text_key(fill(template, name)) for name in self.images.classes]
+        return {"x": self.cache.gather(keys)}
 
     def _images(self, domain: str, parts: Sequence[str]) -> str:
         if (what := (domain, *parts)) not in self._names:
-            chosen = self._select(domain, parts)
-            block: Block = {
-                "x": self.cache.gather([image.digest for image in chosen]),
-                "y": np.array([image.label for image in chosen], np.int64),
-            }
-            if "test" not in parts:
-                block["validation"] = np.array([image.part == "validation" for image in chosen])
-            self._names[what] = add_block(self.blocks, block)
+            self._names[what] = add_block(self.blocks, self.image_block(domain, parts))
+            self.members[self._names[what]] = self._select(domain, parts)
         return self._names[what]
 
     def _select(self, domain: str, parts: Sequence[str]) -> list[Image]:
@@ -73,8 +90,7 @@ class Assembler:
 
     def _text(self, template: str) -> str:
         if (template,) not in self._names:
-            keys = [text_key(fill(template, name)) for name in self.images.classes]
-            self._names[template,] = add_block(self.blocks, {"x": self.cache.gather(keys)})
+            self._names[template,] = add_block(self.blocks, self.text_block(template))
         return self._names[template,]
 
 

@@ -5,16 +5,15 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from harness import demo
+from harness import demo, paper
 from harness.digests import digest, file_digests
 from harness.errors import InputError
 from harness.schema.manifest import Frozen
-from harness.schema.sweep_file import Backbone
+from harness.schema.sweep_file import HUB, Backbone
 from harness.storage import cache_folder, write_atomically
 
-ALIASES = {"ViT-L/14": "ViT-L-14/openai", "ViT-B/16": "ViT-B-16/openai", "RN50": "RN50/openai"}
+ALIASES = {name: f"{architecture}/openai" for name, (architecture, _) in paper.BACKBONES.items()}
 DEMO = "tiny-digits"
-HUB = "hf-hub:"
 CONFIG = "open_clip_config.json"
 WEIGHTS = ("open_clip_model.safetensors", "open_clip_pytorch_model.bin")
 WEIGHT_SUFFIXES = (".safetensors", ".bin", ".pth")
@@ -49,6 +48,12 @@ def resolve(backbone: Backbone) -> Checkpoint:
     return checkpoint
 
 
+def is_here(backbone: Backbone) -> bool:
+    """Whether `resolve` is known to need no download."""
+    local = backbone.model == DEMO or backbone.folder
+    return bool(local or _remembered(ALIASES.get(backbone.model, backbone.model)))
+
+
 def _from_folder(folder: Path) -> Checkpoint:
     if not (folder / CONFIG).is_file():
         raise InputError(f"{folder} is not an open_clip folder: there is no {CONFIG} in it")
@@ -63,16 +68,22 @@ def _from_folder(folder: Path) -> Checkpoint:
 
 def _downloaded(model: str) -> Checkpoint:
     """Remembered, so that a warm run needs neither the network nor open_clip."""
-    memo = cache_folder() / "checkpoints" / f"{digest(model)}.json"
-    try:
-        checkpoint = Checkpoint.model_validate_json(memo.read_bytes())
-        if all(path.is_file() for path in checkpoint.files.values()):
-            return checkpoint
-    except (FileNotFoundError, ValidationError):
-        pass
-    checkpoint = _from_hub(model) if model.startswith(HUB) else _from_tag(model)
-    write_atomically(memo, checkpoint.model_dump_json())
+    if not (checkpoint := _remembered(model)):
+        checkpoint = _from_hub(model) if model.startswith(HUB) else _from_tag(model)
+        write_atomically(_memo(model), checkpoint.model_dump_json())
     return checkpoint
+
+
+def _remembered(model: str) -> Checkpoint | None:
+    try:
+        checkpoint = Checkpoint.model_validate_json(_memo(model).read_bytes())
+    except (FileNotFoundError, ValidationError):
+        return None
+    return checkpoint if all(path.is_file() for path in checkpoint.files.values()) else None
+
+
+def _memo(model: str) -> Path:
+    return cache_folder() / "checkpoints" / f"{digest(model)}.json"
 
 
 def _from_hub(model: str) -> Checkpoint:

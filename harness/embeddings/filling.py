@@ -16,6 +16,14 @@ from harness.schema.manifest import Compute
 SHARD_SIZE = 64  # images: the unit of work, and the most that a lane loses when a run is stopped
 
 
+def missing(
+    cache: EmbeddingCache, images: Iterable[Image], texts: Iterable[str]
+) -> tuple[dict[str, Path], dict[str, str]]:
+    """The image files and the texts that the cache lacks, by their keys."""
+    files = {image.digest: image.path for image in images if image.digest not in cache}
+    return files, {text_key(text): text for text in texts if text_key(text) not in cache}
+
+
 def fill_cache(
     cache: EmbeddingCache,
     checkpoint: Checkpoint,
@@ -26,8 +34,7 @@ def fill_cache(
     progress: Callable[[int, int], None],
 ) -> None:
     """With nothing missing, this loads no model and does not start Ray."""
-    files = {image.digest: image.path for image in images if image.digest not in cache}
-    prompts = {text_key(text): text for text in texts if text_key(text) not in cache}
+    files, prompts = missing(cache, images, texts)
     if not files and not prompts:
         return
     done, total = 0, len(files) + len(prompts)

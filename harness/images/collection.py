@@ -8,7 +8,8 @@ from pathlib import Path
 from harness.digests import file_digests
 from harness.errors import InputError, Problems, abridge, suggest
 from harness.images import catalog
-from harness.images.discovery import Folder, Found, from_folder, from_lists
+from harness.images.discovery import Found, from_folder, from_lists
+from harness.images.folders import find_root
 from harness.images.splits import Image, split
 from harness.names import fold, spoken
 from harness.schema.sweep_file import Dataset
@@ -65,7 +66,7 @@ def load_images(spec: Dataset, needed: Collection[str]) -> ImageSet:
     The other domains that have a prompt count too, where they are present: classes and splits
     are then the data set's own, and do not move with the choice of scenarios.
     """
-    root, problems = Folder(catalog.locate(spec)), Problems()
+    root, problems = find_root(catalog.folder_of(spec), spec.prompts), Problems()
     found: dict[str, list[Found]] = {}
     for domain in sorted(spec.prompts):
         with (problems if domain in needed else Problems()).collect():

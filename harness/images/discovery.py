@@ -4,27 +4,16 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
 from harness.errors import InputError, abridge
-from harness.names import fold
+from harness.images.folders import Folder, is_stray
 from harness.schema.sweep_file import Lists
 
 SUFFIXES = {
-    ".jpg",
-    ".jpeg",
-    ".jfif",
-    ".png",
-    ".bmp",
-    ".gif",
-    ".webp",
-    ".tif",
-    ".tiff",
-    ".ppm",
-    ".avif",
-}
+    ".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".webp", ".tif", ".tiff", ".ppm", ".avif",
+}  # fmt: skip
 MAX_LIST_BYTES = 200_000_000
 Part = Literal["train", "validation", "test"]
 
@@ -36,37 +25,11 @@ class Found:
     part: Part | None = None  # from an official split
 
 
-class Folder:
-    """A folder whose children are found however their case, spaces and underscores are spelt."""
-
-    def __init__(self, path: Path) -> None:
-        self.path = path
-
-    @cached_property
-    def children(self) -> dict[str, "Folder"]:
-        names = sorted(os.listdir(self.path)) if self.path.is_dir() else []  # noqa: PTH208
-        return {name: Folder(self.path / name) for name in names if not _stray(name)}
-
-    @cached_property
-    def _spellings(self) -> dict[str, list[str]]:
-        spellings: dict[str, list[str]] = {}
-        for name in self.children:
-            spellings.setdefault(fold(name), []).append(name)
-        return spellings
-
-    def __truediv__(self, name: str) -> "Folder":
-        """The child of that name, which need not exist."""
-        matches = [name] if name in self.children else self._spellings.get(fold(name), [])
-        if len(matches) > 1:
-            raise InputError(f"{self.path}: {' and '.join(matches)} both match {name}; keep one")
-        return self.children[matches[0]] if matches else Folder(self.path / name)
-
-
 def from_folder(root: Folder, domain: str) -> list[Found]:
     """The images in `<root>/<domain>/<class>/`, at any depth."""
-    folder = root / domain
+    folder = (root / domain).unwrapped
     if not folder.path.is_dir():
-        present = abridge([n for n, child in root.children.items() if child.path.is_dir()], 10)
+        present = abridge(root.subfolders, 10)
         raise InputError(
             f"{root.path}: has no folder for the domain {domain} (its folders: {present or 'none'})"
         )
@@ -94,7 +57,8 @@ def from_lists(root: Folder, domain: str, lists: Lists) -> list[Found]:
         for number, entry in parse_list(list_path):
             folder = root
             for step in entry.parent.parts:
-                folder = folder / step
+                # A list may name the wrapper inside a domain's folder, or leave it out.
+                folder = (folder if folder.holds(step) else folder.unwrapped) / step
             image = Found(folder.path / entry.name, folder.path.name, part)
             if found.setdefault(image.path, image).part != part:
                 raise InputError(f"{list_path}: line {number}: {entry} is in the train list too")
@@ -123,7 +87,7 @@ def parse_list(path: Path) -> list[tuple[int, PurePosixPath]]:
             raise InputError(
                 f"{path}: line {number}: expected `domain/class/image.jpg label`, not {line[:80]!r}"
             )
-        if not any(map(_stray, entry.parts[-2:])):
+        if not any(map(is_stray, entry.parts[-2:])):
             entries.append((number, entry))
     if not entries:
         raise InputError(f"{path}: names no images")
@@ -132,10 +96,6 @@ def parse_list(path: Path) -> list[tuple[int, PurePosixPath]]:
 
 def _images(folder: Path) -> Iterator[Path]:
     for parent, folders, files in os.walk(folder):
-        folders[:] = [name for name in folders if not _stray(name)]
-        paths = (Path(parent, name) for name in files if not _stray(name))
+        folders[:] = [name for name in folders if not is_stray(name)]
+        paths = (Path(parent, name) for name in files if not is_stray(name))
         yield from (path for path in paths if path.suffix.lower() in SUFFIXES)
-
-
-def _stray(name: str) -> bool:
-    return name.startswith(".") or name == "__MACOSX"

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from harness.errors import abridge
 from harness.images.catalog import CATALOG
 from harness.images.collection import ImageSet
+from harness.images.completeness import miscounts
 from harness.spreadsheet import to_csv
 
 
@@ -39,6 +40,8 @@ def describe(found: ImageSet) -> Iterator[str]:
 
 
 def warnings(found: ImageSet) -> Iterator[str]:
+    if wrong := miscounts(found):
+        yield f"This copy of {found.spec.name} is not the whole set. It has {'; '.join(wrong)}."
     if found.skipped:
         names = abridge(f"{found.relative(s.path)} ({s.reason})" for s in found.skipped)
         yield f"{found.spec.name}: skipped {len(found.skipped)} of its images: {names}."

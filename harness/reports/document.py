@@ -1,38 +1,60 @@
-"""tables.md: what a reader must know, the tables, and how they were made."""
+"""The report's order: what a reader must know, the verdict, the tables, and how they were made."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
-from harness.reports.markdown import escape, render
+from harness.reports import analyses
+from harness.reports.blocks import Block, Bullets, Heading, Note, Paragraph
+from harness.reports.paper_tables import panel_of, paper_tables
 from harness.reports.tables import (
+    HONEST,
     SETTING_TITLES,
-    Setting,
+    Measure,
     group,
     overview_table,
     scenario_table,
     sections,
 )
-from harness.schema.manifest import Manifest
+from harness.reports.verdict import METHOD, evidence, verdict
+from harness.schema.manifest import Manifest, Setting
 from harness.trials.standing import Standing
 
 RULES = {
     "held_out_source": "held-out source (each source in turn plays the target)",
     "source_validation": "source validation (15% of each source's training images)",
 }
+MEASURES: dict[Measure, str] = {
+    "accuracy": "Accuracy on each target",
+    "balanced": "Class-balanced accuracy on each target",
+}
 LEGEND = (
-    "Accuracy in percent. ID columns are the sources, OD is the target, and EXT is the mean of the "
-    "average ID and OD. Figures are the mean ± sample standard deviation over seeds, which says "
-    "nothing of the error that comes from a finite test set. Each column's best mean is in bold."
+    "Accuracy in percent, as the mean ± the sample standard deviation over seeds, which leaves out "
+    "the error of a finite test set. ID columns are the sources, OD is the target, and EXT is the "
+    "mean of the average ID and OD. The best method's mean is in bold."
 )
 
 
-def tables_markdown(manifest: Manifest, standings: Sequence[Standing]) -> str:
-    blocks = [f"# {escape(manifest.name)}", *(f"> {escape(n)}" for n in manifest.notes), LEGEND]
-    if gaps := [f"- {escape(gap)}" for gap in describe_gaps(standings)]:
-        blocks += ["## Incomplete cells", "\n".join(gaps)]
-    blocks += [*_setting(standings, "default"), *_setting(standings, "tuned")]
-    facts = [*manifest.data, *_protocol(manifest)]
-    blocks += ["## Data and protocol", "\n".join(f"- {escape(fact)}" for fact in facts)]
-    return "\n\n".join(blocks) + "\n"
+def document(
+    manifest: Manifest, standings: Sequence[Standing], thumbnails: Path
+) -> Iterator[Block]:
+    yield Heading(1, manifest.name)
+    yield from map(Note, manifest.notes)
+    if paragraphs := verdict(manifest, standings):
+        yield from (Heading(2, "Verdict"), *map(Paragraph, paragraphs))
+    if gaps := describe_gaps(standings):
+        yield from (Heading(2, "Incomplete cells"), Bullets(gaps))
+    if paragraphs:
+        yield from (Heading(2, "Gains"), Paragraph(METHOD), *evidence(manifest, standings))
+    for setting in HONEST:
+        yield from _setting(standings, setting)
+    yield from analyses.oracle(standings)
+    yield from analyses.weights_and_bound(standings)
+    if drawn := [standing for standing in standings if standing.cell.figures]:
+        from harness.reports.figures import figures  # matplotlib is slow to import
+
+        if pictures := figures(manifest, drawn, thumbnails):
+            yield from (Heading(2, "Figures"), *pictures)
+    yield from (Heading(2, "Data and protocol"), Bullets([*manifest.data, *_protocol(manifest)]))
 
 
 def describe_gaps(standings: Sequence[Standing]) -> list[str]:
@@ -43,24 +65,28 @@ def describe_gaps(standings: Sequence[Standing]) -> list[str]:
     ]
 
 
-def _setting(standings: Sequence[Standing], setting: Setting) -> Iterator[str]:
+def _setting(standings: Sequence[Standing], setting: Setting) -> Iterator[Block]:
     if not (found := sections(standings, setting)):
         return
-    yield f"## {SETTING_TITLES[setting]}"
-    remarks = _on_defaults(standings) if setting == "default" else _on_search(standings)
-    yield "\n".join(f"- {escape(remark)}" for remark in dict.fromkeys(remarks))
+    own = [standing for cells in found.values() for standing in cells]
+    remarks = _on_defaults(own) if setting == "default" else _on_search(own)
+    yield Heading(2, SETTING_TITLES[setting])
+    yield Paragraph(LEGEND)
+    yield Bullets(list(dict.fromkeys([*remarks, *_on_controls(own)])))
+    yield from paper_tables(own, setting)
     for title, cells in found.items():
-        yield f"### {escape(title)}"
-        scenarios = group(cells, lambda s: s.cell.scenario)
-        if len(scenarios) > 1:
-            yield from ("#### Accuracy on each target", render(overview_table(cells, setting)))
-        for scenario, rows in scenarios.items():
-            yield from (f"#### {escape(scenario)}", render(scenario_table(rows, setting)))
+        yield Heading(3, title)
+        for measure, heading in MEASURES.items():
+            if overview := overview_table(cells, setting, measure):
+                yield from (Heading(4, heading), overview)
+        beyond_the_paper = (standing for standing in cells if not panel_of(standing.cell))
+        for scenario, rows in group(beyond_the_paper, lambda s: s.cell.scenario).items():
+            yield from (Heading(4, scenario), scenario_table(rows, setting))
 
 
 def _on_defaults(standings: Sequence[Standing]) -> Iterator[str]:
     yield "No search: the papers' values, and this project's where a paper gives none."
-    for cell in (standing.cell for standing in standings if standing.cell.fixed):
+    for cell in (s.cell for s in standings if s.cell.fixed and not s.cell.control):
         values = ", ".join(f"{name} = {value}" for name, value in cell.fixed.items())
         yield f"On {cell.dataset} the sweep file changes {cell.title}: {values}."
 
@@ -69,7 +95,7 @@ def _on_search(standings: Sequence[Standing]) -> Iterator[str]:
     for cell in (standing.cell for standing in standings if standing.cell.space):
         yield f"The best of {cell.trials} trials by {RULES[cell.rule]}, refitted with every seed."
     yield "No image of the target takes part in selection. The winners are in winners.yaml."
-    for standing in standings:
+    for standing in (standing for standing in standings if not standing.cell.control):
         cell = standing.cell
         if cell.unseen:
             yield (
@@ -79,6 +105,14 @@ def _on_search(standings: Sequence[Standing]) -> Iterator[str]:
             )
         if errors := [t.result.error for t in standing.search if t.result and t.result.error]:
             yield f"{cell.name}: {len(errors)} of its trials failed, the first with {errors[0]}"
+
+
+def _on_controls(standings: Sequence[Standing]) -> Iterator[str]:
+    for cell in (standing.cell for standing in standings):
+        if control := cell.control:
+            prompt = f"it is told that the target is “{control.prompt}”"
+            change = prompt if control.prompt else "it has no domain alignment, and so no direction"
+            yield f"“{cell.title}” is a control. It has {control.of}'s parameters, but {change}."
 
 
 def _protocol(manifest: Manifest) -> Iterator[str]:

@@ -1,22 +1,44 @@
-"""Markdown in which a user's names stay text."""
+"""A report as Markdown, in which a user's names stay text."""
 
 import re
+from collections.abc import Iterable
 
-from harness.reports.tables import Table
+from harness.reports.blocks import Block, Bold, Bullets, Heading, Note, Paragraph, Picture, Table
+
+
+def to_markdown(blocks: Iterable[Block]) -> str:
+    return "\n\n".join(map(_render, blocks)) + "\n"
 
 
 def escape(text: str) -> str:
     # An underscore between two letters or digits starts nothing, and is common in names.
-    special = r"[\\`*\[\]<>|&$~#]|(?<![^\W_])_|_(?![^\W_])"
-    return re.sub(special, r"\\\g<0>", " ".join(text.split()))
+    special = r"[\\`*\[\]<>|&$~#]|(?<![^\W_])_|_(?![^\W_])|^[-+](?=[- ]|$)"
+    text = re.sub(special, r"\\\g<0>", " ".join(text.split()))
+    return re.sub(r"^(\d+)([.)])(?= |$)", r"\1\\\2", text)  # or it would start a numbered list
 
 
-def render(table: Table) -> str:
-    """With each column's best in bold, and padded to be read as plain text too."""
-    lines = [["Method", *map(escape, table.columns)]]
-    for title, figures in table.rows:
-        texts = [f"**{f.text}**" if table.is_best(i, f) else f.text for i, f in enumerate(figures)]
-        lines.append([escape(title), *texts])
+def _render(block: Block) -> str:
+    match block:
+        case Heading(level, text):
+            return f"{'#' * level} {escape(text)}"
+        case Paragraph(text):
+            return escape(text)
+        case Note(text):
+            return f"> {escape(text)}"
+        case Bullets(items):
+            return "\n".join(f"- {escape(item)}" for item in items)
+        case Picture():
+            return f"![{block.name}]({block.path})\n\n{escape(block.caption)}"
+        case Table():
+            return _table(block)
+
+
+def _table(table: Table) -> str:
+    """Padded, to be read as plain text too."""
+    lines = [
+        [f"**{escape(text)}**" if isinstance(text, Bold) else escape(text) for text in row]
+        for row in (table.header, *table.rows)
+    ]
     first, *widths = (max(4, *map(len, column)) for column in zip(*lines, strict=True))
     lines.insert(1, ["-" * first, *("-" * (width - 1) + ":" for width in widths)])
     padded = ([title.ljust(first), *map(str.rjust, rest, widths)] for title, *rest in lines)

@@ -17,6 +17,7 @@ COLUMNS = (
     "seed",
     "domain",
     "accuracy",
+    "balanced_accuracy",
 )
 
 
@@ -28,7 +29,9 @@ def results_csv(standings: Sequence[Standing]) -> str:
         where = (cell.dataset, cell.backbone, "+".join(cell.sources), cell.target, cell.label)
         for refit in standing.default + standing.tuned:
             for domain, accuracy in refit.accuracy.items():
-                rows.append((*where, refit.stage, refit.number, domain, f"{accuracy:.4f}"))
+                assert refit.result
+                scores = (f"{accuracy:.4f}", f"{refit.result.balanced[domain]:.4f}")
+                rows.append((*where, refit.stage, refit.number, domain, *scores))
     return to_csv(COLUMNS, sorted(rows))
 
 
@@ -37,7 +40,7 @@ def winners_yaml(standings: Sequence[Standing]) -> str:
     winners = []
     for standing in standings:
         cell, winner = standing.cell, standing.winner
-        if winner:
+        if winner and not cell.control:
             scores = {"score": winner.score, "default_score": standing.search[0].score}
             winners.append(
                 {

@@ -1,4 +1,4 @@
-"""Tables of accuracy over seeds, apart from how they are drawn."""
+"""Tables of accuracy: the mean ± the deviation over seeds, with each column's best in bold."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
@@ -6,27 +6,25 @@ from typing import Literal, TypeVar
 
 import pandas as pd
 
+from harness.reports.blocks import Bold, Table
+from harness.schema.manifest import Setting
 from harness.trials.standing import Standing, summarise
 
-Setting = Literal["default", "tuned"]
 Key = TypeVar("Key", bound=Hashable)
-SETTING_TITLES = {"default": "Published settings", "tuned": "Tuned settings"}
+Names = TypeVar("Names", bound=tuple[str, ...])
+Measure = Literal["accuracy", "balanced"]
+HONEST: tuple[Setting, ...] = ("default", "tuned")
+SETTING_TITLES: dict[Setting, str] = {
+    "default": "Published settings",
+    "tuned": "Tuned settings",
+    "oracle": "Oracle (selected on the target)",
+}
 
 
 @dataclass(frozen=True)
-class Figure:
+class Score:
     text: str  # "81.25 ± 0.40", or a word for why there is no number
-    mean: float | None = None  # as printed, so that figures that look equal are equal
-
-
-@dataclass(frozen=True)
-class Table:
-    columns: list[str]
-    rows: list[tuple[str, list[Figure]]]
-
-    def is_best(self, column: int, figure: Figure) -> bool:
-        means = [row[column].mean for _, row in self.rows]
-        return figure.mean is not None and figure.mean == max(m for m in means if m is not None)
+    mean: float | None = None  # as printed, so that scores that look equal are equal
 
 
 def group(
@@ -39,66 +37,97 @@ def group(
     return groups
 
 
-def sections(standings: Sequence[Standing], setting: Setting) -> dict[str, list[Standing]]:
+def sections(standings: Iterable[Standing], setting: Setting) -> dict[str, list[Standing]]:
     """The cells that have this setting, by data set and backbone."""
     having = (standing for standing in standings if setting in standing.cell.settings)
     return group(having, lambda s: f"{s.cell.dataset}, {s.cell.backbone}")
 
 
+def place_names(places: Iterable[Names]) -> dict[Names, str]:
+    """Each place by its last name, and by those of its other names that tell places apart."""
+    places = list(dict.fromkeys(places))
+    columns = list(zip(*places, strict=True))
+    telling = [*(len(set(names)) > 1 for names in columns[:-1]), True]
+    return {p: ", ".join(n for n, tells in zip(p, telling, strict=True) if tells) for p in places}
+
+
+def signed(points: float) -> str:
+    return f"{points:+z.2f}".replace("-", "−")
+
+
+def scenario_header(sources: Sequence[str], target: str) -> list[str]:
+    return ["Method", *(f"{source} (ID)" for source in sources), f"{target} (OD)", "EXT"]
+
+
+def scenario_scores(standing: Standing, setting: Setting, sources: Sequence[str]) -> list[Score]:
+    """A row in the paper's layout: each source, the target, and EXT."""
+    cell, columns = standing.cell, [*sources, standing.cell.target]
+    if not (refits := [refit.accuracy for refit in standing.refits(setting).values()]):
+        return [_absent(standing)] * (len(columns) + 1)
+    by_seed = pd.DataFrame([[*map(r.get, columns), summarise(cell, r)["EXT"]] for r in refits])
+    return [_score(values, cell.seeded) for _, values in by_seed.items()]
+
+
 def scenario_table(standings: Sequence[Standing], setting: Setting) -> Table:
-    """The paper's layout for one scenario: a column per source, the target, and EXT."""
     cell = standings[0].cell
-    columns = [*(f"{source} (ID)" for source in cell.sources), f"{cell.target} (OD)", "EXT"]
-    rows = []
-    for standing in standings:
-        if (found := _by_seed(standing, setting)) is None:
-            figures = [_absent(standing)] * len(columns)
-        else:
-            domains, scores = found
-            series = [*(domains[name] for name in (*cell.sources, cell.target)), scores["EXT"]]
-            figures = [_figure(values, standing.cell.seeded) for values in series]
-        rows.append((standing.cell.title, figures))
-    return Table(columns, rows)
+    scores = [scenario_scores(standing, setting, cell.sources) for standing in standings]
+    return Table(scenario_header(cell.sources, cell.target), titled(standings, scores))
 
 
-def overview_table(standings: Sequence[Standing], setting: Setting) -> Table:
-    """Accuracy on the target: a column per scenario, and their mean."""
-    scenarios = {s.cell.scenario: s.cell.target for s in standings}
-    targets = list(scenarios.values())
-    columns = [f"→ {t}" if targets.count(t) == 1 else name for name, t in scenarios.items()]
-    rows = []
-    for cells in group(standings, lambda s: s.cell.label).values():
-        seeded, figures, series = cells[0].cell.seeded, dict.fromkeys(scenarios, Figure("–")), []
-        for standing in cells:
-            if (found := _by_seed(standing, setting)) is None:
-                figures[standing.cell.scenario] = _absent(standing)
-            else:
-                series.append(found[1]["OD"])
-                figures[standing.cell.scenario] = _figure(series[-1], seeded)
-        # A mean over fewer scenarios or other seeds than its neighbours' would mislead.
-        whole = len(series) == len(scenarios) and all(
-            s.index.equals(series[0].index) for s in series
-        )
-        mean = _figure(pd.concat(series, axis=1).mean(axis=1), seeded) if whole else Figure("–")
-        rows.append((cells[0].cell.title, [*figures.values(), mean]))
-    return Table([*columns, "Mean"], rows)
+def titled(standings: Sequence[Standing], scores: Sequence[Sequence[Score]]) -> list[list[str]]:
+    """Each row under its method's title. A control is no method, so it is never the best."""
+    ranked = [row for s, row in zip(standings, scores, strict=True) if not s.cell.control]
+    means = [{score.mean for score in column} - {None} for column in zip(*ranked, strict=True)]
+    best = [max(filter(None, column), default=0.0) for column in means]
+    return [
+        [
+            standing.cell.title,
+            *(
+                Bold(score.text) if score.mean == top and not standing.cell.control else score.text
+                for score, top in zip(row, best, strict=True)
+            ),
+        ]
+        for standing, row in zip(standings, scores, strict=True)
+    ]
 
 
-def _by_seed(standing: Standing, setting: Setting) -> tuple[pd.DataFrame, pd.DataFrame] | None:
-    """Seeds × domains, and seeds × (ID, OD, EXT); None unless every seed is there."""
-    refits = {refit.number: refit.accuracy for refit in standing.stage(setting)}
-    if not refits or not all(refits.values()):
+def overview_table(
+    standings: Sequence[Standing], setting: Setting, measure: Measure = "accuracy"
+) -> Table | None:
+    """Methods × targets, with the mean. Where a target recurs, scenarios × methods."""
+    standings = [standing for standing in standings if standing.cell.compared]
+    if not (scenarios := {s.cell.scenario: s.cell.target for s in standings}):
         return None
-    scores = {seed: summarise(standing.cell, accuracy) for seed, accuracy in refits.items()}
-    return pd.DataFrame(refits).T, pd.DataFrame(scores).T
+    methods, scores = list(group(standings, lambda s: s.cell.label).values()), []
+    for cells in methods:
+        own = {s.cell.scenario: mean_on_target([s], setting, measure) or _absent(s) for s in cells}
+        # A mean over fewer scenarios than its neighbours' would mislead.
+        mean = mean_on_target(cells, setting, measure) if len(cells) == len(scenarios) else None
+        scores.append([*(own.get(name, Score("–")) for name in scenarios), mean or Score("–")])
+    rows = titled([cells[0] for cells in methods], scores)
+    if len(set(scenarios.values())) < len(scenarios):
+        return Table(["Method", *scenarios, "Mean"], rows).transposed("Scenario")
+    return Table(["Method", *(f"→ {target}" for target in scenarios.values()), "Mean"], rows)
 
 
-def _figure(values: "pd.Series[float]", seeded: bool) -> Figure:
-    mean = f"{values.mean():.2f}"
-    return Figure(
-        f"{mean} ± {values.std():.2f}" if seeded and len(values) > 1 else mean, float(mean)
+def mean_on_target(
+    standings: Sequence[Standing], setting: Setting, measure: Measure = "accuracy"
+) -> Score | None:
+    """Of one method over its scenarios; None unless all are there, with the same seeds."""
+    by_seed = pd.DataFrame(
+        {seed: getattr(refit, measure)[s.cell.target] for seed, refit in s.refits(setting).items()}
+        for s in standings
     )
+    if by_seed.empty or by_seed.isna().any(axis=None):
+        return None
+    return _score(by_seed.mean(), standings[0].cell.seeded)
 
 
-def _absent(standing: Standing) -> Figure:
-    return Figure("failed" if standing.failure else "missing")
+def _score(by_seed: "pd.Series[float]", seeded: bool) -> Score:
+    mean = f"{by_seed.mean():.2f}"
+    spread = f" ± {by_seed.std():.2f}" if seeded and len(by_seed) > 1 else ""
+    return Score(mean + spread, float(mean))
+
+
+def _absent(standing: Standing) -> Score:
+    return Score("failed" if standing.failure else "missing")

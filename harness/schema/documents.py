@@ -91,6 +91,12 @@ def override(document: dict[str, Any], assignment: str) -> None:
 
     value = _parse(text, _CommandLineLoader, f"--set {key}")
     document.update(assign(document, *steps))
+    if steps == ["backbones"] and isinstance(scenarios := document.get("scenarios"), list):
+        # Or a scenario's own backbones would quietly outrank those that the user asked for.
+        document["scenarios"] = [
+            {k: v for k, v in s.items() if k != "backbones"} if isinstance(s, dict) else s
+            for s in scenarios
+        ]
 
 
 def _parse(text: str | bytes, loader: type[_Loader], where: str) -> Any:

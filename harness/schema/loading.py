@@ -21,6 +21,7 @@ S = TypeVar("S", bound=Section)
 _SECTIONS: dict[str, type[Section]] = {
     r"dataset": sweep_file.Dataset,
     r"dataset\.lists": sweep_file.Lists,
+    r"dataset\.parquet": sweep_file.Parquet,
     r"scenarios\.\d+": sweep_file.Scenario,
     r"(scenarios\.\d+\.)?backbones\.\d+": sweep_file.Backbone,
     r"methods\..*": sweep_file.MethodEntry,

@@ -12,6 +12,7 @@ from harness.storage import write_atomically
 
 FORMAT = 1
 Params = dict[str, Any]  # a method's hyperparameters, as JSON values
+Setting = Literal["default", "tuned", "oracle"]
 
 
 class Frozen(BaseModel):
@@ -23,11 +24,28 @@ class Compute(Frozen):
     precision: Literal["float32", "bfloat16"]
 
 
+class Control(Frozen):
+    """How a control's refits differ from those of the cell whose search it borrows."""
+
+    of: str  # that cell's label
+    prompt: str | None = None  # in place of the target's
+    changed: Params = {}
+
+
+class View(Frozen):
+    """A fit on the cell's defaults that is made for the figures."""
+
+    title: str
+    changed: Params = {}
+    raw: bool = False  # no fit at all: the embeddings as they are
+
+
 class CellPlan(Frozen):
     """A scenario × backbone × method, and how it is to be searched."""
 
     dataset: str
     backbone: str
+    paper_backbone: str | None  # the paper's name for the model, if it is one of its three
     sources: tuple[str, ...]
     target: str
     prompts: dict[str, str]  # of the sources and the target
@@ -40,6 +58,10 @@ class CellPlan(Frozen):
     seeded: bool
     defaults: Params  # every parameter, with the sweep file's `params` applied
     fixed: Params  # those that `params` moved from the published settings
+    compared: bool
+    control: Control | None = None
+    figures: bool
+    views: tuple[View, ...] = ()
 
     space: dict[str, Any]  # {"low", "high", "log"} or a list of values; empty for no search
     unseen: tuple[str, ...]  # taken out of the space, since the rule's fits have one source
@@ -47,7 +69,7 @@ class CellPlan(Frozen):
     trials: int
     window: int
     seeds: tuple[int, ...]
-    settings: tuple[Literal["default", "tuned"], ...]
+    settings: tuple[Setting, ...]
 
     @property
     def scenario(self) -> str:
@@ -55,11 +77,21 @@ class CellPlan(Frozen):
 
     @property
     def name(self) -> str:
-        return f"{self.scenario} | {self.backbone} | {self.label}"
+        oracle = " | oracle" if self.rule == "oracle" else ""
+        return f"{self.scenario} | {self.backbone} | {self.label}{oracle}"
+
+    @property
+    def is_contender(self) -> bool:
+        """A method in its own right: no control, no oracle, and no row of an ablation."""
+        return self.compared and not self.control and self.rule != "oracle"
 
     @property
     def searched_trials(self) -> int:
         return self.trials if self.space else 0
+
+    @property
+    def own_trials(self) -> int:
+        return 0 if self.control else self.searched_trials
 
 
 class Inputs(Frozen):
@@ -70,11 +102,15 @@ class Inputs(Frozen):
     text: dict[str, str]  # by domain
     class_text: str
     prompt_text: dict[str, str]  # by the method's own templates
+    labels: dict[str, str]  # of each test part, and not by name: packed as predictions are
+    control_text: str | None = None
+    peek: str | None = None  # the target's training part, for the oracle alone
 
 
 class Cell(CellPlan):
     inputs: Inputs
     compute: Compute
+    standard_data: bool  # a whole copy of a built-in set, split as usual
 
 
 class Manifest(Frozen):
@@ -82,6 +118,8 @@ class Manifest(Frozen):
     name: str
     notes: tuple[str, ...]  # what a reader must know before the tables
     data: tuple[str, ...]  # a sentence or two on each data set as it was found
+    classes: dict[str, tuple[str, ...]]  # by data set
+    compare: str | None  # the label of the method that the verdict is on
     versions: dict[str, str]
     cells: tuple[Cell, ...]
 

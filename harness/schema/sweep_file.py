@@ -18,8 +18,8 @@ from pydantic import (
 
 from harness.schema.documents import Typed
 
-LOCAL = "local-dir:"
-Rule = Literal["held_out_source", "source_validation"]
+LOCAL, HUB = "local-dir:", "hf-hub:"
+Rule = Literal["held_out_source", "source_validation", "oracle"]
 
 
 def _anchor(path: Any, info: ValidationInfo) -> Any:
@@ -34,6 +34,11 @@ def _anchor_model(model: Any, info: ValidationInfo) -> Any:
     if isinstance(model, str) and model.startswith(LOCAL):
         return f"{LOCAL}{_anchor(type(model)(model.removeprefix(LOCAL)), info)}"
     return model
+
+
+def _anchor_source(source: Any, info: ValidationInfo) -> Any:
+    local = isinstance(source, str) and not source.startswith(HUB)
+    return str(_anchor(source, info)) if local else source
 
 
 def _folder_name(name: str) -> str:
@@ -62,6 +67,7 @@ Name = Annotated[str, Field(min_length=1)]
 FolderName = Annotated[str, AfterValidator(_folder_name)]
 Location = Annotated[Path, BeforeValidator(_anchor)]
 ListPath = Annotated[Location, AfterValidator(_per_domain)]
+Prompt = Annotated[str, AfterValidator(_prompt)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Several = BeforeValidator(_listed)  # one item may stand without its list
 
@@ -84,10 +90,26 @@ class Lists(Section):
         return self
 
 
+class Parquet(Section):
+    """Parquet files on the hub or on disk, and the names of their three columns."""
+
+    source: Annotated[Name, BeforeValidator(_anchor_source)]
+    image: Name = "image"
+    label: Name = "label"
+    domain: Name = "domain"
+    split: Name | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_source(cls, value: Any) -> Any:
+        return {"source": value} if isinstance(value, str) else value
+
+
 class Dataset(Section):
     name: FolderName
     root: Location | None = None
-    prompts: dict[Name, Annotated[str, AfterValidator(_prompt)]] = {}
+    parquet: Parquet | None = None  # where the images come from without a root
+    prompts: dict[Name, Prompt] = {}
     lists: Lists | None = None
     classes: list[Name] | None = Field(None, min_length=2)
     split_seed: Seed = 0
@@ -103,6 +125,7 @@ class Backbone(Section):
     name: Name | None = None
     resize: Literal["model", "squash"] = "model"
     note: str = ""
+    copy_of: Literal["ViT-L/14", "ViT-B/16", "RN50"] | None = None  # on the user's word
 
     @model_validator(mode="before")
     @classmethod
@@ -135,6 +158,7 @@ class MethodEntry(Section):
     method: Name | None = None
     params: dict[str, Any] | None = None
     search: dict[str, Any] | None = None
+    compared: bool = True
 
 
 class Interval(Section):
@@ -150,11 +174,16 @@ class SweepFile(Section):
     scenarios: list[Scenario] | None = Field(None, min_length=1)  # None: leave one out
     backbones: Backbones = [Backbone(model=name) for name in ("ViT-L/14", "ViT-B/16", "RN50")]
     methods: dict[Name, MethodEntry | None] | None = Field(None, min_length=1)  # None: all
+    params: dict[str, Any] | None = None  # for every method that has them
     trials: int = Field(20, ge=1, le=10_000)
     seeds: Annotated[list[Seed], Field(min_length=1, max_length=100), Several] = [0, 1, 2]
     selection: Rule = "held_out_source"
     window: int = Field(3, ge=1)
     whole_target: bool = False
+    compare: Name | None = None
+    controls: bool = False
+    unrelated_prompt: Prompt = "the tax code on a {}"
+    figures: bool = True
     device: Literal["auto", "cpu", "cuda"] = "auto"
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     trials_per_gpu: int = Field(4, ge=1, le=100)

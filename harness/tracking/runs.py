@@ -23,15 +23,14 @@ class Run:
 def cell_run(standing: Standing) -> Run:
     """The parent. All that a longer sweep may change is a tag or a metric: params are for ever."""
     cell = standing.cell
-    tags = _tags(cell) | {"stage": "cell", "trials": str(cell.searched_trials)}
+    tags = _tags(cell) | {"stage": "cell", "trials": str(cell.own_trials)}
     metrics = {}
     if winner := standing.winner:
         tags["winner"] = f"trial {winner.number}"
         metrics["best_selection_score"] = [winner.score or 0.0]
     for setting in cell.settings:
-        refits = standing.stage(setting)
-        if refits and all(refit.accuracy for refit in refits):
-            scores = [summarise(cell, refit.accuracy) for refit in refits]
+        if refits := standing.refits(setting):
+            scores = [summarise(cell, refit.accuracy) for refit in refits.values()]
             metrics |= {f"{setting}/{name}": [fmean(s[name] for s in scores)] for name in scores[0]}
     params = {f"search/{name}": values for name, values in cell.space.items()}
     return Run(_identity(standing), cell.name, tags, params, metrics)
@@ -51,6 +50,7 @@ def job_run(standing: Standing, entry: Entry) -> Run:
     else:
         values |= summarise(cell, result.accuracy)
         values |= {f"accuracy/{domain}": value for domain, value in result.accuracy.items()}
+        values |= {f"balanced/{domain}": value for domain, value in result.balanced.items()}
     metrics |= {name: [value] for name, value in values.items()}
 
     counter = "trial" if entry.stage == "search" else "seed"
@@ -61,7 +61,7 @@ def job_run(standing: Standing, entry: Entry) -> Run:
         digest(_identity(standing), entry.stage, entry.number, entry.key),
         f"{name} | {cell.name}",
         tags | {counter: str(entry.number)},
-        cell.defaults | entry.changed,
+        standing.job(entry).params,
         _legal(metrics),
     )
 
@@ -73,6 +73,8 @@ def _identity(standing: Standing) -> str:
 
 def _tags(cell: Cell) -> dict[str, str]:
     prompts = {f"prompt/{domain}": prompt for domain, prompt in cell.prompts.items()}
+    if cell.control and cell.control.prompt:
+        prompts[f"prompt/{cell.target}"] = cell.control.prompt
     return _legal(prompts) | {
         "cell": cell.name,
         "dataset": cell.dataset,

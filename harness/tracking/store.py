@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from harness.digests import digest
 from harness.tracking.runs import Run, cell_run, job_run
-from harness.trials.standing import Standing
+from harness.trials.standing import STAGES, Standing
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 # By default MLflow spends minutes on each call to a dead server. The ledger can wait for it.
@@ -58,7 +58,8 @@ class Experiment:
     def copy(self, standing: Standing, last: bool) -> None:
         """Add what is missing. The parent closes when the cell finishes, or on the `last` call."""
         parent = cell_run(standing)
-        results = [entry for entry in standing.entries if entry.result]
+        logged = (entry for stage in STAGES if stage != "view" for entry in standing.stage(stage))
+        results = [entry for entry in logged if entry.result]
         if not results or parent.identity in self._deleted:
             return
         parent_id = self._create(parent, min(e.result.started for e in results if e.result))

@@ -1,7 +1,9 @@
 """A job is all that decides one result. Its hash is that result's key in the ledger."""
 
+from typing import Literal
+
 from harness.digests import digest
-from harness.schema.manifest import Cell, Compute, Frozen, Params
+from harness.schema.manifest import Cell, Compute, Frozen, Params, View
 from harness.schema.sweep_file import Rule
 
 # Not one of the sweep's seeds, so that changing those keeps the search.
@@ -23,7 +25,9 @@ class Job(Frozen):
     class_text: str
     prompt_text: dict[str, str]
     rule: Rule | None = None  # of a search trial
-    test: dict[str, str] = {}  # of a refit
+    peek: str | None = None  # of a search trial under the oracle
+    test: dict[str, str] = {}  # of a refit or a view
+    view: Literal["raw", "extended"] | None = None
 
     @property
     def key(self) -> str:
@@ -32,13 +36,22 @@ class Job(Frozen):
 
 
 def search_job(cell: Cell, params: Params) -> Job:
-    """Names no test image and no image of the target, and its prompt only if the rule uses it."""
-    target = cell.target if cell.rule == "source_validation" else None
-    return _job(cell, params, SEARCH_SEED, target).model_copy(update={"rule": cell.rule})
+    """Names no test image. Of the target it names the prompt only if the rule uses it, and the
+    training images only under the oracle."""
+    target = None if cell.rule == "held_out_source" else cell.target
+    search = {"rule": cell.rule, "peek": cell.inputs.peek}
+    return _job(cell, params, SEARCH_SEED, target).model_copy(update=search)
 
 
 def refit_job(cell: Cell, params: Params, seed: int) -> Job:
-    return _job(cell, params, seed, cell.target).model_copy(update={"test": cell.inputs.test})
+    job = _job(cell, params | (cell.control.changed if cell.control else {}), seed, cell.target)
+    text = job.text | {cell.target: cell.inputs.control_text or job.text[cell.target]}
+    return job.model_copy(update={"test": cell.inputs.test, "text": text})
+
+
+def view_job(cell: Cell, view: View) -> Job:
+    job = refit_job(cell, {} if view.raw else cell.defaults | view.changed, SEARCH_SEED)
+    return job.model_copy(update={"view": "raw" if view.raw else "extended"})
 
 
 def _job(cell: Cell, params: Params, seed: int, target: str | None) -> Job:

@@ -1,4 +1,4 @@
-"""Selection rules: how a search trial is scored, from the sources' training images alone."""
+"""Selection rules: how a search trial is scored. Only the oracle is given images of the target."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -7,6 +7,9 @@ from torch import Tensor
 
 from harness.schema.sweep_file import Rule
 from landa import Source, Target
+
+# What a rule is told of the target: nothing, its prompt, or its labelled training images too.
+Known = Source | Target | None
 
 
 @dataclass(frozen=True)
@@ -19,7 +22,7 @@ class Fold:
 
 
 def held_out_source(
-    sources: Sequence[Source], validation: Sequence[Tensor], target: Target | None
+    sources: Sequence[Source], validation: Sequence[Tensor], target: Known
 ) -> Iterator[Fold]:
     """Each source in turn plays the target, known only by its prompt."""
     for held in sources:
@@ -28,16 +31,25 @@ def held_out_source(
 
 
 def source_validation(
-    sources: Sequence[Source], validation: Sequence[Tensor], target: Target | None
+    sources: Sequence[Source], validation: Sequence[Tensor], target: Known
 ) -> Iterator[Fold]:
     """Adapt to the real target's prompt, and score on a part of each source that was kept back."""
-    assert target is not None
+    assert isinstance(target, Target)
     pairs = list(zip(sources, validation, strict=True))
     fitted = tuple(replace(s, x=s.x[~kept], y=s.y[~kept]) for s, kept in pairs)
     yield Fold(fitted, target, tuple(replace(s, x=s.x[kept], y=s.y[kept]) for s, kept in pairs))
 
 
-RULES: dict[Rule, Callable[[Sequence[Source], Sequence[Tensor], Target | None], Iterator[Fold]]] = {
+def oracle(
+    sources: Sequence[Source], validation: Sequence[Tensor], target: Known
+) -> Iterator[Fold]:
+    """Peek: score on the target's training images. The fit still knows only its prompt."""
+    assert isinstance(target, Source)
+    yield Fold(tuple(sources), Target(target.name, target.text), (target,))
+
+
+RULES: dict[Rule, Callable[[Sequence[Source], Sequence[Tensor], Known], Iterator[Fold]]] = {
     "held_out_source": held_out_source,
     "source_validation": source_validation,
+    "oracle": oracle,
 }

@@ -2,23 +2,23 @@
 
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Literal
+from typing import Literal, get_args
 
 from harness.digests import digest
-from harness.ledger import Ledger, Result
-from harness.schema.manifest import Cell, Params
-from harness.trials.jobs import Job, refit_job, search_job
+from harness.ledger import Ledger, Projection, Result
+from harness.schema.manifest import Cell, CellPlan, Params, Setting
+from harness.trials.jobs import Job, refit_job, search_job, view_job
 
-Stage = Literal["default", "search", "tuned"]
-STAGES: tuple[Stage, ...] = ("default", "search", "tuned")  # in the order they run
+Stage = Literal["default", "search", "tuned", "oracle", "view"]
+STAGES: tuple[Stage, ...] = get_args(Stage)  # in the order they run
 
 
 @dataclass(frozen=True)
 class Entry:
-    """A search trial or a refit of a cell, finished or not."""
+    """A search trial, a refit or a view of a cell, finished or not."""
 
     stage: Stage
-    number: int  # the trial's, or the refit's seed
+    number: int  # the trial's or the view's, or the refit's seed
     changed: Params  # what the search moved from the cell's defaults
     key: str
     result: Result | None
@@ -41,14 +41,34 @@ class Standing:
     default: tuple[Entry, ...]
     search: tuple[Entry, ...]  # those suggested so far
     winner: Entry | None  # once the search is over, unless every trial failed
-    tuned: tuple[Entry, ...]  # once the parameters are known
+    tuned: tuple[Entry, ...]  # the winner's refits, the oracle's too, once it is known
+    views: tuple[Entry, ...] = ()
 
     @property
     def entries(self) -> tuple[Entry, ...]:
-        return self.default + self.search + self.tuned
+        return self.default + self.search + self.tuned + self.views
 
     def stage(self, stage: Stage) -> tuple[Entry, ...]:
-        return {"default": self.default, "search": self.search, "tuned": self.tuned}[stage]
+        """The cell's own entries of one stage. A control's search is another cell's."""
+        borrowed = stage == "search" and self.cell.control
+        return () if borrowed else tuple(entry for entry in self.entries if entry.stage == stage)
+
+    def done(self, stage: Stage) -> int:
+        return sum(1 for entry in self.stage(stage) if entry.result)
+
+    def refits(self, setting: Setting) -> dict[int, Result]:
+        """By seed. Empty unless every seed is there."""
+        entries = self.stage(setting)
+        results = {
+            entry.number: entry.result for entry in entries if entry.result and entry.accuracy
+        }
+        return results if len(results) == len(entries) else {}
+
+    @property
+    def projections(self) -> list[tuple[str, Projection]]:
+        """The views that have been made, with their titles."""
+        results = ((self.cell.views[view.number].title, view.result) for view in self.views)
+        return [(title, r.projection) for title, r in results if r and r.projection]
 
     @property
     def finished(self) -> bool:
@@ -61,7 +81,9 @@ class Standing:
         hopeless = self.search if self.finished and not self.winner else ()
         for entry in self.default + hopeless + self.tuned:
             if entry.result and entry.result.error:
-                what = "every search trial" if entry.stage == "search" else f"a {entry.stage} refit"
+                what = (
+                    "every search trial" if entry.stage == "search" else f"the {entry.stage} refit"
+                )
                 return f"{what} failed: {entry.result.error}"
         return None
 
@@ -69,7 +91,16 @@ class Standing:
         params = self.cell.defaults | entry.changed
         if entry.stage == "search":
             return search_job(self.cell, params)
+        if entry.stage == "view":
+            return view_job(self.cell, self.cell.views[entry.number])
         return refit_job(self.cell, params, entry.number)
+
+
+def planned(cell: CellPlan, stage: Stage) -> int:
+    """How many entries of its own a cell will have in a stage."""
+    if stage in ("search", "view"):
+        return cell.own_trials if stage == "search" else len(cell.views)
+    return len(cell.seeds) if stage in cell.settings else 0
 
 
 def suggestion_key(study: str, number: int) -> str:
@@ -98,9 +129,12 @@ def read_standing(cell: Cell, ledger: Ledger) -> Standing:
         # max keeps the first of equals, so the defaults win ties.
         winner = max((t for t in search if t.accuracy), key=lambda t: t.score or 0, default=None)
     tuned: tuple[Entry, ...] = ()
-    if "tuned" in cell.settings and (winner or not cell.space):
-        tuned = refits("tuned", winner.changed if winner else {})
-    return Standing(cell, study, refits("default", {}), tuple(search), winner, tuned)
+    if cell.settings[-1] != "default" and (winner or not cell.space):
+        tuned = refits(cell.settings[-1], winner.changed if winner else {})
+    default = refits("default", {}) if "default" in cell.settings else ()
+    keys = [view_job(cell, view).key for view in cell.views]
+    views = tuple(Entry("view", n, {}, key, ledger.results.get(key)) for n, key in enumerate(keys))
+    return Standing(cell, study, default, tuple(search), winner, tuned, views)
 
 
 def summarise(cell: Cell, accuracy: dict[str, float]) -> dict[str, float]:

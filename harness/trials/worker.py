@@ -11,10 +11,11 @@ import torch
 from torch import Tensor
 
 from harness.embeddings.arrays import Block
+from harness.labels import pack
 from harness.ledger import Result
 from harness.trials.jobs import Job
-from harness.trials.predictions import pack
-from harness.trials.selection import RULES
+from harness.trials.selection import RULES, Known
+from harness.trials.views import look
 from harness.variants import build_method
 from landa import Source, Target, Task
 
@@ -37,7 +38,7 @@ class Worker:
         job = Job.model_validate_json(job_json)
         started, clock = time.time(), time.perf_counter()
         try:
-            found = self._search(job) if job.rule else self._refit(job)
+            found = (self._search if job.rule else self._view if job.view else self._refit)(job)
         except (MemoryError, torch.OutOfMemoryError, torch.AcceleratorError):
             raise  # The machine's failure, not the method's: Tune retries, and nothing is recorded.
         except Exception as error:
@@ -50,8 +51,12 @@ class Worker:
         assert job.rule
         method = build_method(job.method, job.params)
         validation = [self._read(job, job.train[name])["validation"] for name in job.sources]
+        known: Known = self._target(job)
+        if known and job.peek:
+            peeked = self._read(job, job.peek)
+            known = Source(known.name, peeked["x"], peeked["y"], known.text)
         accuracy, fits = {}, []
-        for fold in RULES[job.rule](self._sources(job), validation, self._target(job)):
+        for fold in RULES[job.rule](self._sources(job), validation, known):
             fits.append(fit := method.fit(self._task(job, fold.sources, fold.target), job.seed))
             for domain in fold.scored:
                 predicted = fit.for_domain(domain.name).predict(domain.x)
@@ -62,18 +67,26 @@ class Worker:
         return {"accuracy": accuracy, "curves": curves}
 
     def _refit(self, job: Job) -> dict[str, Any]:
-        target = self._target(job)
-        assert target
-        task = self._task(job, self._sources(job), target)
-        fit = build_method(job.method, job.params).fit(task, job.seed)
-        accuracy, predictions = {}, {}
+        fit = build_method(job.method, job.params).fit(self._whole_task(job), job.seed)
+        accuracy, balanced, predictions = {}, {}, {}
         for domain, name in job.test.items():
             test = self._read(job, name)
             predicted = fit.for_domain(domain).predict(test["x"])
             accuracy[domain] = _accuracy(predicted, test["y"])
+            balanced[domain] = _balanced_accuracy(predicted, test["y"])
             predictions[domain] = pack(predicted.cpu().numpy())
-        scores = {"accuracy": accuracy, "predictions": predictions}
+        scores = {"accuracy": accuracy, "balanced": balanced, "predictions": predictions}
         return scores | {"curves": fit.curves, "diagnostics": fit.diagnostics}
+
+    def _view(self, job: Job) -> dict[str, Any]:
+        method = None if job.view == "raw" else build_method(job.method, job.params)
+        test = {domain: self._read(job, name) for domain, name in job.test.items()}
+        return {"projection": look(method, self._whole_task(job), test, job.seed)}
+
+    def _whole_task(self, job: Job) -> Task:
+        target = self._target(job)
+        assert target
+        return self._task(job, self._sources(job), target)
 
     def _sources(self, job: Job) -> tuple[Source, ...]:
         train = {name: self._read(job, job.train[name]) for name in job.sources}
@@ -100,3 +113,10 @@ class Worker:
 
 def _accuracy(predicted: Tensor, y: Tensor) -> float:
     return 100 * int((predicted == y).sum()) / len(y)
+
+
+def _balanced_accuracy(predicted: Tensor, y: Tensor) -> float:
+    """The mean recall of the classes that occur in `y`."""
+    counts = y.bincount()
+    right = y[predicted == y].bincount(minlength=len(counts))
+    return 100 * (right.double() / counts)[counts > 0].mean().item()

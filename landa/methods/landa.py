@@ -116,11 +116,14 @@ class Aggregated(Classifier):
     normalise: bool
     head: Classifier
 
-    def predict_proba(self, x: Tensor) -> Tensor:
+    def combine(self, x: Tensor) -> Tensor:
         total = torch.zeros_like(x)
         for k, weight in enumerate(self.weights):
             total += weight * _extend(self.augmenters.one(k, x), self.normalise)
-        return self.head.predict_proba(total)
+        return total
+
+    def predict_proba(self, x: Tensor) -> Tensor:
+        return self.head.predict_proba(self.combine(x))
 
 
 def _extend(output: Tensor, normalise: bool) -> Tensor:

@@ -1,4 +1,4 @@
-"""A refit's class for each test image, in the order of the recorded split, packed as text."""
+"""A class for each test image, true or predicted, in the order of the recorded split, as text."""
 
 import base64
 import zlib

@@ -1,0 +1,64 @@
+"""The figures that the LanDA paper published in its Tables 1 to 10, as printed."""
+
+import csv
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from statistics import fmean, mode
+
+BACKBONES = {
+    "ViT-L/14": ("ViT-L-14", "timm/vit_large_patch14_clip_224.openai"),
+    "ViT-B/16": ("ViT-B-16", "timm/vit_base_patch16_clip_224.openai"),
+    "RN50": ("RN50", "timm/resnet50_clip.openai"),
+}
+ROUNDING = 0.0151  # how far an EXT can lie from its row by rounding alone
+
+
+@dataclass(frozen=True)
+class Panel:
+    """One scenario of one table."""
+
+    table: int
+    dataset: str
+    backbone: str
+    sources: tuple[str, ...]
+    target: str
+    rows: dict[str, dict[str, float]]  # by method, then by domain or "EXT"
+
+    def contradicts(self, method: str) -> bool:
+        """Whether the row's printed EXT is not what its other figures give."""
+        row = self.rows[method]
+        implied = (fmean(row[source] for source in self.sources) + row[self.target]) / 2
+        return abs(row["EXT"] - implied) > ROUNDING
+
+
+@cache
+def panels() -> tuple[Panel, ...]:
+    """In the paper's order."""
+    found: dict[tuple[str, ...], dict[str, dict[str, float]]] = {}
+    _, *lines = csv.reader((files(__name__) / "published.csv").read_text("utf-8").splitlines())
+    for *place, method, column, accuracy in lines:
+        found.setdefault(tuple(place), {}).setdefault(method, {})[column] = float(accuracy)
+    return tuple(
+        Panel(int(table), dataset, backbone, tuple(sources.split("+")), target, rows)
+        for (table, dataset, backbone, sources, target), rows in found.items()
+    )
+
+
+def backbone_of(model: str) -> str | None:
+    """The paper's name for a model, however open_clip spells it; None if it is not the paper's."""
+    for name, (architecture, repository) in BACKBONES.items():
+        tags = (f"{a}{gelu}/openai" for a in (name, architecture) for gelu in ("", "-quickgelu"))
+        if model in (name, f"hf-hub:{repository}", *tags):
+            return name
+    return None
+
+
+def zero_shot(dataset: str, backbone: str) -> dict[str, float]:
+    """ZS(G) on each domain's test part. A domain recurs across tables: this is its usual figure."""
+    printed: dict[str, list[float]] = {}
+    for panel in panels():
+        if (panel.dataset, panel.backbone) == (dataset, backbone):
+            for column, accuracy in panel.rows.get("CLIP ZS(G)", {}).items():
+                printed.setdefault(column, []).append(accuracy)
+    return {domain: mode(values) for domain, values in printed.items() if domain != "EXT"}

@@ -1,0 +1,75 @@
+"""A dry run: what a sweep would fetch and do, and how much of it is done. It fetches nothing."""
+
+from collections.abc import Sequence
+
+from harness import terminal
+from harness.cluster import Cluster
+from harness.cluster.hardware import resolve_compute
+from harness.embeddings.checkpoints import is_here
+from harness.embeddings.filling import missing
+from harness.errors import Problems
+from harness.images import record
+from harness.ledger import Ledger
+from harness.plan import Part, all_cells
+from harness.preparation import Preparation, backbones, find_images, find_weights, needs
+from harness.reports.blocks import Table
+from harness.schema.manifest import CellPlan
+from harness.storage import Workdir
+from harness.trials.standing import Stage, Standing, planned, read_standing
+
+_KINDS: tuple[tuple[Stage, ...], ...] = (("search",), ("default", "tuned", "oracle"))
+
+
+def dry_run(name: str, parts: Sequence[Part], workdir: Workdir, cluster: Cluster) -> None:
+    plans, problems = all_cells(parts), Problems()
+    terminal.show_plan(name, plans)
+    preparation = _what_is_here(name, parts, problems)
+    problems.raise_if_any()
+
+    with cluster:
+        compute = resolve_compute(cluster, parts[0].file.device, parts[0].file.precision)
+    ledger, standings = Ledger(workdir.ledger), {}
+    for group in preparation.groups(compute):
+        files, prompts = missing(group.cache, group.images, group.texts)
+        if files or prompts:
+            terminal.say(
+                f"To embed with {group.backbone}: {len(files):,} images and {len(prompts):,} "
+                f"prompts of {group.dataset}."
+            )
+        else:
+            for cell in preparation.assemble(group, compute, terminal.warn):
+                standings[cell.dataset, cell.name] = read_standing(cell, ledger)
+
+    rows = [_row(plan, standings.get((plan.dataset, plan.name))) for plan in plans]
+    terminal.say(Table(["Cell", "Data set", "Trials done", "Refits done", "Searched"], rows))
+    finished = sum(standing.finished for standing in standings.values())
+    terminal.say(f"{finished:,} of {len(plans):,} cells are done in {workdir.root}.")
+
+
+def _what_is_here(name: str, parts: Sequence[Part], problems: Problems) -> Preparation:
+    """Say what is still to be fetched, and check the rest."""
+    here = set()
+    for dataset, need in needs(parts).items():
+        with problems.collect():
+            terminal.say(*(lines := need.announce()))
+            if not lines:
+                need.meet(lambda title: lambda done, total: None)  # at most, draws the digits
+                here.add(dataset)
+    images = find_images([part for part in parts if part.dataset.name in here], problems)
+    for found in images.values():
+        terminal.say(*record.describe(found), *record.warnings(found))
+
+    wanted = backbones(parts)
+    present = {label: backbone for label, backbone in wanted.items() if is_here(backbone)}
+    if absent := [label for label in wanted if label not in present]:
+        terminal.say(f"Weights to fetch, unless the hub's cache has them: {', '.join(absent)}.")
+    return Preparation(name, parts, images, find_weights(present, problems))
+
+
+def _row(plan: CellPlan, standing: Standing | None) -> list[str]:
+    counts = []
+    for stages in _KINDS:
+        done = sum(standing.done(stage) for stage in stages) if standing else 0
+        total = sum(planned(plan, stage) for stage in stages)
+        counts.append(f"{done} of {total}" if total else "–")
+    return [plan.name, plan.dataset, *counts, "" if plan.control else " ".join(plan.space)]

@@ -1,0 +1,74 @@
+"""Tables that explain the results: what tuning and peeking are worth, and LanDA's own numbers."""
+
+from collections.abc import Iterator, Sequence
+from statistics import fmean
+
+from harness.reports.blocks import Block, Heading, Paragraph, Table
+from harness.reports.comparisons import place_of
+from harness.reports.tables import (
+    HONEST,
+    SETTING_TITLES,
+    Score,
+    group,
+    mean_on_target,
+    overview_table,
+    place_names,
+    sections,
+    signed,
+)
+from harness.trials.standing import Standing
+
+
+def oracle(standings: Sequence[Standing]) -> Iterator[Block]:
+    if not (found := sections(standings, "oracle")):
+        return
+    yield Heading(2, SETTING_TITLES["oracle"])
+    yield Paragraph(
+        "The oracle's search is scored on the labelled training images of the target, which no "
+        "real use has. It is no result: it shows what peeking would add to honest tuning. The "
+        "figures are accuracy on the target, averaged over the scenarios."
+    )
+    if any(s.cell.whole_target for cells in found.values() for s in cells):
+        yield Paragraph("Where the whole target is scored, that includes the images it peeked at.")
+    honest = {(place_of(s.cell), s.cell.label): s for s in standings if s.cell.rule != "oracle"}
+    for title, cells in found.items():
+        rows = []
+        for peeking in group(cells, lambda s: s.cell.label).values():
+            fair = [honest[place_of(s.cell), s.cell.label] for s in peeking]
+            default, tuned = (mean_on_target(fair, setting) for setting in HONEST)
+            peeked = mean_on_target(peeking, "oracle")
+            scores = [score.text if score else "missing" for score in (default, tuned, peeked)]
+            rows.append([fair[0].cell.title, *scores, _gain(default, tuned), _gain(tuned, peeked)])
+        header = ["Method", "Defaults", "Honest winner", "Oracle", "Tuning adds", "Peeking adds"]
+        yield from (Heading(3, title), Table(header, rows))
+        if overview := overview_table(cells, "oracle"):
+            yield from (Heading(4, "The oracle on each target"), overview)
+
+
+def _gain(before: Score | None, after: Score | None) -> str:
+    means = [score.mean for score in (before, after) if score and score.mean is not None]
+    return signed(means[1] - means[0]) if len(means) == 2 else "–"
+
+
+def weights_and_bound(standings: Sequence[Standing]) -> Iterator[Block]:
+    own = [s for s in standings if s.cell.method == "landa" and not s.cell.control]
+    tables: list[Block] = []
+    for setting in HONEST:
+        fitted = {(*place_of(s.cell), s.cell.title): s for s in own if s.refits(setting)}
+        names = place_names((d, b, title, scenario) for d, b, scenario, title in fitted)
+        rows = []
+        for name, standing in zip(names.values(), fitted.values(), strict=True):
+            seeds = [refit.diagnostics for refit in standing.refits(setting).values()]
+            weights = (f"{seeds[0][f'weight/{source}']:.3f}" for source in standing.cell.sources)
+            rows.append([name, ", ".join(weights), f"{fmean(s['bound_term'] for s in seeds):.4f}"])
+        if rows:
+            header = ["Scenario", "Weights, in the sources' order", "Transport term"]
+            tables += [Heading(3, SETTING_TITLES[setting]), Table(header, rows)]
+    if tables:
+        yield Heading(2, "LanDA's source weights and transport term")
+        yield Paragraph(
+            "The weights are those of Eq. 9. The transport term is the part of Theorem 1's bound "
+            "that training can change, averaged over seeds: the distances between the extended "
+            "domains, weighted by pairs. Its scale moves with λ and σ, which tuning changes."
+        )
+        yield from tables

@@ -1,0 +1,42 @@
+"""What the pictures share: their style, a grid of panels, and the way to a PNG."""
+
+import io
+import math
+from collections.abc import Iterable
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from harness.reports.blocks import Picture
+
+STYLE: dict[Any, Any] = {
+    "text.parse_math": False,  # a name may hold dollar signs
+    "font.size": 8,
+    "axes.titlesize": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "figure.constrained_layout.use": True,
+    "savefig.dpi": 130,
+}
+
+
+def panels(count: int, across: int = 3) -> tuple[Figure, list[Axes]]:
+    columns, rows = min(count, across), math.ceil(count / across)
+    figure = Figure((max(6.5, 3.3 * columns), 2.9 * rows + 0.4))
+    return figure, [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
+
+
+def colours(names: Iterable[Any]) -> dict[Any, str]:
+    return {name: f"C{number}" for number, name in enumerate(dict.fromkeys(names))}
+
+
+def legend(figure: Figure, handles: dict[str, Any]) -> None:
+    columns = min(len(handles), 5)
+    figure.legend(handles.values(), handles.keys(), loc="outside lower center", ncols=columns)
+
+
+def picture(figure: Figure, name: str, caption: str) -> Picture:
+    figure.savefig(png := io.BytesIO(), format="png", metadata={"Software": None})
+    return Picture(name, caption, png.getvalue())

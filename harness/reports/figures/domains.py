@@ -1,0 +1,99 @@
+"""Where the augmenters take the sources' images: the paper's Figures 2 to 5."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import pandas as pd
+from matplotlib.figure import Figure
+from PIL import Image
+
+from harness.labels import unpack
+from harness.ledger import Projection
+from harness.reports.blocks import Picture
+from harness.reports.figures.canvas import colours, picture
+from harness.reports.tables import group
+from harness.reports.thumbnails import thumbnail
+from harness.schema.manifest import Cell
+from harness.trials.standing import Standing
+
+Views = Sequence[tuple[str, Projection]]
+
+
+def extended_domains(
+    standings: Sequence[Standing], classes: Mapping[str, Sequence[str]], thumbnails: Path
+) -> Iterator[Picture]:
+    viewed = group((s for s in standings if s.projections), lambda s: s.cell.dataset)
+    for number, (dataset, cells) in enumerate(viewed.items(), start=1):
+        # LanDA's views start with the raw embeddings.
+        cells.sort(key=lambda standing: standing.cell.method != "landa")
+        cell, views = cells[0].cell, [view for s in cells for view in s.projections]
+        where = f"{dataset}, {cell.backbone}, {cell.scenario}, on the published settings"
+        caption = (
+            f"t-SNE of the sources' test images in their extended domains, and of the target's "
+            f"own (crosses), by domain and by class: {where}. DA, CA and DC are the domain "
+            "alignment, class alignment and distribution consistency losses. Each panel has its "
+            "own map, in which only nearness has a meaning."
+        )
+        yield picture(_maps(cell, views, classes[dataset]), f"tsne-{number}", caption)
+        caption = (
+            f"Source images (top), and the target image nearest to each one's augmented embedding: "
+            f"{where}. A red frame marks another class. The percentage is how often the class is "
+            "kept over all of the sources' test images. The examples are evenly spaced, not chosen."
+        )
+        try:
+            nearest = _nearest(cell, views, classes[dataset], thumbnails)
+        except OSError:  # the sweep was stopped before it kept the thumbnails
+            continue
+        yield picture(nearest, f"nearest-{number}", caption)
+
+
+def _maps(cell: Cell, views: Views, classes: Sequence[str]) -> Figure:
+    figure = Figure((2.2 * len(views) + 1.5, 4.8))
+    grid = figure.subplots(2, len(views), squeeze=False, subplot_kw={"xticks": [], "yticks": []})
+    for row, column in zip(grid, ("domain", "label"), strict=True):
+        handles = {}
+        for axes, (title, projection) in zip(row, views, strict=True):
+            points = pd.DataFrame(projection.points)
+            palette = colours(points[column] if column == "domain" else sorted(points[column]))
+            for key, colour in palette.items():
+                own = points[points[column] == key]
+                for domain, dots in reversed(list(own.groupby("domain", sort=False))):
+                    marker = "x" if domain == cell.target else "o"
+                    [handles[key if column == "domain" else classes[key]]] = axes.plot(
+                        dots.x, dots.y, marker, color=colour, markersize=2.5, markeredgewidth=0.6
+                    )
+            axes.set_title(title if column == "domain" else "")
+            axes.spines[:].set(visible=True, color="0.8")
+        row[-1].legend(
+            handles.values(),
+            handles.keys(),
+            loc="center left",
+            bbox_to_anchor=(1, 0.5),
+            markerscale=2,
+        )
+    return figure
+
+
+def _nearest(cell: Cell, views: Views, classes: Sequence[str], thumbnails: Path) -> Figure:
+    labels = {domain: unpack(packed) for domain, packed in cell.inputs.labels.items()}
+    queries = views[0][1].neighbours
+    rows = [("Source image", [(query.source, query.row) for query in queries])]
+    rows += [
+        (f"{title}\n{found.same_class:.1f}%", [(cell.target, n.nearest) for n in found.neighbours])
+        for title, found in views
+    ]
+    figure = Figure((1.1 * len(queries) + 1.4, 1.15 * len(rows)))
+    grid = figure.subplots(len(rows), len(queries), subplot_kw={"xticks": [], "yticks": []})
+    for line, (title, images) in zip(grid, rows, strict=True):
+        line[0].set_ylabel(
+            title, rotation=0, horizontalalignment="right", verticalalignment="center"
+        )
+        for axes, query, (domain, row) in zip(line, queries, images, strict=True):
+            with Image.open(thumbnail(thumbnails, cell, domain, row)) as image:
+                axes.imshow(image)
+            label = labels[domain][row]
+            wrong = label != labels[query.source][query.row]
+            axes.spines[:].set(visible=True, color="red" if wrong else "0.8", linewidth=1 + wrong)
+            name = classes[label] if domain == cell.target else f"{domain}\n{classes[label]}"
+            axes.set_title(name, fontsize=7, pad=3)
+    return figure

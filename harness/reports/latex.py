@@ -1,0 +1,93 @@
+"""A report as a LaTeX document with booktabs tables, in which a user's names stay text."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+from harness.reports.blocks import Block, Bold, Bullets, Heading, Note, Paragraph, Picture, Table
+
+ROWS_A_PAGE = 45
+
+PREAMBLE = r"""\documentclass{article}
+\usepackage[a4paper,margin=2cm]{geometry}
+\usepackage{booktabs,graphicx,lmodern}
+% \letter{character}{code}: pdfTeX stops at a character that it has no font for, so show its code.
+\ifdefined\Umathcode
+  \newcommand{\letter}[2]{#1}
+\else
+  \usepackage[T1]{fontenc}
+  \newcommand{\letter}[2]{\ifcsname u8:\detokenize{#1}\endcsname#1\else[U+#2]\fi}
+\fi
+% \fit{table}: shrinks one that is wider than the page.
+\newcommand{\fit}[1]{\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{#1}}
+\setcounter{secnumdepth}{0}
+\setlength{\parindent}{0pt}
+\setlength{\parskip}{1ex}
+\raggedright
+\begin{document}"""
+
+_MATHS = {
+    "±": "pm", "→": "rightarrow", "↳": "hookrightarrow", "†": "dagger", "×": "times",
+    "α": "alpha", "β": "beta", "γ": "gamma", "ε": "epsilon", "ζ": "zeta", "λ": "lambda",
+    "σ": "sigma",
+}  # fmt: skip
+_WORDS = {
+    "\\": "backslash", "~": "asciitilde", "^": "asciicircum", "<": "less", ">": "greater",
+    "|": "bar", "`": "asciigrave", '"': "quotedbl", "–": "endash", "“": "quotedblleft",
+    "”": "quotedblright",
+}  # fmt: skip
+_SPELLINGS = {
+    **{sign: rf"$\{name}$" for sign, name in _MATHS.items()},
+    **{sign: rf"\text{name}{{}}" for sign, name in _WORDS.items()},
+    **{sign: rf"\{sign}" for sign in "&%$#_{}"},
+    **{sign: f"{{{sign}}}" for sign in "[]*"},  # which \\ and \item would take for their own
+    "−": "$-$",
+}
+
+
+def to_latex(blocks: Iterable[Block]) -> str:
+    return "\n\n".join([PREAMBLE, *map(_render, blocks), r"\end{document}"]) + "\n"
+
+
+def escape(text: str) -> str:
+    spelt = "".join(map(_spell, unicodedata.normalize("NFC", " ".join(text.split()))))
+    return re.sub(r"([-,'])(?=\1)", r"\1{}", spelt)  # two of these would become one sign
+
+
+def _spell(sign: str) -> str:
+    if sign in _SPELLINGS or " " <= sign <= "~":
+        return _SPELLINGS.get(sign, sign)
+    code = f"{ord(sign):04X}"
+    return rf"\protect\letter{{{sign}}}{{{code}}}" if sign.isprintable() else f"{{[}}U+{code}]"
+
+
+def _render(block: Block) -> str:
+    match block:
+        case Heading(1, text):
+            return rf"{{\LARGE\bfseries {escape(text)}\par}}"
+        case Heading(level, text):
+            return rf"\{'sub' * (level - 2)}section{{{escape(text)}}}"
+        case Paragraph(text):
+            return escape(text)
+        case Note(text):
+            return rf"\begin{{quote}}\itshape {escape(text)}\end{{quote}}"
+        case Bullets(items):
+            lines = (rf"\item {escape(item)}" for item in items)
+            return "\n".join([r"\begin{itemize}", *lines, r"\end{itemize}"])
+        case Picture():
+            size = r"width=\linewidth,height=0.85\textheight,keepaspectratio"
+            return rf"\includegraphics[{size}]{{{block.path}}}\\*" + f"\n{escape(block.caption)}"
+        case Table(header, rows):
+            pages = (rows[row : row + ROWS_A_PAGE] for row in range(0, len(rows), ROWS_A_PAGE))
+            return "\n\n".join(_table(Table(header, page)) for page in pages)
+
+
+def _table(table: Table) -> str:
+    header, *rows = (
+        " & ".join(rf"\textbf{{{escape(t)}}}" if isinstance(t, Bold) else escape(t) for t in row)
+        + r" \\"
+        for row in (table.header, *table.rows)
+    )
+    begin = rf"\fit{{\begin{{tabular}}[t]{{l{'r' * (len(table.header) - 1)}}}"
+    lines = [begin, r"\toprule", header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}}"]
+    return "\n".join(lines)

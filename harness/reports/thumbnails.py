@@ -1,0 +1,34 @@
+"""Small copies of the images that a figure shows, so that a report needs no data set."""
+
+import io
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from PIL import ImageOps
+
+from harness.embeddings.decoding import decode
+from harness.images.splits import Image
+from harness.schema.manifest import Cell
+from harness.storage import write_atomically
+from harness.trials.standing import Standing
+
+SIZE = (112, 112)
+
+
+def thumbnail(folder: Path, cell: Cell, domain: str, row: int) -> Path:
+    """Where the copy of one image of a domain's test part is."""
+    return folder / f"{cell.inputs.test[domain]}-{row}.jpg"
+
+
+def keep_thumbnails(
+    standings: Iterable[Standing], members: Mapping[str, Sequence[Image]], folder: Path
+) -> None:
+    """`members` has the images of each block."""
+    for standing in standings:
+        cell = standing.cell
+        for pair in (n for _, found in standing.projections for n in found.neighbours):
+            for domain, row in ((pair.source, pair.row), (cell.target, pair.nearest)):
+                if not (path := thumbnail(folder, cell, domain, row)).exists():
+                    image = decode(members[cell.inputs.test[domain]][row].path.read_bytes())
+                    ImageOps.pad(image, SIZE, color="white").save(jpeg := io.BytesIO(), "JPEG")
+                    write_atomically(path, jpeg.getvalue())

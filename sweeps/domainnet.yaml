@@ -1,0 +1,16 @@
+# All of DomainNet (586,575 images of 345 classes, 18 GB to download), each domain in turn as the
+# target, on the official lists.
+name: domainnet
+dataset: {name: domainnet}
+scenarios: leave_one_out
+backbones: [ViT-L/14, ViT-B/16, RN50]
+methods:
+  zero_shot_generic: {}
+  zero_shot_adapted: {}
+  linear_probe: {}
+  lads: {}
+  landa: {}
+controls: true
+trials: 20
+seeds: [0, 1, 2]
+selection: held_out_source

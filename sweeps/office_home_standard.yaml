@@ -1,0 +1,17 @@
+# Office-Home as domain-generalisation papers run it: each of the four domains is the target in
+# turn, and all of its images are scored. The LanDA paper never makes clipart, the hardest, a target.
+name: office_home_standard
+dataset: {name: office_home}
+scenarios: leave_one_out
+whole_target: true
+backbones: [ViT-L/14, ViT-B/16, RN50]
+methods:
+  zero_shot_generic: {}
+  zero_shot_adapted: {}
+  linear_probe: {}
+  lads: {}
+  landa: {}
+controls: true
+trials: 20
+seeds: [0, 1, 2]
+selection: held_out_source

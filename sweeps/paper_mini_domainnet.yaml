@@ -1,0 +1,33 @@
+# The LanDA paper's 17 scenario-backbone pairs on Mini-DomainNet. The data set brings its own
+# published schedules.
+name: paper_mini_domainnet
+dataset: {name: mini_domainnet}
+scenarios:
+  # Table 1, and the first of these in Tables 9 and 10
+  - {sources: [real, painting, sketch], target: clipart, backbones: [ViT-L/14, ViT-B/16, RN50]}
+  - {sources: [real, painting, sketch], target: infograph}
+  - {sources: [real, clipart, sketch], target: painting}
+  # Table 4, and the first of these in Tables 9 and 10
+  - {sources: [real, painting, clipart], target: sketch, backbones: [ViT-L/14, ViT-B/16, RN50]}
+  - {sources: [clipart, painting, sketch], target: real}
+  # Table 7
+  - {sources: [real, sketch], target: clipart}
+  - {sources: [real, painting], target: clipart}
+  - {sources: [real, sketch], target: infograph}
+  - {sources: [real, painting], target: infograph}
+  # Table 8
+  - {sources: [real, clipart], target: sketch}
+  - {sources: [real, painting], target: sketch}
+  - {sources: [real, sketch], target: painting}
+  - {sources: [real, clipart], target: painting}
+backbones: [ViT-L/14]
+methods:
+  zero_shot_generic: {}
+  zero_shot_adapted: {}
+  linear_probe: {}
+  lads: {}
+  landa: {}
+controls: true
+trials: 20
+seeds: [0, 1, 2]
+selection: held_out_source
