@@ -10,6 +10,7 @@ from harness import terminal
 from harness.cluster import Cluster
 from harness.cluster.hardware import resolve_compute
 from harness.errors import InputError, Problems
+from harness.images.collection import ImageSet
 from harness.ledger import Ledger
 from harness.plan import Part, all_cells
 from harness.preparation import Preparation, backbones, find_images, find_weights, needs
@@ -68,7 +69,7 @@ def prepare(name: str, parts: Sequence[Part]) -> Preparation:
     problems, wanted = Problems(), needs(parts)
     offers = {dataset: need.announce() for dataset, need in wanted.items()}
     terminal.say(*(line for lines in offers.values() for line in lines))
-    images = {}
+    images: dict[str, ImageSet] = {}
     for fetched in (False, True):
         own = [part for part in parts if bool(offers[part.dataset.name]) == fetched]
         for dataset in dict.fromkeys(part.dataset.name for part in own):

@@ -19,7 +19,7 @@ from harness.reports.verdict import verdict
 from harness.schema.manifest import Cell, CellPlan, Manifest
 from harness.trials.standing import STAGES, Stage, Standing, planned
 
-STAGE_TITLES = {**SETTING_TITLES, "search": "Search", "view": "Figures"}
+STAGE_TITLES = dict([*SETTING_TITLES.items(), ("search", "Search"), ("view", "Figures")])
 
 
 def say(*lines: str | Table, style: str | None = None) -> None:

@@ -16,7 +16,8 @@ from harness.downloads import Offer
 from harness.downloads.parquet import ParquetSet
 from harness.downloads.transfer import CHUNK
 from harness.errors import InputError
-from harness.images.discovery import Folder, from_folder
+from harness.images.discovery import from_folder
+from harness.images.folders import Folder
 
 FIRST, SECOND = "data/train-00000-of-00002.parquet", "data/train-00001-of-00002.parquet"
 

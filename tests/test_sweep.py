@@ -16,7 +16,7 @@ from harness.reports.results import results_csv
 from harness.sweep import main
 
 # The shipped quickstart, with shorter fits.
-QUICK = ["quickstart", *(f"--set=methods.{m}={json.dumps(SHORT)}" for m in ("lads", "landa"))]
+QUICK = ["quickstart", f"--set=params={json.dumps(SHORT['params'])}", "--set=seeds=[0, 1]"]
 CELL = "handwritten+printed+coloured → outlined | tiny-digits | landa"
 
 
@@ -37,7 +37,7 @@ def mlflow_runs(workdir, query=""):
 
 
 def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()}
+    return {path.name: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def test_the_terminal_shows_progress_and_results_and_the_log_gets_the_chatter(finished):
@@ -64,15 +64,20 @@ def test_the_report_is_whole_and_says_it_is_a_demonstration(finished):
     assert ",".join(results.columns).startswith(
         "dataset,backbone,sources,target,method,setting,seed,domain,accuracy"
     )
-    assert len(results) == 2 * 5 * 2 * 2 * 4  # scenarios, methods, settings, seeds, domains
+    assert len(results) == 2 * 7 * 2 * 2 * 4  # scenarios, rows, settings, seeds, domains
     assert results.equals(results.sort_values(list(results.columns), ignore_index=True))
     assert results.query("method == 'zero_shot_adapted'").accuracy.min() > 60
     tables = (report / "tables.md").read_text()
     assert (
         tables.index("demonstration")
-        < tables.index("## Published settings")
-        < tables.index("## Tuned settings")
+        < tables.index("## Verdict")
+        < tables.index("\n## Published settings")
+        < tables.index("\n## Tuned settings")
     )
+    pictures = {"gains", "tsne-1", "nearest-1", "search", "parameters"}
+    assert {path.stem for path in (report / "figures").iterdir()} == pictures
+    for name in ("tables.md", "tables.tex"):
+        assert all(f"figures/{stem}.png" in (report / name).read_text() for stem in pictures)
     assert len(yaml.safe_load((report / "winners.yaml").read_text())) == 2 * 3
     splits = pd.read_csv(finished[0] / "runs/quickstart/splits/digits.csv")
     assert Counter(splits.part) == {"train": 480, "validation": 80, "test": 240}
@@ -82,10 +87,10 @@ def test_mlflow_has_a_parent_per_cell_and_a_child_per_trial_and_refit(finished):
     workdir = finished[0]
     client, runs = mlflow_runs(workdir)
     assert Counter(run.data.tags["stage"] for run in runs) == {
-        "cell": 10,
+        "cell": 14,
         "search": 36,
-        "default": 20,
-        "tuned": 20,
+        "default": 28,
+        "tuned": 28,
     }
     assert {run.info.status for run in runs} == {"FINISHED"}
 
@@ -186,8 +191,20 @@ def test_bad_input_gives_status_2_and_writes_nothing(tmp_path, capsys):
 
 def test_a_dry_run_lists_the_cells_and_writes_nothing(tmp_path, capsys):
     assert main(["quickstart", "--dry-run", "--workdir", str(tmp_path)]) == 0
-    assert "10 cells, 36 search trials, 40 refits" in capsys.readouterr().out
+    assert "14 cells, 36 search trials, 84 refits" in capsys.readouterr().out
     assert not any(tmp_path.iterdir())
+
+
+def test_a_dry_run_says_what_is_done(finished, monkeypatch, capsys):
+    monkeypatch.setenv("LANDA_CACHE", finished[2]["LANDA_CACHE"])
+
+    def shown(*more):
+        assert main([*QUICK, "--dry-run", "--workdir", str(finished[0]), *more]) == 0
+        return " ".join(capsys.readouterr().out.split())
+
+    assert "14 of 14 cells are done" in shown()
+    assert f"{CELL} digits 6 of 9 2 of 4 beta" in shown("--set=trials=9")
+    assert "0 images and 10 prompts of digits" in shown("--set=unrelated_prompt=a tax on {}")
 
 
 def test_a_second_start_of_a_running_sweep_is_refused(tmp_path, capsys):

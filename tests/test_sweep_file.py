@@ -247,7 +247,13 @@ def test_an_include_runs_several_files_as_one(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "cells"), [("quickstart", 10), ("pacs", 4 * 3 * 5), ("office_home", 9 * 3 * 5)]
+    ("name", "cells"),
+    [
+        ("quickstart", 2 * 7),
+        ("pacs", 4 * 3 * 7),
+        ("office_home_standard", 4 * 3 * 7),
+        ("domainnet", 6 * 3 * 7),
+    ],
 )
 def test_shipped_sweeps_plan_by_their_bare_names(name, cells):
     assert len(plan(name)) == cells

@@ -36,7 +36,7 @@ def against_rivals(
 
 
 def against_controls(standings: Sequence[Standing], setting: Setting) -> list[Comparison]:
-    return _compare(standings, setting, lambda cell: cell.control and cell.control.of)
+    return _compare(standings, setting, lambda cell: cell.control.of if cell.control else None)
 
 
 def _compare(

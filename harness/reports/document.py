@@ -40,7 +40,8 @@ def document(
     yield Heading(1, manifest.name)
     yield from map(Note, manifest.notes)
     if paragraphs := verdict(manifest, standings):
-        yield from (Heading(2, "Verdict"), *map(Paragraph, paragraphs))
+        yield Heading(2, "Verdict")
+        yield from map(Paragraph, paragraphs)
     if gaps := describe_gaps(standings):
         yield from (Heading(2, "Incomplete cells"), Bullets(gaps))
     if paragraphs:
@@ -53,7 +54,8 @@ def document(
         from harness.reports.figures import figures  # matplotlib is slow to import
 
         if pictures := figures(manifest, drawn, thumbnails):
-            yield from (Heading(2, "Figures"), *pictures)
+            yield Heading(2, "Figures")
+            yield from pictures
     yield from (Heading(2, "Data and protocol"), Bullets([*manifest.data, *_protocol(manifest)]))
 
 

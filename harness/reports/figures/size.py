@@ -23,7 +23,7 @@ def accuracy_by_size(standings: Sequence[Standing]) -> Iterator[Picture]:
         scenarios = len({s.cell.scenario for s in cells})
         for title, own in group(cells, lambda s: s.cell.title).items():
             for setting in reversed(HONEST) if len(own) == scenarios else ():
-                if not (score := mean_on_target(own, setting)):
+                if not (score := mean_on_target(own, setting)) or score.mean is None:
                     continue
                 refits = (refit for s in own for refit in s.refits(setting).values())
                 size = fmean(refit.diagnostics.get("parameters", 0) for refit in refits)
@@ -32,6 +32,7 @@ def accuracy_by_size(standings: Sequence[Standing]) -> Iterator[Picture]:
                     size, score.mean, "o", color=palette[title], markerfacecolor=face, markersize=7
                 )
         axes.set_xscale("symlog", linthresh=1000, linscale=0.5)
+        axes.set_xticks([0, *(10**power for power in range(3, 10))])
         axes.set_xlim(-300, 3 * max(1000, axes.dataLim.x1))
         axes.xaxis.set(major_formatter=EngFormatter(), minor_formatter=NullFormatter())
         axes.set(

@@ -1,0 +1,57 @@
+"""A sweep's standings with invented results, to test a report without fitting anything."""
+
+from types import SimpleNamespace
+
+import numpy as np
+from sweeping import CPU
+
+from harness.labels import pack
+from harness.ledger import Result
+from harness.schema.manifest import Cell, Inputs, Manifest
+from harness.trials.standing import read_standing
+
+LABELS = np.arange(1000) % 10
+
+
+def as_cell(plan, standard_data=True):
+    names = {domain: f"{plan.dataset} {plan.backbone} {domain}" for domain in plan.prompts}
+    inputs = Inputs(
+        train={source: names[source] for source in plan.sources},
+        test=names,
+        text=names,
+        class_text=plan.title,  # or rows with equal parameters would share one result
+        prompt_text={},
+        labels=dict.fromkeys(names, pack(LABELS)),
+    )
+    return Cell(**dict(plan), inputs=inputs, compute=CPU, standard_data=standard_data)
+
+
+def standing_of(cell, accuracy):
+    """`accuracy(cell, seed, domain)` is in percent, or None for a refit that has not run.
+
+    A refit is right on the first images, so the better of two is right wherever the worse is.
+    """
+    ledger = SimpleNamespace(results={}, suggestions={})
+    for entry in read_standing(cell, ledger).default:
+        scores = {domain: accuracy(cell, entry.number, domain) for domain in cell.prompts}
+        if None in scores.values():
+            continue
+        wrong = {domain: np.arange(1000) >= round(10 * score) for domain, score in scores.items()}
+        ledger.results[entry.key] = Result(
+            key=entry.key,
+            started=0,
+            seconds=0,
+            accuracy=scores,
+            balanced={domain: score / 2 for domain, score in scores.items()},
+            predictions={domain: pack((LABELS + mask) % 10) for domain, mask in wrong.items()},
+            diagnostics={f"weight/{source}": 0.5 for source in cell.sources} | {"bound_term": 1},
+        )
+    return read_standing(cell, ledger)
+
+
+def invent(plans, accuracy, compare="landa", notes=()):
+    cells = tuple(map(as_cell, plans))
+    manifest = Manifest(
+        name="invented", notes=notes, data=(), classes={}, compare=compare, versions={}, cells=cells
+    )
+    return manifest, [standing_of(cell, accuracy) for cell in cells]

@@ -1,0 +1,152 @@
+"""The verdict and the tables, from invented results, and text that must stay text."""
+
+import random
+import shutil
+import subprocess
+
+import pytest
+from invented import invent
+from markdown_it import MarkdownIt
+from sweeping import plan, write_sweep
+
+from harness.reports import write_report
+from harness.reports.blocks import Bold, Bullets, Heading, Note, Paragraph, Table
+from harness.reports.comparisons import against_rivals
+from harness.reports.latex import to_latex
+from harness.reports.markdown import to_markdown
+from harness.reports.tables import overview_table, scenario_table
+from harness.reports.verdict import verdict
+from harness.storage import Workdir
+
+LEVELS = {
+    "zero_shot_generic": 70,
+    "linear_probe": 90,
+    "lads": 79.9,
+    "landa": 80,
+    "landa_unrelated_prompt": 95,
+    "landa_alpha_0": 60,
+}
+SCENARIOS = [
+    {"sources": ["printed", "coloured"], "target": "outlined"},
+    {"sources": ["printed", "outlined"], "target": "coloured"},
+]
+AWKWARD = r"a|b _c_ 50% <b> &amp; $x^2$ \end{x} #1 ~ *y* [z](u) `q` -- é 猫"
+
+
+def level(cell, seed, domain):
+    return LEVELS[cell.label] + (5 if domain != cell.target else 0)
+
+
+@pytest.fixture
+def plans(tmp_path):
+    def plans(**keys):
+        sweep = {"methods": list(LEVELS)[:4], "scenarios": SCENARIOS, "trials": 1, "controls": True}
+        return plan(write_sweep(tmp_path, **sweep | keys))
+
+    return plans
+
+
+def test_the_verdict_names_wins_losses_and_what_is_inconclusive(plans):
+    [said] = verdict(*invent(plans(), level))
+    assert said.startswith(
+        "Published settings: in points of accuracy on the target, averaged over 2 "
+        "scenario-backbone pairs, LanDA is better than CLIP ZS(G) (+10.00), and is worse than "
+        "CLIP LP (−10.00). Against LADS (+0.10) the result is inconclusive. The smallest gain "
+        # (2.394 + 0.842) standard errors, each √((0.1 · 0.9 / 1000 + 1e-6) / 2), for three rivals.
+        "that could have been detected is 2.18 against CLIP ZS(G), "
+    )
+    assert said.endswith(
+        "The true prompt, over an unrelated one, is worth −15.00 to LanDA: a real loss. "
+        "Domain alignment (α) is worth +20.00 to LanDA: a real gain."
+    )
+
+
+def test_any_method_can_be_the_one_compared(plans):
+    [said] = verdict(*invent(plans(controls=False), level, compare="linear_probe"))
+    assert "CLIP LP is better than CLIP ZS(G) (+20.00), LADS (+10.10) and LanDA (+10.00)." in said
+    assert verdict(*invent(plans(methods=["lads"]), level, compare="lads")) == []
+
+
+def test_the_verdict_says_what_it_lacks(plans):
+    assert "With one seed" in verdict(*invent(plans(seeds=[0]), level))[0]
+
+    def erratic(cell, seed, domain):
+        return level(cell, seed, domain) + 4 * seed * (cell.label == "landa")
+
+    [said] = verdict(*invent(plans(), erratic))
+    assert "LanDA is not shown to differ from any other method" in said
+    assert said.endswith("run more of them.")
+
+
+def test_scenarios_with_one_target_are_no_more_evidence_than_one_of_them(plans):
+    def margin(scenarios):
+        _, standings = invent(plans(scenarios=scenarios), level)
+        return against_rivals(standings, "landa", "default")[0].overall.margin
+
+    again = {"sources": ["printed"], "target": "outlined"}
+    assert margin([SCENARIOS[0], again]) == pytest.approx(margin(SCENARIOS[:1]))
+    assert margin(SCENARIOS) == pytest.approx(margin(SCENARIOS[:1]) / 2**0.5)
+
+
+def test_a_table_has_means_deviations_and_the_best_method_in_bold(plans):
+    _, standings = invent(plans(), lambda cell, seed, d: level(cell, seed, d) + seed * cell.seeded)
+    table = scenario_table(standings[:6], "default")
+    assert table.header == ["Method", "printed (ID)", "coloured (ID)", "outlined (OD)", "EXT"]
+    assert table.rows[0] == ["CLIP ZS(G)", "75.00", "75.00", "70.00", "72.50"]
+    assert table.rows[1][3:] == ["90.50 ± 0.71", "93.00 ± 0.71"]
+    assert {row[0] for row in table.rows for text in row if isinstance(text, Bold)} == {"CLIP LP"}
+    balanced = overview_table(standings, "default", "balanced")
+    assert balanced.header == ["Method", "→ outlined", "→ coloured", "Mean"]
+    assert balanced.rows[0] == ["CLIP ZS(G)", "35.00", "35.00", "35.00"]
+
+
+def test_an_unfinished_sweep_is_reported_with_its_gaps_marked(plans, tmp_path):
+    def partly(cell, seed, domain):
+        absent = (cell.label, cell.target, seed) == ("lads", "coloured", 1)
+        return None if absent else level(cell, seed, domain)
+
+    manifest, standings = invent(plans(figures=True), partly, notes=("Read me.",))
+    assert overview_table(standings, "default").rows[2] == ["LADS", "79.90 ± 0.00", "missing", "–"]
+    write_report(manifest, standings, Workdir(tmp_path))
+    text = (tmp_path / "reports/invented/tables.md").read_text()
+    order = ["> Read me.", "## Verdict", "provisional", "lads: not finished", "1 of 2", "gains.png"]
+    assert [text.index(words) for words in order] == sorted(map(text.index, order))
+
+    write_report(*invent(plans(figures=True), lambda *_: None), Workdir(tmp_path))
+    assert "Verdict" not in (tmp_path / "reports/invented/tables.md").read_text()
+    assert not any((tmp_path / "reports/invented/figures").iterdir())
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_any_text_comes_out_of_a_markdown_reader_as_it_went_in(seed):
+    draw = random.Random(seed)
+    pieces = [*AWKWARD.split(), *"-+_*#>|\\!=", "1.", "2)", "---", "x", " ", " "]
+    texts = [
+        " ".join("".join(draw.choices(pieces, k=draw.randint(1, 5))).split()) or "x"
+        for _ in range(7)
+    ]
+    blocks = [Heading(2, texts[0]), Note(texts[1]), Paragraph(texts[2]), Bullets(texts[3:5])]
+    blocks.append(Table([texts[5]], [[texts[6]]]))
+    tokens = MarkdownIt().enable(["table", "strikethrough"]).parse(to_markdown(blocks))
+    read = [[(c.type, c.content) for c in token.children] for token in tokens if token.children]
+    assert read == [[("text", text)] for text in texts]
+
+
+def test_latex_spells_out_what_it_would_obey():
+    body = to_latex([Table(["a_b", "50%"], [["[1]", Bold("−1 ± 2")]])]).split("\\toprule")[1]
+    assert r"a\_b & 50\% \\" in body
+    assert r"{[}1{]} & \textbf{$-$1 $\pm$ 2} \\" in body
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_a_report_with_awkward_names_compiles(plans, tmp_path):
+    methods = {AWKWARD: {"method": "landa"}, "[x]": {"method": "lads"}}
+    cells = plans(methods=methods, figures=True)
+    report = invent(cells, lambda *_: 50, compare=AWKWARD, notes=(AWKWARD + "\x07",))
+    write_report(*report, Workdir(tmp_path))
+    done = subprocess.run(
+        ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "tables.tex"],
+        cwd=tmp_path / "reports/invented",
+        capture_output=True,
+    )
+    assert done.returncode == 0, done.stdout[-1500:]
