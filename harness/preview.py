@@ -23,7 +23,8 @@ _KINDS: tuple[tuple[Stage, ...], ...] = (("search",), ("default", "tuned", "orac
 def dry_run(name: str, parts: Sequence[Part], workdir: Workdir, cluster: Cluster) -> None:
     plans, problems = all_cells(parts), Problems()
     terminal.show_plan(name, plans)
-    preparation = _what_is_here(name, parts, problems)
+    remarks: list[str] = []  # shown after the cells, which can fill several screens
+    preparation = _what_is_here(name, parts, problems, remarks)
     problems.raise_if_any()
 
     with cluster:
@@ -32,37 +33,39 @@ def dry_run(name: str, parts: Sequence[Part], workdir: Workdir, cluster: Cluster
     for group in preparation.groups(compute):
         files, prompts = missing(group.cache, group.images, group.texts)
         if files or prompts:
-            terminal.say(
+            remarks.append(
                 f"To embed with {group.backbone}: {len(files):,} images and {len(prompts):,} "
                 f"prompts of {group.dataset}."
             )
         else:
-            for cell in preparation.assemble(group, compute, terminal.warn):
+            for cell in preparation.assemble(group, compute, remarks.append):
                 standings[cell.dataset, cell.name] = read_standing(cell, ledger)
 
     rows = [_row(plan, standings.get((plan.dataset, plan.name))) for plan in plans]
-    terminal.say(Table(["Cell", "Data set", "Trials done", "Refits done", "Searched"], rows))
+    terminal.say(Table(["Cell", "Data set", "Trials done", "Refits done"], rows), *remarks)
     finished = sum(standing.finished for standing in standings.values())
     terminal.say(f"{finished:,} of {len(plans):,} cells are done in {workdir.root}.")
 
 
-def _what_is_here(name: str, parts: Sequence[Part], problems: Problems) -> Preparation:
-    """Say what is still to be fetched, and check the rest."""
+def _what_is_here(
+    name: str, parts: Sequence[Part], problems: Problems, remarks: list[str]
+) -> Preparation:
+    """Remark on what is still to be fetched, and check the rest."""
     here = set()
     for dataset, need in needs(parts).items():
         with problems.collect():
-            terminal.say(*(lines := need.announce()))
+            remarks += (lines := need.announce())
             if not lines:
                 need.meet(lambda title: lambda done, total: None)  # at most, draws the digits
                 here.add(dataset)
     images = find_images([part for part in parts if part.dataset.name in here], problems)
     for found in images.values():
-        terminal.say(*record.describe(found), *record.warnings(found))
+        remarks += [*record.describe(found), *record.warnings(found)]
 
     wanted = backbones(parts)
     present = {label: backbone for label, backbone in wanted.items() if is_here(backbone)}
     if absent := [label for label in wanted if label not in present]:
-        terminal.say(f"Weights to fetch, unless the hub's cache has them: {', '.join(absent)}.")
+        remarks.append(f"Weights to fetch, unless the hub's cache has them: {', '.join(absent)}.")
     return Preparation(name, parts, images, find_weights(present, problems))
 
 
@@ -72,4 +75,4 @@ def _row(plan: CellPlan, standing: Standing | None) -> list[str]:
         done = sum(standing.done(stage) for stage in stages) if standing else 0
         total = sum(planned(plan, stage) for stage in stages)
         counts.append(f"{done} of {total}" if total else "–")
-    return [plan.name, plan.dataset, *counts, "" if plan.control else " ".join(plan.space)]
+    return [plan.name, plan.dataset, *counts]

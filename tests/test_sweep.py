@@ -203,7 +203,7 @@ def test_a_dry_run_says_what_is_done(finished, monkeypatch, capsys):
         return " ".join(capsys.readouterr().out.split())
 
     assert "14 of 14 cells are done" in shown()
-    assert f"{CELL} digits 6 of 9 2 of 4 beta" in shown("--set=trials=9")
+    assert f"{CELL} digits 6 of 9 2 of 4" in shown("--set=trials=9")
     assert "0 images and 10 prompts of digits" in shown("--set=unrelated_prompt=a tax on {}")
 
 
