@@ -45,7 +45,8 @@ def exit_status(work: Callable[[], bool]) -> int:
     except InputError as error:
         print(error, file=sys.stderr)
     except OSError as error:  # a full disk, a folder that cannot be written
-        print(f"{error}. Finished work is kept: mend this and run it again.", file=sys.stderr)
+        cause = f"{error.filename}: {error.strerror}" if error.filename else error
+        print(f"{cause}. Finished work is kept: mend this and run it again.", file=sys.stderr)
     except KeyboardInterrupt:
         print("Stopped. Finished work is kept: the same command goes on.", file=sys.stderr)
         return INTERRUPTED

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from filelock import FileLock
 
 from harness.schema.manifest import Frozen, Params, require_format
+from harness.storage import naming
 
 FORMAT = 1
 log = logging.getLogger(__name__)
@@ -78,7 +79,11 @@ class Ledger:
     def add(self, record: Result | Suggestion) -> None:
         """Return once the record is on disk."""
         self._path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(self._path.with_suffix(".lock")), self._path.open("ab") as file:
+        with (
+            naming(self._path),
+            FileLock(self._path.with_suffix(".lock")),
+            self._path.open("ab") as file,
+        ):
             self._catch_up()
             # After a crash the last line may be cut short, and must not swallow this one.
             torn = b"\n" if self._path.stat().st_size > self._read else b""

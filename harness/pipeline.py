@@ -1,6 +1,6 @@
 """One sweep from start to finish. A stage does only what its store lacks, so this resumes too."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 
@@ -9,6 +9,8 @@ from filelock import FileLock, Timeout
 from harness import terminal
 from harness.cluster import Cluster
 from harness.cluster.hardware import resolve_compute
+from harness.embeddings.arrays import Block
+from harness.embeddings.checkpoints import Checkpoint, is_here
 from harness.errors import InputError, Problems
 from harness.images.collection import ImageSet
 from harness.ledger import Ledger
@@ -36,6 +38,7 @@ def run_sweep(
             terminal.Bars(console) as bars,
             cluster,
         ):
+            cluster.tell = bars.warn
             compute = resolve_compute(cluster, options.device, options.precision)
             cells = preparation.embed(compute, cluster, bars.counter, bars.warn)
             manifest = preparation.record(cells, workdir)
@@ -43,10 +46,8 @@ def run_sweep(
             with Tracker(manifest, workdir) as tracker:
                 schedule = Schedule(cells, ledger, [move_bars, tracker.show])
                 if not schedule.finished:
-                    from harness.cluster.tuning import run_agenda
-
                     share = options.trials_per_gpu if compute.device == "cuda" else None
-                    run_agenda(cluster, schedule, partial(Worker, preparation.blocks), share)
+                    _run_trials(schedule, preparation.blocks, cluster, share)
         standings = list(schedule.standings.values())
         keep_thumbnails(standings, preparation.members, workdir.thumbnails)
         write_report(manifest, standings, workdir)
@@ -65,8 +66,11 @@ def run_sweep(
 
 
 def prepare(name: str, parts: Sequence[Part]) -> Preparation:
-    """Check the data that is here before fetching the rest, and all of it before any weights."""
-    problems, wanted = Problems(), needs(parts)
+    """Check what is here before fetching any data, and all the data before fetching weights."""
+    problems, wanted, models = Problems(), needs(parts), backbones(parts)
+    weights: dict[str, Checkpoint] = {}
+    for label, backbone in models.items():
+        weights |= find_weights({label: backbone}, problems) if is_here(backbone) else {}
     offers = {dataset: need.announce() for dataset, need in wanted.items()}
     terminal.say(*(line for lines in offers.values() for line in lines))
     images: dict[str, ImageSet] = {}
@@ -77,9 +81,17 @@ def prepare(name: str, parts: Sequence[Part]) -> Preparation:
                 wanted[dataset].meet(bars.counter)
         images |= find_images(own, problems)
         problems.raise_if_any()
-    weights = find_weights(backbones(parts), problems)
+    weights |= find_weights({k: v for k, v in models.items() if k not in weights}, problems)
     problems.raise_if_any()
     return Preparation(name, parts, {dataset: images[dataset] for dataset in wanted}, weights)
+
+
+def _run_trials(
+    schedule: Schedule, blocks: Mapping[str, Block], cluster: Cluster, share: int | None
+) -> None:
+    from harness.cluster.tuning import run_agenda
+
+    run_agenda(cluster, schedule, partial(Worker, blocks), share)
 
 
 @contextmanager

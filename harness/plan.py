@@ -1,6 +1,6 @@
 """From a sweep file to its cells. All that can be refused without the data is refused here."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
@@ -16,6 +16,7 @@ from harness.schema.sweep_file import Backbone, Dataset, MethodEntry, Rule, Scen
 from harness.variants import Variant, check_common, resolve_variant
 from landa import METHODS
 
+MAX_CELLS = 20_000
 MAX_JOBS = 1_000_000
 
 
@@ -67,6 +68,18 @@ def compared_method(parts: Sequence[Part]) -> str | None:
     return next((label for label in preferred if label in labels), None)
 
 
+def idle_searches(cells: Iterable[CellPlan]) -> list[str]:
+    """A warning for each search of which the selection rule leaves nothing."""
+    warnings = (
+        f"With {len(cell.sources)} source{'s' * (len(cell.sources) > 1)}, {cell.title} is not "
+        f"tuned: the selection rule's fits have one source, on which all that it searches "
+        f"({', '.join(cell.unseen)}) has no effect."
+        for cell in cells
+        if cell.unseen and not cell.space and not cell.control
+    )
+    return list(dict.fromkeys(warnings))
+
+
 def _names(part: Part) -> Iterator[tuple[tuple[str, ...], Any]]:
     for key in ("device", "precision", "trials_per_gpu"):
         yield (key,), getattr(part.file, key)
@@ -94,11 +107,14 @@ def _plan_file(path: Path, file: SweepFile) -> Part:
         dataset = catalog.complete(file.dataset)
         scenarios = _scenarios(file, list(dataset.prompts))
     backbones: dict[str, Backbone] = {}
-    for backbone in (b for scenario in scenarios for b in scenario.backbones or file.backbones):
+    lists = {id(own): own for own in (s.backbones or file.backbones for s in scenarios)}
+    for backbone in (backbone for own in lists.values() for backbone in own):
         if backbones.setdefault(backbone.label, backbone) != backbone:
             problems.add(f"backbones: two are called {backbone.label}; give each a `name`")
     grid = sum(len(s.backbones or file.backbones) for s in scenarios) * len(variants)
-    if grid * (file.trials + 2 * len(file.seeds)) > MAX_JOBS:
+    if grid > MAX_CELLS:
+        problems.add(f"has over {MAX_CELLS:,} cells; split it")
+    elif grid * (file.trials + 2 * len(file.seeds)) > MAX_JOBS:
         problems.add(f"has over {MAX_JOBS:,} trials and refits; split it, or lower trials")
     problems.raise_if_any()
 
@@ -109,7 +125,7 @@ def _plan_file(path: Path, file: SweepFile) -> Part:
                 with problems.collect():
                     cells += _scenario_cells(file, dataset, backbone, scenario, variants)
     problems.raise_if_any()
-    if not any(cell.space for cell in cells):
+    if not any(cell.space or cell.rule == "oracle" for cell in cells):
         cells = [cell.model_copy(update={"settings": ("default",)}) for cell in cells]
     return Part(path, file, dataset, backbones, tuple(cells))
 
@@ -151,8 +167,8 @@ def _scenario_cells(
             raise InputError(f"methods.{control.label}: a control has this name; choose another")
         cells.append(control)
     if file.selection == "oracle":
-        oracles = (_cell(file, dataset, backbone, scenario, v, "oracle") for v in variants)
-        cells += [cell for cell in oracles if cell.space]
+        searched = (variant for variant in variants if variant.space and file.trials > 1)
+        cells += [_cell(file, dataset, backbone, scenario, v, "oracle") for v in searched]
     return cells
 
 
@@ -193,6 +209,7 @@ def _cell(
         fixed=variant.fixed,
         compared=variant.compared,
         figures=file.figures,
+        declared=variant.space,
         space=space,
         unseen=tuple(unseen),
         rule=rule,

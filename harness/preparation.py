@@ -18,7 +18,7 @@ from harness.images.collection import ImageSet, load_images
 from harness.images.completeness import is_standard
 from harness.images.splits import Image
 from harness.names import fill
-from harness.plan import Part, all_cells, compared_method
+from harness.plan import Part, all_cells, compared_method, idle_searches
 from harness.schema.manifest import Cell, CellPlan, Compute, Manifest
 from harness.schema.sweep_file import Backbone
 from harness.storage import Workdir, write_atomically
@@ -157,5 +157,6 @@ class Preparation:
         for part in self.parts:
             yield part.file.note
             yield from (f"{label}: {b.note}" for label, b in part.backbones.items() if b.note)
+        yield from idle_searches(all_cells(self.parts))
         for found in self.images.values():
             yield from record.warnings(found)

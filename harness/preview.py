@@ -27,6 +27,7 @@ def dry_run(name: str, parts: Sequence[Part], workdir: Workdir, cluster: Cluster
     preparation = _what_is_here(name, parts, problems, remarks)
     problems.raise_if_any()
 
+    cluster.tell = terminal.warn
     with cluster:
         compute = resolve_compute(cluster, parts[0].file.device, parts[0].file.precision)
     ledger, standings = Ledger(workdir.ledger), {}

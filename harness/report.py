@@ -13,9 +13,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(arguments: argparse.Namespace) -> bool:
-    # Imported here, so that --help does not wait for pandas.
+    # Imported here, so that --help does not wait for torch.
     from harness import terminal
     from harness.ledger import Ledger
+    from harness.plan import all_cells, plan_sweep
     from harness.reports import write_report
     from harness.schema.loading import load_sweep
     from harness.schema.manifest import Manifest
@@ -24,12 +25,20 @@ def _run(arguments: argparse.Namespace) -> bool:
     workdir, whole = arguments.workdir, True
     ledger = Ledger(workdir.ledger)
     for reference in arguments.sweeps:
-        name = load_sweep(reference, arguments.assignments).name
+        sweep = load_sweep(reference, arguments.assignments)
+        name, parts = sweep.name, plan_sweep(sweep)
         manifest = Manifest.load(workdir.manifest(name))
+        if compare := next((part.file.compare for part in parts if part.file.compare), None):
+            manifest = manifest.comparing(compare)
         standings = [read_standing(cell, ledger) for cell in manifest.cells]
         write_report(manifest, standings, workdir)
         terminal.show_results(manifest, standings)
         terminal.say("", f"Tables  {workdir.report(name) / 'tables.md'}")
+        if not manifest.ran(all_cells(parts)):
+            terminal.warn(
+                f"This is {name} as it last ran, which is not what the file and --set now say. "
+                "Only `compare` can be changed without running the sweep."
+            )
         whole &= all(standing.finished and not standing.failure for standing in standings)
     return whole
 

@@ -2,6 +2,8 @@
 
 import os
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -57,14 +59,24 @@ def _folder(variable: str, default: Path) -> Path:
     return Path(os.environ.get(variable) or default).expanduser().absolute()
 
 
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """A failed write does not say which file, and so which disk, it was on."""
+    try:
+        yield
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+
+
 def write_atomically(path: Path, content: str | bytes) -> None:
     """Replace `path` in one step, so that no reader and no crash sees half of it."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
-        draft.write_bytes(
-            content.encode(errors="backslashreplace") if isinstance(content, str) else content
-        )
+        with naming(path):
+            draft.write_bytes(
+                content.encode(errors="backslashreplace") if isinstance(content, str) else content
+            )
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

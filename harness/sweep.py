@@ -7,6 +7,7 @@ import argparse
 import sys
 from collections.abc import Sequence
 
+from harness.cluster import PATIENCE, Cluster
 from harness.command import exit_status, make_parser
 
 
@@ -22,6 +23,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         "--address",
         metavar="RAY",
         help="join this Ray cluster (default: start Ray here, on loopback)",
+    )
+    parser.add_argument(
+        "--wait",
+        metavar="SECONDS",
+        type=float,
+        default=PATIENCE,
+        help="how long to wait for a node that no autoscaler can start (default: %(default)g)",
     )
     parser.add_argument(
         "--dry-run",
@@ -44,13 +52,12 @@ def _run(arguments: argparse.Namespace) -> bool:
 
     plans = [(sweep.name, plan_sweep(sweep)) for sweep in sweeps]
 
-    from harness.cluster import Cluster
     from harness.pipeline import run_sweep
     from harness.preview import dry_run
 
     standings = []
     for name, parts in plans:
-        cluster = Cluster(arguments.address, arguments.workers)
+        cluster = Cluster(arguments.address, arguments.workers, arguments.wait)
         if arguments.dry_run:
             dry_run(name, parts, arguments.workdir, cluster)
         else:

@@ -6,12 +6,13 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Self
+from typing import Self, TextIO
 
 from rich import box, progress, table
 from rich.console import Console
 from rich.text import Text
 
+from harness.plan import idle_searches
 from harness.reports.blocks import Bold, Table
 from harness.reports.document import describe_gaps
 from harness.reports.tables import SETTING_TITLES, overview_table, sections
@@ -103,11 +104,11 @@ def diverted(log_path: Path) -> Iterator[Console]:
     sys.stdout.flush()
     sys.stderr.flush()
     with (
-        log_path.open("a", encoding="utf-8") as log,
+        log_path.open("ab", buffering=0) as log,
         os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding, errors="replace") as out,
         os.fdopen(os.dup(2), "w") as err,
     ):
-        handler = logging.StreamHandler(log)
+        handler = logging.StreamHandler(sys.stderr)
         logging.getLogger("harness").addHandler(handler)
         logging.getLogger("harness").setLevel(logging.INFO)
         # Told its width: rich would ask the descriptors that are about to be redirected.
@@ -117,17 +118,28 @@ def diverted(log_path: Path) -> Iterator[Console]:
         try:
             yield console
         finally:
-            sys.stdout.flush()
-            sys.stderr.flush()
+            for descriptor, stream in ((1, sys.stdout), (2, sys.stderr)):
+                _drain(descriptor, stream)
             os.dup2(out.fileno(), 1)
             os.dup2(err.fileno(), 2)
             logging.getLogger("harness").removeHandler(handler)
+
+
+def _drain(descriptor: int, stream: TextIO) -> None:
+    """Flush into the log or, if its disk is full, into nothing: the terminal comes next."""
+    try:
+        stream.flush()
+    except OSError:
+        with Path(os.devnull).open("wb") as nothing:
+            os.dup2(nothing.fileno(), descriptor)
+        stream.flush()
 
 
 def show_plan(name: str, cells: Sequence[CellPlan]) -> None:
     trials = sum(cell.own_trials for cell in cells)
     refits = sum(len(cell.seeds) * len(cell.settings) for cell in cells)
     say(f"{name}: {len(cells):,} cells, {trials:,} search trials, {refits:,} refits", style="bold")
+    warn(*idle_searches(cells))
 
 
 def show_results(manifest: Manifest, standings: Sequence[Standing]) -> None:

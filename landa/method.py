@@ -17,6 +17,9 @@ class Method(ABC):
     version: ClassVar[int] = 1  # raise it when the same parameters would give another result
     space: ClassVar[Space] = {}  # searched unless the user gives another
     prompts: ClassVar[tuple[str, ...]] = ()  # further templates, wanted in `Task.prompt_text`
+    # What of a task the method reads. A change to the rest does not rerun it, and it is not given.
+    reads_images: ClassVar[bool] = True  # `Source.x` and `Source.y`
+    reads_prompts: ClassVar[bool] = True  # `Source.text` and `Target.text`
     seeded: ClassVar[bool] = True  # False if every seed gives the same fit
     follows_prompts: ClassVar[bool] = False  # True if source and target prompts must differ
     multi_source: ClassVar[frozenset[str]] = frozenset()  # parameters that one source cannot feel

@@ -40,9 +40,6 @@ class Task:
     def __post_init__(self) -> None:
         if not self.sources:
             raise ValueError("a task needs at least one source")
-        for source in self.sources:
-            if len(source.y) == 0:
-                raise ValueError(f"source {source.name} has no training images")
 
     @property
     def device(self) -> torch.device:
@@ -50,4 +47,7 @@ class Task:
 
     def pooled(self) -> tuple[Tensor, Tensor]:
         """The embeddings and labels of all sources, one source after another."""
+        for source in self.sources:
+            if len(source.y) == 0:
+                raise ValueError(f"source {source.name} has no training images")
         return torch.cat([s.x for s in self.sources]), torch.cat([s.y for s in self.sources])

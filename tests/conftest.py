@@ -52,3 +52,18 @@ def command():
         )
 
     return run
+
+
+@pytest.fixture(scope="session")
+def undisturbed(tmp_path_factory, cluster):
+    """A sweep file, and the results.csv and the ledger's keys of a run in one process."""
+    from sweeping import SHORT, drain, embed, prepare, write_sweep
+
+    from harness.ledger import Ledger
+    from harness.reports.results import results_csv
+
+    folder = tmp_path_factory.mktemp("undisturbed")
+    keys = {"device": "cpu", "precision": "float32", "trials": 7, "seeds": [0, 1, 2, 3]}
+    path = write_sweep(folder, methods={"linear_probe": {}, "landa": SHORT}, **keys)
+    schedule = drain(*embed(prepare(path), cluster), ledger := Ledger(folder / "ledger.jsonl"))
+    return path, results_csv(schedule.standings.values()), sorted(ledger.results)

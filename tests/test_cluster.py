@@ -1,21 +1,22 @@
 """Ray itself: where it listens, and what becomes of a lost worker."""
 
 import os
+import socket
 from pathlib import Path
 
 import pytest
 import ray
 
-from harness.cluster import Cluster, Node
+from harness.cluster import Cluster, Node, tuning
 from harness.cluster.hardware import resolve_compute
-from harness.cluster.pool import lanes_per_actor
+from harness.cluster.pool import pool_map, seats
 from harness.cluster.tuning import run_agenda
 from harness.errors import InputError
 
 
 def test_a_local_ray_is_on_loopback_and_has_no_reason_to_ask_which_cloud(cluster):
     home = Path.home()
-    assert cluster.nodes() == [Node(cpus=2, gpus=0)] or cluster.nodes()[0].gpus
+    assert [node.cpus for node in cluster.nodes()] == [2]
     assert [node["NodeManagerAddress"] for node in ray.nodes()] == ["127.0.0.1"]
     inherited = ray.get(ray.remote(lambda: dict(os.environ)).remote())
     assert Path(inherited["HOME"], "ray_bootstrap_config.yaml").read_text() == "{}"
@@ -57,6 +58,45 @@ def test_tune_reuses_workers_and_retries_a_lost_one_as_the_same_job(cluster, tmp
     assert len({jobs.results[job] for job in plain}) <= 4
 
 
+def test_running_out_of_gpu_memory_is_retried_and_then_explained(cluster, tmp_path, monkeypatch):
+    def work(job):
+        with (tmp_path / job).open("a") as attempts:
+            attempts.write("x")
+        if job != "once" or (tmp_path / job).read_text() == "x":
+            raise MemoryError("CUDA out of memory. Tried to allocate 2.00 GiB.")
+        return job
+
+    monkeypatch.setattr(cluster, "tell", (told := []).append)
+    monkeypatch.setattr(tuning, "RETRIES", 1)
+    run_agenda(cluster, jobs := Jobs(["once", "always"]), lambda: work, None)
+    assert jobs.results == {"once": "once", "always": None}
+    [message] = told
+    assert "CUDA out of memory. Tried to allocate 2.00 GiB; lower trials_per_gpu" in message
+
+    monkeypatch.setattr(tuning, "MOST_LOST_IN_A_ROW", 1)
+    with pytest.raises(InputError, match=r"fail on every job .*CUDA out of memory"):
+        run_agenda(cluster, Jobs(["all"]), lambda: work, None)
+
+
+def test_the_pool_outlives_a_worker_and_explains_one_that_always_fails(cluster, tmp_path):
+    def work(item):
+        if item == 5 and not (tmp_path / "died").exists():
+            (tmp_path / "died").touch()
+            os._exit(1)
+        return item
+
+    assert sorted(pool_map(cluster, lambda: work, range(30), gpu=False)) == list(range(30))
+    with pytest.raises(InputError, match="No module named 'absent'; install the same landa"):
+        list(pool_map(cluster, lambda: __import__("absent"), [1], gpu=False))
+
+
+def test_an_address_where_nothing_listens_is_refused_at_once():
+    with socket.socket() as unanswered:
+        unanswered.bind(("127.0.0.1", 0))
+        with pytest.raises(InputError, match=r"cannot join the Ray cluster at .*refused"):
+            Cluster(f"127.0.0.1:{unanswered.getsockname()[1]}").nodes()
+
+
 @pytest.mark.parametrize(
     ("nodes", "gpu", "workers", "lanes"),
     [
@@ -67,7 +107,7 @@ def test_tune_reuses_workers_and_retries_a_lost_one_as_the_same_job(cluster, tmp
     ],
 )
 def test_embedding_actors_cover_the_cluster(nodes, gpu, workers, lanes):
-    assert lanes_per_actor(nodes, gpu, workers) == lanes
+    assert [seat.lanes for seat in seats(nodes, gpu, workers)] == lanes
 
 
 def test_a_choice_of_hardware_stands_and_an_absent_gpu_is_refused():

@@ -15,7 +15,7 @@ from harness.storage import Workdir
 
 
 class NoCluster(Cluster):
-    def nodes(self):
+    def nodes(self, gpu=False):
         raise AssertionError("a warm run must not start Ray")
 
 
@@ -32,11 +32,11 @@ def test_only_new_content_is_embedded_and_a_broken_file_is_skipped(tmp_path, clu
     broken.write_bytes(broken.read_bytes()[:80])
     totals = set()
     preparation = prepare(path)
-    new_cells, _ = preparation.embed(
-        cells[0].compute, cluster, lambda _: lambda d, total: totals.add(total)
+    new_cells = preparation.embed(
+        cells[0].compute, cluster, lambda _: lambda d, total: totals.add(total), print
     )
     assert totals == {2}
-    before, after = cells[0].inputs, new_cells[0].inputs
+    before, after = cells[-1].inputs, new_cells[-1].inputs
     assert (after.train["printed"], after.test["printed"]) != (
         before.train["printed"],
         before.test["printed"],

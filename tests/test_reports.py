@@ -49,7 +49,7 @@ def plans(tmp_path):
 def test_the_verdict_names_wins_losses_and_what_is_inconclusive(plans):
     [said] = verdict(*invent(plans(), level))
     assert said.startswith(
-        "Published settings: in points of accuracy on the target, averaged over 2 "
+        "Published settings. In points of accuracy on the target, averaged over 2 "
         "scenario-backbone pairs, LanDA is better than CLIP ZS(G) (+10.00), and is worse than "
         "CLIP LP (−10.00). Against LADS (+0.10) the result is inconclusive. The smallest gain "
         # (2.394 + 0.842) standard errors, each √((0.1 · 0.9 / 1000 + 1e-6) / 2), for three rivals.
@@ -71,17 +71,32 @@ def test_the_verdict_says_what_it_lacks(plans):
     assert "With one seed" in verdict(*invent(plans(seeds=[0]), level))[0]
 
     def erratic(cell, seed, domain):
-        return level(cell, seed, domain) + 4 * seed * (cell.label == "landa")
+        return level(cell, seed, domain) + (30 * seed - 15) * (cell.label == "landa")
 
     [said] = verdict(*invent(plans(), erratic))
-    assert "LanDA is not shown to differ from any other method" in said
+    assert "LanDA is not shown to differ from another method" in said
     assert said.endswith("run more of them.")
+
+
+def test_a_rival_without_results_is_named(plans):
+    [said] = verdict(*invent(plans(), lambda c, *at: None if c.label == "lads" else level(c, *at)))
+    assert "There is no comparison with LADS: refits have failed or are missing" in said
+
+
+def test_scenarios_with_other_seeds_still_have_a_mean(plans):
+    cells = plans(scenarios=SCENARIOS[:1]) + plans(scenarios=SCENARIOS[1:], seeds=[1, 2, 6])
+    _, standings = invent(cells, lambda cell, seed, domain: 50 + seed)
+    assert overview_table(standings, "default").rows[1][1:] == [
+        "50.50 ± 0.71",
+        "53.00 ± 2.65",
+        "51.75",
+    ]
 
 
 def test_scenarios_with_one_target_are_no_more_evidence_than_one_of_them(plans):
     def margin(scenarios):
         _, standings = invent(plans(scenarios=scenarios), level)
-        return against_rivals(standings, "landa", "default")[0].overall.margin
+        return against_rivals(standings, "landa", "default").made[0].overall.margin
 
     again = {"sources": ["printed"], "target": "outlined"}
     assert margin([SCENARIOS[0], again]) == pytest.approx(margin(SCENARIOS[:1]))
@@ -109,11 +124,22 @@ def test_an_unfinished_sweep_is_reported_with_its_gaps_marked(plans, tmp_path):
     assert overview_table(standings, "default").rows[2] == ["LADS", "79.90 ± 0.00", "missing", "–"]
     write_report(manifest, standings, Workdir(tmp_path))
     text = (tmp_path / "reports/invented/tables.md").read_text()
-    order = ["> Read me.", "## Verdict", "provisional", "lads: not finished", "1 of 2", "gains.png"]
+    order = [
+        "> Read me.",
+        "## Verdict",
+        "+0.10, on 1 of those",
+        "provisional",
+        "lads: not finished",
+        "1 of 2",
+        "gains.png",
+    ]
     assert [text.index(words) for words in order] == sorted(map(text.index, order))
 
     write_report(*invent(plans(figures=True), lambda *_: None), Workdir(tmp_path))
-    assert "Verdict" not in (tmp_path / "reports/invented/tables.md").read_text()
+    assert (
+        "no comparison with CLIP ZS(G), CLIP LP and LADS"
+        in (tmp_path / "reports/invented/tables.md").read_text()
+    )
     assert not any((tmp_path / "reports/invented/figures").iterdir())
 
 

@@ -11,6 +11,7 @@ from filelock import FileLock
 from mlflow import MlflowClient
 from sweeping import SHORT, drain, embed, prepare, write_sweep
 
+from harness import report
 from harness.ledger import Ledger
 from harness.reports.results import results_csv
 from harness.sweep import main
@@ -59,15 +60,15 @@ def test_the_terminal_shows_progress_and_results_and_the_log_gets_the_chatter(fi
 
 
 def test_the_report_is_whole_and_says_it_is_a_demonstration(finished):
-    report = finished[0] / "reports/quickstart"
-    results = pd.read_csv(report / "results.csv")
+    folder = finished[0] / "reports/quickstart"
+    results = pd.read_csv(folder / "results.csv")
     assert ",".join(results.columns).startswith(
         "dataset,backbone,sources,target,method,setting,seed,domain,accuracy"
     )
     assert len(results) == 2 * 7 * 2 * 2 * 4  # scenarios, rows, settings, seeds, domains
     assert results.equals(results.sort_values(list(results.columns), ignore_index=True))
     assert results.query("method == 'zero_shot_adapted'").accuracy.min() > 60
-    tables = (report / "tables.md").read_text()
+    tables = (folder / "tables.md").read_text()
     assert (
         tables.index("demonstration")
         < tables.index("## Verdict")
@@ -75,10 +76,10 @@ def test_the_report_is_whole_and_says_it_is_a_demonstration(finished):
         < tables.index("\n## Tuned settings")
     )
     pictures = {"gains", "tsne-1", "nearest-1", "search", "parameters"}
-    assert {path.stem for path in (report / "figures").iterdir()} == pictures
+    assert {path.stem for path in (folder / "figures").iterdir()} == pictures
     for name in ("tables.md", "tables.tex"):
-        assert all(f"figures/{stem}.png" in (report / name).read_text() for stem in pictures)
-    assert len(yaml.safe_load((report / "winners.yaml").read_text())) == 2 * 3
+        assert all(f"figures/{stem}.png" in (folder / name).read_text() for stem in pictures)
+    assert len(yaml.safe_load((folder / "winners.yaml").read_text())) == 2 * 3
     splits = pd.read_csv(finished[0] / "runs/quickstart/splits/digits.csv")
     assert Counter(splits.part) == {"train": 480, "validation": 80, "test": 240}
 
@@ -149,6 +150,16 @@ def test_the_report_command_needs_only_the_runs_folder(finished, command, tmp_pa
     nowhere = {"LANDA_CACHE": str(tmp_path / "no cache"), "LANDA_DATA": str(tmp_path / "no data")}
     assert command("report", "quickstart", "--workdir", tmp_path, env=nowhere).returncode == 0
     assert contents(tmp_path / "reports/quickstart") == contents(finished[0] / "reports/quickstart")
+
+
+def test_the_report_command_can_give_the_verdict_on_another_method(finished, tmp_path, capsys):
+    shutil.copytree(finished[0] / "runs", tmp_path / "runs")
+    arguments = [*QUICK, "--workdir", str(tmp_path), "--set=compare=lads"]
+    assert report.main(arguments) == 0
+    assert "LADS minus each other method" in (tmp_path / "reports/quickstart/tables.md").read_text()
+    assert "as it last ran" not in capsys.readouterr().out
+    assert report.main([*arguments, "--set=trials=50"]) == 0
+    assert "as it last ran" in capsys.readouterr().out
 
 
 def test_a_failed_cell_gives_status_1_and_tune_gives_what_one_process_gives(

@@ -7,6 +7,7 @@ import pytest
 from sweeping import plan, write_sweep
 
 from harness.errors import InputError
+from harness.plan import idle_searches
 from harness.schema.documents import read_document
 from harness.schema.loading import load_sweep
 
@@ -261,3 +262,37 @@ def test_shipped_sweeps_plan_by_their_bare_names(name, cells):
 
 def test_a_misspelt_shipped_sweep_gets_a_suggestion():
     assert refusal("quikstart").endswith("did you mean quickstart?")
+
+
+def test_setting_one_methods_key_keeps_the_other_methods_and_adds_none(tmp_path):
+    change = "methods.landa.params.epochs=7"
+    for methods in ("", "methods: [lads, landa]"):
+        path = written(tmp_path, f"name: a\ndataset: pacs\nbackbones: RN50\n{methods}")
+        assert [cell.name for cell in plan(path, change)] == [cell.name for cell in plan(path)]
+    changed = plan("paper", change)
+    assert len(changed) == len(plan("paper"))
+    assert {cell.defaults["epochs"] for cell in changed if cell.label == "landa"} == {7}
+    assert "no included file has that method" in refusal("paper", "methods.lnda.params.epochs=7")
+
+
+def test_a_search_of_which_the_rule_leaves_nothing_is_warned_of(tmp_path):
+    scenarios = [{"sources": ["printed", "coloured"], "target": "outlined"}]
+    methods = {"landa": {"search": {"gamma": [0.1, 1]}}, "lads": {}}
+    [warning] = idle_searches(plan(write_sweep(tmp_path, scenarios=scenarios, methods=methods)))
+    assert warning.startswith("With 2 sources, LanDA is not tuned")
+    assert "(gamma)" in warning
+
+
+@pytest.mark.parametrize(
+    ("domains", "backbones", "trials", "message"),
+    [
+        (101, 1, 1, "at most 100 items"),
+        (100, 5000, 1, "over 20,000 cells"),
+        (100, 1, 10_000, "over 1,000,000 trials"),
+    ],
+)
+def test_a_grid_past_the_limits_is_refused(tmp_path, domains, backbones, trials, message):
+    dataset = {"name": "a", "root": ".", "prompts": {f"d{n}": f"{n} {{}}" for n in range(domains)}}
+    models = [f"hf-hub:m/{number}" for number in range(backbones)]
+    keys = {"scenarios": "leave_one_out", "backbones": models, "trials": trials}
+    assert message in refusal(write_sweep(tmp_path, dataset=dataset, **keys))

@@ -35,6 +35,7 @@ def test_a_stopped_and_then_extended_sweep_has_each_run_once(tmp_path, cluster):
     client.update_run(
         client.search_runs(experiment, "tags.stage = 'search'")[0].info.run_id, "RUNNING"
     )
+    assert track(tmp_path, cluster, trials=1).failure is None
     assert track(tmp_path, cluster, trials=6).failure is None
     assert runs() == {
         (s, "FINISHED"): n for s, n in [("cell", 1), ("default", 2), ("search", 6), ("tuned", 2)]

@@ -1,20 +1,34 @@
 """A pool of actors that each build one costly object, and call it on a stream of items."""
 
+import logging
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import Counter, deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import ray
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from harness.cluster import Cluster, Node
+from harness.cluster import RETRIES, Cluster, Node, explain
+from harness.cluster.start import live_nodes
+from harness.cluster.supply import PAUSE, Supply
 from harness.errors import InputError
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
+log = logging.getLogger(__name__)
 
 # An actor serves this many cores from one copy of its object, each core with an item of its own.
 MAX_LANES = 8
+
+
+class Seat(NamedTuple):
+    """The place of one actor."""
+
+    node: str
+    number: int
+    lanes: int
 
 
 class _Host:
@@ -31,49 +45,120 @@ class _Host:
             raise self._refusal
         return self._work(item)
 
+    def ready(self) -> None:
+        pass
+
 
 def pool_map(
     cluster: Cluster,
     build: Callable[[], Callable[[Item], Answer]],
     items: Iterable[Item],
     gpu: bool,
-) -> Iterator[Answer]:
-    """Yield `build()(item)` for each item, as they finish. Items are read as lanes come free."""
-    widths = lanes_per_actor(cluster.nodes(), gpu, cluster.workers)
-    host: Any = ray.remote(max_restarts=3, max_task_retries=3)(_Host)
-    shared, items = ray.put(build), iter(items)
-    actors = []
-    running: dict[Any, Any] = {}  # each call in flight, and its actor
-    try:
-        for lanes in widths:
-            # One item more than lanes, so that the next is already there when a lane comes free.
-            if first := list(islice(items, lanes + 1)):
-                options = {"num_cpus": lanes, "num_gpus": int(gpu), "max_concurrency": lanes}
-                actors.append(actor := host.options(**options).remote(shared))
-                running |= {actor.call.remote(item): actor for item in first}
-        while running:
-            [done], _ = ray.wait(list(running))
-            actor = running.pop(done)
-            running |= {actor.call.remote(item): actor for item in islice(items, 1)}
-            yield ray.get(done)
-    except ray.exceptions.RayTaskError as error:
-        if isinstance(error.cause, InputError):
-            raise error.cause from None
-        raise
-    finally:
-        for actor in actors:
-            ray.kill(actor)
+) -> Generator[Answer]:
+    """Yield `build()(item)` for each item, as they finish. Items are read as lanes come free.
+
+    A node that joins gets actors, and the items of one that is lost go to the others.
+    """
+    with Supply(cluster, gpu) as supply:
+        supply.wait()  # which connects
+        pool, fresh = _Pool(ray.put(build), gpu), iter(items)
+        try:
+            while True:
+                places = seats(supply.wait(), gpu, cluster.workers)
+                # Read ahead by enough to tell whether another actor would have work.
+                room = MAX_LANES + 1 - len(pool.waiting)
+                pool.waiting.extend((item, 0) for item in islice(fresh, max(0, room)))
+                if not pool.waiting and not pool.running:
+                    return
+                pool.seat(places)
+                if pool.deal() and pool.waiting:
+                    continue
+                if pool.waiting and cluster.address and not cluster.workers and not pool.starting:
+                    supply.ask_for_more()
+                yield from pool.collect()
+        finally:
+            for seat in list(pool.actors):
+                pool.drop(seat)
 
 
-def lanes_per_actor(nodes: Sequence[Node], gpu: bool, workers: int | None) -> list[int]:
+class _Pool:
+    def __init__(self, build: Any, gpu: bool) -> None:
+        self._build, self._gpu = build, gpu
+        self.actors: dict[Seat, Any] = {}
+        self.waiting: deque[tuple[Any, int]] = deque()  # each item, and how often it has failed
+        # An actor gets no items until it is up: on a busy cluster, that may be never.
+        self.starting: dict[Any, Seat] = {}
+        self.running: dict[Any, tuple[Seat, Any, int]] = {}
+        self._false_starts: Counter[Seat] = Counter()
+
+    def seat(self, places: Sequence[Seat]) -> None:
+        """Start actors on the free seats, but no more than the waiting items can feed."""
+        for seat in set(self.actors) - set(places):
+            self.drop(seat)
+        for seat in (seat for seat in places if seat not in self.actors):
+            if len(self.waiting) > len(self.starting) or len(self.waiting) > MAX_LANES:
+                here = NodeAffinitySchedulingStrategy(seat.node, soft=False)
+                host: Any = ray.remote(_Host)
+                self.actors[seat] = host.options(
+                    num_cpus=seat.lanes,
+                    num_gpus=int(self._gpu),
+                    max_concurrency=seat.lanes,
+                    scheduling_strategy=here,
+                ).remote(self._build)
+                self.starting[self.actors[seat].ready.remote()] = seat
+
+    def deal(self) -> bool:
+        """Hand out items. One more than an actor has lanes, so that a lane never waits."""
+        load, before = Counter(seat for seat, *_ in self.running.values()), len(self.running)
+        for seat in set(self.actors) - set(self.starting.values()):
+            for _ in range(min(seat.lanes + 1 - load[seat], len(self.waiting))):
+                item, failures = self.waiting.popleft()
+                self.running[self.actors[seat].call.remote(item)] = (seat, item, failures)
+        return len(self.running) > before
+
+    def collect(self) -> Iterator[Any]:
+        calls = [*self.starting, *self.running]
+        for call in ray.wait(calls, timeout=PAUSE)[0]:
+            try:
+                answer = ray.get(call)
+            except ray.exceptions.RayError as error:
+                if isinstance(cause := getattr(error, "cause", None), InputError):
+                    raise cause from None
+                self._fail(call, error)
+            else:
+                if self.starting.pop(call, None) is None:
+                    del self.running[call]
+                    yield answer
+
+    def _fail(self, call: Any, error: Exception) -> None:
+        log.warning("A worker failed: %s", error)
+        if seat := self.starting.get(call):
+            self._false_starts[seat] += any(node.id == seat.node for node in live_nodes())
+            failures = self._false_starts[seat]
+        else:
+            seat, item, failures = self.running[call]
+            self.running[call] = (seat, item, failures := failures + 1)
+        if failures > RETRIES:
+            raise InputError(
+                f"a worker failed {failures} times on one task ({explain(str(error))})"
+            )
+        self.drop(seat)
+
+    def drop(self, seat: Seat) -> None:
+        """End an actor, and take back its items."""
+        ray.kill(self.actors.pop(seat))
+        self.starting = {call: own for call, own in self.starting.items() if own != seat}
+        for call in [call for call, (own, *_) in self.running.items() if own == seat]:
+            self.waiting.appendleft(self.running.pop(call)[1:])
+
+
+def seats(nodes: Sequence[Node], gpu: bool, workers: int | None) -> list[Seat]:
     """One actor per GPU, or as few as cover each node's cores; `workers` lanes at most."""
-    widths: list[int] = []
+    found: list[Seat] = []
     for node in nodes:
         count = min(node.gpus, node.cpus) if gpu else math.ceil(node.cpus / MAX_LANES)
-        for _ in range(count):
-            left = workers - sum(widths) if workers else MAX_LANES
+        for number in range(count):
+            left = workers - sum(seat.lanes for seat in found) if workers else MAX_LANES
             if lanes := min(node.cpus // count, MAX_LANES, left):
-                widths.append(lanes)
-    if not widths:
-        raise InputError(f"no node of the Ray cluster offers a {'GPU' if gpu else 'CPU'}")
-    return widths
+                found.append(Seat(node.id, number, lanes))
+    return found

@@ -3,15 +3,18 @@
 import atexit
 import os
 import site
+import socket
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import TypeVar
+from urllib.parse import urlsplit
 
 import ray
 
+from harness.cluster import Node, explain
 from harness.errors import InputError
 
 T = TypeVar("T")
@@ -62,8 +65,11 @@ def _scratch_home() -> tempfile.TemporaryDirectory[str]:
 @contextmanager
 def join(address: str) -> Iterator[None]:
     try:
+        if (url := urlsplit(f"//{address}")).hostname and "://" not in address and url.port:
+            # Ray would go on trying a wrong address for many minutes.
+            socket.create_connection((url.hostname, url.port), timeout=20).close()
         ray.init(address=address)
-    except (ConnectionError, ValueError) as error:
+    except (OSError, ValueError, RuntimeError) as error:
         raise InputError(f"cannot join the Ray cluster at {address}: {error}") from None
     try:
         yield
@@ -71,15 +77,19 @@ def join(address: str) -> Iterator[None]:
         ray.shutdown()
 
 
-def capacities() -> list[tuple[int, int]]:
-    """The CPUs and GPUs of each live node."""
-    offers = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-    return [(int(offer.get("CPU", 0)), int(offer.get("GPU", 0))) for offer in offers]
+def live_nodes() -> list[Node]:
+    offers = sorted((node["NodeID"], node["Resources"]) for node in ray.nodes() if node["Alive"])
+    return [Node(int(has.get("CPU", 0)), int(has.get("GPU", 0)), name) for name, has in offers]
 
 
 def ask_worker(question: Callable[[], T], gpu: bool) -> T:
     """Call `question` where trials will run."""
-    answer: T = ray.get(ray.remote(question).options(num_gpus=0.01 if gpu else 0).remote())
+    try:
+        answer: T = ray.get(
+            ray.remote(lambda: question()).options(num_gpus=0.01 if gpu else 0).remote()
+        )
+    except ray.exceptions.RayError as error:
+        raise InputError(f"a worker failed ({explain(str(error))})") from None
     return answer
 
 

@@ -40,7 +40,10 @@ class Assembler:
 
     def inputs(self, cell: CellPlan) -> Inputs:
         scored = ("train", "validation", "test") if cell.whole_target else ("test",)
-        train = {source: self._images(source, ("train", "validation")) for source in cell.sources}
+        method = METHODS[cell.method]
+        fitted = cell.sources if method.reads_images else ()
+        prompts = cell.prompts if method.reads_prompts else {}
+        train = {source: self._images(source, ("train", "validation")) for source in fitted}
         test = {source: self._images(source, ("test",)) for source in cell.sources}
         if cell.space and cell.rule == "source_validation":
             for source in cell.sources:
@@ -51,9 +54,9 @@ class Assembler:
         return Inputs(
             train=train,
             test=test,
-            text={domain: self._text(prompt) for domain, prompt in cell.prompts.items()},
+            text={domain: self._text(prompt) for domain, prompt in prompts.items()},
             class_text=self._text(CLASS_NAME),
-            prompt_text={prompt: self._text(prompt) for prompt in METHODS[cell.method].prompts},
+            prompt_text={prompt: self._text(prompt) for prompt in method.prompts},
             labels={domain: pack(self.blocks[name]["y"]) for domain, name in test.items()},
             control_text=self._text(unrelated) if unrelated else None,
             peek=self._images(cell.target, ("train", "validation")) if peeks else None,

@@ -2,11 +2,15 @@
 
 import json
 import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 import safetensors
 import safetensors.numpy
+from filelock import FileLock, Timeout
 from numpy.typing import NDArray
 
 from harness.digests import digest
@@ -28,13 +32,34 @@ class EmbeddingCache:
         self.folder = cache_folder() / f"embeddings-{FORMAT}" / f"{fingerprint}-{precision}"
         self.unreadable: dict[str, str] = {}
         self._vectors: dict[str, NDArray[np.float32]] = {}
-        for path in sorted(self.folder.glob("*.safetensors")):
+        self._seen: set[Path] = set()
+        self._catch_up()
+
+    @contextmanager
+    def writing(self, waiting: Callable[[], None]) -> Iterator[None]:
+        """One sweep at a time, so that nothing is embedded twice and all read the same vectors."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.folder.with_name(f"{self.folder.name}.lock"))
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            waiting()
+            lock.acquire()
+        try:
+            self._catch_up()
+            yield
+        finally:
+            lock.release()
+
+    def _catch_up(self) -> None:
+        for path in sorted(set(self.folder.glob("*.safetensors")) - self._seen):
             try:
                 with safetensors.safe_open(path, "numpy") as file:
                     index = json.loads(file.metadata()["index"])
                     self._take(
                         Shard(index["keys"], file.get_tensor("vectors"), index["unreadable"])
                     )
+                self._seen.add(path)
             except (safetensors.SafetensorError, FileNotFoundError):
                 log.info("%s is damaged; its embeddings are made again", path)
                 path.unlink(missing_ok=True)

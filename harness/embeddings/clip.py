@@ -1,7 +1,7 @@
 """All that the harness asks of open_clip: its table of weights, and running a model."""
 
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 import open_clip
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 from torch.nn.functional import normalize
 
 from harness.embeddings.cache import Shard
@@ -18,7 +19,7 @@ from harness.schema.manifest import Compute
 
 # On a CPU, small batches keep the activations in cache.
 BATCH_SIZE = {"cpu": 4, "cuda": 64}
-TEXT_BATCH_SIZE = 64
+TEXT_BATCH_SIZE = 16
 
 
 def parse_name(model: str, other_names: Iterable[str]) -> tuple[str, str]:
@@ -96,23 +97,27 @@ class Encoder:
     @torch.inference_mode()
     def embed_texts(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """Always in float32: methods take small differences between these."""
-        batches = self.tokenizer(list(texts)).to(self._compute.device).split(TEXT_BATCH_SIZE)
-        return _unit([self.model.encode_text(tokens) for tokens in batches])
+        tokens = self.tokenizer(list(texts)).to(self._compute.device)
+        return _embed(self.model.encode_text, tokens, TEXT_BATCH_SIZE)
 
     @torch.inference_mode()
-    def embed_pixels(self, pixels: Sequence[torch.Tensor]) -> NDArray[np.float32]:
+    def embed_pixels(self, pixels: Sequence[Tensor]) -> NDArray[np.float32]:
         if not pixels:
             return np.empty((0, 0), np.float32)
         device = self._compute.device
-        stacked = torch.stack(list(pixels)).to(device, memory_format=torch.channels_last)
+        stacked = torch.stack(list(pixels)).to(device)
         with torch.autocast(device, torch.bfloat16, enabled=self._compute.precision == "bfloat16"):
-            return _unit(
-                [self.model.encode_image(batch) for batch in stacked.split(BATCH_SIZE[device])]
-            )
+            return _embed(self._encode_image, stacked, BATCH_SIZE[device])
+
+    def _encode_image(self, batch: Tensor) -> Tensor:
+        return self.model.encode_image(batch.contiguous(memory_format=torch.channels_last))
 
 
-def _unit(batches: list[torch.Tensor]) -> NDArray[np.float32]:
-    vectors = normalize(torch.cat(batches).float(), dim=-1)
+def _embed(encode: Callable[[Tensor], Tensor], inputs: Tensor, size: int) -> NDArray[np.float32]:
+    """The last batch is filled up: kernels round by shape, and a resumed run cuts other batches."""
+    filler = inputs[:1].expand(-len(inputs) % size, *inputs.shape[1:])
+    batches = [encode(batch) for batch in torch.cat([inputs, filler]).split(size)]
+    vectors = normalize(torch.cat(batches)[: len(inputs)].float(), dim=-1)
     if not vectors.isfinite().all():
         raise InputError("its embeddings are not finite; check its weights")
     return vectors.cpu().numpy()

@@ -1,6 +1,7 @@
 """Embedding whatever a cache lacks, on a pool of Ray actors."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -27,27 +28,31 @@ def missing(
 def fill_cache(
     cache: EmbeddingCache,
     checkpoint: Checkpoint,
-    images: Iterable[Image],
-    texts: Iterable[str],
+    images: Sequence[Image],
+    texts: Sequence[str],
     compute: Compute,
     cluster: Cluster,
     progress: Callable[[int, int], None],
 ) -> None:
     """With nothing missing, this loads no model and does not start Ray."""
-    files, prompts = missing(cache, images, texts)
-    if not files and not prompts:
+    if not any(missing(cache, images, texts)):
         return
-    done, total = 0, len(files) + len(prompts)
-    progress(done, total)
+    with cache.writing(lambda: cluster.tell("Waiting for another sweep that is embedding.")):
+        files, prompts = missing(cache, images, texts)
+        if not (total := len(files) + len(prompts)):
+            return
+        progress(done := 0, total)
 
-    from harness.cluster.pool import pool_map
+        from harness.cluster.pool import pool_map
 
-    content = {name: np.fromfile(path, np.uint8) for name, path in checkpoint.files.items()}
-    build = partial(_load, content, checkpoint.architecture, checkpoint.options, compute)
-    for shard in pool_map(cluster, build, _batches(prompts, files), gpu=compute.device == "cuda"):
-        cache.add(shard)
-        done += len(shard.keys) + len(shard.unreadable)
-        progress(done, total)
+        content = {name: np.fromfile(path, np.uint8) for name, path in checkpoint.files.items()}
+        build = partial(_load, content, checkpoint.architecture, checkpoint.options, compute)
+        shards = pool_map(cluster, build, _batches(prompts, files), gpu=compute.device == "cuda")
+        with closing(shards):
+            for shard in shards:
+                cache.add(shard)
+                done += len(shard.keys) + len(shard.unreadable)
+                progress(done, total)
 
 
 def _load(*arguments: Any) -> Any:

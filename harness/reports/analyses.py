@@ -30,6 +30,11 @@ def oracle(standings: Sequence[Standing]) -> Iterator[Block]:
     )
     if any(s.cell.whole_target for cells in found.values() for s in cells):
         yield Paragraph("Where the whole target is scored, that includes the images it peeked at.")
+    if any(s.cell.unseen and s.cell.rule == "held_out_source" for s in standings):
+        yield Paragraph(
+            "With two sources the oracle also searches the parameters that held-out source cannot "
+            "see, and what they add counts as peeking."
+        )
     honest = {(place_of(s.cell), s.cell.label): s for s in standings if s.cell.rule != "oracle"}
     for title, cells in found.items():
         rows = []

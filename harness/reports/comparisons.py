@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,23 +26,28 @@ class Comparison:
     seeds: int  # the fewest in any of them
 
 
+class Family(NamedTuple):
+    """Comparisons that are corrected together."""
+
+    made: list[Comparison]
+    lacking: list[str]  # the titles of the rivals with no scenario to compare on
+
+
 def place_of(cell: Cell) -> Place:
     return cell.dataset, cell.backbone, cell.scenario
 
 
-def against_rivals(
-    standings: Sequence[Standing], label: str | None, setting: Setting
-) -> list[Comparison]:
+def against_rivals(standings: Sequence[Standing], label: str | None, setting: Setting) -> Family:
     return _compare(standings, setting, lambda cell: label if cell.is_contender else None)
 
 
-def against_controls(standings: Sequence[Standing], setting: Setting) -> list[Comparison]:
+def against_controls(standings: Sequence[Standing], setting: Setting) -> Family:
     return _compare(standings, setting, lambda cell: cell.control.of if cell.control else None)
 
 
 def _compare(
     standings: Sequence[Standing], setting: Setting, opponent: Callable[[Cell], str | None]
-) -> list[Comparison]:
+) -> Family:
     """`opponent` gives the label of the method that a cell is a rival of."""
     having = {(place_of(s.cell), s.cell.label): s for s in standings if setting in s.cell.settings}
     matches: dict[tuple[str, str], list[tuple[Standing, Standing]]] = {}
@@ -52,7 +58,7 @@ def _compare(
 
     # Counted as planned, so that an interval does not widen as the rest of the sweep comes in.
     every = sum(map(len, matches.values()))
-    comparisons = []
+    comparisons, lacking = [], []
     for pairs in matches.values():
         found = {place_of(a.cell): paired for a, b in pairs if (paired := _pair(a, b, setting))}
         if found:
@@ -66,7 +72,9 @@ def _compare(
                     seeds=min(len(one.seeds) for one in found.values()),
                 )
             )
-    return comparisons
+        else:
+            lacking.append(pairs[0][1].cell.title)
+    return Family(comparisons, lacking)
 
 
 def _pair(method: Standing, rival: Standing, setting: Setting) -> Paired | None:
@@ -78,4 +86,4 @@ def _pair(method: Standing, rival: Standing, setting: Setting) -> Paired | None:
         np.array([unpack(one[seed].predictions[cell.target]) == labels for seed in seeds], np.int8)
         for one in refits
     )
-    return Paired((cell.dataset, cell.target), seeds, ours - theirs)
+    return Paired((cell.dataset, cell.target), cell.scenario, seeds, ours - theirs)

@@ -22,9 +22,17 @@ class Paired:
     """Two methods in one scenario."""
 
     test_set: Hashable  # equal where scenarios are scored on the same images, in the same order
+    stream: Hashable  # equal where a seed stands for the same random numbers
     seeds: tuple[int, ...]
     # (seeds, images): 1 where only the first method is right, -1 where only the second is.
     outcomes: NDArray[np.int8]
+
+
+@dataclass(frozen=True)
+class SeedVariance:
+    variance: float
+    freedom: float  # its degrees of freedom, by Satterthwaite
+    overlap: float  # from seeds that flip unrelated images: `image_variance` has that too
 
 
 @dataclass(frozen=True)
@@ -33,7 +41,7 @@ class Interval:
 
     difference: float
     margin: float
-    detectable: float  # the smallest true gain that would clear the margin with a chance of POWER
+    detectable: float  # the smallest true gain that would clear the margin about POWER of the time
     wants_seeds: bool  # the seeds widen it more than the images do
 
     @property
@@ -51,17 +59,20 @@ class Interval:
 
 def interval(scenarios: Sequence[Paired], comparisons: int = 1) -> Interval:
     """For the mean over `scenarios`. That many `comparisons` hold together, by Bonferroni."""
+    seeds = seed_variance(scenarios)
+    images = max(image_variance(scenarios) - seeds.overlap, 0.0)
+
+    def quantile(chance: float) -> float:
+        # A few seeds give a poor estimate of their own variance, which Student's t allows for.
+        parts = (ndtri(chance) ** 2 * images, stdtrit(seeds.freedom, chance) ** 2 * seeds.variance)
+        return 100 * math.sqrt(sum(parts))
+
     tail = 1 - (1 - LEVEL) / (2 * comparisons)
-    images, seeds = image_variance(scenarios), seed_variances(scenarios)
-    of_images = ndtri(tail) ** 2 * images
-    # A few seeds give a poor estimate of their own variance, which Student's t allows for.
-    of_seeds = sum(stdtrit(len(s) - 1, tail) ** 2 * variance for s, variance in seeds.items())
-    margin, error = math.sqrt(of_images + of_seeds), math.sqrt(images + sum(seeds.values()))
     return Interval(
         difference=100 * float(np.mean([scenario.outcomes.mean() for scenario in scenarios])),
-        margin=100 * margin,
-        detectable=100 * (margin + ndtri(POWER) * error),
-        wants_seeds=bool(of_seeds > of_images),
+        margin=quantile(tail),
+        detectable=quantile(tail) + quantile(POWER),
+        wants_seeds=quantile(tail) ** 2 > 2 * (100 * ndtri(tail)) ** 2 * images,
     )
 
 
@@ -78,20 +89,20 @@ def image_variance(scenarios: Sequence[Paired]) -> float:
     return variance
 
 
-def seed_variances(scenarios: Sequence[Paired]) -> dict[tuple[int, ...], float]:
-    """From drawing other seeds, for each set of them. Scenarios that share it get the same draw."""
-    shared: dict[tuple[int, ...], dict[Hashable, NDArray[np.float64]]] = defaultdict(dict)
+def seed_variance(scenarios: Sequence[Paired]) -> SeedVariance:
+    """From drawing other seeds. Fits of one stream get the same draw, and others their own."""
+    streams: dict[Hashable, dict[Hashable, NDArray[np.float64]]] = defaultdict(dict)
     for scenario in (scenario for scenario in scenarios if len(scenario.seeds) > 1):
-        tables = shared[scenario.seeds]
+        tables = streams[scenario.stream, scenario.seeds]
         share = scenario.outcomes / len(scenarios)
         tables[scenario.test_set] = tables.get(scenario.test_set, 0) + share
-    variances = {}
-    for seeds, tables in shared.items():
-        between = np.sum([table.mean(axis=1) for table in tables.values()], axis=0).var(ddof=1)
-        # A seed that merely flips other images is noise that `image_variance` has counted already.
-        counted = sum(_interaction(table) / table.shape[1] for table in tables.values())
-        variances[seeds] = max(0.0, between - counted) / len(seeds)
-    return variances
+    variance = overlap = doubt = 0.0
+    for tables in streams.values():
+        by_seed = np.sum([table.mean(axis=1) for table in tables.values()], axis=0)
+        own = by_seed.var(ddof=1) / len(by_seed)
+        variance, doubt = variance + own, doubt + own**2 / (len(by_seed) - 1)
+        overlap += sum(_interaction(table) / table.size for table in tables.values())
+    return SeedVariance(variance, variance**2 / doubt if doubt else 1.0, overlap)
 
 
 def _interaction(table: NDArray[np.float64]) -> float:

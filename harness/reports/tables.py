@@ -113,13 +113,15 @@ def overview_table(
 def mean_on_target(
     standings: Sequence[Standing], setting: Setting, measure: Measure = "accuracy"
 ) -> Score | None:
-    """Of one method over its scenarios; None unless all are there, with the same seeds."""
+    """Of one method over its scenarios; None unless all are there."""
     by_seed = pd.DataFrame(
         {seed: getattr(refit, measure)[s.cell.target] for seed, refit in s.refits(setting).items()}
         for s in standings
     )
-    if by_seed.empty or by_seed.isna().any(axis=None):
+    if by_seed.empty or by_seed.isna().all(axis=1).any():
         return None
+    if by_seed.isna().any(axis=None):  # other seeds in other scenarios, so there is no deviation
+        return _score(by_seed.mean(axis=1), seeded=False)
     return _score(by_seed.mean(), standings[0].cell.seeded)
 
 

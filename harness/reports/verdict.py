@@ -13,7 +13,7 @@ METHOD = (
     "Differences are in points of accuracy on the target, paired by image and seed. An interval "
     "covers the draw of both, and the intervals of one table hold together at 95% (Bonferroni). "
     "One in bold leaves out zero. The smallest detectable gain is one that this experiment would "
-    f"find with a chance of {POWER:.0%}. All of this is about these scenarios and these training "
+    f"find about {POWER:.0%} of the time. All of this is about these scenarios and these training "
     "images, not about others."
 )
 
@@ -22,19 +22,22 @@ def verdict(manifest: Manifest, standings: Sequence[Standing]) -> list[str]:
     """A paragraph for each setting in which there is something to compare."""
     paragraphs = []
     for setting in HONEST:
-        rivals = against_rivals(standings, manifest.compare, setting)
-        controls = against_controls(standings, setting)
+        rivals, lacking = against_rivals(standings, manifest.compare, setting)
+        controls = against_controls(standings, setting).made
         sentences = [*_on_rivals(rivals), *map(_on_control, controls), *_caveats(rivals + controls)]
+        if lacking:
+            why = "refits have failed or are missing, or share no seed"
+            sentences.append(f"There is no comparison with {_joined(lacking)}: {why}.")
         if sentences:
-            paragraphs.append(" ".join([f"{SETTING_TITLES[setting]}:", *sentences]))
+            paragraphs.append(" ".join([f"{SETTING_TITLES[setting]}.", *sentences]))
     return paragraphs
 
 
 def evidence(manifest: Manifest, standings: Sequence[Standing]) -> Iterator[Block]:
     """The intervals behind the verdict."""
     for setting in HONEST:
-        rivals = against_rivals(standings, manifest.compare, setting)
-        for group in (rivals, against_controls(standings, setting)):
+        rivals = against_rivals(standings, manifest.compare, setting).made
+        for group in (rivals, against_controls(standings, setting).made):
             if not group:
                 continue
             others = "each other method" if group is rivals else "its controls"
@@ -48,8 +51,14 @@ def _on_rivals(comparisons: Sequence[Comparison]) -> Iterator[str]:
     if not comparisons:
         return
 
+    places = len({place for comparison in comparisons for place in comparison.scenarios})
+
+    def named(c: Comparison) -> str:
+        fewer = f", on {len(c.scenarios)} of those" if len(c.scenarios) < places else ""
+        return f"{c.rival.title} ({signed(c.overall.difference)}{fewer})"
+
     def listed(chosen: Iterable[Comparison]) -> str:
-        return _joined([f"{c.rival.title} ({signed(c.overall.difference)})" for c in chosen])
+        return _joined(list(map(named, chosen)))
 
     decided = [c for c in comparisons if c.overall.conclusive]
     findings = {
@@ -57,10 +66,9 @@ def _on_rivals(comparisons: Sequence[Comparison]) -> Iterator[str]:
         "is worse than": listed(c for c in decided if c.overall.difference < 0),
     }
     said = ", and ".join(f"{verb} {rivals}" for verb, rivals in findings.items() if rivals)
-    places = len({place for comparison in comparisons for place in comparison.scenarios})
     scope = f", averaged over {places} scenario-backbone pairs" if places > 1 else ""
-    said = said or "is not shown to differ from any other method"
-    yield f"in points of accuracy on the target{scope}, {comparisons[0].method.title} {said}."
+    said = said or "is not shown to differ from another method"
+    yield f"In points of accuracy on the target{scope}, {comparisons[0].method.title} {said}."
     if undecided := listed(c for c in comparisons if not c.overall.conclusive):
         yield f"Against {undecided} the result is inconclusive."
     sizes = [f"{_detectable(c)} against {c.rival.title}" for c in comparisons]

@@ -40,6 +40,7 @@ def load_sweep(reference: str, assignments: Sequence[str] = ()) -> Sweep:
     """Read a file or a shipped sweep. Assignments apply to every included file."""
     parts: dict[Path, SweepFile] = {}
     names: dict[Path, str] = {}
+    applied: set[str] = set()
     problems = Problems()
 
     def visit(path: Path, inside: tuple[Path, ...]) -> None:
@@ -52,8 +53,21 @@ def load_sweep(reference: str, assignments: Sequence[str] = ()) -> Sweep:
         document = read_document(path)
         including = "include" in document
         for assignment in assignments:
-            if not including or assignment.partition("=")[0].strip() == "name":
-                override(document, assignment)
+            steps = assignment.partition("=")[0].strip().split(".")
+            if including and steps != ["name"]:
+                continue
+            if steps[0] == "methods" and len(steps) > 1:
+                document["methods"] = methods = _spelt_out(document.get("methods"))
+                # A change to one method is for the included files that have it.
+                if (
+                    inside
+                    and len(steps) > 2
+                    and isinstance(methods, dict)
+                    and steps[1] not in methods
+                ):
+                    continue
+            override(document, assignment)
+            applied.add(assignment)
         file: IncludeFile | SweepFile = (
             validate(IncludeFile, document, f"{path}: ", path.parent)
             if including
@@ -70,7 +84,18 @@ def load_sweep(reference: str, assignments: Sequence[str] = ()) -> Sweep:
     path = _locate(reference, Path())
     visit(path, ())
     problems.raise_if_any()
+    if unused := [assignment for assignment in assignments if assignment not in applied]:
+        raise InputError(*(f"--set {one}: no included file has that method" for one in unused))
     return Sweep(names[path.resolve()], parts)
+
+
+def _spelt_out(methods: Any) -> Any:
+    """A file's `methods` as entries, so that setting a key in one keeps the others."""
+    if methods is None:
+        from landa import METHODS  # torch is slow to import
+
+        return dict.fromkeys(METHODS)
+    return sweep_file.as_entries(methods)
 
 
 def validate(section: type[S], value: Any, where: str, folder: Path | None = None) -> S:

@@ -1,12 +1,13 @@
 """A sweep with nothing left to resolve. With the ledger, it rebuilds studies and reports."""
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from harness.errors import InputError
+from harness.errors import InputError, suggest
 from harness.schema.sweep_file import Rule
 from harness.storage import write_atomically
 
@@ -63,7 +64,8 @@ class CellPlan(Frozen):
     figures: bool
     views: tuple[View, ...] = ()
 
-    space: dict[str, Any]  # {"low", "high", "log"} or a list of values; empty for no search
+    declared: dict[str, Any]  # by parameter: {"low", "high", "log"}, or a list of values
+    space: dict[str, Any]  # what is searched of that; empty for no search
     unseen: tuple[str, ...]  # taken out of the space, since the rule's fits have one source
     rule: Rule
     trials: int
@@ -122,6 +124,18 @@ class Manifest(Frozen):
     compare: str | None  # the label of the method that the verdict is on
     versions: dict[str, str]
     cells: tuple[Cell, ...]
+
+    def comparing(self, label: str) -> "Manifest":
+        """With its verdict on another of its methods."""
+        if label not in (labels := dict.fromkeys(c.label for c in self.cells if c.is_contender)):
+            raise InputError(f"compare: {label} has not run; {suggest(label, labels)}")
+        return self.model_copy(update={"compare": label})
+
+    def ran(self, plans: Iterable[CellPlan]) -> bool:
+        """Whether these are its cells."""
+        fields = set(CellPlan.model_fields)
+        ours = {cell.model_dump_json(include=fields) for cell in self.cells}
+        return ours == {plan.model_dump_json() for plan in plans}
 
     def save(self, path: Path) -> None:
         write_atomically(path, self.model_dump_json(indent=1))

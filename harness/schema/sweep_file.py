@@ -63,6 +63,14 @@ def _listed(value: Any) -> Any:
     return [value] if isinstance(value, str | dict) else value
 
 
+def as_entries(methods: Any) -> Any:
+    """Bare names stand for entries with nothing in them."""
+    names = [methods] if isinstance(methods, str) else methods
+    if isinstance(names, list) and all(isinstance(name, str) for name in names):
+        return dict.fromkeys(names)
+    return methods
+
+
 Name = Annotated[str, Field(min_length=1)]
 FolderName = Annotated[str, AfterValidator(_folder_name)]
 Location = Annotated[Path, BeforeValidator(_anchor)]
@@ -109,7 +117,7 @@ class Dataset(Section):
     name: FolderName
     root: Location | None = None
     parquet: Parquet | None = None  # where the images come from without a root
-    prompts: dict[Name, Prompt] = {}
+    prompts: dict[Name, Prompt] = Field({}, max_length=100)
     lists: Lists | None = None
     classes: list[Name] | None = Field(None, min_length=2)
     split_seed: Seed = 0
@@ -198,10 +206,7 @@ class SweepFile(Section):
     @field_validator("methods", mode="before")
     @classmethod
     def _names_alone(cls, value: Any) -> Any:
-        names = [value] if isinstance(value, str) else value
-        if isinstance(names, list) and all(isinstance(name, str) for name in names):
-            return dict.fromkeys(names)
-        return value
+        return as_entries(value)
 
     @field_validator("seeds")
     @classmethod

@@ -8,6 +8,7 @@ from typing import Any
 
 from harness.digests import digest
 from harness.schema.manifest import Cell
+from harness.trials.jobs import search_job
 from harness.trials.standing import Entry, Standing, summarise
 
 
@@ -39,7 +40,8 @@ def cell_run(standing: Standing) -> Run:
 def job_run(standing: Standing, entry: Entry) -> Run:
     cell, result = standing.cell, entry.result
     assert result
-    tags = _tags(cell) | {"stage": entry.stage, "ledger_key": entry.key}
+    job = standing.job(entry)
+    tags = _tags(cell) | {"stage": entry.stage, "ledger_key": entry.key, "fit_seed": str(job.seed)}
     metrics = {f"train/{name}": curve for name, curve in result.curves.items()}
     values = {"seconds": result.seconds, **result.diagnostics}
     if result.error:
@@ -61,14 +63,18 @@ def job_run(standing: Standing, entry: Entry) -> Run:
         digest(_identity(standing), entry.stage, entry.number, entry.key),
         f"{name} | {cell.name}",
         tags | {counter: str(entry.number)},
-        standing.job(entry).params,
+        job.params,
         _legal(metrics),
     )
 
 
 def _identity(standing: Standing) -> str:
     cell = standing.cell
-    return digest(cell.dataset, cell.name, standing.study, cell.inputs.model_dump())
+    # Not the study: with `trials: 1` a cell has none, and is still the same cell.
+    first = search_job(cell, cell.defaults).key
+    return digest(
+        cell.dataset, cell.name, first, cell.declared, cell.window, cell.inputs.model_dump()
+    )
 
 
 def _tags(cell: Cell) -> dict[str, str]:

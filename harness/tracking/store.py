@@ -2,17 +2,24 @@
 
 import json
 import os
+import sqlite3
+import tempfile
 import time
 from collections.abc import Mapping
+from contextlib import closing
+from pathlib import Path
 from urllib.parse import quote
 
+from filelock import FileLock
+
 from harness.digests import digest
+from harness.storage import write_atomically
 from harness.tracking.runs import Run, cell_run, job_run
 from harness.trials.standing import STAGES, Standing
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
-# By default MLflow spends minutes on each call to a dead server. The ledger can wait for it.
-os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1")
+# MLflow would spend minutes on a dead server, and would create a run twice if a reply were lost.
+os.environ["MLFLOW_HTTP_REQUEST_MAX_RETRIES"] = "0"
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "20")
 
 from mlflow import MlflowClient
@@ -20,6 +27,17 @@ from mlflow.entities import Metric, Param, RunTag, ViewType
 
 IDENTITY = "landa.identity"
 STATE = "landa.state"  # of a parent: a hash of what it last showed
+
+
+def create_database(path: Path) -> None:
+    """Unless it is there. In one step: MLflow cannot mend a schema that a crash left half made."""
+    # A connection that is kept would go on writing to a file that has been deleted.
+    os.environ["MLFLOW_SQLALCHEMYSTORE_POOLCLASS"] = "NullPool"
+    with FileLock(path.parent / "runs" / "mlflow.lock"), tempfile.TemporaryDirectory() as scratch:
+        if not path.exists() or not path.stat().st_size:
+            MlflowClient(f"sqlite:///{scratch}/draft.db").search_experiments()
+            with closing(sqlite3.connect(f"{scratch}/draft.db")) as draft:
+                write_atomically(path, draft.serialize())
 
 
 class Experiment:
@@ -30,6 +48,7 @@ class Experiment:
         self._ids: dict[str, str] = {}  # run ids, by identity
         self._settled: dict[str, str] = {}  # the state of each run that needs no more writing
         self._deleted: set[str] = set()  # by the user, which stands
+        self._open_runs: set[str] = set()  # by id, those that an earlier run left open too
         token = None
         while True:
             page = self._client.search_runs(
@@ -40,8 +59,10 @@ class Experiment:
                 self._ids[identity] = run.info.run_id
                 if run.info.lifecycle_stage == "deleted":
                     self._deleted.add(identity)
-                if run.info.status != "RUNNING":
+                elif run.info.status in ("FINISHED", "FAILED"):
                     self._settled[identity] = run.data.tags.get(STATE, "")
+                elif identity and run.info.status == "RUNNING":
+                    self._open_runs.add(run.info.run_id)
             if not (token := page.token):
                 break
 
@@ -55,8 +76,8 @@ class Experiment:
             self._client.restore_experiment(experiment.experiment_id)
         return str(experiment.experiment_id)
 
-    def copy(self, standing: Standing, last: bool) -> None:
-        """Add what is missing. The parent closes when the cell finishes, or on the `last` call."""
+    def copy(self, standing: Standing) -> None:
+        """Add what is missing. The parent closes when the cell finishes."""
         parent = cell_run(standing)
         logged = (entry for stage in STAGES if stage != "view" for entry in standing.stage(stage))
         results = [entry for entry in logged if entry.result]
@@ -78,10 +99,15 @@ class Experiment:
                 trials.append(self._ids[run.identity])
 
         state = digest([entry.key for entry in results], parent.tags)
-        if (standing.finished or last) and self._settled.get(parent.identity) != state:
-            status = "FAILED" if standing.failure else "FINISHED" if standing.finished else "KILLED"
+        if standing.finished and self._settled.get(parent.identity) != state:
+            status = "FAILED" if standing.failure else "FINISHED"
             note = {"mlflow.note.content": self._comparison(trials)} if trials else {}
             self._close(parent, status, time.time(), {STATE: state, **note})
+
+    def stop(self) -> None:
+        """Leave no run of the harness's running."""
+        while self._open_runs:
+            self._client.set_terminated(self._open_runs.pop(), "KILLED")
 
     def _create(self, run: Run, started: float, parent_id: str | None = None) -> str:
         if run.identity not in self._ids:
@@ -89,6 +115,7 @@ class Experiment:
             tags |= {"mlflow.parentRunId": parent_id} if parent_id else {}
             created = self._client.create_run(self._id, int(started * 1000), tags, run.name)
             self._ids[run.identity] = created.info.run_id
+            self._open_runs.add(created.info.run_id)
         return self._ids[run.identity]
 
     def _close(
@@ -107,6 +134,7 @@ class Experiment:
             tags=[RunTag(*tag) for tag in (run.tags | dict(tags)).items()] if tags else [],
         )
         self._client.set_terminated(run_id, status, stamp)
+        self._open_runs.discard(run_id)
         self._settled[run.identity] = (tags or {}).get(STATE, "")
 
     def _comparison(self, run_ids: list[str]) -> str:

@@ -1,19 +1,22 @@
 """Copying to MLflow on a thread of its own, so that a slow or dead server holds up no trial."""
 
 import logging
+import math
 import os
 import re
 import threading
+import time
 from types import TracebackType
 from typing import Self
 
 from harness.schema.manifest import Manifest
 from harness.storage import Workdir
-from harness.tracking.store import Experiment
+from harness.tracking.store import Experiment, create_database
 from harness.trials.standing import Standing
 
 PAUSE = 2.0  # seconds between rounds
 PAUSE_AFTER_FAILURE = 30.0
+GRACE = 3.0  # for copying, once the sweep has been stopped
 log = logging.getLogger(__name__)
 
 
@@ -22,44 +25,60 @@ class Tracker:
 
     def __init__(self, manifest: Manifest, workdir: Workdir) -> None:
         self._manifest = manifest
-        self._uri = os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{workdir.mlflow}"
+        elsewhere = os.environ.get("MLFLOW_TRACKING_URI")
+        self._database = None if elsewhere else workdir.mlflow
+        self._uri = elsewhere or f"sqlite:///{workdir.mlflow}"
         self.uri = _without_password(self._uri)
         self.failure: str | None = None
         self._latest: dict[int, Standing] = {}
         self._copied: dict[int, Standing] = {}
         self._experiment: Experiment | None = None
-        self._closing = threading.Event()
-        self._thread = threading.Thread(target=self._follow, name="mlflow", daemon=True)
+        self._closing, self._ended = threading.Event(), threading.Event()
+        self._deadline = math.inf
 
     def show(self, index: int, standing: Standing) -> None:
         self._latest[index] = standing
 
     def __enter__(self) -> Self:
-        self._thread.start()
+        threading.Thread(target=self._follow, name="mlflow", daemon=True).start()
         return self
 
     def __exit__(
         self, kind: type | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
+        if error:
+            self._deadline = time.monotonic() + GRACE
         self._closing.set()
-        self._thread.join()
+        try:
+            self._ended.wait()
+        except KeyboardInterrupt:
+            self._deadline = 0
+            self._ended.wait()  # for the open runs to be closed; a second Ctrl-C does not
+            raise
 
     def _follow(self) -> None:
         self._copy(last=False)
         while not self._closing.wait(PAUSE_AFTER_FAILURE if self.failure else PAUSE):
             self._copy(last=False)
         self._copy(last=True)
+        if self.failure:  # one dropped connection should not leave MLflow behind
+            self._copy(last=True)
+        self._ended.set()
 
     def _copy(self, last: bool) -> None:
         try:
             if self._experiment is None:
+                if self._database:
+                    create_database(self._database)
                 self._experiment = Experiment(
                     self._uri, self._manifest.name, self._manifest.versions
                 )
             for index, standing in self._latest.copy().items():
-                if self._copied.get(index) is not standing or (last and not standing.finished):
-                    self._experiment.copy(standing, last)
+                if self._copied.get(index) is not standing and time.monotonic() < self._deadline:
+                    self._experiment.copy(standing)
                     self._copied[index] = standing
+            if last:
+                self._experiment.stop()
             self.failure = None
         except Exception as error:  # whatever a database or a server may raise
             self.failure = _without_password(str(error)).partition("\n")[0][:300]
@@ -69,4 +88,5 @@ class Tracker:
 
 
 def _without_password(text: str) -> str:
-    return re.sub(r"(://[^:/\s]*):\S*@", r"\1:***@", text)
+    text = re.sub(r"(://[^:/\s]*):\S*@", r"\1:***@", text)
+    return re.sub(r"(?i)\b(password|passwd|pwd|token)=[^&;\s]*", r"\1=***", text)

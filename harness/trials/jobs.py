@@ -44,8 +44,11 @@ def search_job(cell: Cell, params: Params) -> Job:
 
 
 def refit_job(cell: Cell, params: Params, seed: int) -> Job:
-    job = _job(cell, params | (cell.control.changed if cell.control else {}), seed, cell.target)
-    text = job.text | {cell.target: cell.inputs.control_text or job.text[cell.target]}
+    # Each scenario draws its own numbers, so that its seeds are further evidence in a verdict.
+    own = int(digest(cell.scenario, seed)[:8], 16)
+    job = _job(cell, params | (cell.control.changed if cell.control else {}), own, cell.target)
+    unrelated = cell.inputs.control_text
+    text = job.text | ({cell.target: unrelated} if unrelated else {})
     return job.model_copy(update={"test": cell.inputs.test, "text": text})
 
 

@@ -89,15 +89,17 @@ class Worker:
         return self._task(job, self._sources(job), target)
 
     def _sources(self, job: Job) -> tuple[Source, ...]:
-        train = {name: self._read(job, job.train[name]) for name in job.sources}
+        train = {name: self._read(job, job.train.get(name)) for name in job.sources}
         return tuple(
-            Source(name, images["x"], images["y"], self._read(job, job.text[name])["x"])
+            Source(name, images["x"], images["y"], self._read(job, job.text.get(name))["x"])
             for name, images in train.items()
         )
 
     def _target(self, job: Job) -> Target | None:
         return (
-            Target(job.target, self._read(job, job.text[job.target])["x"]) if job.target else None
+            Target(job.target, self._read(job, job.text.get(job.target))["x"])
+            if job.target
+            else None
         )
 
     def _task(self, job: Job, sources: tuple[Source, ...], target: Target) -> Task:
@@ -107,8 +109,10 @@ class Worker:
         }
         return Task(sources, target, class_text, prompt_text, getattr(torch, job.compute.precision))
 
-    def _read(self, job: Job, name: str) -> dict[str, Tensor]:
-        return self._tensors(name, job.compute.device)
+    def _read(self, job: Job, name: str | None) -> dict[str, Tensor]:
+        """What a method says it does not read has no name, and is empty."""
+        nothing = {"x": torch.empty(0, 0), "y": torch.empty(0, dtype=torch.int64)}
+        return self._tensors(name, job.compute.device) if name else nothing
 
 
 def _accuracy(predicted: Tensor, y: Tensor) -> float:

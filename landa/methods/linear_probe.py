@@ -16,6 +16,7 @@ class LinearProbe(Probing):
     """The probe that LADS and LanDA end in, without their augmenters."""
 
     title = "CLIP LP"
+    reads_prompts = False
     space: ClassVar[Space] = {
         **PROBE_SPACE,
         "probe_scale": Range(10.0, 100.0, log=True),

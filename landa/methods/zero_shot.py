@@ -15,6 +15,8 @@ class ZeroShotGeneric(Method):
     """The nearest bare class name, t(c)."""
 
     title = "CLIP ZS(G)"
+    reads_images = False
+    reads_prompts = False
     seeded = False
 
     def fit(self, task: Task, seed: int) -> Classifier:
@@ -26,6 +28,7 @@ class ZeroShotAdapted(Method):
     """The nearest t(k, c), with the prompt of the domain being scored."""
 
     title = "CLIP ZS(A)"
+    reads_images = False
     seeded = False
 
     def fit(self, task: Task, seed: int) -> Classifier:

@@ -14,7 +14,7 @@ MOST_SCENARIOS = 60  # that are drawn one by one
 
 
 def gains(standings: Sequence[Standing], label: str | None) -> Iterator[Picture]:
-    by_setting = {setting: against_rivals(standings, label, setting) for setting in HONEST}
+    by_setting = {setting: against_rivals(standings, label, setting).made for setting in HONEST}
     if not (every := [c for comparisons in by_setting.values() for c in comparisons]):
         return
     rivals = list(dict.fromkeys(c.rival.title for c in every))

@@ -1,0 +1,109 @@
+"""The nodes that can take work, which come and go, and waiting for the first of them."""
+
+import json
+import time
+from typing import Any, Self
+
+import ray
+from ray._private.ray_constants import DEBUG_AUTOSCALING_STATUS
+from ray.autoscaler._private.util import format_readonly_node_type
+from ray.autoscaler.v2.utils import is_autoscaler_v2
+from ray.core.generated import autoscaler_pb2
+from ray.experimental.internal_kv import internal_kv_get_gcs_client
+
+from harness.cluster import Cluster, Node
+from harness.errors import InputError
+
+PAUSE = 0.5  # seconds between two looks at the cluster
+
+
+def _nothing() -> None:
+    pass
+
+
+class Supply:
+    """Of nodes with a core, and with a GPU if `gpu`."""
+
+    def __init__(self, cluster: Cluster, gpu: bool) -> None:
+        self._cluster, self._gpu = cluster, gpu
+        self._shape = {"CPU": 1, "GPU": 1} if gpu else {"CPU": 1}
+        self._wanted = "a node with a GPU" if gpu else "a node with a CPU"
+        self._nodes: list[Node] = []
+        self._looked = self._deadline = 0.0
+        self._waiting = False
+        self._request: Any = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._withdraw()
+
+    def nodes(self) -> list[Node]:
+        """Cheap to call often. Says when there are none, and gives up if none can come."""
+        if time.monotonic() - self._looked > PAUSE:
+            self._look()
+            if self._nodes or not self.hopeless():
+                self._deadline = 0.0
+            elif not self._deadline:
+                self._deadline = time.monotonic() + self._cluster.patience
+                self._cluster.tell(
+                    f"No autoscaler can start {self._wanted} here. "
+                    f"Waiting {self._cluster.patience:g} s (--wait) for one to be added by hand."
+                )
+            elif time.monotonic() > self._deadline:
+                or_cpu = ", or set device to cpu" if self._gpu else ""
+                raise InputError(
+                    f"the work needs {self._wanted}, which the Ray cluster at "
+                    f"{self._cluster.address} lacks and cannot start; add one{or_cpu}"
+                )
+        return self._nodes
+
+    def wait(self) -> list[Node]:
+        while not self.nodes():
+            time.sleep(PAUSE)
+        return self._nodes
+
+    def is_obtainable(self) -> bool:
+        """Wait until there is such a node, or until it is known that none can be started."""
+        while not self._look():
+            if self.hopeless():
+                return False
+            time.sleep(PAUSE)
+        return True
+
+    def ask_for_more(self) -> None:
+        """An autoscaler starts nodes for work that is waiting, so keep a little of that."""
+        if self._request is None or ray.wait([self._request], timeout=0)[0]:
+            self._request = ray.remote(num_cpus=1, num_gpus=int(self._gpu))(_nothing).remote()
+
+    def hopeless(self) -> bool:
+        """Whether it is known that no autoscaler will meet our request. Ray has no call for it."""
+        gcs = internal_kv_get_gcs_client()
+        if is_autoscaler_v2(fetch_from_server=True):
+            reply = autoscaler_pb2.GetClusterStatusReply()  # type: ignore[attr-defined]
+            reply.ParseFromString(gcs.get_cluster_status())
+            refused = reply.autoscaling_state.infeasible_resource_requests
+            return any(request.resources_bundle == self._shape for request in refused)
+        # The older autoscaler does not tell what it refuses. But it also watches over a cluster
+        # that was started by hand, and there it makes up a kind of node for each node's id.
+        status = json.loads(gcs.internal_kv_get(DEBUG_AUTOSCALING_STATUS.encode(), None) or "{}")
+        kinds = status.get("autoscaler_report", {}).get("active_nodes", ())
+        return any(format_readonly_node_type(node["NodeID"]) in kinds for node in ray.nodes())
+
+    def _look(self) -> list[Node]:
+        self._nodes, self._looked = self._cluster.nodes(self._gpu), time.monotonic()
+        if not self._nodes:
+            self.ask_for_more()
+        if not self._nodes and not self._waiting:
+            self._cluster.tell(f"Waiting for {self._wanted} to join the cluster.")
+        elif self._nodes and self._waiting:
+            self._cluster.tell(f"Going on: {self._wanted} has joined.")
+            self._withdraw()
+        self._waiting = not self._nodes
+        return self._nodes
+
+    def _withdraw(self) -> None:
+        if self._request is not None:
+            ray.cancel(self._request)
+            self._request = None

@@ -1,0 +1,60 @@
+# A Ray cluster on AWS: a head that only directs, and GPU workers that come and go with the work.
+# Fill in the three REPLACE values, then see docs/clusters.md.
+cluster_name: landa
+max_workers: 8
+idle_timeout_minutes: 5
+
+provider:
+  type: aws
+  region: us-west-2
+  # The launcher reaches the head by its private address, so run it from inside the network.
+  use_internal_ips: true
+  cache_stopped_nodes: false
+
+auth:
+  ssh_user: ubuntu
+
+head_node_type: head
+available_node_types:
+  head:
+    # No trial and no embedding runs here. The images, the cache and the ledger are on its disk.
+    resources: {CPU: 0}
+    node_config: &machine
+      InstanceType: m6i.2xlarge
+      # An Ubuntu image with NVIDIA's driver and Python 3.11 or later.
+      ImageId: ami-REPLACE
+      SubnetIds: [subnet-REPLACE]
+      # A group that admits its own members, and SSH from your network alone. Without a group of
+      # yours, the launcher makes one that opens SSH to the world.
+      SecurityGroupIds: [sg-REPLACE]
+      BlockDeviceMappings:
+        - {DeviceName: /dev/sda1, Ebs: {VolumeSize: 200}}
+  gpu_worker:
+    min_workers: 0
+    max_workers: 8
+    resources: {CPU: 8, GPU: 1}
+    node_config:
+      <<: *machine
+      InstanceType: g6.2xlarge
+      # A pre-empted worker costs only the trials that it was running. Delete this for on-demand.
+      InstanceMarketOptions: {MarketType: spot}
+
+# Run the launcher from the checkout: every node then installs the same code.
+file_mounts: {~/landa: .}
+cluster_synced_files: []
+rsync_exclude: [.git, .venv, /runs, /reports, mlflow.db, __pycache__]
+
+setup_commands:
+  - sudo apt-get update && sudo apt-get install -y python3-venv
+  - python3 -m venv ~/venv && ~/venv/bin/pip install --editable "$HOME/landa[cluster]"
+  - grep -q venv/bin/activate ~/.bashrc || echo 'source ~/venv/bin/activate' >> ~/.bashrc
+head_setup_commands: []
+
+head_start_ray_commands:
+  - ray stop
+  - >-
+    ulimit -n 65536; ray start --head --num-cpus=0 --port=6379 --dashboard-host=127.0.0.1
+    --disable-usage-stats --autoscaling-config="$HOME/ray_bootstrap_config.yaml"
+worker_start_ray_commands:
+  - ray stop
+  - ulimit -n 65536; ray start --address="$RAY_HEAD_IP:6379" --disable-usage-stats

@@ -1,0 +1,72 @@
+"""A driver for test_nodes.py: prints where the harness's embedding and trials are placed.
+
+The GPUs are logical ones, so the work only reports what Ray gave it.
+"""
+
+import json
+import sys
+import time
+
+from harness.cluster import Cluster
+from harness.cluster.hardware import resolve_compute
+
+
+class Jobs:
+    """Hands out jobs until `enough(results)`."""
+
+    def __init__(self, enough):
+        self.enough, self.taken, self.results = enough, 0, []
+
+    @property
+    def finished(self):
+        return self.taken == len(self.results) and self.enough(self.results)
+
+    def take(self):
+        if self.enough(self.results):
+            return None
+        self.taken += 1
+        return str(self.taken)
+
+    def deliver(self, job, result):
+        self.results.append(json.loads(result))
+
+
+def whereabouts(job):
+    import ray
+
+    start, context = time.time(), ray.get_runtime_context()
+    time.sleep(0.5)
+    return json.dumps([f"{context.get_node_id()}/{ray.get_gpu_ids()}", start, time.time()])
+
+
+def crowds(results):
+    """The most trials at one time on each GPU."""
+    most = {}
+    for gpu, start, _ in results:
+        beside = sum(other == gpu and since <= start < end for other, since, end in results)
+        most[gpu] = max(most.get(gpu, 0), beside)
+    return most
+
+
+def main(address, gpus, share):
+    deadline = time.time() + 120
+
+    def enough(results):
+        return time.time() > deadline or sum(crowds(results).values()) >= gpus * share
+
+    with Cluster(address) as cluster:
+        from harness.cluster.pool import pool_map
+        from harness.cluster.tuning import run_agenda
+
+        cluster.tell = print
+        device = resolve_compute(cluster, "auto", "float32").device
+        embedded = set()
+        items = iter(lambda: len(embedded) >= gpus or time.time() > deadline, True)
+        for answer in pool_map(cluster, lambda: whereabouts, items, gpu=True):
+            embedded.add(json.loads(answer)[0])
+        run_agenda(cluster, jobs := Jobs(enough), lambda: whereabouts, share)
+    print("FOUND", json.dumps([device, sorted(embedded), crowds(jobs.results)]), "END")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], *map(int, sys.argv[2:]))

@@ -1,0 +1,132 @@
+"""Real sweeps that are killed or starved, and must end as an undisturbed one does."""
+
+import json
+import os
+import signal
+import sqlite3
+import sys
+from collections import Counter
+from contextlib import closing
+
+import pytest
+from processes import UNSHARE, Family, needs_mounts, needs_proc, sweep, until
+
+pytestmark = needs_proc
+
+
+class Run:
+    """One sweep in a work directory and a cache of its own."""
+
+    def __init__(self, undisturbed, folder, cache=None):
+        self.path, self._expected, self.keys = undisturbed
+        self.folder, self.cache = folder, cache or folder / "cache"
+        self.report = folder / "reports/small"
+
+    def start(self, *options):
+        return sweep(self.path, "--workdir", self.folder, *options, env={"LANDA_CACHE": self.cache})
+
+    def shards(self):
+        return {path: path.stat().st_ino for path in self.cache.glob("*/*/*.safetensors")}
+
+    def results(self):
+        ledger = self.folder / "runs/ledger.jsonl"
+        lines = ledger.read_text().split("\n")[:-1] if ledger.exists() else []
+        records = [json.loads(line) for line in lines if line.endswith("}")]
+        return [record for record in records if record["kind"] == "result"]
+
+    def fits(self):
+        """How many are done, of the default refits, the search trials and the tuned refits."""
+        refits = sum(bool(result["predictions"]) for result in self.results())
+        return min(refits, 8), len(self.results()) - refits, max(0, refits - 8)
+
+    def statuses(self):
+        if not (self.folder / "mlflow.db").exists():
+            return {}
+        with closing(sqlite3.connect(self.folder / "mlflow.db")) as database:
+            return Counter(status for (status,) in database.execute("select status from runs"))
+
+    def is_as_if_undisturbed(self):
+        assert (self.report / "results.csv").read_text() == self._expected
+        fits = [result["key"] for result in self.results() if not result["projection"]]
+        assert sorted(fits) == self.keys  # and so none of them twice
+        assert self.statuses() == {"FINISHED": 2 + 14 + 16}  # cells, trials, refits
+        return True
+
+
+@pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGINT], ids=["SIGKILL", "Ctrl-C"])
+def test_a_driver_stopped_in_each_stage_goes_on_and_leaves_nothing(undisturbed, tmp_path, blow):
+    run = Run(undisturbed, tmp_path)
+    stages = [  # when each has begun, and when it is over
+        (lambda: len(run.shards()) > 1, lambda: len(run.shards()) == 14),
+        (lambda: run.fits()[1] > 3, lambda: run.fits()[1] == 14),
+        (lambda: run.fits()[2] > 0, lambda: len(run.results()) == len(run.keys) + 4),
+        ((run.report / "results.csv").exists, (run.report / "tables.tex").exists),
+    ]
+    shards = {}
+    for begun, over in stages:
+        with run.start("--set=figures=true", "--workers=1") as driver:
+            driver.reaches(begun)
+            if blow == signal.SIGINT:
+                os.killpg(driver.pid, blow)  # a terminal tells the whole group
+                assert "the same command goes on" in driver.ends(130)
+                assert "RUNNING" not in run.statuses()
+            else:
+                driver.kill()
+            until(lambda: not driver.members(), patience=60)
+        assert not over()
+        assert shards.items() <= run.shards().items()
+        shards = run.shards()
+    with run.start("--set=figures=true") as driver:
+        assert "Ran 0 trials" in driver.ends()
+    assert run.is_as_if_undisturbed()
+    stored = [
+        path for path in tmp_path.rglob("*") if path.is_file() and path.suffix != ".safetensors"
+    ]
+    assert not any(path.read_bytes().startswith((b"\x80", b"PK")) for path in stored)  # no pickle
+
+
+def test_two_sweeps_share_a_cache_while_workers_and_mlflow_db_are_lost(undisturbed, tmp_path):
+    one, other = (Run(undisturbed, tmp_path / name, tmp_path / "cache") for name in "ab")
+    with one.start() as first, other.start() as second:
+        first.reaches((one.folder / "runs/small/sweep.log").exists)
+        with one.start() as again:
+            assert "small is already running" in again.ends(2)
+
+        first.reaches(one.results)
+        workers = [pid for pid, title in first.members().items() if "Trainable" in title]
+        os.kill(workers[0], signal.SIGKILL)
+        first.reaches((one.folder / "mlflow.db").exists)
+        (one.folder / "mlflow.db").unlink()
+        assert (first.ends() + second.ends()).count("Embedding digits") == 1
+    assert one.is_as_if_undisturbed()
+    assert other.is_as_if_undisturbed()
+
+    # And then a shard and the ledger's last record are cut short.
+    ledger = other.folder / "runs/ledger.jsonl"
+    for path in (ledger, min(other.shards())):
+        path.write_bytes(path.read_bytes()[:-40])
+    (other.folder / "mlflow.db").unlink()
+    with other.start() as driver:
+        shown = driver.ends()
+    assert "Ran 1 trials" in shown
+    assert "Embedding digits" in shown
+    assert other.is_as_if_undisturbed()
+
+
+@needs_mounts
+def test_a_full_disk_gives_a_clear_error_and_then_a_clean_resume(undisturbed, tmp_path):
+    run = Run(undisturbed, tmp_path / "kept")
+    (disk := tmp_path / "disk").mkdir()
+    script = """
+        mount -t tmpfs -o size=160k none "$0"
+        "$@" || echo "status $?"
+        mount -o remount,size=50m "$0"
+        "$@"
+        cp -r "$0" "$0/../kept"
+    """
+    command = [sys.executable, "-m", "harness.sweep", run.path, "--workdir", disk]
+    with Family([*UNSHARE, script, disk, *command]) as shell:
+        full, resumed = shell.ends().split("status 2")
+    assert f"{disk}/runs/ledger.jsonl: No space left on device. Finished work is kept" in full
+    assert f"Ran {len(run.keys)} trials" not in resumed
+    assert run.is_as_if_undisturbed()
