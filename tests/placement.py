@@ -49,7 +49,7 @@ def crowds(results):
 
 
 def main(address, gpus, share):
-    deadline = time.time() + 120
+    deadline = time.time() + 60
 
     def enough(results):
         return time.time() > deadline or sum(crowds(results).values()) >= gpus * share

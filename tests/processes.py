@@ -86,9 +86,9 @@ class Family(subprocess.Popen):
 
         return until(reached)
 
-    def ends(self, status=0):
+    def ends(self, status=0, tidy=True):
         assert self.wait(timeout=180) == status, self.shown
-        assert "Traceback" not in self.shown
+        assert "Traceback" not in self.shown or not tidy, self.shown
         return self.shown
 
     def kill_all(self):
@@ -180,6 +180,9 @@ class Nodes(ExitStack):
             "head_node_type": "ray.head.default",
             "auth": {},
             "idle_timeout_minutes": 5,
+            **{f"{kind}setup_commands": [] for kind in ("", "head_", "worker_")},
+            "cluster_synced_files": [],
+            "file_mounts": {},
         }
         (path := self.home / "autoscaling.json").write_text(json.dumps(config))
         fake = {

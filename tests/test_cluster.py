@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import ray
 
-from harness.cluster import Cluster, Node, tuning
+from harness.cluster import Cluster, Node, searcher
 from harness.cluster.hardware import resolve_compute
 from harness.cluster.pool import pool_map, seats
 from harness.cluster.tuning import run_agenda
@@ -67,13 +67,13 @@ def test_running_out_of_gpu_memory_is_retried_and_then_explained(cluster, tmp_pa
         return job
 
     monkeypatch.setattr(cluster, "tell", (told := []).append)
-    monkeypatch.setattr(tuning, "RETRIES", 1)
+    monkeypatch.setattr(searcher, "RETRIES", 1)
     run_agenda(cluster, jobs := Jobs(["once", "always"]), lambda: work, None)
     assert jobs.results == {"once": "once", "always": None}
     [message] = told
     assert "CUDA out of memory. Tried to allocate 2.00 GiB; lower trials_per_gpu" in message
 
-    monkeypatch.setattr(tuning, "MOST_LOST_IN_A_ROW", 1)
+    monkeypatch.setattr(searcher, "MOST_LOST_IN_A_ROW", 1)
     with pytest.raises(InputError, match=r"fail on every job .*CUDA out of memory"):
         run_agenda(cluster, Jobs(["all"]), lambda: work, None)
 

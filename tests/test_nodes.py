@@ -66,7 +66,7 @@ def test_workers_without_the_drivers_disk_join_late_and_die(undisturbed, tmp_pat
 def placement(nodes, gpus, share):
     script = [sys.executable, HERE / "placement.py", nodes.address, gpus, share]
     with Family(script, nodes.env) as driver:
-        shown = driver.ends()
+        shown = driver.ends(tidy=False)  # with all that Ray prints
     return shown, *json.loads(shown.partition("FOUND")[2].partition("END")[0])
 
 

@@ -73,8 +73,8 @@ def pool_map(
                 pool.seat(places)
                 if pool.deal() and pool.waiting:
                     continue
-                if pool.waiting and cluster.address and not cluster.workers and not pool.starting:
-                    supply.ask_for_more()
+                if supply.is_elastic:
+                    supply.want_more(bool(pool.waiting) and not pool.starting)
                 yield from pool.collect()
         finally:
             for seat in list(pool.actors):

@@ -15,6 +15,8 @@ from harness.cluster import Cluster, Node
 from harness.errors import InputError
 
 PAUSE = 0.5  # seconds between two looks at the cluster
+ASKING_PAUSE = 5.0
+MOST_REQUESTS = 64
 
 
 def _nothing() -> None:
@@ -29,15 +31,15 @@ class Supply:
         self._shape = {"CPU": 1, "GPU": 1} if gpu else {"CPU": 1}
         self._wanted = "a node with a GPU" if gpu else "a node with a CPU"
         self._nodes: list[Node] = []
-        self._looked = self._deadline = 0.0
+        self._looked = self._asked = self._deadline = 0.0
         self._waiting = False
-        self._request: Any = None
+        self._requests: list[Any] = []
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *error: object) -> None:
-        self._withdraw()
+        self.want_more(False)
 
     def nodes(self) -> list[Node]:
         """Cheap to call often. Says when there are none, and gives up if none can come."""
@@ -72,10 +74,23 @@ class Supply:
             time.sleep(PAUSE)
         return True
 
-    def ask_for_more(self) -> None:
-        """An autoscaler starts nodes for work that is waiting, so keep a little of that."""
-        if self._request is None or ray.wait([self._request], timeout=0)[0]:
-            self._request = ray.remote(num_cpus=1, num_gpus=int(self._gpu))(_nothing).remote()
+    @property
+    def is_elastic(self) -> bool:
+        """Whether more nodes could come, and would be used."""
+        return bool(self._cluster.address) and not self._cluster.workers
+
+    def want_more(self, wanted: bool) -> None:
+        """An autoscaler starts nodes for tasks that wait. So let some wait: as many again."""
+        if not wanted:
+            while self._requests:
+                ray.cancel(self._requests.pop())
+        elif time.monotonic() - self._asked > ASKING_PAUSE:
+            self._asked = time.monotonic()
+            self._requests = ray.wait(self._requests, num_returns=len(self._requests), timeout=0)[1]
+            have = sum(node.gpus if self._gpu else node.cpus for node in self._nodes)
+            request = ray.remote(num_cpus=1, num_gpus=int(self._gpu))(_nothing)
+            count = min(max(1, have), MOST_REQUESTS) - len(self._requests)
+            self._requests += [request.remote() for _ in range(count)]
 
     def hopeless(self) -> bool:
         """Whether it is known that no autoscaler will meet our request. Ray has no call for it."""
@@ -94,16 +109,11 @@ class Supply:
     def _look(self) -> list[Node]:
         self._nodes, self._looked = self._cluster.nodes(self._gpu), time.monotonic()
         if not self._nodes:
-            self.ask_for_more()
+            self.want_more(True)
         if not self._nodes and not self._waiting:
             self._cluster.tell(f"Waiting for {self._wanted} to join the cluster.")
         elif self._nodes and self._waiting:
             self._cluster.tell(f"Going on: {self._wanted} has joined.")
-            self._withdraw()
+            self.want_more(False)
         self._waiting = not self._nodes
         return self._nodes
-
-    def _withdraw(self) -> None:
-        if self._request is not None:
-            ray.cancel(self._request)
-            self._request = None

@@ -1,0 +1,73 @@
+"""A real MLflow server, behind a loopback relay that goes down and loses a reply."""
+
+import http.client
+import sys
+import threading
+from collections import Counter
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from mlflow import MlflowClient
+from processes import Family, free_port, needs_proc, sweep
+
+
+class Relay(BaseHTTPRequestHandler):
+    def do_POST(self):
+        relay, body = self.server, self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        if relay.down:
+            return
+        upstream = http.client.HTTPConnection("127.0.0.1", relay.upstream)
+        upstream.request(self.command, self.path, body, {"Content-Type": "application/json"})
+        reply = upstream.getresponse()
+        content = reply.read()
+        relay.created += self.path.endswith("runs/create")
+        if self.path.endswith("runs/create") and relay.created == 3:
+            relay.down = True  # the run is there, and the sweep never hears of it
+            return
+        self.send_response(reply.status)
+        self.send_header("Content-Length", str(len(content)))
+        self.end_headers()
+        self.wfile.write(content)
+
+    do_GET = do_POST
+
+    def log_message(self, *arguments):
+        pass
+
+
+@needs_proc
+def test_a_server_that_goes_down_is_filled_in_later_without_duplicates(undisturbed, tmp_path):
+    path, expected, _ = undisturbed
+    store, port = f"sqlite:///{tmp_path}/server.db", free_port()
+    command = [sys.executable, "-m", "mlflow", "server", "--backend-store-uri", store]
+    command += ["--host=127.0.0.1", f"--port={port}", "--workers=1"]
+    quiet = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+
+    def is_up():
+        with suppress(OSError):
+            (probe := http.client.HTTPConnection("127.0.0.1", port)).request("GET", "/health")
+            return probe.getresponse().status == 200
+
+    with (
+        Family(command, quiet, cwd=tmp_path) as server,
+        ThreadingHTTPServer(("127.0.0.1", 0), Relay) as relay,
+    ):
+        relay.upstream, relay.down, relay.created = port, False, 0
+        threading.Thread(target=relay.serve_forever, daemon=True).start()
+        server.reaches(is_up)
+        env = {"MLFLOW_TRACKING_URI": f"http://me:s3cret@127.0.0.1:{relay.server_port}"}
+        with sweep(path, "--workdir", tmp_path / "work", env=env) as driver:
+            shown = driver.ends()
+        assert "MLflow is behind" in shown
+        assert (tmp_path / "work/reports/small/results.csv").read_text() == expected
+        relay.down = False
+        with sweep(path, "--workdir", tmp_path / "work", env=env) as driver:
+            shown += driver.ends()
+        relay.shutdown()
+
+    client = MlflowClient(store)
+    runs = client.search_runs([client.get_experiment_by_name("small").experiment_id])
+    assert Counter(run.info.status for run in runs) == {"FINISHED": 2 + 14 + 16}
+    assert len({run.info.run_name for run in runs}) == len(runs)
+    written = [file.read_bytes() for file in (tmp_path / "work").rglob("*") if file.is_file()]
+    assert not any(b"s3cret" in content for content in [shown.encode(), *written])
