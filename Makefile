@@ -17,7 +17,7 @@ quickstart: install
 	$(BIN)/python -m harness.sweep sweeps/quickstart.yaml
 
 test: install
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 lint: install
 	$(BIN)/ruff check .

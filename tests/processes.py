@@ -34,7 +34,7 @@ needs_mounts = pytest.mark.skipif(not CAN_MOUNT, reason="needs unprivileged moun
 needs_proc = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
 
-def until(condition, patience=120):
+def until(condition, patience=180):
     deadline = time.monotonic() + patience
     while not (found := condition()):
         assert time.monotonic() < deadline, "it never came to pass"
@@ -87,7 +87,7 @@ class Family(subprocess.Popen):
         return until(reached)
 
     def ends(self, status=0, tidy=True):
-        assert self.wait(timeout=180) == status, self.shown
+        assert self.wait(timeout=300) == status, self.shown
         assert "Traceback" not in self.shown or not tidy, self.shown
         return self.shown
 

@@ -118,7 +118,7 @@ def test_a_full_disk_gives_a_clear_error_and_then_a_clean_resume(undisturbed, tm
     run = Run(undisturbed, tmp_path / "kept")
     (disk := tmp_path / "disk").mkdir()
     script = """
-        mount -t tmpfs -o size=160k none "$0"
+        mount -t tmpfs -o size=112k none "$0"
         "$@" || echo "status $?"
         mount -o remount,size=50m "$0"
         "$@"

@@ -1,9 +1,10 @@
 """Starting Ray on this machine, on loopback alone, or joining a running cluster."""
 
-import atexit
 import os
 import site
 import socket
+import subprocess
+import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -32,7 +33,7 @@ def local(cpus: int | None) -> Iterator[None]:
             "Ray was imported before the harness could confine it to loopback; "
             "set RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=0 before importing it"
         )
-    home = _scratch_home().name
+    home = _scratch_home()[0]
     caches = os.environ.get("XDG_CACHE_HOME") or str(Path.home() / ".cache")
     settings = {
         "HOME": home,
@@ -52,14 +53,20 @@ def local(cpus: int | None) -> Iterator[None]:
 
 
 @cache
-def _scratch_home() -> tempfile.TemporaryDirectory[str]:
+def _scratch_home() -> tuple[str, "subprocess.Popen[bytes]"]:
     """One for the life of the process: Ray reads its token from there once, and keeps it."""
     # Ray's sockets go there too, and a socket's path has about 100 characters at most.
     short = "/tmp" if os.name == "posix" and len(tempfile.gettempdir()) > 24 else None
-    home = tempfile.TemporaryDirectory(prefix="landa", dir=short, ignore_cleanup_errors=True)
-    atexit.register(home.cleanup)
-    Path(home.name, "ray_bootstrap_config.yaml").write_text("{}")
-    return home
+    home = os.path.realpath(tempfile.mkdtemp(prefix="landa", dir=short))
+    Path(home, "ray_bootstrap_config.yaml").write_text("{}")
+    undertaker = subprocess.Popen(
+        [sys.executable, "-P", Path(__file__).with_name("undertaker.py"), home],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
+    return home, undertaker  # which the cache keeps, and so its pipe open
 
 
 @contextmanager

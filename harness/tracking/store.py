@@ -18,6 +18,7 @@ from harness.tracking.runs import Run, cell_run, job_run
 from harness.trials.standing import STAGES, Standing
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+os.environ["MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT"] = "true"  # it would print the password too
 # MLflow would spend minutes on a dead server, and would create a run twice if a reply were lost.
 os.environ["MLFLOW_HTTP_REQUEST_MAX_RETRIES"] = "0"
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "20")
