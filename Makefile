@@ -2,9 +2,10 @@ PYTHON ?= python3
 VENV ?= .venv
 EXTRAS ?= dev
 BIN = $(VENV)/bin
+PYTEST = $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 INSTALLED = $(VENV)/installed-$(EXTRAS)
 
-.PHONY: install quickstart test lint
+.PHONY: install quickstart test test-faults lint
 
 install: $(INSTALLED)
 
@@ -17,7 +18,10 @@ quickstart: install
 	$(BIN)/python -m harness.sweep sweeps/quickstart.yaml
 
 test: install
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+	$(PYTEST) -m "not faults"
+
+test-faults: install
+	$(PYTEST) -m faults
 
 lint: install
 	$(BIN)/ruff check .

@@ -80,13 +80,12 @@ def test_every_tag_gets_the_activation_that_it_was_trained_with():
     assert len(tags) > 100
     for model, tag in tags:
         assert clip.parse_name(f"{model}/{tag}", []) == (model, tag)
-        quick = clip.options(model, tag)["force_quick_gelu"] or open_clip.get_model_config(
-            model
-        ).get("quick_gelu", False)
-        assert quick == open_clip.get_pretrained_cfg(model, tag).get("quick_gelu", False), (
-            model,
-            tag,
-        )
+    forced = {pair for pair in tags if clip.options(*pair)["force_quick_gelu"]}
+    assert forced == {
+        pair for pair in tags if open_clip.get_pretrained_cfg(*pair).get("quick_gelu")
+    }
+    assert {pair for pair in tags if pair[1] == "openai"} < forced
+    assert ("ViT-B-32", "laion2b_s34b_b79k") not in forced
 
 
 def test_a_hub_repository_loads_as_its_folder_does(hub):
@@ -148,3 +147,11 @@ def test_bfloat16_embeds_near_float32():
     fast = embed(load("tiny-digits", Compute(device="cpu", precision="bfloat16")))
     assert not np.array_equal(fast, plain)
     assert fast @ plain > 0.999
+
+
+def test_a_vector_does_not_depend_on_what_is_embedded_with_it():
+    encoder = load("tiny-digits")
+    pixels = list(torch.rand(7, *encoder.transform(PICTURE).shape))
+    texts = [f"a printed {number}" for number in range(21)]
+    for encode, items in [(encoder.embed_pixels, pixels), (encoder.embed_texts, texts)]:
+        assert np.array_equal(encode(items), [encode([item])[0] for item in items])

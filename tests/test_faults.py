@@ -11,7 +11,7 @@ from contextlib import closing
 import pytest
 from processes import UNSHARE, Family, needs_mounts, needs_proc, sweep, until
 
-pytestmark = needs_proc
+pytestmark = [needs_proc, pytest.mark.faults]
 
 
 class Run:
@@ -87,7 +87,7 @@ def test_a_driver_stopped_in_each_stage_goes_on_and_leaves_nothing(undisturbed, 
 
 def test_two_sweeps_share_a_cache_while_workers_and_mlflow_db_are_lost(undisturbed, tmp_path):
     one, other = (Run(undisturbed, tmp_path / name, tmp_path / "cache") for name in "ab")
-    with one.start() as first, other.start() as second:
+    with one.start() as first, other.start("--workers=1") as second:
         first.reaches((one.folder / "runs/small/sweep.log").exists)
         with one.start() as again:
             assert "small is already running" in again.ends(2)
@@ -106,7 +106,7 @@ def test_two_sweeps_share_a_cache_while_workers_and_mlflow_db_are_lost(undisturb
     for path in (ledger, min(other.shards())):
         path.write_bytes(path.read_bytes()[:-40])
     (other.folder / "mlflow.db").unlink()
-    with other.start() as driver:
+    with other.start("--workers=1") as driver:
         shown = driver.ends()
     assert "Ran 1 trials" in shown
     assert "Embedding digits" in shown
@@ -124,7 +124,7 @@ def test_a_full_disk_gives_a_clear_error_and_then_a_clean_resume(undisturbed, tm
         "$@"
         cp -r "$0" "$0/../kept"
     """
-    command = [sys.executable, "-m", "harness.sweep", run.path, "--workdir", disk]
+    command = [sys.executable, "-m", "harness.sweep", run.path, "--workdir", disk, "--workers=1"]
     with Family([*UNSHARE, script, disk, *command]) as shell:
         full, resumed = shell.ends().split("status 2")
     assert f"{disk}/runs/ledger.jsonl: No space left on device. Finished work is kept" in full

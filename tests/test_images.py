@@ -219,7 +219,7 @@ def test_colliding_classes_and_absent_domains_are_refused(root, tmp_path):
     with pytest.raises(
         InputError, match=r"(?s)domain art \(its folders: images\).*domain real_world"
     ):
-        load(tmp_path)
+        load(tree(tmp_path / "other", {"images/x": 1}))
 
 
 def test_a_replaced_file_gets_a_new_digest_and_an_untouched_one_is_not_read(root, monkeypatch):

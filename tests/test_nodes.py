@@ -13,7 +13,7 @@ from ray.autoscaler._private.util import validate_config
 from harness import demo
 from harness.ledger import Ledger
 
-pytestmark = needs_proc
+pytestmark = [needs_proc, pytest.mark.faults]
 HERE = Path(__file__).parent
 
 

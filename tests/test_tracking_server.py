@@ -7,6 +7,7 @@ from collections import Counter
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import pytest
 from mlflow import MlflowClient
 from processes import Family, free_port, needs_proc, sweep
 
@@ -36,6 +37,7 @@ class Relay(BaseHTTPRequestHandler):
 
 
 @needs_proc
+@pytest.mark.faults
 def test_a_server_that_goes_down_is_filled_in_later_without_duplicates(undisturbed, tmp_path):
     path, expected, _ = undisturbed
     store, port = f"sqlite:///{tmp_path}/server.db", free_port()
@@ -56,12 +58,12 @@ def test_a_server_that_goes_down_is_filled_in_later_without_duplicates(undisturb
         threading.Thread(target=relay.serve_forever, daemon=True).start()
         server.reaches(is_up)
         env = {"MLFLOW_TRACKING_URI": f"http://me:s3cret@127.0.0.1:{relay.server_port}"}
-        with sweep(path, "--workdir", tmp_path / "work", env=env) as driver:
+        with sweep(path, "--workdir", tmp_path / "work", "--workers=1", env=env) as driver:
             shown = driver.ends()
         assert "MLflow is behind" in shown
         assert (tmp_path / "work/reports/small/results.csv").read_text() == expected
         relay.down = False
-        with sweep(path, "--workdir", tmp_path / "work", env=env) as driver:
+        with sweep(path, "--workdir", tmp_path / "work", "--workers=1", env=env) as driver:
             shown += driver.ends()
         relay.shutdown()
 
