@@ -1,6 +1,7 @@
 """What the commands share: their common arguments, and their exit status."""
 
 import argparse
+import io
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -40,6 +41,8 @@ def make_parser(command: str, description: str | None) -> argparse.ArgumentParse
 
 def exit_status(work: Callable[[], bool]) -> int:
     """Run `work`, which returns whether every cell is whole, and put what stops it into words."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # not every locale has an arrow
     try:
         return DONE if work() else CELLS_FAILED
     except InputError as error:

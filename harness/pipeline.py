@@ -16,6 +16,7 @@ from harness.images.collection import ImageSet
 from harness.ledger import Ledger
 from harness.plan import Part, all_cells
 from harness.preparation import Preparation, backbones, find_images, find_weights, needs
+from harness.receipt import Receipt
 from harness.reports import write_report
 from harness.reports.thumbnails import keep_thumbnails
 from harness.storage import Workdir
@@ -42,15 +43,19 @@ def run_sweep(
             compute = resolve_compute(cluster, options.device, options.precision)
             cells = preparation.embed(compute, cluster, bars.counter, bars.warn)
             manifest = preparation.record(cells, workdir)
-            move_bars = bars.stages(cells)
-            with Tracker(manifest, workdir) as tracker:
-                schedule = Schedule(cells, ledger, [move_bars, tracker.show])
-                if not schedule.finished:
-                    share = options.trials_per_gpu if compute.device == "cuda" else None
-                    _run_trials(schedule, preparation.blocks, cluster, share)
+            tracker, receipt = Tracker(manifest, workdir), Receipt(manifest, workdir)
+            schedule = Schedule(cells, ledger, [bars.stages(cells), tracker.show])
+            if not (published := schedule.finished and receipt.holds()):
+                with tracker:
+                    if not schedule.finished:
+                        share = options.trials_per_gpu if compute.device == "cuda" else None
+                        _run_trials(schedule, preparation.blocks, cluster, share)
         standings = list(schedule.standings.values())
-        keep_thumbnails(standings, preparation.members, workdir.thumbnails)
-        write_report(manifest, standings, workdir)
+        if not published:
+            keep_thumbnails(standings, preparation.members, workdir.thumbnails)
+            write_report(manifest, standings, workdir)
+            if not tracker.failure:
+                receipt.write()
 
     terminal.show_results(manifest, standings)
     terminal.say(

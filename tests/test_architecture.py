@@ -14,7 +14,7 @@ FLOORS = [
     "embeddings",
     "trials",
     "tracking reports",
-    "terminal preparation pipeline preview",
+    "terminal receipt preparation pipeline preview",
     "command sweep report __init__",
 ]
 HOMES = {

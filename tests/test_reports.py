@@ -1,5 +1,7 @@
 """The verdict and the tables, from invented results, and text that must stay text."""
 
+import csv
+import io
 import random
 import shutil
 import subprocess
@@ -14,6 +16,7 @@ from harness.reports.blocks import Bold, Bullets, Heading, Note, Paragraph, Tabl
 from harness.reports.comparisons import against_rivals
 from harness.reports.latex import to_latex
 from harness.reports.markdown import to_markdown
+from harness.reports.results import results_csv
 from harness.reports.tables import overview_table, scenario_table
 from harness.reports.verdict import verdict
 from harness.storage import Workdir
@@ -176,3 +179,10 @@ def test_a_report_with_awkward_names_compiles(plans, tmp_path):
         capture_output=True,
     )
     assert done.returncode == 0, done.stdout[-1500:]
+
+
+def test_names_stay_text_in_the_csv(plans):
+    names = ["=1+1", "@x", 'a,"b"|_%<']
+    _, standings = invent(plans(methods={n: {"method": "lads"} for n in names}), lambda *_: 50)
+    rows = csv.DictReader(io.StringIO(results_csv(standings)))
+    assert {row["method"] for row in rows} == {"'=1+1", "'@x", names[2]}

@@ -144,6 +144,11 @@ def test_a_finished_sweep_run_again_trains_nothing_and_adds_no_mlflow_run(finish
     assert "Ran 0 trials and refits" in again.stdout
     assert state() == before
 
+    # Without the receipt's short cut too, and what is missing comes back.
+    (workdir / "reports/quickstart/figures/gains.png").unlink()
+    assert command("sweep", *QUICK, "--workdir", workdir, env=stores).returncode == 0
+    assert state() == before
+
 
 def test_the_report_command_needs_only_the_runs_folder(finished, command, tmp_path):
     shutil.copytree(finished[0] / "runs", tmp_path / "runs")
@@ -222,3 +227,13 @@ def test_a_second_start_of_a_running_sweep_is_refused(tmp_path, capsys):
     with FileLock(tmp_path / "runs/quickstart/lock"):
         assert main(["quickstart", "--workdir", str(tmp_path)]) == 2
     assert "quickstart is already running" in capsys.readouterr().err
+
+
+def test_problems_with_the_data_and_the_models_come_at_once_and_before_ray(tmp_path, capsys):
+    (tmp_path / "images").mkdir()
+    dataset, models = {"name": "digits", "root": "images"}, ["local-dir:a", "local-dir:b"]
+    path = write_sweep(tmp_path, dataset=dataset, backbones=models)
+    assert main([str(path), "--workdir", str(tmp_path / "work")]) == 2
+    said = capsys.readouterr().err
+    assert (said.count("has no folder for"), said.count("not an open_clip folder")) == (4, 2)
+    assert not (tmp_path / "work").exists()

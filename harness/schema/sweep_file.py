@@ -2,6 +2,7 @@
 
 import os.path
 import re
+import unicodedata
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -42,6 +43,7 @@ def _anchor_source(source: Any, info: ValidationInfo) -> Any:
 
 
 def _folder_name(name: str) -> str:
+    name = unicodedata.normalize("NFC", name)
     if not re.fullmatch(r"\w[\w .+-]{0,99}", name):
         raise ValueError("becomes a folder's name: use up to 100 letters, digits, spaces and _.+-")
     return name

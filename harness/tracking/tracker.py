@@ -7,12 +7,14 @@ import re
 import threading
 import time
 from types import TracebackType
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from harness.schema.manifest import Manifest
 from harness.storage import Workdir
-from harness.tracking.store import Experiment, create_database
 from harness.trials.standing import Standing
+
+if TYPE_CHECKING:
+    from harness.tracking.store import Experiment
 
 PAUSE = 2.0  # seconds between rounds
 PAUSE_AFTER_FAILURE = 30.0
@@ -40,6 +42,9 @@ class Tracker:
         self._latest[index] = standing
 
     def __enter__(self) -> Self:
+        from harness.tracking import store  # MLflow is slow to import
+
+        self._store = store
         threading.Thread(target=self._follow, name="mlflow", daemon=True).start()
         return self
 
@@ -69,8 +74,8 @@ class Tracker:
         try:
             if self._experiment is None:
                 if self._database:
-                    create_database(self._database)
-                self._experiment = Experiment(
+                    self._store.create_database(self._database)
+                self._experiment = self._store.Experiment(
                     self._uri, self._manifest.name, self._manifest.versions
                 )
             for index, standing in self._latest.copy().items():

@@ -1,0 +1,77 @@
+"""The harness's trial stage, from embeddings that are already there: Tune, ledger and MLflow."""
+
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from benchmarks.synthetic import World
+from harness import terminal
+from harness.cluster import Cluster
+from harness.cluster.hardware import resolve_compute
+from harness.embeddings.arrays import Block, add_block
+from harness.ledger import Ledger
+from harness.plan import all_cells, plan_sweep
+from harness.schema.loading import Sweep
+from harness.schema.manifest import Cell, Inputs, Manifest
+from harness.schema.sweep_file import SweepFile
+from harness.storage import Workdir
+from harness.tracking.tracker import Tracker
+from harness.trials.schedule import Schedule
+from landa import METHODS
+
+
+def lay_out(world: World, **keys: Any) -> tuple[list[Cell], dict[str, Block]]:
+    """The cells of a sweep file with these keys, and their arrays."""
+    prompts = {domain: f"{domain} {{}}" for domain in world.sizes}
+    dataset = {"name": "synthetic", "root": ".", "prompts": prompts}
+    given = {"name": "benchmark", "dataset": dataset, "backbones": "RN50", "figures": False}
+    plans = all_cells(plan_sweep(Sweep("benchmark", {Path(): SweepFile(**given | keys)})))
+    blocks: dict[str, Block] = {}
+
+    def images(domain: str, count: int) -> str:
+        x, y = (tensor.numpy() for tensor in world.images(domain, count))
+        return add_block(blocks, {"x": x, "y": y, "validation": y < 0})
+
+    train = {domain: images(domain, size) for domain, size in world.sizes.items()}
+    test = {domain: images(domain, size * 3 // 7) for domain, size in world.sizes.items()}
+    text = {d: add_block(blocks, {"x": world.text(d).numpy()}) for d in (None, *world.sizes)}
+    compute, cells = resolve_compute(Cluster(), "cpu", "auto"), []
+    for plan in plans:
+        inputs = Inputs(
+            train={domain: train[domain] for domain in plan.sources},
+            test={domain: test[domain] for domain in plan.prompts},
+            text={domain: text[domain] for domain in plan.prompts},
+            class_text=text[None],
+            prompt_text=dict.fromkeys(METHODS[plan.method].prompts, text[None]),
+            labels={},
+        )
+        cells.append(Cell(**dict(plan), inputs=inputs, compute=compute, standard_data=False))
+    return cells, blocks
+
+
+@contextmanager
+def scratch() -> Iterator[Path]:
+    """A work directory, which also takes Ray's chatter."""
+    with tempfile.TemporaryDirectory() as folder, terminal.diverted(Path(folder, "log")):
+        yield Path(folder)
+
+
+def run(
+    cells: Sequence[Cell], build: Callable[[], Callable[[str], str]], cluster: Cluster, folder: Path
+) -> tuple[Schedule, float]:
+    """Also gives the time at which MLflow had everything."""
+    from harness.cluster.tuning import run_agenda
+
+    workdir = Workdir(folder)
+    manifest = Manifest(
+        name="benchmark", notes=(), data=(), classes={}, compare=None, versions={}, cells=()
+    )
+    with Tracker(manifest, workdir) as tracker:
+        schedule = Schedule(cells, Ledger(workdir.ledger), [tracker.show])
+        run_agenda(cluster, schedule, build, None)
+    if tracker.failure or any(s.failure or not s.finished for s in schedule.standings.values()):
+        raise RuntimeError(f"the sweep did not end well: {tracker.failure}")
+    return schedule, time.time()
