@@ -42,7 +42,8 @@ available_node_types:
 # Run the launcher from the checkout: every node then installs the same code.
 file_mounts: {~/landa: .}
 cluster_synced_files: []
-rsync_exclude: [.git, .venv, /runs, /reports, mlflow.db, __pycache__]
+# These apply to `ray rsync-down` too, so they must not name a sweep's results.
+rsync_exclude: [.git, .venv, .mypy_cache, __pycache__]
 
 setup_commands:
   - sudo apt-get update && sudo apt-get install -y python3-venv

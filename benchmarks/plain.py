@@ -39,7 +39,7 @@ def fit(method: Method, task: Task) -> Predict:
     costs = (cost(method, task, s.text, every, task.target.text, every) for s in task.sources)
     distances = torch.tensor([ot.emd2([], [], matrix.double().numpy()) for matrix in costs])
     pairs = list(zip((distances / distances.sum()).tolist(), networks, strict=True))
-    return lambda x: heads[0](sum(weight * normalize(f(x), dim=-1) for weight, f in pairs))
+    return lambda x: heads[0](torch.stack([w * normalize(f(x), dim=-1) for w, f in pairs]).sum(0))
 
 
 def cost(method: Landa, task: Task, a: Tensor, y_a: Tensor, b: Tensor, y_b: Tensor) -> Tensor:
@@ -93,7 +93,7 @@ def _endless(x: Tensor, y: Tensor, size: int) -> Iterator[list[Tensor]]:
 
 
 def probe(method: Probing, task: Task, views: Sequence[tuple[float, Tensor]], y: Tensor) -> Predict:
-    head = nn.Linear(*reversed(task.class_text.shape))
+    head = nn.Linear(task.class_text.shape[1], len(task.class_text))
     converged = method.probe == "converged"
     scale = 1.0 if converged else method.probe_scale
     head.weight.data, head.bias.data = task.class_text.clone(), torch.zeros(len(task.class_text))

@@ -8,12 +8,17 @@ def fold(name: str) -> str:
     """The form in which `Real World`, `real_world`, `real-world` and `RealWorld` are equal."""
     # Only a hyphen between letters is a word break: `1-2` is not `12`.
     breaks = r"[\s_]+|(?<=[^\W\d])-(?=[^\W\d])"
-    return re.sub(breaks, "", unicodedata.normalize("NFC", name).casefold())
+    return re.sub(breaks, "", unicodedata.normalize("NFC", printable(name)).casefold())
 
 
 def spoken(name: str) -> str:
     """A class folder's name as words for a prompt: `Alarm_Clock` is "alarm clock"."""
-    return " ".join(unicodedata.normalize("NFC", name).replace("_", " ").lower().split())
+    return " ".join(unicodedata.normalize("NFC", printable(name)).replace("_", " ").lower().split())
+
+
+def printable(name: str) -> str:
+    """A file's name can hold bytes that are not text."""
+    return name.encode(errors="replace").decode()
 
 
 def fill(prompt: str, class_name: str) -> str:

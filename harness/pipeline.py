@@ -1,5 +1,6 @@
 """One sweep from start to finish. A stage does only what its store lacks, so this resumes too."""
 
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -8,7 +9,7 @@ from filelock import FileLock, Timeout
 
 from harness import terminal
 from harness.cluster import Cluster
-from harness.cluster.hardware import resolve_compute
+from harness.cluster.hardware import settle_compute
 from harness.embeddings.arrays import Block
 from harness.embeddings.checkpoints import Checkpoint, is_here
 from harness.errors import InputError, Problems
@@ -40,7 +41,7 @@ def run_sweep(
             cluster,
         ):
             cluster.tell = bars.warn
-            compute = resolve_compute(cluster, options.device, options.precision)
+            compute = settle_compute(cluster, options, workdir.manifest(name))
             cells = preparation.embed(compute, cluster, bars.counter, bars.warn)
             manifest = preparation.record(cells, workdir)
             tracker, receipt = Tracker(manifest, workdir), Receipt(manifest, workdir)
@@ -62,7 +63,7 @@ def run_sweep(
         "",
         f"Ran {schedule.jobs_run:,} trials and refits; the rest were shared or in the ledger.",
         f"Tables  {workdir.report(name) / 'tables.md'}",
-        f"MLflow  mlflow ui --backend-store-uri {tracker.uri}",
+        f"MLflow  mlflow ui --backend-store-uri {shlex.quote(tracker.uri)}",
         f"Log     {workdir.log(name)}",
     )
     if tracker.failure:

@@ -8,7 +8,7 @@ from harness.cluster import Cluster
 from harness.downloads import Counter
 from harness.downloads.needs import Need
 from harness.embeddings import zero_shot_check
-from harness.embeddings.arrays import Assembler, Block, templates
+from harness.embeddings.arrays import Assembler, Block, require_parts, templates
 from harness.embeddings.cache import EmbeddingCache
 from harness.embeddings.checkpoints import Checkpoint, resolve
 from harness.embeddings.filling import fill_cache
@@ -44,6 +44,8 @@ def find_images(parts: Sequence[Part], problems: Problems) -> dict[str, ImageSet
     for name, need in needs(parts).items():
         with problems.collect(f"{paths[name]}: "):
             found[name] = load_images(need.dataset, need.domains)
+            cells = [cell for part in parts for cell in part.cells if cell.dataset == name]
+            require_parts(found[name], cells)
     return found
 
 
@@ -122,6 +124,7 @@ class Preparation:
         """The cells of a group that is wholly embedded, with their inputs in `blocks`."""
         found = self.images[group.dataset].without(group.cache.unreadable)
         self.images[group.dataset] = found
+        require_parts(found, group.plans)
         assembler = Assembler(found, group.cache, self.blocks, self.members)
         if group.known:
             passed, sentence = zero_shot_check.check(group.known, assembler, group.backbone)

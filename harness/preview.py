@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from harness import terminal
 from harness.cluster import Cluster
-from harness.cluster.hardware import resolve_compute
+from harness.cluster.hardware import settle_compute
 from harness.embeddings.checkpoints import is_here
 from harness.embeddings.filling import missing
 from harness.errors import Problems
@@ -29,7 +29,7 @@ def dry_run(name: str, parts: Sequence[Part], workdir: Workdir, cluster: Cluster
 
     cluster.tell = terminal.warn
     with cluster:
-        compute = resolve_compute(cluster, parts[0].file.device, parts[0].file.precision)
+        compute = settle_compute(cluster, parts[0].file, workdir.manifest(name))
     ledger, standings = Ledger(workdir.ledger), {}
     for group in preparation.groups(compute):
         files, prompts = missing(group.cache, group.images, group.texts)

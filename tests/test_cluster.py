@@ -8,10 +8,13 @@ import pytest
 import ray
 
 from harness.cluster import Cluster, Node, searcher
-from harness.cluster.hardware import resolve_compute
+from harness.cluster.hardware import resolve_compute, settle_compute
 from harness.cluster.pool import pool_map, seats
 from harness.cluster.tuning import run_agenda
 from harness.errors import InputError
+from harness.schema.loading import load_sweep
+
+STORED = Path(__file__).parent / "stored" / "format-1"
 
 
 def test_a_local_ray_is_on_loopback_and_has_no_reason_to_ask_which_cloud(cluster):
@@ -116,3 +119,12 @@ def test_a_choice_of_hardware_stands_and_an_absent_gpu_is_refused():
     if resolve_compute(Cluster(), "auto", "auto").device == "cpu":
         with pytest.raises(InputError, match="there is no GPU"):
             resolve_compute(Cluster(), "cuda", "auto")
+
+
+def test_a_sweep_that_would_start_afresh_on_other_hardware_says_so():
+    [file] = load_sweep(str(STORED / "sweep.yaml"), ["device=cpu"]).parts.values()
+    local, told, manifest = Cluster(), [], STORED / "runs/stored/manifest.json"
+    local.tell = told.append
+    assert (settle_compute(local, file, manifest).precision, told) == ("float32", [])
+    settle_compute(local, file.model_copy(update={"precision": "bfloat16"}), manifest)
+    assert told[0].endswith("--set device=cpu --set precision=float32.")

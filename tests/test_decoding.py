@@ -17,13 +17,23 @@ def saved(image, kind="PNG", **options):
     [
         (saved(Image.new("L", (4, 4), 100)), (100, 100, 100)),
         (saved(Image.fromarray(np.full((4, 4), 100 * 256, np.uint16))), (100, 100, 100)),
+        (b"P5 4 4 65535 " + bytes([100, 0]) * 16, (100, 100, 100)),
         (saved(Image.new("RGB", (4, 4), (204, 0, 0)).convert("P")), (204, 0, 0)),
         (saved(Image.new("P", (4, 4)), transparency=0), (255, 255, 255)),
         (saved(Image.new("RGBA", (4, 4), (9, 9, 9, 0))), (255, 255, 255)),
         (saved(Image.new("CMYK", (4, 4), (0, 255, 255, 0)), "TIFF"), (255, 0, 0)),
         (saved(Image.new("L", (4, 4), 100), "JPEG", exif=b"Exif\0\0nonsense"), (100, 100, 100)),
     ],
-    ids=["grey", "16-bit", "palette", "clear-palette", "clear", "cmyk", "broken-exif"],
+    ids=[
+        "grey",
+        "16-bit",
+        "16-bit-pgm",
+        "palette",
+        "clear-palette",
+        "clear",
+        "cmyk",
+        "broken-exif",
+    ],
 )
 def test_every_mode_becomes_the_colour_a_person_sees(content, colour):
     assert decode(content).getpixel((1, 1)) == colour
@@ -47,3 +57,16 @@ def test_what_is_not_a_whole_image_says_why():
     ]:
         with pytest.raises(UnreadableError, match=reason):
             decode(content)
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "GIF", "WEBP", "TIFF", "BMP", "AVIF"])
+@pytest.mark.filterwarnings("ignore")
+def test_a_file_damaged_anywhere_decodes_or_is_unreadable(kind):
+    whole, unreadable = saved(Image.effect_noise((32, 32), 50).convert("RGB"), kind), 0
+    for cut in range(0, len(whole), len(whole) // 20):
+        for content in (whole[:cut], whole[:cut].ljust(len(whole), b"\0")):
+            try:
+                assert decode(content).mode == "RGB"
+            except UnreadableError:
+                unreadable += 1
+    assert unreadable > 5

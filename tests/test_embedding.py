@@ -66,3 +66,21 @@ def test_shards_are_kept_by_precision_and_a_damaged_one_is_dropped(own_cache):
     assert "a" not in EmbeddingCache("model", "bfloat16")
     first.write_bytes(first.read_bytes()[:-4])
     assert ["a" in (cut := EmbeddingCache("model", "float32")), "c" in cut] == [False, True]
+
+
+def test_a_file_that_changes_after_it_was_hashed_does_not_enter_the_cache(tmp_path, cluster):
+    root = shutil.copytree(prepare(write_sweep(tmp_path)).images["digits"].root, tmp_path / "copy")
+    Image.new("RGB", (32, 32), "olive").save(image := root / "printed/3/000.png")
+    preparation = prepare(write_sweep(tmp_path, dataset={"name": "digits", "root": "copy"}))
+    image.write_bytes(b"")
+    with pytest.raises(InputError, match=r"000\.png: changed while the sweep ran"):
+        embed(preparation, cluster)
+
+
+def test_domains_too_small_to_split_are_refused_together_before_embedding(tmp_path):
+    for name in ("printed/1", "printed/2", "outlined/1", "outlined/2"):
+        (tmp_path / name).mkdir(parents=True)
+        (tmp_path / name / "a.png").write_text(name)
+    keys = {"scenarios": [{"sources": "printed", "target": "outlined"}], "trials": 1}
+    with pytest.raises(InputError, match=r"(?s)outlined has too few.*printed has too few"):
+        prepare(write_sweep(tmp_path, dataset={"name": "digits", "root": "."}, **keys))

@@ -1,6 +1,8 @@
 """Finding and splitting images. Nothing is decoded at this stage, so the files hold any bytes."""
 
+import os
 import random
+import sys
 from collections import Counter
 from pathlib import Path
 
@@ -10,7 +12,7 @@ from harness.digests import file_digests
 from harness.errors import InputError
 from harness.images.collection import load_images
 from harness.images.discovery import parse_list
-from harness.images.record import describe, splits_csv
+from harness.images.record import describe, splits_csv, warnings
 from harness.images.splits import Image, split
 from harness.schema.sweep_file import Dataset
 
@@ -231,3 +233,39 @@ def test_a_replaced_file_gets_a_new_digest_and_an_untouched_one_is_not_read(root
     after = file_digests(paths, root)
     assert [path for path in paths if after[path] != before[path]] == [paths[0]]
     assert [path for path in opened if path.suffix == ".jpg"] == [paths[0]]
+
+
+def test_a_raw_folder_is_a_class_only_in_every_domain_and_a_lone_class_is_warned_of(root):
+    clean = splits_csv(found := load(root))
+    assert next(warnings(found)).startswith("mine: only one domain has bed.")
+    assert splits_csv(load(tree(root, {"Art/raw": 3}))) == clean
+    assert "raw" in load(tree(root, {"Real World/raw": 3})).classes
+
+
+@pytest.mark.parametrize(
+    ("folders", "message"),
+    [
+        ("art/train/cat art/test/cat real_world/train/cat", "test, train are parts, not classes"),
+        ("art/cats art/dogs real_world/cat real_world/dog", r"none of its classes \(cats, dogs\)"),
+    ],
+)
+def test_folders_that_cannot_be_the_classes_are_refused(tmp_path, folders, message):
+    with pytest.raises(InputError, match=message):
+        load(tree(tmp_path, dict.fromkeys(folders.split(), 5)))
+
+
+def test_a_list_may_name_strays_and_its_bad_lines_come_together(tmp_path):
+    (path := tmp_path / "list.txt").write_text("a/cat/Thumbs.db 0\n.DS_Store\na/cat/1.jpg 0\n")
+    assert [number for number, _ in parse_list(path)] == [3]
+    path.write_text("one\na/cat/1.jpg 0\ntwo\n")
+    with pytest.raises(InputError, match=r"line 1: .*line 3: "):
+        parse_list(path)
+    os.truncate(path, 200_000_001)
+    with pytest.raises(InputError, match="over 200,000,000 bytes"):
+        parse_list(path)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_name_that_is_not_text_can_be_reported(root):
+    (root / "Art/TV" / os.fsdecode(b"bad\xe9.jpg")).symlink_to("nowhere")
+    assert "Art/TV/bad?.jpg (cannot be read)" in next(warnings(load(root)))

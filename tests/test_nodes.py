@@ -1,6 +1,7 @@
 """Ray clusters of several nodes, on loopback, and the file for Ray's launcher."""
 
 import json
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -26,6 +27,8 @@ def test_the_launchers_file_meets_rays_schema_and_opens_nothing():
     # Ray's own security group would admit SSH from anywhere.
     assert all(kind["node_config"]["SecurityGroupIds"] for kind in (head, worker))
     assert "0.0.0.0" not in text
+    # Or fetching the results would leave them behind.
+    assert not re.search("runs|reports|mlflow", " ".join(config["rsync_exclude"]))
     assert "--dashboard-host=127.0.0.1" in config["head_start_ray_commands"][-1]
 
 

@@ -213,3 +213,9 @@ def test_no_fold_is_scored_on_what_it_was_fitted_on():
     for fitted, scored, whole in zip(fold.sources, fold.scored, task.sources, strict=True):
         assert (len(fitted.y), len(scored.y)) == (len(whole.y) * 4 // 5, len(whole.y) // 5)
         assert torch.cdist(fitted.x, scored.x).min() > 0.1
+
+
+def test_lack_of_memory_is_not_recorded_as_the_methods_failure(run):
+    methods = {"lads": {"params": {"hidden_ratio": 1e12}}}
+    with pytest.raises(RuntimeError, match="memory"):
+        run(sweep={"methods": methods})

@@ -1,8 +1,11 @@
 """Copying the ledger to a real MLflow database, across stops and longer sweeps."""
 
 import socket
+import sqlite3
 from collections import Counter
+from contextlib import closing
 
+import pytest
 from mlflow import MlflowClient
 from sweeping import drain, embed, prepare, write_sweep
 
@@ -42,11 +45,23 @@ def test_a_stopped_and_then_extended_sweep_has_each_run_once(tmp_path, cluster):
     }
 
 
-def test_a_dead_server_fails_no_sweep_and_its_password_is_not_shown(tmp_path, cluster, monkeypatch):
+@pytest.mark.parametrize(
+    "uri",
+    ["http://me:s3cret@HOST", "me:s3cret@HOST", "http://me:s3cret x@HOST", "http://s3cret@HOST"],
+)
+def test_a_dead_server_fails_no_sweep_and_no_password_is_shown(tmp_path, cluster, monkeypatch, uri):
     with socket.socket() as unanswered:
         unanswered.bind(("127.0.0.1", 0))
-        uri = f"http://me:s3cret@127.0.0.1:{unanswered.getsockname()[1]}"
-        monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
+        host = f"127.0.0.1:{unanswered.getsockname()[1]}"
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", uri.replace("HOST", host))
         tracker = track(tmp_path, cluster, trials=1)
     assert "127.0.0.1" in tracker.failure
     assert "s3cret" not in tracker.failure + tracker.uri
+
+
+def test_the_database_is_in_the_work_directory_whatever_that_is_called(tmp_path, cluster):
+    (folder := tmp_path / "a%20b?c é").mkdir()
+    assert track(folder, cluster, trials=1).failure is None
+    with closing(sqlite3.connect(folder / "mlflow.db")) as database:
+        assert database.execute("select count(*) from runs").fetchone() == (3,)
+    assert list(tmp_path.iterdir()) == [folder]

@@ -53,7 +53,7 @@ class Cluster(ExitStack):
         return [node for node in start.live_nodes() if node.cpus and (node.gpus or not gpu)]
 
 
-def explain(trace: str) -> str:
+def explain(trace: str, to_save_memory: str = OUT_OF_MEMORY) -> str:
     """Why a worker gave no answer, in one line, with the way out where there is one."""
     errors = re.findall(r"^(?:\w+\.)*(\w*(?:Error|Exception): .*)", trace, re.MULTILINE)
     reason = (errors or trace.strip().splitlines()[:1] or ["no reason given"])[-1][:200].rstrip(
@@ -61,4 +61,4 @@ def explain(trace: str) -> str:
     )
     if "No module named" in reason:
         return f"{reason}; install the same landa on every node"
-    return f"{reason}; {OUT_OF_MEMORY}" if "memory" in reason.lower() else reason
+    return f"{reason}; {to_save_memory}" if re.search("(?i)memory|alloc", reason) else reason

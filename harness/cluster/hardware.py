@@ -1,12 +1,33 @@
 """The device and precision of a sweep: settled once, since they are part of every result's key."""
 
 from functools import partial
+from pathlib import Path
 
 import torch
 
 from harness.cluster import Cluster
 from harness.errors import InputError
-from harness.schema.manifest import Compute
+from harness.schema.manifest import Compute, Manifest
+from harness.schema.sweep_file import SweepFile
+
+
+def settle_compute(cluster: Cluster, file: SweepFile, manifest: Path) -> Compute:
+    """`manifest` is where the sweep's last run left one, if it has run."""
+    try:
+        last = Manifest.load(manifest).cells[0].compute
+    except InputError:
+        return resolve_compute(cluster, file.device, file.precision)
+    device, precision = file.device, file.precision
+    if cluster.address and last.device == "cuda" and device != "cpu":
+        # Its GPUs may be down for the moment: wait for them, and do not start again on the CPUs.
+        device, precision = "cuda", last.precision if precision == "auto" else precision
+    if (compute := resolve_compute(cluster, device, precision)) != last:
+        cluster.tell(
+            f"This sweep last ran on {last.device} in {last.precision}, and now on "
+            f"{compute.device} in {compute.precision}, so it starts afresh. To go on with the "
+            f"earlier results, --set device={last.device} --set precision={last.precision}."
+        )
+    return compute
 
 
 def resolve_compute(cluster: Cluster, device: str, precision: str) -> Compute:

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import time
 from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from itertools import islice
@@ -21,6 +22,8 @@ log = logging.getLogger(__name__)
 
 # An actor serves this many cores from one copy of its object, each core with an item of its own.
 MAX_LANES = 8
+OUT_OF_MEMORY = "each core embeds a batch of its own, so lower --workers"
+SLOW_START = 120.0  # seconds
 
 
 class Seat(NamedTuple):
@@ -62,6 +65,7 @@ def pool_map(
     with Supply(cluster, gpu) as supply:
         supply.wait()  # which connects
         pool, fresh = _Pool(ray.put(build), gpu), iter(items)
+        stalled = time.monotonic() + SLOW_START
         try:
             while True:
                 places = seats(supply.wait(), gpu, cluster.workers)
@@ -75,6 +79,14 @@ def pool_map(
                     continue
                 if supply.is_elastic:
                     supply.want_more(bool(pool.waiting) and not pool.starting)
+                if pool.running:
+                    stalled = time.monotonic() + SLOW_START
+                elif time.monotonic() > stalled:
+                    stalled = math.inf
+                    cluster.tell(
+                        "No embedding worker has come up yet. One takes a node's free GPU and up "
+                        f"to {MAX_LANES} of its cores: on a busy cluster, ask for fewer --workers."
+                    )
                 yield from pool.collect()
         finally:
             for seat in list(pool.actors):
@@ -139,9 +151,8 @@ class _Pool:
             seat, item, failures = self.running[call]
             self.running[call] = (seat, item, failures := failures + 1)
         if failures > RETRIES:
-            raise InputError(
-                f"a worker failed {failures} times on one task ({explain(str(error))})"
-            )
+            reason = explain(str(error), OUT_OF_MEMORY)
+            raise InputError(f"a worker failed {failures} times on one task ({reason})")
         self.drop(seat)
 
     def drop(self, seat: Seat) -> None:

@@ -28,6 +28,25 @@ def templates(cell: CellPlan) -> list[str]:
     return [CLASS_NAME, *cell.prompts.values(), *METHODS[cell.method].prompts, *control]
 
 
+def require_parts(found: ImageSet, cells: Sequence[CellPlan]) -> None:
+    """Refuse a domain that is too small for a part that some cell reads."""
+    wanted = set()
+    for cell in cells:
+        validates = cell.space and cell.rule == "source_validation"
+        parts = ("train", "test", "validation") if validates else ("train", "test")
+        wanted |= {(source, part) for source in cell.sources for part in parts}
+        wanted |= set() if cell.whole_target else {(cell.target, "test")}
+        wanted |= {(cell.target, "train")} if cell.rule == "oracle" else set()
+    if lacking := sorted(wanted - {(image.domain, image.part) for image in found.images}):
+        raise InputError(
+            *(
+                f"{found.spec.name}: {domain} has too few images to have a {part} part; "
+                f"a class is split only if it has {SMALLEST_SPLIT} different images or more"
+                for domain, part in lacking
+            )
+        )
+
+
 @dataclass
 class Assembler:
     """Cuts one data set's embeddings under one backbone into `blocks`, which cells share."""
@@ -45,9 +64,6 @@ class Assembler:
         prompts = cell.prompts if method.reads_prompts else {}
         train = {source: self._images(source, ("train", "validation")) for source in fitted}
         test = {source: self._images(source, ("test",)) for source in cell.sources}
-        if cell.space and cell.rule == "source_validation":
-            for source in cell.sources:
-                self._select(source, ("validation",))
         test[cell.target] = self._images(cell.target, scored)
         unrelated = cell.control.prompt if cell.control else None
         peeks = cell.rule == "oracle"
@@ -83,13 +99,7 @@ class Assembler:
         return self._names[what]
 
     def _select(self, domain: str, parts: Sequence[str]) -> list[Image]:
-        chosen = [i for i in self.images.images if i.domain == domain and i.part in parts]
-        if not chosen:
-            raise InputError(
-                f"{self.images.spec.name}: {domain} has too few images to have a {parts[0]} part; "
-                f"a class is split only if it has {SMALLEST_SPLIT} different images or more"
-            )
-        return chosen
+        return [i for i in self.images.images if i.domain == domain and i.part in parts]
 
     def _text(self, template: str) -> str:
         if (template,) not in self._names:

@@ -21,12 +21,19 @@ def decode(content: bytes) -> Image.Image:
         image.load()
     except UnidentifiedImageError:
         raise UnreadableError("not an image" if content else "empty") from None
-    except (OSError, SyntaxError, ValueError, EOFError, Image.DecompressionBombError) as error:
+    except (
+        OSError,
+        SyntaxError,
+        ValueError,
+        EOFError,
+        RuntimeError,
+        Image.DecompressionBombError,
+    ) as error:
         raise UnreadableError(str(error)) from None
     # Broken EXIF raises all manner of errors, and leaves the pixels good.
     with suppress(Exception):
         ImageOps.exif_transpose(image, in_place=True)
-    if image.mode.startswith("I;16"):
+    if image.mode.startswith("I;16") or (image.mode, image.format) == ("I", "PPM"):
         # Pillow would clip 16-bit grey at 255, which turns the picture white.
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
     if image.has_transparency_data:

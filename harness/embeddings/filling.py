@@ -1,5 +1,6 @@
 """Embedding whatever a cache lacks, on a pool of Ray actors."""
 
+import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import partial
@@ -11,6 +12,7 @@ import numpy as np
 from harness.cluster import Cluster
 from harness.embeddings.cache import EmbeddingCache, text_key
 from harness.embeddings.checkpoints import Checkpoint
+from harness.errors import InputError
 from harness.images.splits import Image
 from harness.schema.manifest import Compute
 
@@ -68,4 +70,14 @@ def _batches(prompts: Mapping[str, str], files: Mapping[str, Path]) -> Iterator[
         yield prompts
     keys = list(files)
     for start in range(0, len(keys), SHARD_SIZE):
-        yield {key: files[key].read_bytes() for key in keys[start : start + SHARD_SIZE]}
+        yield {key: _read(files[key], key) for key in keys[start : start + SHARD_SIZE]}
+
+
+def _read(path: Path, key: str) -> bytes:
+    """Other bytes under this key would mislead every later sweep."""
+    content = path.read_bytes()
+    if hashlib.sha256(content).hexdigest() != key:
+        raise InputError(
+            f"{path}: changed while the sweep ran; run it again once the copy is whole"
+        )
+    return content

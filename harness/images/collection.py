@@ -1,7 +1,8 @@
 """A data set as found on disk: its classes, and its images with their labels and parts."""
 
+import os
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,10 +12,11 @@ from harness.images import catalog
 from harness.images.discovery import Found, from_folder, from_lists
 from harness.images.folders import find_root
 from harness.images.splits import Image, split
-from harness.names import fold, spoken
+from harness.names import fold, printable, spoken
 from harness.schema.sweep_file import Dataset
 
 MAX_SKIPPED = 0.05  # of a domain
+SPLIT_FOLDERS = {"train", "test", "val", "valid", "validation"}
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,8 @@ class ImageSet:
 
     def relative(self, path: Path) -> str:
         """A file's name in reports, which should not depend on where the data set lies."""
-        return (path.relative_to(self.root) if path.is_relative_to(self.root) else path).as_posix()
+        own = path.relative_to(self.root) if path.is_relative_to(self.root) else path
+        return printable(own.as_posix())
 
 
 def load_images(spec: Dataset, needed: Collection[str]) -> ImageSet:
@@ -75,6 +78,8 @@ def load_images(spec: Dataset, needed: Collection[str]) -> ImageSet:
             )
     problems.raise_if_any()
 
+    if not spec.classes:
+        found = _without_raw(found)
     classes = _classes(found, spec.classes)
     labels = {fold(name): label for label, name in enumerate(classes)}
     wanted = sorted(
@@ -91,7 +96,9 @@ def load_images(spec: Dataset, needed: Collection[str]) -> ImageSet:
     ]
     images = split(images, spec.split_seed, official=bool(spec.lists and spec.lists.test))
     skipped = [
-        Skipped(path, domain, "missing") for domain, _, path, _ in wanted if path not in digests
+        Skipped(path, domain, "cannot be read" if os.path.lexists(path) else "missing")
+        for domain, _, path, _ in wanted
+        if path not in digests
     ]
     return ImageSet(
         spec,
@@ -102,7 +109,13 @@ def load_images(spec: Dataset, needed: Collection[str]) -> ImageSet:
     ).checked()
 
 
-def _classes(found: Mapping[str, Iterable[Found]], only: list[str] | None) -> tuple[str, ...]:
+def _without_raw(found: Mapping[str, list[Found]]) -> dict[str, list[Found]]:
+    """Copies keep a folder `raw` of originals. It is a class only if every domain has one."""
+    rest = {d: [f for f in files if fold(f.class_folder) != "raw"] for d, files in found.items()}
+    return dict(found) if all(len(rest[d]) < len(found[d]) for d in found) else rest
+
+
+def _classes(found: Mapping[str, list[Found]], only: list[str] | None) -> tuple[str, ...]:
     """The classes of all domains together, so that a domain without one shifts no label."""
     problems = Problems()
     spellings: dict[str, set[str]] = {}
@@ -112,6 +125,17 @@ def _classes(found: Mapping[str, Iterable[Found]], only: list[str] | None) -> tu
             spellings.setdefault(fold(folder), set()).add(spoken(folder))
             if (twin := first.setdefault(fold(folder), folder)) != folder:
                 problems.add(f"{domain}: {twin} and {folder} name one class; merge or rename them")
+    keys = {domain: {fold(file.class_folder) for file in files} for domain, files in found.items()}
+    for domain, own in keys.items():
+        others = [theirs for other, theirs in keys.items() if other != domain]
+        folders = abridge(sorted({file.class_folder for file in found[domain]}))
+        if own <= SPLIT_FOLDERS:
+            problems.add(f"{domain}: {folders} are parts, not classes; give such a split as lists")
+        elif others and not any(own & theirs for theirs in others):
+            problems.add(
+                f"{domain}: none of its classes ({folders}) is in another domain; "
+                "images belong in <root>/<domain>/<class>/, with classes named alike"
+            )
     # Of `AlarmClock` and `Alarm_Clock`, the longer has the words apart.
     names = {key: max(sorted(spellings[key]), key=len) for key in sorted(spellings)}
     for name in only or ():

@@ -75,7 +75,7 @@ def parse_list(path: Path) -> list[tuple[int, PurePosixPath]]:
         raise InputError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise InputError(f"{path}: is not UTF-8 text; save it as that") from None
-    entries = []
+    entries, wrong = [], []
     for number, line in enumerate(map(str.strip, lines), start=1):
         if not line or line.startswith("#"):
             continue
@@ -83,19 +83,26 @@ def parse_list(path: Path) -> list[tuple[int, PurePosixPath]]:
         *head, label = line.rsplit(maxsplit=1)
         name = head[0] if head and re.fullmatch(r"-?\d+", label) else line
         entry = PurePosixPath(name.strip('"').replace("\\", "/"))
+        if any(map(is_stray, entry.parts[-2:])):
+            continue
         if len(entry.parts) < 2 or entry.suffix.lower() not in SUFFIXES or "\0" in name:
-            raise InputError(
-                f"{path}: line {number}: expected `domain/class/image.jpg label`, not {line[:80]!r}"
+            wrong.append(
+                f"line {number}: expected `domain/class/image.jpg label`, not {line[:80]!r}"
             )
-        if not any(map(is_stray, entry.parts[-2:])):
-            entries.append((number, entry))
+        entries.append((number, entry))
+    if wrong:
+        raise InputError(f"{path}: {abridge(wrong)}")
     if not entries:
         raise InputError(f"{path}: names no images")
     return entries
 
 
 def _images(folder: Path) -> Iterator[Path]:
-    for parent, folders, files in os.walk(folder):
+    def refuse(error: OSError) -> None:
+        if isinstance(error, PermissionError):  # a file beside the class folders is no problem
+            raise InputError(f"{error.filename}: {error.strerror}, so its images cannot be counted")
+
+    for parent, folders, files in os.walk(folder, onerror=refuse):
         folders[:] = [name for name in folders if not is_stray(name)]
         paths = (Path(parent, name) for name in files if not is_stray(name))
         yield from (path for path in paths if path.suffix.lower() in SUFFIXES)

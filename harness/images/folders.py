@@ -78,4 +78,4 @@ def find_root(path: Path, domains: Collection[str]) -> Folder:
 
 
 def is_stray(name: str) -> bool:
-    return name.startswith(".") or name == "__MACOSX"
+    return (name.startswith(".") and name != "..") or name.lower() in ("__macosx", "thumbs.db")

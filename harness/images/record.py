@@ -43,5 +43,15 @@ def warnings(found: ImageSet) -> Iterator[str]:
     if wrong := miscounts(found):
         yield f"This copy of {found.spec.name} is not the whole set. It has {'; '.join(wrong)}."
     if found.skipped:
-        names = abridge(f"{found.relative(s.path)} ({s.reason})" for s in found.skipped)
-        yield f"{found.spec.name}: skipped {len(found.skipped)} of its images: {names}."
+        names = abridge((f"{found.relative(s.path)} ({s.reason})" for s in found.skipped), 20)
+        yield (
+            f"{found.spec.name}: skipped {len(found.skipped)} of its images: {names}. "
+            "The recorded split, under runs/, lists every one."
+        )
+    homes = Counter(label for label, _ in {(image.label, image.domain) for image in found.images})
+    lonely = [name for label, name in enumerate(found.classes) if homes[label] == 1]
+    if lonely and len({image.domain for image in found.images}) > 1:
+        yield (
+            f"{found.spec.name}: only one domain has {abridge(lonely)}. If that is a stray folder "
+            "or a misspelling, mend it or set dataset.classes."
+        )

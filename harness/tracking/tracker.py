@@ -8,6 +8,7 @@ import threading
 import time
 from types import TracebackType
 from typing import TYPE_CHECKING, Self
+from urllib.parse import quote, unquote
 
 from harness.schema.manifest import Manifest
 from harness.storage import Workdir
@@ -29,8 +30,8 @@ class Tracker:
         self._manifest = manifest
         elsewhere = os.environ.get("MLFLOW_TRACKING_URI")
         self._database = None if elsewhere else workdir.mlflow
-        self._uri = elsewhere or f"sqlite:///{workdir.mlflow}"
-        self.uri = _without_password(self._uri)
+        self._uri = elsewhere or f"sqlite:///{quote(str(workdir.mlflow))}"
+        self.uri = _without_password(self._uri, self._uri)
         self.failure: str | None = None
         self._latest: dict[int, Standing] = {}
         self._copied: dict[int, Standing] = {}
@@ -86,12 +87,17 @@ class Tracker:
                 self._experiment.stop()
             self.failure = None
         except Exception as error:  # whatever a database or a server may raise
-            self.failure = _without_password(str(error)).partition("\n")[0][:300]
+            self.failure = _without_password(str(error), self._uri).partition("\n")[0][:300]
             log.warning("MLflow: %s", self.failure)
             # A call that failed may still have arrived: look again before writing again.
             self._experiment, self._copied = None, {}
 
 
-def _without_password(text: str) -> str:
-    text = re.sub(r"(://[^:/\s]*):\S*@", r"\1:***@", text)
-    return re.sub(r"(?i)\b(password|passwd|pwd|token)=[^&;\s]*", r"\1=***", text)
+def _without_password(text: str, uri: str) -> str:
+    """`text` without whatever in `uri` may be a secret, however ill-formed that is."""
+    login = uri.split("://", 1)[-1].rpartition("@")[0] if not uri.startswith("sqlite") else ""
+    secrets = re.findall(r"(?i)\b(?:password|passwd|pwd|token)=([^&;]+)", uri)
+    for secret in filter(None, [login.split(":", 1)[-1], *secrets]):
+        for spelling in (secret, quote(secret), unquote(secret)):
+            text = text.replace(spelling, "***")
+    return text

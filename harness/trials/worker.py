@@ -1,5 +1,6 @@
 """Running one job, on whichever machine Ray chose."""
 
+import re
 import time
 import traceback
 from collections.abc import Mapping
@@ -39,9 +40,9 @@ class Worker:
         started, clock = time.time(), time.perf_counter()
         try:
             found = (self._search if job.rule else self._view if job.view else self._refit)(job)
-        except (MemoryError, torch.OutOfMemoryError, torch.AcceleratorError):
-            raise  # The machine's failure, not the method's: Tune retries, and nothing is recorded.
         except Exception as error:
+            if _is_the_machines(error):
+                raise  # The job is tried again, and nothing is recorded.
             traceback.print_exc()
             found = {"error": f"{type(error).__name__}: {error}"}
         seconds = time.perf_counter() - clock
@@ -113,6 +114,13 @@ class Worker:
         """What a method says it does not read has no name, and is empty."""
         nothing = {"x": torch.empty(0, 0), "y": torch.empty(0, dtype=torch.int64)}
         return self._tensors(name, job.compute.device) if name else nothing
+
+
+def _is_the_machines(error: Exception) -> bool:
+    """And not the method's. On a CPU and in CUDA's libraries, lack of memory has no type."""
+    kinds = (MemoryError, torch.OutOfMemoryError, torch.AcceleratorError)
+    words = r"allocate memory|not enough memory|out of memory|ALLOC_FAILED"
+    return isinstance(error, kinds) or bool(re.search(words, str(error)))
 
 
 def _accuracy(predicted: Tensor, y: Tensor) -> float:
