@@ -36,8 +36,12 @@ def class_alignment(
     z: Tensor, y: Tensor, text: Tensor, logit_scale: float, class_weights: Tensor | None = None
 ) -> Tensor:
     """Eq. 2: the cross-entropy of s · z·t(c). `class_weights` is (sources, classes)."""
-    logits = z.flatten(0, 1) @ (logit_scale * text).T
-    losses = cross_entropy(logits, y.flatten(), reduction="none").view_as(y)
+    return mean_cross_entropy(z.flatten(0, 1) @ (logit_scale * text).T, y, class_weights)
+
+
+def mean_cross_entropy(logits: Tensor, y: Tensor, class_weights: Tensor | None = None) -> Tensor:
+    """Eq. 2 from its logits."""
+    losses = cross_entropy(logits.flatten(0, -2), y.flatten(), reduction="none").view_as(y)
     if class_weights is None:
         return losses.mean(dim=1)
     weights = class_weights.gather(1, y)

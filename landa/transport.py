@@ -24,10 +24,14 @@ class Cost:
 
     def __call__(self, a: Tensor, y_a: Tensor, b: Tensor, y_b: Tensor) -> Tensor:
         """From (..., n, d) and (..., m, d), with their labels, to (..., n, m) in their type."""
-        rows = self._between_classes.to(a.dtype)[y_a]
-        classes = rows.gather(-1, y_b[..., None, :].expand(*y_a.shape, -1))
         squares = torch.linalg.vecdot(a, a)[..., :, None] + torch.linalg.vecdot(b, b)[..., None, :]
-        distances = torch.add(squares + classes, a @ b.mT, alpha=-2)
+        return self.of_products(squares, a @ b.mT, y_a, y_b)
+
+    def of_products(self, squares: Tensor, inner: Tensor, y_a: Tensor, y_b: Tensor) -> Tensor:
+        """The same, from ‖a_i‖² + ‖b_j‖² and a_i·b_j."""
+        rows = self._between_classes.to(inner.dtype)[y_a]
+        classes = rows.gather(-1, y_b[..., None, :].expand(*y_a.shape, -1))
+        distances = torch.add(squares + classes, inner, alpha=-2)
         return (distances * self._scale).clamp(max=MAX_EXPONENT).exp()
 
 
@@ -41,6 +45,13 @@ def distribution_consistency(
     """
     first, second = torch.triu_indices(len(z), len(z), offset=1, device=z.device)
     costs = cost(z.index_select(0, first), y[first], z.index_select(0, second), y[second])
-    plans = sinkhorn(costs, zeta, cost.spread, iterations)
+    return entropic_transport(costs, cost.spread, zeta, iterations)
+
+
+def entropic_transport(
+    costs: Tensor, spread: float, zeta: float, iterations: int
+) -> tuple[Tensor, Tensor]:
+    """Eq. 5 from its costs, (pairs, batch, batch)."""
+    plans = sinkhorn(costs, zeta, spread, iterations)
     entropy = -(plans * plans.clamp_min(1e-30).log_()).sum()
     return (costs * plans).sum() - entropy / zeta, marginal_error(plans).amax()

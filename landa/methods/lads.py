@@ -8,8 +8,15 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from landa.classifier import Average, Classifier
-from landa.losses import class_alignment, domain_alignment, inverse_frequencies, text_directions
+from landa.losses import (
+    class_alignment,
+    domain_alignment,
+    inverse_frequencies,
+    mean_cross_entropy,
+    text_directions,
+)
 from landa.probe import PROBE_SPACE, Probing
+from landa.products import products
 from landa.space import Choice, Milestones, Positive, Range, Share, Space, Weight
 from landa.task import Task
 from landa.training import Augmenting, Objective
@@ -48,10 +55,16 @@ class Lads(Augmenting, Probing):
         text = task.prompt_text[CLASS_PROMPT]
 
         def terms(x: Tensor, output: Tensor, y: Tensor) -> dict[str, Tensor]:
-            da = domain_alignment(x, output, y, directions).sum()
-            ca = class_alignment(
-                normalize(output, dim=-1), y, text, self.logit_scale, weights
-            ).sum()
+            if task.precision == torch.float32:
+                da = domain_alignment(x, output, y, directions).sum()
+                z = normalize(output, dim=-1)
+                ca = class_alignment(z, y, text, self.logit_scale, weights).sum()
+            else:
+                taken = products(output, x, y, directions, text, task.precision)
+                da = taken.domain_alignment().sum()
+                ca = mean_cross_entropy(
+                    self.logit_scale * taken.normalised().text, y, weights
+                ).sum()
             loss = self.alpha * da + (1 - self.alpha) * ca
             return {"loss": loss, "domain_alignment": da, "class_alignment": ca}
 

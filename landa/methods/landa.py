@@ -1,5 +1,6 @@
 """LanDA (Wang, Zhang, Wang and Zhu, arXiv 2401.14148)."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import ClassVar, Literal
 
@@ -10,12 +11,13 @@ from torch.nn.functional import normalize
 from landa.augmenters import Augmenters
 from landa.classifier import Classifier, nearest_text
 from landa.distances import Weighting, bound_term, source_weights
-from landa.losses import class_alignment, domain_alignment, text_directions
+from landa.losses import class_alignment, domain_alignment, mean_cross_entropy, text_directions
 from landa.probe import PROBE_SPACE, Probing
+from landa.products import products
 from landa.space import Choice, Count, Positive, Range, Share, Space, Weight
 from landa.task import Task
 from landa.training import Augmenting, Objective
-from landa.transport import Cost, distribution_consistency
+from landa.transport import Cost, distribution_consistency, entropic_transport
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,18 +67,29 @@ class Landa(Augmenting, Probing):
         """Eq. 6, summed over the sources. Each pair's transport term is counted once."""
         directions, cost = text_directions(task), Cost(task.class_text, self.lam, self.sigma)
 
-        def terms(x: Tensor, output: Tensor, y: Tensor) -> dict[str, Tensor]:
+        paired = self.gamma > 0 and len(task.sources) > 1
+        solver = (self.zeta, self.sinkhorn_iterations)
+
+        def plain(x: Tensor, output: Tensor, y: Tensor) -> Iterator[Tensor]:
             z = _extend(output, self.normalise)
-            da = domain_alignment(x, z, y, directions).sum()
-            ca = class_alignment(z, y, task.class_text, self.logit_scale).sum()
-            loss = (self.alpha * da + self.beta * ca) * (
-                y.shape[1] if self.reduction == "sum" else 1
-            )
+            yield domain_alignment(x, z, y, directions).sum()
+            yield class_alignment(z, y, task.class_text, self.logit_scale).sum()
+            yield from distribution_consistency(z, y, cost, *solver) if paired else ()
+
+        def fast(x: Tensor, output: Tensor, y: Tensor) -> Iterator[Tensor]:
+            z = products(output, x, y, directions, task.class_text, task.precision, paired)
+            z = z.normalised() if self.normalise else z
+            yield z.domain_alignment().sum()
+            yield mean_cross_entropy(self.logit_scale * z.text, y).sum()
+            yield from entropic_transport(z.costs(y, cost), cost.spread, *solver) if paired else ()
+
+        def terms(x: Tensor, output: Tensor, y: Tensor) -> dict[str, Tensor]:
+            da, ca, *transport = (plain if task.precision == torch.float32 else fast)(x, output, y)
+            batch = y.shape[1] if self.reduction == "sum" else 1
+            loss = (self.alpha * da + self.beta * ca) * batch
             found = {"loss": loss, "domain_alignment": da, "class_alignment": ca}
-            if self.gamma > 0 and len(x) > 1:
-                dc, error = distribution_consistency(
-                    z, y, cost, self.zeta, self.sinkhorn_iterations
-                )
+            if transport:
+                dc, error = transport
                 found["loss"] = loss + self.gamma * dc
                 found |= {"distribution_consistency": dc, "marginal_error": error}
             return found
