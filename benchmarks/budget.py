@@ -1,0 +1,40 @@
+"""How many augmenter steps the whole paper takes: a count from the plan, with nothing run.
+
+    python -m benchmarks.budget
+
+A step on two sources counts as two thirds of one on three. Every winner is taken to need refits.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+from benchmarks.synthetic import MINI_DOMAINNET, OFFICE_HOME
+from harness.plan import all_cells, plan_sweep
+from harness.schema.loading import load_sweep
+from harness.schema.manifest import CellPlan
+
+SIZES = {"office_home": OFFICE_HOME, "mini_domainnet": MINI_DOMAINNET}
+
+
+def steps(cell: CellPlan, sources: Sequence[str]) -> float:
+    largest = max(SIZES[cell.dataset][source] for source in sources)
+    epoch = math.ceil(largest / cell.defaults["batch_size"])
+    return cell.defaults["epochs"] * epoch * len(sources) / 3
+
+
+def main() -> None:
+    totals: Counter[str] = Counter()
+    for cell in all_cells(plan_sweep(load_sweep("paper"))):
+        if "epochs" in cell.defaults:
+            refits = round(len(cell.seeds) * steps(cell, cell.sources))
+            folds = ([s for s in cell.sources if s != held] for held in cell.sources)
+            search = round(cell.own_trials * sum(steps(cell, fold) for fold in folds))
+            totals["Published settings"] += refits
+            totals["Searched"] += search + refits * len(cell.settings)
+    for name, count in totals.items():
+        print(f"{name}: {count:,} steps")
+
+
+if __name__ == "__main__":
+    main()
