@@ -34,7 +34,7 @@ class Task:
     class_text: Tensor  # (classes, d): t(c), the bare class names
     # (classes, d) for each template in the method's `prompts`.
     prompt_text: Mapping[str, Tensor] = field(default_factory=dict)
-    # The type of the augmenters' matrix products in training. All else is float32.
+    # The type of training's large matrix products. All else is float32.
     precision: torch.dtype = torch.float32
 
     def __post_init__(self) -> None:

@@ -1,0 +1,130 @@
+"""A whole sweep at Office-Home's size: 2 scenarios, 5 methods, 8 trials, 10 epochs, 1 seed.
+
+    python -m benchmarks.sweep
+
+The baseline has a Tuner a cell, with Ray's OptunaSearch and MLflow callback, and is given the
+trials that the harness tried. Both start from cached embeddings and a running Ray.
+"""
+
+import os
+import time
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import torch
+
+from benchmarks import plain
+from benchmarks.harnessed import lay_out, run, scratch
+from benchmarks.synthetic import OFFICE_HOME, World
+from harness.cluster import Cluster
+from harness.embeddings.arrays import Block
+from harness.schema.manifest import Cell
+from harness.trials.standing import Standing
+from harness.trials.worker import Worker
+from harness.variants import build_method
+from landa import Source, Target, Task
+
+TARGETS = ("art", "product")
+
+
+def _trial(config: dict[str, Any], cell: Cell, blocks: dict[str, Block]) -> dict[str, float]:
+    """Held-out source, or with `refit` one fit on all sources."""
+    torch.set_num_threads(1)
+    torch.manual_seed(0)
+    config = dict(config.get("choice", config))
+    refit, inputs = config.pop("refit", False), cell.inputs
+    method = build_method(cell.method, cell.defaults | config)
+
+    def domain(name: str, images: str) -> Source:
+        arrays = (blocks[images]["x"], blocks[images]["y"], blocks[inputs.text[name]]["x"])
+        return Source(name, *map(torch.tensor, arrays))
+
+    sources = tuple(domain(name, images) for name, images in inputs.train.items())
+    tests = [domain(name, images) for name, images in inputs.test.items()]
+    target = Target(cell.target, tests[-1].text)
+    task = Task(sources, target, torch.tensor(blocks[inputs.class_text]["x"]))
+    folds = [(task, tests)]
+    if not refit:
+        others = [tuple(s for s in sources if s is not held) for held in sources]
+        folds = [
+            (replace(task, sources=rest, target=Target(held.name, held.text)), [held])
+            for held, rest in zip(sources, others, strict=True)
+        ]
+    scores = []
+    for fold, scored in folds:
+        predict = plain.fit(method, fold)
+        scores += [(predict(d.x).argmax(dim=1) == d.y).float().mean().item() for d in scored]
+    return {"score": 100 * fmean(scores)}
+
+
+def baseline(standings: Sequence[Standing], blocks: dict[str, Block], folder: Path) -> list[float]:
+    """The selection score of each trial."""
+    from ray import tune
+    from ray.air.integrations.mlflow import MLflowLoggerCallback
+    from ray.tune.search.optuna import OptunaSearch
+
+    def tuner(cell: Cell, space: dict[str, Any], **options: Any) -> Any:
+        logger = MLflowLoggerCallback(f"sqlite:///{folder}/baseline.db", experiment_name="baseline")
+        return tune.Tuner(
+            tune.with_parameters(_trial, cell=cell, blocks=blocks),
+            param_space=space,
+            tune_config=tune.TuneConfig(metric="score", mode="max", reuse_actors=True, **options),
+            run_config=tune.RunConfig(storage_path=str(folder), callbacks=[logger], verbose=0),
+        ).fit()
+
+    scores = []
+    for standing in standings:
+        cell = standing.cell
+        if not cell.space:
+            _trial({"refit": True}, cell, blocks)
+            continue
+        points = [{n: (cell.defaults | t.changed)[n] for n in cell.space} for t in standing.search]
+        space = {
+            name: tune.choice(v) if isinstance(v, list) else tune.uniform(v["low"], v["high"])
+            for name, v in cell.space.items()
+        }
+        search = OptunaSearch(points_to_evaluate=points)
+        found = tuner(
+            cell,
+            space,
+            search_alg=search,
+            num_samples=len(points),
+            max_concurrent_trials=os.cpu_count(),
+        )
+        scores += [result.metrics["score"] for result in found]
+        refits = {entry.key: entry.changed for entry in standing.default + standing.tuned}
+        choices = [{"refit": True, **changed} for changed in refits.values()]
+        if tuner(cell, {"choice": tune.grid_search(choices)}).errors:
+            raise RuntimeError("a refit of the baseline failed")
+    return scores
+
+
+def main() -> None:
+    scenarios = [{"sources": [d for d in OFFICE_HOME if d != t], "target": t} for t in TARGETS]
+    keys = {"scenarios": scenarios, "trials": 8, "seeds": [0], "params": {"epochs": 10}}
+    cells, blocks = lay_out(World(OFFICE_HOME, 65), **keys)
+    with scratch() as folder, Cluster() as cluster:
+        cluster.nodes()
+        start = time.time()
+        schedule, middle = run(cells, partial(Worker, blocks), cluster, folder)
+        standings = list(schedule.standings.values())
+        scores = baseline(standings, blocks, folder)
+        ours, theirs = middle - start, time.time() - middle
+    print(f"Baseline {theirs:.0f} s, harness {ours:.0f} s in {cells[0].compute.precision}")
+    print(f"{theirs / ours:.1f}× the baseline")
+    own = fmean(trial.score or 0 for standing in standings for trial in standing.search)
+    print(f"Mean selection score: baseline {fmean(scores):.1f}, harness {own:.1f}")
+    spent: Counter[str] = Counter()
+    for standing in standings:
+        for result in {entry.key: entry.result for entry in standing.entries}.values():
+            spent[standing.cell.title] += round(result.seconds) if result else 0
+    print("The harness's seconds of fitting, over all workers:", dict(spent))
+
+
+if __name__ == "__main__":
+    main()
