@@ -2,7 +2,10 @@
 
 import argparse
 import io
+import os
+import signal
 import sys
+import threading
 from collections.abc import Callable
 from pathlib import Path
 
@@ -43,6 +46,7 @@ def exit_status(work: Callable[[], bool]) -> int:
     """Run `work`, which returns whether every cell is whole, and put what stops it into words."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # not every locale has an arrow
+    sys.unraisablehook = _keep_interrupts
     try:
         return DONE if work() else CELLS_FAILED
     except InputError as error:
@@ -54,3 +58,11 @@ def exit_status(work: Callable[[], bool]) -> int:
         print("Stopped. Finished work is kept: the same command goes on.", file=sys.stderr)
         return INTERRUPTED
     return BAD_INPUT
+
+
+def _keep_interrupts(lost: "sys.UnraisableHookArgs") -> None:
+    """Python drops a Ctrl-C that lands in a finaliser, such as one of Ray's. Send it again."""
+    if issubclass(lost.exc_type, KeyboardInterrupt):
+        threading.Timer(0.01, os.kill, (os.getpid(), signal.SIGINT)).start()
+    else:
+        sys.__unraisablehook__(lost)
