@@ -13,6 +13,7 @@ from torch.nn.functional import cosine_similarity, cross_entropy, normalize
 from torch.utils.data import DataLoader, TensorDataset
 
 from landa import Lads, Landa, Method, Task, ZeroShotAdapted
+from landa.methods.lads import CLASS_PROMPT
 from landa.probe import Probing
 
 Predict = Callable[[Tensor], Tensor]
@@ -60,17 +61,21 @@ def augmenters(method: Landa | Lads, task: Task) -> nn.ModuleList:
     )
     streams = [_endless(source.x, source.y, method.batch_size) for source in task.sources]
     directions = [task.target.text - source.text for source in task.sources]
+    is_landa = isinstance(method, Landa)
+    text = task.class_text if is_landa else task.prompt_text[CLASS_PROMPT]
+    counts = (source.y.bincount(minlength=len(text)).clamp_min(1) for source in task.sources)
+    weights = [None if is_landa else 1 / own for own in counts]
     steps = -(-max(len(source.y) for source in task.sources) // method.batch_size)
     for _ in range(method.epochs):
         for _ in range(steps):
             loss, extended = torch.zeros((), device=task.device), []
-            for network, stream, direction in zip(networks, streams, directions, strict=True):
-                x, y = next(stream)
+            for k, network in enumerate(networks):
+                x, y = next(streams[k])
                 z = normalize(output := network(x), dim=-1)
-                moved = (z if isinstance(method, Landa) else output) - x
+                moved = (z if is_landa else output) - x
                 beta = method.beta if isinstance(method, Landa) else 1 - method.alpha
-                loss += method.alpha * (1 - cosine_similarity(moved, direction[y])).mean()
-                loss += beta * cross_entropy(method.logit_scale * z @ task.class_text.T, y)
+                loss += method.alpha * (1 - cosine_similarity(moved, directions[k][y])).mean()
+                loss += beta * cross_entropy(method.logit_scale * z @ text.T, y, weights[k])
                 extended.append((z, y))
             if isinstance(method, Landa):
                 for one, other in combinations(extended, 2):

@@ -47,7 +47,8 @@ def _trial(config: dict[str, Any], cell: Cell, blocks: dict[str, Block]) -> dict
     sources = tuple(domain(name, images) for name, images in inputs.train.items())
     tests = [domain(name, images) for name, images in inputs.test.items()]
     target = Target(cell.target, tests[-1].text)
-    task = Task(sources, target, torch.tensor(blocks[inputs.class_text]["x"]))
+    texts = {prompt: torch.tensor(blocks[name]["x"]) for prompt, name in inputs.prompt_text.items()}
+    task = Task(sources, target, torch.tensor(blocks[inputs.class_text]["x"]), texts)
     folds = [(task, tests)]
     if not refit:
         others = [tuple(s for s in sources if s is not held) for held in sources]

@@ -81,12 +81,15 @@ class Probing(Method):
     ) -> Linear:
         bias = weight.new_zeros(len(weight), requires_grad=True)
         optimiser = torch.optim.Adam([weight.requires_grad_(), bias], self.probe_lr, fused=True)
-        history = []
+        history, stacked = [], x.flatten(0, 1)
+        starts = len(y) * torch.arange(len(x), device=x.device)[:, None]
         for _ in epochs(optimiser, self.probe_epochs, self.probe_milestones, self.probe_decay):
             total = x.new_zeros(())
             order = torch.randperm(len(y), generator=generator).to(x.device)
             for rows in order.split(self.probe_batch_size):
-                loss = probe_loss(scale * (x[:, rows] @ weight.T + bias), y[rows], shares)
+                batch = stacked.index_select(0, (starts + rows).flatten())  # x[:, rows], faster
+                logits = scale * (batch @ weight.T + bias)
+                loss = probe_loss(logits.view(len(x), len(rows), -1), y[rows], shares)
                 optimiser.zero_grad()
                 loss.backward()
                 optimiser.step()

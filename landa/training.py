@@ -53,7 +53,7 @@ class Augmenting(Method):
         for _ in epochs(optimiser, self.epochs, self.lr_milestones, self.lr_decay):
             steps = []
             for rows in draw_epoch(sizes, self.batch_size, generator).to(task.device):
-                batch = x[rows]
+                batch = x.index_select(0, rows.flatten()).view(*rows.shape, d)  # x[rows], faster
                 terms = objective(batch, augmenters(batch, task.precision), y[rows])
                 optimiser.zero_grad()
                 terms["loss"].backward()
