@@ -16,6 +16,7 @@ import torch
 from benchmarks import plain
 from benchmarks.synthetic import D, World
 from landa import Landa, Task
+from landa.matmul import inner
 
 SOURCES, BATCH, CLASSES = 3, 256, 65
 METHOD = Landa(epochs=4)
@@ -28,7 +29,7 @@ def ours(task: Task) -> None:
 
 
 def products(device: str) -> Callable[[], None]:
-    """A step's matrix products alone, in the types that the bfloat16 step gives them."""
+    """A step's matrix products alone, in the types and kernels of the bfloat16 step."""
     hidden, half, full = D // 2, torch.bfloat16, torch.float32
     shapes = [
         *[(BATCH, D, hidden, half), (BATCH, hidden, D, half)],  # the two layers
@@ -43,7 +44,11 @@ def products(device: str) -> Callable[[], None]:
 
     def run() -> None:
         for a, b in pairs * STEPS:
-            torch.bmm(a, b)
+            if a.is_cpu and a.dtype == full:
+                for left, right in zip(a, b, strict=True):
+                    inner(left, right.T)
+            else:
+                torch.bmm(a, b)
 
     return run
 

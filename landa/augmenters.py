@@ -1,7 +1,17 @@
 """One two-layer network per source, stacked so that all run in one batched product."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
+
+from landa.matmul import inner
+
+
+def random_start(fan_in: int, shape: Sequence[int], generator: torch.Generator) -> Tensor:
+    """nn.Linear's first weights, drawn from `generator` and on its device."""
+    bound = fan_in**-0.5
+    return torch.empty(shape, device=generator.device).uniform_(-bound, bound, generator=generator)
 
 
 class Augmenters(nn.Module):
@@ -11,11 +21,7 @@ class Augmenters(nn.Module):
         super().__init__()
 
         def start(fan_in: int, *shape: int) -> nn.Parameter:
-            # nn.Linear's distribution, drawn on the CPU so that every device starts alike.
-            bound = fan_in**-0.5
-            return nn.Parameter(
-                torch.empty(count, *shape).uniform_(-bound, bound, generator=generator)
-            )
+            return nn.Parameter(random_start(fan_in, (count, *shape), generator))
 
         self.weight_in, self.bias_in = start(d, d, hidden), start(d, 1, hidden)
         self.weight_out, self.bias_out = start(hidden, hidden, d), start(hidden, 1, d)
@@ -26,11 +32,22 @@ class Augmenters(nn.Module):
 
     def forward(self, x: Tensor, precision: torch.dtype = torch.float32) -> Tensor:
         """Apply network k to `x[k]`: (count, batch, d) to the same, in float32."""
+        if x.is_cpu and precision == torch.float32:
+            layers = zip(
+                x, self.weight_in, self.bias_in, self.weight_out, self.bias_out, strict=True
+            )
+            return torch.stack([_network(*own) for own in layers])
         with torch.autocast(x.device.type, precision, enabled=precision != torch.float32):
             hidden = torch.baddbmm(self.bias_in, x, self.weight_in).relu_()
             return torch.baddbmm(self.bias_out, hidden, self.weight_out).float()
 
     def one(self, k: int, x: Tensor) -> Tensor:
         """Apply network k alone to `x`, (images, d)."""
-        hidden = torch.addmm(self.bias_in[k], x, self.weight_in[k]).relu_()
-        return torch.addmm(self.bias_out[k], hidden, self.weight_out[k])
+        return _network(x, self.weight_in[k], self.bias_in[k], self.weight_out[k], self.bias_out[k])
+
+
+def _network(
+    x: Tensor, weight_in: Tensor, bias_in: Tensor, weight_out: Tensor, bias_out: Tensor
+) -> Tensor:
+    hidden = (inner(x, weight_in.T) + bias_in).relu_()
+    return inner(hidden, weight_out.T) + bias_out

@@ -8,7 +8,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from landa.augmenters import random_start
 from landa.classifier import Linear
+from landa.matmul import inner
 from landa.method import Method
 from landa.space import Choice, Count, Milestones, Positive, Range, Space
 from landa.training import epochs
@@ -66,8 +68,7 @@ class Probing(Method):
             return _converge(x, y, shares, len(class_text), self.probe_l2)
         if self.probe == "text":
             return self._descend(x, y, shares, class_text.clone(), self.probe_scale, generator)
-        bound = x.shape[-1] ** -0.5
-        start = torch.empty(class_text.shape).uniform_(-bound, bound, generator=generator)
+        start = random_start(x.shape[-1], (len(class_text), x.shape[-1]), generator)
         return self._descend(x, y, shares, start.to(x.device), 1.0, generator)
 
     def _descend(
@@ -88,7 +89,7 @@ class Probing(Method):
             order = torch.randperm(len(y), generator=generator).to(x.device)
             for rows in order.split(self.probe_batch_size):
                 batch = stacked.index_select(0, (starts + rows).flatten())  # x[:, rows], faster
-                logits = scale * (batch @ weight.T + bias)
+                logits = scale * (inner(batch, weight) + bias)
                 loss = probe_loss(logits.view(len(x), len(rows), -1), y[rows], shares)
                 optimiser.zero_grad()
                 loss.backward()
@@ -106,10 +107,10 @@ def _converge(x: Tensor, y: Tensor, shares: Tensor, classes: int, l2: float) -> 
     centre = x.mean(dim=(0, 1))
     centred = x - centre
     rows = centred.flatten(0, 1)
-    variances, axes = torch.linalg.eigh((rows.T @ rows / len(rows)).double())
+    variances, axes = torch.linalg.eigh((inner(rows.T, rows.T) / len(rows)).double())
     basis = (axes * (variances.clamp_min(0) + 10 * classes * l2).rsqrt()).float()
 
-    coordinates = x.new_zeros((len(basis), classes), requires_grad=True)
+    coordinates = x.new_zeros((classes, len(basis)), requires_grad=True)
     bias = x.new_zeros(classes, requires_grad=True)
     optimiser = torch.optim.LBFGS(
         [coordinates, bias],
@@ -120,8 +121,8 @@ def _converge(x: Tensor, y: Tensor, shares: Tensor, classes: int, l2: float) -> 
     )
 
     def objective() -> Tensor:
-        weight = basis @ coordinates
-        return probe_loss(centred @ weight + bias, y, shares) + l2 / 2 * weight.square().sum()
+        weight = inner(coordinates, basis)
+        return probe_loss(inner(centred, weight) + bias, y, shares) + l2 / 2 * weight.square().sum()
 
     def evaluate() -> Tensor:
         optimiser.zero_grad()
@@ -131,5 +132,6 @@ def _converge(x: Tensor, y: Tensor, shares: Tensor, classes: int, l2: float) -> 
 
     optimiser.step(evaluate)
     with torch.no_grad():
-        weight = basis @ coordinates
-        return Linear(weight.T, bias - centre @ weight, curves={"probe_loss": [objective().item()]})
+        weight = inner(coordinates, basis)
+        curves = {"probe_loss": [objective().item()]}
+        return Linear(weight, bias - weight @ centre, curves=curves)

@@ -1,8 +1,8 @@
-"""The losses' fast form, for bfloat16 training.
+"""The losses' fast form.
 
 Eq. 1, 2 and 4 read an augmenter's output only through its inner products. So those are taken
 once, with a backward pass written by hand, and the rest is arithmetic on far smaller tensors.
-The values are float32; only the backward pass's matrix products are not.
+The values are float32. Only the backward pass's matrix products take the task's precision.
 """
 
 from collections.abc import Sequence
@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 from torch.linalg import vecdot, vector_norm
 
+from landa.matmul import inner
 from landa.transport import Cost
 
 
@@ -90,9 +91,9 @@ class _Take(torch.autograd.Function):
         context.pairs, context.precision = pairs, precision
         between = z.new_empty(len(pairs), z.shape[1], z.shape[1])
         for place, (k, j) in enumerate(pairs):
-            torch.mm(z[k], z[j].T, out=between[place])
+            between[place] = inner(z[k], z[j])
         own = vector_norm(z, dim=-1).square()
-        return own, vecdot(z, x), vecdot(z, wanted), z @ text.T, between
+        return own, vecdot(z, x), vecdot(z, wanted), inner(z, text), between
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:

@@ -34,8 +34,8 @@ class Augmenting(Method):
     weight_decay: Weight = 0.0
 
     @abstractmethod
-    def objective(self, task: Task) -> Objective:
-        """What the augmenters minimise."""
+    def objective(self, task: Task, as_printed: bool = False) -> Objective:
+        """What the augmenters minimise: in its fast form, or equation by equation."""
 
     def train_augmenters(
         self, task: Task, objective: Objective, generator: torch.Generator

@@ -8,8 +8,10 @@ import torch
 from benchmarks import plain
 from benchmarks.synthetic import World
 from landa import Lads, Landa, LinearProbe
+from landa.matmul import inner
 
 
+@pytest.mark.parametrize(("fast", "off"), [(torch.float32, 1e-4), (torch.bfloat16, 0.01)])
 @pytest.mark.parametrize("sources", [1, 2, 4])
 @pytest.mark.parametrize(
     "method",
@@ -22,19 +24,32 @@ from landa import Lads, Landa, LinearProbe
     ],
     ids=["published", "transport", "unnormalised", "no transport", "lads"],
 )
-def test_the_fast_losses_have_the_plain_ones_values_and_gradients(method, sources):
+def test_the_fast_losses_have_the_plain_ones_values_and_gradients(method, sources, fast, off):
     task = World(dict.fromkeys("abcde"[-sources - 1 :], 40), 6).task("e", torch.float32)
     x, y = (torch.stack([getattr(s, name) for s in task.sources]) for name in "xy")
     noise = torch.randn(x.shape, generator=torch.Generator().manual_seed(sources))
     found = []
-    for precision in (torch.float32, torch.bfloat16):
+    for precision, as_printed in [(torch.float32, True), (fast, False)]:
         output = (0.7 * x + 0.02 * noise).requires_grad_()
-        terms = method.objective(replace(task, precision=precision))(x, output, y)
+        terms = method.objective(replace(task, precision=precision), as_printed)(x, output, y)
         terms["loss"].backward()
         found.append(({name: term.item() for name, term in terms.items()}, output.grad))
     (values, gradient), (fast_values, fast_gradient) = found
     assert fast_values == pytest.approx(values, rel=1e-4, abs=1e-5)
-    assert 0 < (fast_gradient - gradient).norm() < 0.01 * gradient.norm()
+    assert 0 < (fast_gradient - gradient).norm() < off * gradient.norm()
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_fast_product_is_the_plain_one_in_any_layout(seed):
+    generator = torch.Generator().manual_seed(seed)
+    n, d, m = torch.randint(100, 300, (3,), generator=generator).tolist()
+    a, b, pull = (torch.randn(s, generator=generator) for s in ((2, n, 2 * d), (d, m), (2, n, m)))
+    a = (a[..., ::2] if seed % 2 else a[..., :d].contiguous()).requires_grad_()
+    b = (b.T if seed % 3 else b.T.contiguous()).requires_grad_()
+    fast, exact = inner(a, b), a.double() @ b.double().T
+    torch.testing.assert_close(fast, exact.float(), atol=1e-3, rtol=0)
+    gradients = (torch.autograd.grad((side * pull).sum(), (a, b)) for side in (fast, exact))
+    torch.testing.assert_close(*gradients, atol=1e-3, rtol=0)
 
 
 @pytest.mark.parametrize(

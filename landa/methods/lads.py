@@ -49,13 +49,13 @@ class Lads(Augmenting, Probing):
     lr_milestones: Milestones = ()
     weight_decay: Weight = 0.005
 
-    def objective(self, task: Task) -> Objective:
+    def objective(self, task: Task, as_printed: bool = False) -> Objective:
         """The sum of the sources' losses, which share no weights."""
         directions, weights = text_directions(task), inverse_frequencies(task)
         text = task.prompt_text[CLASS_PROMPT]
 
         def terms(x: Tensor, output: Tensor, y: Tensor) -> dict[str, Tensor]:
-            if task.precision == torch.float32:
+            if as_printed:
                 da = domain_alignment(x, output, y, directions).sum()
                 z = normalize(output, dim=-1)
                 ca = class_alignment(z, y, text, self.logit_scale, weights).sum()

@@ -63,7 +63,7 @@ class Landa(Augmenting, Probing):
             unused |= {"epsilon", *Probing.parameter_types()}
         return unused
 
-    def objective(self, task: Task) -> Objective:
+    def objective(self, task: Task, as_printed: bool = False) -> Objective:
         """Eq. 6, summed over the sources. Each pair's transport term is counted once."""
         directions, cost = text_directions(task), Cost(task.class_text, self.lam, self.sigma)
 
@@ -84,7 +84,7 @@ class Landa(Augmenting, Probing):
             yield from entropic_transport(z.costs(y, cost), cost.spread, *solver) if paired else ()
 
         def terms(x: Tensor, output: Tensor, y: Tensor) -> dict[str, Tensor]:
-            da, ca, *transport = (plain if task.precision == torch.float32 else fast)(x, output, y)
+            da, ca, *transport = (plain if as_printed else fast)(x, output, y)
             batch = y.shape[1] if self.reduction == "sum" else 1
             loss = (self.alpha * da + self.beta * ca) * batch
             found = {"loss": loss, "domain_alignment": da, "class_alignment": ca}
