@@ -23,7 +23,7 @@ from safetensors.torch import save_file
 from harness.cluster import Cluster
 from harness.cluster.hardware import resolve_compute
 from harness.embeddings.checkpoints import Checkpoint, resolve
-from harness.embeddings.clip import Encoder
+from harness.embeddings.encoder import BaseEncoder
 from harness.schema.sweep_file import Backbone
 
 IMAGES_A_CORE = {"RN50-quickgelu": 64, "ViT-B-16-quickgelu": 32, "ViT-L-14-quickgelu": 12}
@@ -37,7 +37,7 @@ def baseline(model: Any, transform: Any, paths: list[Path]) -> torch.Tensor:
     return torch.cat([model.encode_image(batch, normalize=True) for batch in pixels])
 
 
-def ours(encoder: Encoder, paths: list[Path]) -> torch.Tensor:
+def ours(encoder: BaseEncoder, paths: list[Path]) -> torch.Tensor:
     """As an actor of the pool does: each core has a shard."""
     shards = [
         {str(p): p.read_bytes() for p in own} for own in np.array_split(np.array(paths), CORES)
@@ -53,9 +53,8 @@ def compare(name: str, paths: list[Path], folder: Path) -> None:
         checkpoint = Checkpoint(files={weights.name: weights}, architecture=name)
     else:
         checkpoint = resolve(Backbone(model=name))
-    files = {own: np.fromfile(path, np.uint8) for own, path in checkpoint.files.items()}
     compute = resolve_compute(Cluster(), "cpu", "auto")
-    encoder = Encoder(files, checkpoint.architecture, checkpoint.options, compute)
+    encoder = checkpoint.loader(compute)()
 
     rates, vectors = [], []
     sides = [

@@ -63,8 +63,8 @@ def _trial(config: dict[str, Any], cell: Cell, blocks: dict[str, Block]) -> dict
     return {"score": 100 * fmean(scores)}
 
 
-def baseline(standings: Sequence[Standing], blocks: dict[str, Block], folder: Path) -> list[float]:
-    """The selection score of each trial."""
+def baseline(standings: Sequence[Standing], blocks: dict[str, Block], folder: Path) -> list[Any]:
+    """Tune's result for each search trial."""
     from ray import tune
     from ray.air.integrations.mlflow import MLflowLoggerCallback
     from ray.tune.search.optuna import OptunaSearch
@@ -78,7 +78,7 @@ def baseline(standings: Sequence[Standing], blocks: dict[str, Block], folder: Pa
             run_config=tune.RunConfig(storage_path=str(folder), callbacks=[logger], verbose=0),
         ).fit()
 
-    scores = []
+    results = []
     for standing in standings:
         cell = standing.cell
         if not cell.space:
@@ -97,12 +97,12 @@ def baseline(standings: Sequence[Standing], blocks: dict[str, Block], folder: Pa
             num_samples=len(points),
             max_concurrent_trials=os.cpu_count(),
         )
-        scores += [result.metrics["score"] for result in found]
+        results += list(found)
         refits = {entry.key: entry.changed for entry in standing.default + standing.tuned}
         choices = [{"refit": True, **changed} for changed in refits.values()]
         if tuner(cell, {"choice": tune.grid_search(choices)}).errors:
             raise RuntimeError("a refit of the baseline failed")
-    return scores
+    return results
 
 
 def main() -> None:
@@ -114,12 +114,16 @@ def main() -> None:
         start = time.time()
         schedule, middle = run(cells, partial(Worker, blocks), cluster, folder)
         standings = list(schedule.standings.values())
-        scores = baseline(standings, blocks, folder)
+        results = baseline(standings, blocks, folder)
         ours, theirs = middle - start, time.time() - middle
     print(f"Baseline {theirs:.0f} s, harness {ours:.0f} s in {cells[0].compute.precision}")
     print(f"{theirs / ours:.1f}× the baseline")
     own = fmean(trial.score or 0 for standing in standings for trial in standing.search)
-    print(f"Mean selection score: baseline {fmean(scores):.1f}, harness {own:.1f}")
+    plainly = fmean(result.metrics["score"] for result in results if not result.error)
+    print(f"Mean selection score: baseline {plainly:.1f}, harness {own:.1f}")
+    for result in results:
+        if result.error:
+            print("A trial of the baseline failed:", result.config, str(result.error)[-300:])
     spent: Counter[str] = Counter()
     for standing in standings:
         for result in {entry.key: entry.result for entry in standing.entries}.values():

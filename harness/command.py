@@ -9,20 +9,26 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 
+from harness.cluster import PATIENCE, Cluster
 from harness.errors import InputError
 from harness.storage import Workdir
 
 DONE, CELLS_FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 
 
-def make_parser(command: str, description: str | None) -> argparse.ArgumentParser:
+def make_parser(
+    command: str, description: str | None, several: bool = True
+) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog=f"python -m harness.{command}",
         description=description,
         epilog="Exit status: 0 done, 1 some cells failed (the rest are reported), 2 bad input.",
     )
     parser.add_argument(
-        "sweeps", nargs="+", metavar="SWEEP", help="a sweep file, or a shipped sweep's bare name"
+        "sweeps",
+        nargs="+" if several else 1,
+        metavar="SWEEP",
+        help="a sweep file, or a shipped sweep's bare name",
     )
     parser.add_argument(
         "--workdir",
@@ -40,6 +46,31 @@ def make_parser(command: str, description: str | None) -> argparse.ArgumentParse
         help="give a dotted key of the sweep file a YAML value, such as dataset.root=~/pacs",
     )
     return parser
+
+
+def add_cluster_options(parser: argparse.ArgumentParser, workers_help: str) -> None:
+    def count(text: str) -> int:
+        if not text.isdecimal() or int(text) < 1:
+            parser.error("--workers must be 1 or more")
+        return int(text)
+
+    parser.add_argument("--workers", metavar="N", type=count, help=workers_help)
+    parser.add_argument(
+        "--address",
+        metavar="RAY",
+        help="join this Ray cluster (default: start Ray here, on loopback)",
+    )
+    parser.add_argument(
+        "--wait",
+        metavar="SECONDS",
+        type=float,
+        default=PATIENCE,
+        help="how long to wait for a node that no autoscaler can start (default: %(default)g)",
+    )
+
+
+def cluster_of(arguments: argparse.Namespace) -> Cluster:
+    return Cluster(arguments.address, arguments.workers, arguments.wait)
 
 
 def exit_status(work: Callable[[], bool]) -> int:

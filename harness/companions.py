@@ -1,8 +1,9 @@
-"""What a sweep adds to the user's own cells: controls, the oracle, and fits for the figures."""
+"""What a sweep adds to the user's own cells: controls, curves, and fits for the figures."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
-from harness.schema.manifest import CellPlan, Control, View
+from harness.schema.manifest import CellPlan, Control, GridPoint, View
 from harness.schema.sweep_file import SweepFile
 
 # The three losses of Eq. 6, added one at a time, as in the paper's Figures 2 and 4.
@@ -31,6 +32,22 @@ def controls(cells: Sequence[CellPlan], file: SweepFile) -> Iterator[CellPlan]:
     for (key, words), control in changes.items():
         names = {"label": f"{cell.label}_{key}", "title": f"{cell.title}, {words}"}
         yield cell.model_copy(update={**names, "control": control})
+
+
+def grid_points(cell: CellPlan, curves: Mapping[str, Sequence[Any]]) -> Iterator[CellPlan]:
+    """The cell's defaults with one parameter moved, for each value on each of its curves."""
+    for parameter, values in curves.items():
+        for value in values:
+            yield cell.model_copy(
+                update={
+                    "label": f"{cell.label}, {parameter} = {value}",
+                    "point": GridPoint(of=cell.title, parameter=parameter, value=value),
+                    "defaults": cell.defaults | {parameter: value},
+                    "compared": False,
+                    "settings": ("default",),
+                    **{"declared": {}, "space": {}, "unseen": ()},
+                }
+            )
 
 
 def with_views(cells: Sequence[CellPlan], compare: str | None) -> list[CellPlan]:

@@ -51,6 +51,8 @@ class Result(Frozen):
     curves: dict[str, list[float]] = {}
     diagnostics: dict[str, float] = {}
     projection: Projection | None = None  # of a view
+    convergence: dict[int, float] = {}  # of a refit with snapshots: the target's accuracy, by step
+    unsaved: str | None = None  # why its classifier could not be saved
 
 
 class Suggestion(Frozen):

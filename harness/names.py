@@ -3,6 +3,8 @@
 import re
 import unicodedata
 
+Prompts = str | tuple[str, ...]  # of one domain: the embeddings of several are averaged
+
 
 def fold(name: str) -> str:
     """The form in which `Real World`, `real_world`, `real-world` and `RealWorld` are equal."""
@@ -24,3 +26,7 @@ def printable(name: str) -> str:
 def fill(prompt: str, class_name: str) -> str:
     """Not `str.format`: other braces in a prompt are text."""
     return prompt.replace("{}", class_name)
+
+
+def each(prompts: Prompts) -> tuple[str, ...]:
+    return (prompts,) if isinstance(prompts, str) else prompts

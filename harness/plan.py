@@ -1,20 +1,29 @@
 """From a sweep file to its cells. All that can be refused without the data is refused here."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import combinations
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from harness import companions, paper
+from harness import companions
+from harness.cells import scenario_cells
 from harness.errors import InputError, Problems, suggest
-from harness.images import catalog
+from harness.images import catalog, generated, precomputed
 from harness.names import fold
 from harness.schema.loading import Sweep
 from harness.schema.manifest import CellPlan
-from harness.schema.sweep_file import Backbone, Dataset, MethodEntry, Rule, Scenario, SweepFile
+from harness.schema.sweep_file import (
+    PRECOMPUTED,
+    TIMM,
+    Backbone,
+    Dataset,
+    MethodEntry,
+    Scenario,
+    SweepFile,
+)
 from harness.variants import Variant, check_common, resolve_variant
-from landa import METHODS
+from landa import PAPER_METHODS
 
 MAX_CELLS = 20_000
 MAX_JOBS = 1_000_000
@@ -29,6 +38,12 @@ class Part:
     dataset: Dataset
     backbones: dict[str, Backbone]  # by label
     cells: tuple[CellPlan, ...]
+    waiting: tuple[CellPlan, ...] = ()  # left out until their images have been generated
+
+    def pairs(self, cell: CellPlan) -> list[generated.Pair]:
+        """What has to be generated for one of its cells."""
+        entry = (self.file.methods or {}).get(cell.label)
+        return list(generated.pairs(entry.generated if entry else None, self.dataset, cell))
 
 
 def plan_sweep(sweep: Sweep) -> list[Part]:
@@ -80,6 +95,22 @@ def idle_searches(cells: Iterable[CellPlan]) -> list[str]:
     return list(dict.fromkeys(warnings))
 
 
+def left_out(parts: Sequence[Part]) -> list[str]:
+    """A remark on the methods whose images have not been generated."""
+    titles = dict.fromkeys(cell.title for part in parts for cell in part.waiting)
+    remark = (
+        f"Left out where their images have yet to be generated: {', '.join(titles)}. "
+        "`python -m harness.generate`, with this sweep's arguments, makes them."
+    )
+    return [remark] if titles else []
+
+
+def has_text(dataset: Dataset, backbone: Backbone | None) -> bool:
+    if dataset.embeddings:
+        return precomputed.CLASS_TEXT in precomputed.read(dataset.embeddings).texts
+    return bool(backbone and not backbone.model.startswith(TIMM))
+
+
 def _names(part: Part) -> Iterator[tuple[tuple[str, ...], Any]]:
     for key in ("device", "precision", "trials_per_gpu"):
         yield (key,), getattr(part.file, key)
@@ -94,16 +125,28 @@ def _names(part: Part) -> Iterator[tuple[tuple[str, ...], Any]]:
 
 
 def _plan_file(path: Path, file: SweepFile) -> Part:
-    problems = Problems()
-    variants, scenarios = [], []
+    problems, scenarios = Problems(), []
     builtin, common = catalog.CATALOG.get(file.dataset.name), file.params or {}
     published = builtin.published if builtin else {}
+    entries = file.methods or dict.fromkeys(PAPER_METHODS)
+
+    @cache
+    def variants(without_text: str | None) -> list[Variant]:
+        found = []
+        for label, entry in entries.items():
+            with problems.collect():
+                given = (entry or MethodEntry(), common, published, path.parent, without_text)
+                found.append(resolve_variant(label, *given))
+        return found
+
+    def variants_under(backbone: Backbone) -> list[Variant]:
+        return variants(None if has_text(dataset, backbone) else backbone.label)
+
     with problems.collect():
-        check_common(common)
-    for label, entry in (file.methods or dict.fromkeys(METHODS)).items():
-        with problems.collect():
-            variants.append(resolve_variant(label, entry or MethodEntry(), common, published))
+        check_common(common, variants(None))
     with problems.collect():
+        if file.dataset.embeddings:
+            file = _on_embeddings(file, file.dataset.embeddings)
         dataset = catalog.complete(file.dataset)
         scenarios = _scenarios(file, list(dataset.prompts))
     backbones: dict[str, Backbone] = {}
@@ -111,7 +154,9 @@ def _plan_file(path: Path, file: SweepFile) -> Part:
     for backbone in (backbone for own in lists.values() for backbone in own):
         if backbones.setdefault(backbone.label, backbone) != backbone:
             problems.add(f"backbones: two are called {backbone.label}; give each a `name`")
-    grid = sum(len(s.backbones or file.backbones) for s in scenarios) * len(variants)
+        variants_under(backbone)
+    rows = sum(1 + sum(map(len, variant.curves.values())) for variant in variants(None))
+    grid = sum(len(s.backbones or file.backbones) for s in scenarios) * rows
     if grid > MAX_CELLS:
         problems.add(f"has over {MAX_CELLS:,} cells; split it")
     elif grid * (file.trials + 2 * len(file.seeds)) > MAX_JOBS:
@@ -123,11 +168,41 @@ def _plan_file(path: Path, file: SweepFile) -> Part:
         for scenario in scenarios:
             if backbone in (scenario.backbones or file.backbones):
                 with problems.collect():
-                    cells += _scenario_cells(file, dataset, backbone, scenario, variants)
+                    own = variants_under(backbone)
+                    cells += scenario_cells(file, dataset, backbone, scenario, own)
     problems.raise_if_any()
     if not any(cell.space or cell.rule == "oracle" for cell in cells):
         cells = [cell.model_copy(update={"settings": ("default",)}) for cell in cells]
-    return Part(path, file, dataset, backbones, tuple(cells))
+    return _as_generated(Part(path, file, dataset, backbones, tuple(cells)))
+
+
+def _as_generated(part: Part) -> Part:
+    """With the cells whose images are not there yet set aside, their companions too."""
+    late = {
+        (cell.scenario, cell.generated)
+        for cell in part.cells
+        if not all(pair.is_finished for pair in part.pairs(cell))
+    }
+    cells = tuple(cell for cell in part.cells if (cell.scenario, cell.generated) not in late)
+    waiting = tuple(cell for cell in part.cells if (cell.scenario, cell.generated) in late)
+    return replace(part, cells=cells, waiting=waiting)
+
+
+def _on_embeddings(file: SweepFile, path: Path) -> SweepFile:
+    """The arrays stand in for the images, the prompts and the backbone."""
+    given = file.dataset.model_fields_set - {"name", "embeddings", "split_seed"}
+    unused = [f"dataset.{key}" for key in sorted(given)]
+    if "backbones" in file.model_fields_set or any(s.backbones for s in file.scenarios or ()):
+        unused.append("backbones")
+    unused += [
+        f"methods.{n}.generated" for n, e in (file.methods or {}).items() if e and e.generated
+    ]
+    if unused:
+        raise InputError(*(f"{key}: has no use beside dataset.embeddings" for key in unused))
+    if file.dataset.name in catalog.CATALOG:
+        raise InputError("dataset.name: is that of a built-in set; give your embeddings another")
+    dataset = file.dataset.model_copy(update={"prompts": precomputed.read(path).prompts})
+    return file.model_copy(update={"dataset": dataset, "backbones": [Backbone(model=PRECOMPUTED)]})
 
 
 def _scenarios(file: SweepFile, domains: list[str]) -> list[Scenario]:
@@ -149,84 +224,3 @@ def _scenarios(file: SweepFile, domains: list[str]) -> list[Scenario]:
         scenarios.append(scenario.model_copy(update={"sources": sources, "target": target}))
     problems.raise_if_any()
     return scenarios
-
-
-def _scenario_cells(
-    file: SweepFile,
-    dataset: Dataset,
-    backbone: Backbone,
-    scenario: Scenario,
-    variants: Sequence[Variant],
-) -> list[CellPlan]:
-    """The oracle's cells come beside the honest ones, and never in their place."""
-    held_out = file.selection != "source_validation" and len(scenario.sources) > 1
-    honest: Rule = "held_out_source" if held_out else "source_validation"
-    cells = [_cell(file, dataset, backbone, scenario, variant, honest) for variant in variants]
-    for control in list(companions.controls(cells, file)):
-        if any(variant.label == control.label for variant in variants):
-            raise InputError(f"methods.{control.label}: a control has this name; choose another")
-        cells.append(control)
-    if file.selection == "oracle":
-        searched = (variant for variant in variants if variant.space and file.trials > 1)
-        cells += [_cell(file, dataset, backbone, scenario, v, "oracle") for v in searched]
-    return cells
-
-
-def _cell(
-    file: SweepFile,
-    dataset: Dataset,
-    backbone: Backbone,
-    scenario: Scenario,
-    variant: Variant,
-    rule: Rule,
-) -> CellPlan:
-    sources, method = scenario.sources, variant.method
-    space = variant.space if file.trials > 1 else {}
-    sources_in_a_fit = len(sources) - (rule == "held_out_source")
-    unseen = [name for name in space if name in method.multi_source and sources_in_a_fit == 1]
-    space = {name: values for name, values in space.items() if name not in unseen}
-
-    prompts = {domain: dataset.prompts[domain] for domain in (*sources, scenario.target)}
-    if method.follows_prompts:
-        pairs = [(source, scenario.target) for source in sources]
-        if space and rule == "held_out_source":
-            pairs += combinations(sources, 2)
-        _require_directions(prompts, pairs)
-    return CellPlan(
-        dataset=dataset.name,
-        backbone=backbone.label,
-        paper_backbone=backbone.copy_of or paper.backbone_of(backbone.model),
-        sources=tuple(sources),
-        target=scenario.target,
-        prompts=prompts,
-        whole_target=file.whole_target,
-        label=variant.label,
-        title=method.title if variant.label == variant.name else variant.label,
-        method=variant.name,
-        version=method.version,
-        seeded=method.seeded,
-        defaults=variant.defaults,
-        fixed=variant.fixed,
-        compared=variant.compared,
-        figures=file.figures,
-        declared=variant.space,
-        space=space,
-        unseen=tuple(unseen),
-        rule=rule,
-        trials=file.trials,
-        window=file.window,
-        seeds=tuple(sorted(file.seeds)),
-        settings=("oracle",) if rule == "oracle" else ("default", "tuned"),
-    )
-
-
-def _require_directions(prompts: Mapping[str, str], pairs: list[tuple[str, str]]) -> None:
-    same = [sorted(pair) for pair in pairs if fold(prompts[pair[0]]) == fold(prompts[pair[1]])]
-    if same:
-        raise InputError(
-            *(
-                f"dataset.prompts: {one} and {other} have the same prompt, which leaves no "
-                "direction from one to the other; describe them differently"
-                for one, other in same
-            )
-        )

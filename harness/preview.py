@@ -8,10 +8,11 @@ from harness.cluster.hardware import settle_compute
 from harness.embeddings.checkpoints import is_here
 from harness.embeddings.filling import missing
 from harness.errors import Problems
+from harness.finding import backbones, find_generated, find_images, find_weights, needs
 from harness.images import record
 from harness.ledger import Ledger
 from harness.plan import Part, all_cells
-from harness.preparation import Preparation, backbones, find_images, find_weights, needs
+from harness.preparation import Preparation
 from harness.reports.blocks import Table
 from harness.schema.manifest import CellPlan
 from harness.storage import Workdir
@@ -22,7 +23,7 @@ _KINDS: tuple[tuple[Stage, ...], ...] = (("search",), ("default", "tuned", "orac
 
 def dry_run(name: str, parts: Sequence[Part], workdir: Workdir, cluster: Cluster) -> None:
     plans, problems = all_cells(parts), Problems()
-    terminal.show_plan(name, plans)
+    terminal.show_plan(name, parts)
     remarks: list[str] = []  # shown after the cells, which can fill several screens
     preparation = _what_is_here(name, parts, problems, remarks)
     problems.raise_if_any()
@@ -67,13 +68,14 @@ def _what_is_here(
     present = {label: backbone for label, backbone in wanted.items() if is_here(backbone)}
     if absent := [label for label in wanted if label not in present]:
         remarks.append(f"Weights to fetch, unless the hub's cache has them: {', '.join(absent)}.")
-    return Preparation(name, parts, images, find_weights(present, problems))
+    weights, generated = find_weights(present, problems), find_generated(parts, images, problems)
+    return Preparation(name, parts, images, weights, generated)
 
 
 def _row(plan: CellPlan, standing: Standing | None) -> list[str]:
     counts = []
     for stages in _KINDS:
         done = sum(standing.done(stage) for stage in stages) if standing else 0
-        total = sum(planned(plan, stage) for stage in stages)
+        total = sum(planned(standing.cell if standing else plan, stage) for stage in stages)
         counts.append(f"{done} of {total}" if total else "–")
     return [plan.name, plan.dataset, *counts]

@@ -1,4 +1,4 @@
-"""Whether a finished sweep's report and mlflow.db are still as it left them.
+"""Whether a finished sweep's report, models and mlflow.db are still as it left them.
 
 Then running it again need not draw the figures, nor even import MLflow.
 """
@@ -25,7 +25,8 @@ class Receipt:
 
     def _state(self) -> str:
         workdir = self._workdir
-        paths = [workdir.ledger, workdir.mlflow, *workdir.report(self._manifest.name).rglob("*")]
+        folders = (workdir.report(self._manifest.name), workdir.model(self._manifest.name, ""))
+        paths = [workdir.ledger, workdir.mlflow, *(p for own in folders for p in own.rglob("*"))]
         files = {str(path): path.stat() for path in paths if path.is_file()}
         stamps = {name: (status.st_size, status.st_mtime_ns) for name, status in files.items()}
         return digest(

@@ -18,6 +18,7 @@ def _run(arguments: argparse.Namespace) -> bool:
     from harness.ledger import Ledger
     from harness.plan import all_cells, plan_sweep
     from harness.reports import write_report
+    from harness.reports.decision import decisions
     from harness.schema.loading import load_sweep
     from harness.schema.manifest import Manifest
     from harness.trials.standing import read_standing
@@ -39,6 +40,7 @@ def _run(arguments: argparse.Namespace) -> bool:
                 f"This is {name} as it last ran, which is not what the file and --set now say. "
                 "Only `compare` can be changed without running the sweep."
             )
+        terminal.show(decisions(manifest, standings, workdir))
         whole &= all(standing.finished and not standing.failure for standing in standings)
     return whole
 

@@ -2,12 +2,13 @@
 
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import platformdirs
+from filelock import FileLock, Timeout
 
 
 @dataclass(frozen=True)
@@ -28,8 +29,20 @@ class Workdir:
     def thumbnails(self) -> Path:
         return self.root / "runs" / ".thumbnails"  # no sweep's name starts with a dot
 
+    @property
+    def fits(self) -> Path:
+        return self.root / "runs" / ".fits"
+
+    @property
+    def artifacts(self) -> Path:
+        """Those of mlflow.db."""
+        return self.root / "runs" / ".artifacts"
+
+    def model(self, name: str, slug: str) -> Path:
+        return self.run(name) / "models" / slug
+
     def run(self, name: str) -> Path:
-        """The folder of a sweep's manifest, splits and log."""
+        """The folder of a sweep's manifest, splits, models and log."""
         return self.root / "runs" / name
 
     def manifest(self, name: str) -> Path:
@@ -66,6 +79,22 @@ def naming(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
+
+
+@contextmanager
+def holding(lock_path: Path, if_taken: Callable[[], None]) -> Iterator[None]:
+    """Hold a lock between processes. `if_taken` is called before waiting for it, and may raise."""
+    lock_path.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(lock_path)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        if_taken()
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:

@@ -7,38 +7,18 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from harness.cluster import PATIENCE, Cluster
-from harness.command import exit_status, make_parser
+from harness.command import add_cluster_options, cluster_of, exit_status, make_parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = make_parser("sweep", __doc__)
-    parser.add_argument(
-        "--workers",
-        metavar="N",
-        type=int,
-        help="trials at once (default: one a core, or a share of a GPU each)",
-    )
-    parser.add_argument(
-        "--address",
-        metavar="RAY",
-        help="join this Ray cluster (default: start Ray here, on loopback)",
-    )
-    parser.add_argument(
-        "--wait",
-        metavar="SECONDS",
-        type=float,
-        default=PATIENCE,
-        help="how long to wait for a node that no autoscaler can start (default: %(default)g)",
-    )
+    add_cluster_options(parser, "trials at once (default: one a core, or a share of a GPU each)")
     parser.add_argument(
         "--dry-run",
         action="store_true",
         help="list the cells, trials and downloads, and what is already done; run nothing",
     )
     arguments = parser.parse_args(argv)
-    if arguments.workers is not None and arguments.workers < 1:
-        parser.error("--workers must be 1 or more")
     return exit_status(lambda: _run(arguments))
 
 
@@ -57,7 +37,7 @@ def _run(arguments: argparse.Namespace) -> bool:
 
     standings = []
     for name, parts in plans:
-        cluster = Cluster(arguments.address, arguments.workers, arguments.wait)
+        cluster = cluster_of(arguments)
         if arguments.dry_run:
             dry_run(name, parts, arguments.workdir, cluster)
         else:

@@ -3,7 +3,7 @@
 import logging
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Self, TextIO
@@ -12,12 +12,13 @@ from rich import box, progress, table
 from rich.console import Console
 from rich.text import Text
 
-from harness.plan import idle_searches
-from harness.reports.blocks import Bold, Table
+from harness.cluster import Cluster
+from harness.plan import Part, all_cells, idle_searches, left_out
+from harness.reports.blocks import Block, Bold, Command, Heading, Paragraph, Table
 from harness.reports.document import describe_gaps
 from harness.reports.tables import SETTING_TITLES, overview_table, sections
 from harness.reports.verdict import verdict
-from harness.schema.manifest import Cell, CellPlan, Manifest
+from harness.schema.manifest import Cell, Manifest
 from harness.trials.standing import STAGES, Stage, Standing, planned
 
 STAGE_TITLES = dict([*SETTING_TITLES.items(), ("search", "Search"), ("view", "Figures")])
@@ -38,6 +39,20 @@ def say(*lines: str | Table, style: str | None = None) -> None:
         if not console.is_terminal:  # a file has no edge to wrap at
             console.width = max(console.width, Console(width=10_000).measure(drawn).maximum)
         console.print(drawn)
+
+
+def show(blocks: Iterable[Block]) -> None:
+    """Those parts of a report that a terminal has a form for."""
+    for block in blocks:
+        match block:
+            case Heading(_, text):
+                say("", text, style="bold")
+            case Paragraph(text):
+                say(text)
+            case Command(text):
+                say("", f"    {text}")
+            case Table():
+                say(block)
 
 
 def warn(*lines: str) -> None:
@@ -125,6 +140,15 @@ def diverted(log_path: Path) -> Iterator[Console]:
             logging.getLogger("harness").removeHandler(handler)
 
 
+@contextmanager
+def attending(log_path: Path, cluster: Cluster) -> Iterator[tuple[Cluster, Bars]]:
+    """Work on a cluster, with bars and its notices on the terminal, and all else in the log."""
+    log_path.parent.mkdir(parents=True, exist_ok=True)
+    with diverted(log_path) as console, Bars(console) as bars, cluster:
+        cluster.tell = bars.warn
+        yield cluster, bars
+
+
 def _drain(descriptor: int, stream: TextIO) -> None:
     """Flush into the log or, if its disk is full, into nothing: the terminal comes next."""
     try:
@@ -135,11 +159,12 @@ def _drain(descriptor: int, stream: TextIO) -> None:
         stream.flush()
 
 
-def show_plan(name: str, cells: Sequence[CellPlan]) -> None:
+def show_plan(name: str, parts: Sequence[Part]) -> None:
+    cells = all_cells(parts)
     trials = sum(cell.own_trials for cell in cells)
     refits = sum(len(cell.seeds) * len(cell.settings) for cell in cells)
     say(f"{name}: {len(cells):,} cells, {trials:,} search trials, {refits:,} refits", style="bold")
-    warn(*idle_searches(cells))
+    warn(*idle_searches(cells), *left_out(parts))
 
 
 def show_results(manifest: Manifest, standings: Sequence[Standing]) -> None:

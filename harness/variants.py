@@ -1,17 +1,19 @@
 """A sweep file's method entry, checked against the method's own types."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field, replace
 from functools import cache
+from pathlib import Path
 from typing import Any, get_args
 
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
 
+from harness import own_methods
 from harness.errors import InputError, Problems, suggest
 from harness.schema.loading import validate
 from harness.schema.manifest import Params
-from harness.schema.sweep_file import Interval, MethodEntry
+from harness.schema.sweep_file import Generated, Interval, MethodEntry
 from landa import METHODS, Choice, Method, Range
 from landa.space import check
 
@@ -24,6 +26,8 @@ class Variant:
     published: Method  # without them
     space: dict[str, Any]  # as in the manifest
     compared: bool
+    curves: dict[str, list[Any]] = field(default_factory=dict)  # the grid of each parameter
+    generated: Generated | None = None
 
     @property
     def defaults(self) -> Params:
@@ -36,13 +40,29 @@ class Variant:
 
 
 def resolve_variant(
-    label: str, entry: MethodEntry, common: Params, published: Mapping[str, Params]
+    label: str,
+    entry: MethodEntry,
+    common: Params,
+    published: Mapping[str, Params],
+    folder: Path = Path(),
+    without_text: str | None = None,
 ) -> Variant:
-    """`common` is the sweep's own `params`, and `published` the data set's settings by method."""
-    name, where = entry.method or label, f"methods.{label}"
-    if name not in METHODS:
-        raise InputError(f"{where}: there is no method {name}; {suggest(name, METHODS)}")
-    kind, problems = METHODS[name], Problems()
+    """`common` is the sweep's own `params`, and `published` the data set's settings by method.
+
+    `folder` is the sweep file's. `without_text` names the backbone, if it embeds images only.
+    """
+    name, where, problems = entry.method or label, f"methods.{label}", Problems()
+    if ":" in name and (entry.method or " " not in name):
+        with problems.collect(f"{where}: "):
+            name = own_methods.load(name, folder)
+        problems.raise_if_any()
+    elif name not in METHODS:
+        own = ". For one of your own, write file.py:Class" if "." in name else ""
+        raise InputError(f"{where}: there is no method {name}; {suggest(name, METHODS)}{own}")
+    kind = own_methods.method_class(name)
+    if kind.reads_generated != bool(entry.generated):
+        why = "is missing: name a folder or a generator" if kind.reads_generated else "has no use"
+        problems.add(f"{where}.generated: {why}")
 
     params = {}
     for key in sorted(common.keys() & _hints(kind).keys()):
@@ -59,10 +79,28 @@ def resolve_variant(
                 if key in params:
                     raise InputError("is fixed by params too; keep one of the two")
                 space[key] = _dimension(kind, key, values)
+    curves = {}
+    for key, values in entry.curves.items():
+        with problems.collect(f"{where}.curves.{key}: "):
+            curves[key] = list(dict.fromkeys(_typed(kind, key, value) for value in values))
     problems.raise_if_any()
 
-    start = build_method(name, published.get(name, {}))
+    start = build_method(
+        name, {**published.get(name, {}), **(kind.textless if without_text else {})}
+    )
     method = replace(start, **params)
+    if without_text:
+        if entry.search is None:
+            space = {key: values for key, values in space.items() if key not in kind.textless}
+        grids = {key: v.options for key, v in space.items() if isinstance(v, Choice)} | curves
+        tried = (replace(method, **{key: v}) for key, values in grids.items() for v in values)
+        if any(one.needs_text() for one in (method, *tried)):
+            raise InputError(
+                f"{where}: needs text, and {without_text} has none; take the method out, or "
+                "give it a sweep with an image-text backbone"
+            )
+    for key in curves.keys() & method.idle():
+        problems.add(f"{where}.curves.{key}: has no effect with the other parameters as they are")
     for key in _always_idle(method, space):
         del space[key]
         if entry.search:
@@ -72,12 +110,14 @@ def resolve_variant(
             )
     problems.raise_if_any()
     stored = {key: asdict(v) if isinstance(v, Range) else v.options for key, v in space.items()}
-    return Variant(label, name, method, start, to_jsonable_python(stored), entry.compared)
+    searched, drawn = to_jsonable_python(stored), to_jsonable_python(curves)
+    return Variant(label, name, method, start, searched, entry.compared, drawn, entry.generated)
 
 
-def check_common(common: Params) -> None:
+def check_common(common: Params, variants: Iterable[Variant] = ()) -> None:
     """Refuse a key of the sweep's own `params` that no method has."""
-    known = dict.fromkeys(key for kind in METHODS.values() for key in _hints(kind))
+    kinds = [*METHODS.values(), *(type(variant.method) for variant in variants)]
+    known = dict.fromkeys(key for kind in kinds for key in _hints(kind))
     if unknown := [key for key in common if key not in known]:
         raise InputError(*(f"params.{k}: no such parameter; {suggest(k, known)}" for k in unknown))
 
@@ -87,7 +127,7 @@ def params_of(method: Method) -> Params:
 
 
 def build_method(name: str, params: Params) -> Method:
-    kind = METHODS[name]
+    kind = own_methods.method_class(name)
     return kind(**{key: _typed(kind, key, value) for key, value in params.items()})
 
 

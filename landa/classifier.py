@@ -1,7 +1,7 @@
 """What a fit returns."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import torch
@@ -16,6 +16,8 @@ class Classifier(ABC):
 
     curves: Curves = field(default_factory=dict)  # training losses, one value per epoch
     diagnostics: dict[str, float] = field(default_factory=dict)
+    # The fit as it was, by training step. A report plots their accuracy, and nothing selects on it.
+    snapshots: Mapping[int, "Classifier"] = field(default_factory=dict)
 
     @abstractmethod
     def predict_proba(self, x: Tensor) -> Tensor:
@@ -56,6 +58,18 @@ class Average(Classifier):
 
     def predict_proba(self, x: Tensor) -> Tensor:
         return torch.stack([member.predict_proba(x) for member in self.members]).mean(dim=0)
+
+
+@dataclass(frozen=True)
+class Hidden(Classifier):
+    """A dense layer and a ReLU, and then another classifier."""
+
+    weight: Tensor  # (hidden, d)
+    bias: Tensor  # (hidden,)
+    head: Classifier
+
+    def predict_proba(self, x: Tensor) -> Tensor:
+        return self.head.predict_proba(torch.addmm(self.bias, x, self.weight.T).relu_())
 
 
 def nearest_text(text: Tensor) -> Linear:

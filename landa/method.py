@@ -1,6 +1,7 @@
 """What every method is: typed, frozen hyperparameters, a search space and `fit`."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar, get_type_hints
 
@@ -8,21 +9,27 @@ from landa.classifier import Classifier
 from landa.space import Space, check
 from landa.task import Task
 
+# In a method's `prompts`: the mean over the 80 templates that CLIP's authors wrote for ImageNet.
+IMAGENET_TEMPLATES = "imagenet"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Method(ABC):
     """The fields are the hyperparameters, and their defaults the published settings."""
 
-    title: ClassVar[str]  # the row's name in tables
+    title: ClassVar[str] = ""  # the row's name in tables
     version: ClassVar[int] = 1  # raise it when the same parameters would give another result
     space: ClassVar[Space] = {}  # searched unless the user gives another
     prompts: ClassVar[tuple[str, ...]] = ()  # further templates, wanted in `Task.prompt_text`
     # What of a task the method reads. A change to the rest does not rerun it, and it is not given.
     reads_images: ClassVar[bool] = True  # `Source.x` and `Source.y`
     reads_prompts: ClassVar[bool] = True  # `Source.text` and `Target.text`
+    sees_target: ClassVar[bool] = False  # `Task.unlabelled`. Tables set such a method apart
+    reads_generated: ClassVar[bool] = False  # `Task.generated`
     seeded: ClassVar[bool] = True  # False if every seed gives the same fit
     follows_prompts: ClassVar[bool] = False  # True if source and target prompts must differ
     multi_source: ClassVar[frozenset[str]] = frozenset()  # parameters that one source cannot feel
+    textless: ClassVar[Mapping[str, Any]] = {}  # other defaults, for a backbone without text
 
     def __post_init__(self) -> None:
         for name, hint in self.parameter_types().items():
@@ -39,6 +46,10 @@ class Method(ABC):
     def idle(self) -> set[str]:
         """The parameters that the others switch off. A search learns nothing about these."""
         return set()
+
+    def needs_text(self) -> bool:
+        """Whether a fit with these parameters reads any text embedding."""
+        return True
 
     @abstractmethod
     def fit(self, task: Task, seed: int) -> Classifier:

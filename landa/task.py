@@ -1,4 +1,4 @@
-"""What a method may learn from. There is no field for test data or for target images."""
+"""What a method may learn from. There is no field for test data, or for the target's labels."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -31,11 +31,16 @@ class Task:
 
     sources: tuple[Source, ...]
     target: Target
-    class_text: Tensor  # (classes, d): t(c), the bare class names
+    # (classes, d): t(c), the bare class names. Without a text model every text is (classes, 0).
+    class_text: Tensor
     # (classes, d) for each template in the method's `prompts`.
     prompt_text: Mapping[str, Tensor] = field(default_factory=dict)
     # The type of training's large matrix products. All else is float32.
     precision: torch.dtype = torch.float32
+    # The target's training images, (images, d), for a method that `sees_target`.
+    unlabelled: Tensor | None = None
+    # Source images restyled as the target, and their classes, for one that `reads_generated`.
+    generated: tuple[Tensor, Tensor] | None = None
 
     def __post_init__(self) -> None:
         if not self.sources:
@@ -44,6 +49,10 @@ class Task:
     @property
     def device(self) -> torch.device:
         return self.class_text.device
+
+    @property
+    def classes(self) -> int:
+        return len(self.class_text)
 
     def pooled(self) -> tuple[Tensor, Tensor]:
         """The embeddings and labels of all sources, one source after another."""

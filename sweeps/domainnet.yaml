@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=sweep.schema.json
 # All of DomainNet (586,575 images of 345 classes, 18 GB to download), each domain in turn as the
 # target, on the official lists.
 name: domainnet
@@ -7,7 +8,10 @@ backbones: [ViT-L/14, ViT-B/16, RN50]
 methods:
   zero_shot_generic: {}
   zero_shot_adapted: {}
+  zero_shot_ensemble: {}
   linear_probe: {}
+  wise_ft: {}
+  gda: {}
   lads: {}
   landa: {}
 controls: true

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=sweep.schema.json
 # Every Office-Home scenario of the LanDA paper, on its three backbones. The methods' defaults are
 # the published Office-Home settings.
 name: office_home

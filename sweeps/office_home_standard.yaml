@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=sweep.schema.json
 # Office-Home as domain-generalisation papers run it: each of the four domains is the target in
 # turn, and all of its images are scored. The LanDA paper never makes clipart, the hardest, a target.
 name: office_home_standard
@@ -8,7 +9,10 @@ backbones: [ViT-L/14, ViT-B/16, RN50]
 methods:
   zero_shot_generic: {}
   zero_shot_adapted: {}
+  zero_shot_ensemble: {}
   linear_probe: {}
+  wise_ft: {}
+  gda: {}
   lads: {}
   landa: {}
 controls: true

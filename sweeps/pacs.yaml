@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=sweep.schema.json
 # PACS, each domain in turn as the target. The LanDA paper does not use it, so the methods keep
 # their defaults, which are the Office-Home schedules.
 name: pacs
@@ -7,9 +8,15 @@ backbones: [ViT-L/14, ViT-B/16, RN50]
 methods:
   zero_shot_generic: {}
   zero_shot_adapted: {}
+  zero_shot_ensemble: {}
   linear_probe: {}
+  wise_ft: {}
+  gda: {}
   lads: {}
   landa: {}
+  # These two see the target's images. A tenth of STEM's published steps is 30 epochs or more here.
+  stem: {params: {steps: 2000}}
+  m3sda: {params: {steps: 2000}}
 controls: true
 trials: 20
 seeds: [0, 1, 2]

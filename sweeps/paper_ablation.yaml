@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=sweep.schema.json
 # Table 3 of the LanDA paper: its losses one at a time, on the published settings. Rows A to C
 # classify by the class names, with no probe.
 name: paper_ablation

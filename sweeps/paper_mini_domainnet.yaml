@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=sweep.schema.json
 # The LanDA paper's 17 scenario-backbone pairs on Mini-DomainNet. The data set brings its own
 # published schedules.
 name: paper_mini_domainnet
@@ -25,6 +26,9 @@ methods:
   zero_shot_generic: {}
   zero_shot_adapted: {}
   linear_probe: {}
+  # Left out until `python -m harness.generate paper` has made their images.
+  VQGAN+CLIP: {method: generated_probe, generated: {generator: vqgan}}
+  Diffusion+CLIP: {method: generated_probe, generated: {generator: diffusion}}
   lads: {}
   landa: {}
 controls: true

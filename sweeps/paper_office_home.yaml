@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=sweep.schema.json
 # The LanDA paper's 11 scenario-backbone pairs on Office-Home. office_home.yaml has all 27.
 name: paper_office_home
 dataset: {name: office_home}

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=sweep.schema.json
 # The whole pipeline at a small scale, with nothing to download.
 name: quickstart
 note: >-

@@ -67,3 +67,14 @@ def undisturbed(tmp_path_factory, cluster):
     path = write_sweep(folder, methods={"linear_probe": {}, "landa": SHORT}, **keys)
     schedule = drain(*embed(prepare(path), cluster), ledger := Ledger(folder / "ledger.jsonl"))
     return path, results_csv(schedule.standings.values()), sorted(ledger.results)
+
+
+@pytest.fixture(scope="session")
+def digits(stores):
+    """The folder of the quickstart's images."""
+    from harness.downloads.needs import Need
+    from harness.images.catalog import folder_of
+    from harness.schema.sweep_file import Dataset
+
+    Need(dataset := Dataset(name="digits"), ()).meet(None)
+    return folder_of(dataset)

@@ -1,13 +1,19 @@
 """Driving the harness's stages from a test."""
 
 import random
+from types import SimpleNamespace
 
 import yaml
 
 from harness import pipeline
+from harness.ledger import Ledger
+from harness.models.export import Exporter
 from harness.plan import all_cells, plan_sweep
+from harness.reports import write_report
 from harness.schema.loading import load_sweep
 from harness.schema.manifest import Compute
+from harness.storage import Workdir
+from harness.trials.fits import Fits
 from harness.trials.schedule import Schedule
 from harness.trials.worker import Worker
 
@@ -55,3 +61,25 @@ def drain(cells, blocks, ledger, workers=1, seed=0, work=None, limit=None):
         job = running.pop(order.randrange(len(running)))
         schedule.deliver(job, work(job))
     return schedule
+
+
+def run_here(path, cluster, *assignments):
+    """A whole sweep with its models and report, but with no Tune and no MLflow."""
+    sweep, workdir = load_sweep(str(path), assignments), Workdir(path.parent)
+    preparation = pipeline.prepare(sweep.name, plan_sweep(sweep))
+    cells, blocks = embed(preparation, cluster)
+    manifest, work = preparation.record(cells, workdir), Worker(blocks)
+    listeners = [Exporter(manifest, workdir, preparation.origins).show]
+    schedule = Schedule(cells, Ledger(workdir.ledger), listeners, Fits(workdir.fits))
+    while job := schedule.take():
+        schedule.deliver(job, work(job))
+    standings = list(schedule.standings.values())
+    write_report(manifest, standings, workdir)
+    return SimpleNamespace(
+        cells={standing.cell.label: standing for standing in standings},
+        models={s.cell.label: workdir.model(sweep.name, s.cell.slug) for s in standings},
+        tables=(workdir.report(sweep.name) / "tables.md").read_text(),
+        report=workdir.report(sweep.name),
+        schedule=schedule,
+        preparation=preparation,
+    )

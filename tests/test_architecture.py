@@ -10,17 +10,20 @@ FLOORS = [
     "errors names storage digests spreadsheet labels demo paper",
     "schema ledger cluster",
     "images",
-    "downloads variants companions plan",
+    "downloads own_methods variants companions cells plan",
     "embeddings",
-    "trials",
+    "trials generation",
+    "models",
     "tracking reports",
-    "terminal receipt preparation pipeline preview",
-    "command sweep report __init__",
+    "terminal receipt starter finding preparation pipeline preview",
+    "command sweep report trial generate predict init __init__",
 ]
 HOMES = {
     "ray": "harness/cluster/",
     "optuna": "harness/trials/sampling.py",
     "mlflow": "harness/tracking/store.py",
+    "timm": "harness/embeddings/image_only.py",
+    "diffusers": "harness/generation/",
     "open_clip": "harness/embeddings/clip.py",
 }
 
@@ -39,6 +42,7 @@ def test_the_science_needs_only_torch_and_pot():
         "landa",
         "torch",
         "ot",
+        "safetensors",  # imported only to save or load
     }
 
 

@@ -1,4 +1,4 @@
-"""Loading open_clip models. A hub cache on disk, with random weights in it, plays the hub."""
+"""Loading open_clip and timm models. A cache on disk, with random weights, plays the hub."""
 
 import json
 import shutil
@@ -7,6 +7,7 @@ import huggingface_hub.constants
 import numpy as np
 import open_clip
 import pytest
+import timm
 import torch
 from PIL import Image
 from safetensors.torch import save_file
@@ -40,9 +41,7 @@ def hub(tmp_path, monkeypatch, own_cache):
 
 
 def load(model, compute=CPU, **keys):
-    checkpoint = resolve(Backbone(model=model, **keys))
-    files = {name: np.fromfile(path, np.uint8) for name, path in checkpoint.files.items()}
-    return clip.Encoder(files, checkpoint.architecture, checkpoint.options, compute)
+    return resolve(Backbone(model=model, **keys)).loader(compute)()
 
 
 def embed(encoder):
@@ -95,7 +94,9 @@ def test_a_hub_repository_loads_as_its_folder_does(hub):
 
 @pytest.mark.parametrize("model", ["RN50", "ViT-B-32/laion2b_s34b_b79k", "hf-hub:someone/absent"])
 def test_weights_out_of_reach_give_one_line(hub, model):
-    with pytest.raises(InputError, match=r"could not be downloaded .* local-dir:FOLDER$") as caught:
+    with pytest.raises(
+        InputError, match=r"could not be downloaded .* local-dir:FOLDER in"
+    ) as caught:
         load(model)
     assert "\n" not in str(caught.value)
 
@@ -155,3 +156,29 @@ def test_a_vector_does_not_depend_on_what_is_embedded_with_it():
     texts = [f"a printed {number}" for number in range(21)]
     for encode, items in [(encoder.embed_pixels, pixels), (encoder.embed_texts, texts)]:
         assert np.array_equal(encode(items), [encode([item])[0] for item in items])
+
+
+def test_a_timm_model_gives_its_pooled_features_and_has_no_text(hub):
+    torch.manual_seed(0)
+    model, folder = timm.create_model("resnet18.a1_in1k").eval(), hub("timm/resnet18.a1_in1k")
+    timm.models._hub.save_for_hf(model, folder, safe_serialization=True)
+    pixels = timm.data.create_transform(**timm.data.resolve_model_data_config(model))(PICTURE)
+    with torch.inference_mode():
+        [features] = model.forward_head(model.forward_features(pixels[None]), pre_logits=True)
+    for name in (
+        "resnet18",
+        "resnet18.a1_in1k",
+        "hf-hub:timm/resnet18.a1_in1k",
+        f"local-dir:{folder}",
+    ):
+        np.testing.assert_allclose(
+            embed(load(f"timm:{name}")), features / features.norm(), atol=1e-5
+        )
+    squashed = load("timm:resnet18", resize="squash")
+    assert not np.allclose(embed(squashed), features / features.norm(), atol=1e-4)
+    with pytest.raises(InputError, match="images only"):
+        squashed.embed_texts(["a dog"])
+    with pytest.raises(InputError, match=r"did you mean resnet18\.a1_in1k"):
+        load("timm:resnet18.a1_in1")
+    with pytest.raises(InputError, match=r"could not be downloaded.*timm:local-dir:FOLDER"):
+        load("timm:resnet34")

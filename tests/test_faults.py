@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import sqlite3
 import sys
@@ -127,6 +128,6 @@ def test_a_full_disk_gives_a_clear_error_and_then_a_clean_resume(undisturbed, tm
     command = [sys.executable, "-m", "harness.sweep", run.path, "--workdir", disk, "--workers=1"]
     with Family([*UNSHARE, script, disk, *command]) as shell:
         full, resumed = shell.ends().split("status 2")
-    assert f"{disk}/runs/ledger.jsonl: No space left on device. Finished work is kept" in full
+    assert re.search(rf"{disk}/runs/\S+: No space left on device. Finished work is kept", full)
     assert f"Ran {len(run.keys)} trials" not in resumed
     assert run.is_as_if_undisturbed()

@@ -1,4 +1,4 @@
-"""What every method must do, and that adaptation really follows the prompt."""
+"""Each method's parameters, and that adaptation really follows the prompt."""
 
 from dataclasses import replace
 from statistics import fmean
@@ -9,7 +9,7 @@ import torch
 from sklearn.linear_model import LogisticRegression
 from synthetic import World, accuracy
 
-from landa import METHODS, Choice, Lads, Landa, LinearProbe, Range, Target
+from landa import METHODS, Choice, Gda, Lads, Landa, LinearProbe, M3sda, Range, Stem, Target
 from landa.training import draw_epoch, epochs
 
 
@@ -20,29 +20,6 @@ def quick(kind, **params):
 
 
 every_method = pytest.mark.parametrize("kind", METHODS.values())
-
-
-@every_method
-@pytest.mark.parametrize("sizes", [(80,), (80, 3), (40, 40, 40, 40, 40)], ids=str)
-def test_learns_from_any_number_of_sources_of_any_size(kind, sizes):
-    world = World(lean=0)  # a source of three images also lacks two classes
-    fit = quick(kind).fit(world.task(sizes), seed=0)
-    x, y = world.images("target", 200)
-    # Chance is 20. Eq. 9 gives an augmenter that saw three images as much say as any other.
-    assert accuracy(fit, x, y) > (50 if kind is Landa and 3 in sizes else 90)
-    assert fit.predict_proba(x).sum(dim=1) == pytest.approx(np.ones(200), abs=1e-5)
-
-
-@every_method
-def test_the_seed_alone_decides_the_fit(kind):
-    world = World(noise=3)
-    task, (x, _) = world.task(), world.images("target", 50)
-    before = task.class_text.clone(), task.pooled()[0], torch.get_rng_state()
-    first, again, other = (quick(kind).fit(task, seed).predict_proba(x) for seed in (1, 1, 2))
-    assert torch.equal(first, again)
-    assert torch.equal(first, other) != kind.seeded
-    after = task.class_text, task.pooled()[0], torch.get_rng_state()
-    assert all(map(torch.equal, before, after))
 
 
 @every_method
@@ -73,6 +50,10 @@ OTHER_VALUES = {
         Lads(epochs=3, batch_size=16, lr_milestones=(2,)),
         Landa(epochs=3, batch_size=16, lr_milestones=(2,)),
         Landa(epochs=3, batch_size=16, lr_milestones=(2,), head="text", gamma=0.0),
+        Gda(),
+        Stem(steps=6, lr=0.01),
+        Stem(steps=6, lr=0.01, beta=0.0),
+        M3sda(steps=6, lr=0.01),
     ],
     ids=lambda method: f"{method.title}-{len(method.idle())}",
 )
@@ -85,6 +66,7 @@ def test_a_parameter_moves_the_fit_unless_it_is_declared_idle(method):
             task.sources[0],
             replace(task.sources[1], text=world.text("e") / 2 + world.text() / 2),
         ),
+        unlabelled=world.images("target", 50)[0],
     )
     x, _ = world.images("target", 50)
     base = method.fit(task, 0).predict_proba(x)
@@ -177,24 +159,6 @@ def test_bfloat16_training_ends_near_float32(kind):
     )
     assert fast.curves["loss"] != plain.curves["loss"]
     assert fast.curves["loss"] == pytest.approx(plain.curves["loss"], rel=0.01)
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@every_method
-def test_cuda_agrees_with_the_cpu(kind):
-    world = World()
-    task, (x, _) = world.task(), world.images("a", 200)
-    on_gpu = replace(
-        task,
-        sources=tuple(
-            replace(s, x=s.x.cuda(), y=s.y.cuda(), text=s.text.cuda()) for s in task.sources
-        ),
-        target=replace(task.target, text=task.target.text.cuda()),
-        class_text=task.class_text.cuda(),
-        prompt_text={prompt: text.cuda() for prompt, text in task.prompt_text.items()},
-    )
-    found = quick(kind).fit(on_gpu, 0).predict_proba(x.cuda()).cpu()
-    assert torch.allclose(found, quick(kind).fit(task, 0).predict_proba(x), atol=0.02)
 
 
 @pytest.mark.parametrize("kind", [Lads, Landa])

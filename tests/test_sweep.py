@@ -4,6 +4,8 @@ import json
 import shutil
 from collections import Counter
 
+import mlflow
+import numpy as np
 import pandas as pd
 import pytest
 import yaml
@@ -11,6 +13,7 @@ from filelock import FileLock
 from mlflow import MlflowClient
 from sweeping import SHORT, drain, embed, prepare, write_sweep
 
+import landa
 from harness import report
 from harness.ledger import Ledger
 from harness.reports.results import results_csv
@@ -237,3 +240,27 @@ def test_problems_with_the_data_and_the_models_come_at_once_and_before_ray(tmp_p
     said = capsys.readouterr().err
     assert (said.count("has no folder for"), said.count("not an open_clip folder")) == (4, 2)
     assert not (tmp_path / "work").exists()
+
+
+def test_a_cells_mlflow_run_links_a_pyfunc_model(finished, digits, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{finished[0]}/mlflow.db")
+    _, runs = mlflow_runs(finished[0], "tags.stage = 'cell'")
+    links = {run.info.run_name: run.data.tags.get("model_uri") for run in runs}
+    assert sum(map(bool, links.values())) == 2 * 5  # and none for a control
+    model = mlflow.pyfunc.load_model(links[CELL])
+
+    test = pd.read_csv(finished[0] / "runs/quickstart/splits/digits.csv", dtype=str).query(
+        "domain == 'outlined' and part == 'test'"
+    )
+    found = model.predict(pd.DataFrame({"image": [str(digits / path) for path in test.path]}))
+    scored = pd.read_csv(finished[0] / "reports/quickstart/results.csv").query(
+        "method == 'landa' and domain == target == 'outlined' and setting == 'tuned' and seed == 0"
+    )
+    right = found["class"].to_numpy() == test["class"].to_numpy()
+    assert 100 * right.mean() == pytest.approx(scored.accuracy.item(), abs=1e-3)
+    assert (
+        model.predict([(digits / test.path.iloc[0]).read_bytes()])["class"][0] == found["class"][0]
+    )
+    assert list(
+        model.predict(np.ones((3, landa.load(next(finished[0].glob("runs/*/models/*"))).d)))
+    ) == ["class", "probability"]

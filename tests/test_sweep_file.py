@@ -251,9 +251,10 @@ def test_an_include_runs_several_files_as_one(tmp_path):
     ("name", "cells"),
     [
         ("quickstart", 2 * 7),
-        ("pacs", 4 * 3 * 7),
-        ("office_home_standard", 4 * 3 * 7),
-        ("domainnet", 6 * 3 * 7),
+        ("pacs", 4 * 3 * 12),
+        ("office_home_standard", 4 * 3 * 10),
+        ("domainnet", 6 * 3 * 10),
+        ("office_caltech10", 4 * (3 + 13)),
     ],
 )
 def test_shipped_sweeps_plan_by_their_bare_names(name, cells):

@@ -60,5 +60,5 @@ def explain(trace: str, to_save_memory: str = OUT_OF_MEMORY) -> str:
         ". "
     )
     if "No module named" in reason:
-        return f"{reason}; install the same landa on every node"
+        return f"{reason}; install the same landa and libraries on every node"
     return f"{reason}; {to_save_memory}" if re.search("(?i)memory|alloc", reason) else reason

@@ -16,6 +16,7 @@ from harness.schema.sweep_file import Dataset
 class Need:
     dataset: Dataset
     domains: Collection[str]
+    optional: Collection[str] = ()  # further ones, which are only targets and may have no images
 
     def announce(self) -> list[str]:
         """What `meet` would fetch, its size and its terms of use. Empty when all is there."""

@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from harness.downloads import Counter
 from harness.errors import InputError
+from harness.storage import holding
 
 MAX_NAME_BYTES = 200  # file systems allow 255
 ELSEWHERE = "set LANDA_DATA to another folder"
@@ -26,22 +25,19 @@ class DamagedError(InputError):
 @contextmanager
 def workspace(scratch: Path, counter: Counter) -> Iterator[Path]:
     """A folder for one process at a time. It outlives a failure, for the next attempt."""
+    bars = []  # none, unless it has to wait
+
+    def wait() -> None:
+        bars.append(counter("Waiting for another sweep's download"))
+        bars[0](0, 1)
+
     try:
-        scratch.parent.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(scratch.with_name(f"{scratch.name}.lock"))
-        try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            waiting = counter("Waiting for another sweep's download")
-            waiting(0, 1)
-            lock.acquire()
-            waiting(1, 1)
-        try:
+        with holding(scratch.with_name(f"{scratch.name}.lock"), wait):
+            for bar in bars:
+                bar(1, 1)
             scratch.mkdir(exist_ok=True)
             yield scratch
             shutil.rmtree(scratch)
-        finally:
-            lock.release()
     except OSError as error:
         where = error.filename or scratch.parent
         raise InputError(f"{where}: {error.strerror or error}; mend that, or {ELSEWHERE}") from None

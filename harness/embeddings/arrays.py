@@ -1,42 +1,45 @@
 """The arrays that trials read, each named by a hash of its content."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.embeddings.cache import EmbeddingCache, text_key
+from harness.embeddings.cache import Vectors
+from harness.embeddings.prompts import CLASS_NAME, class_vectors
 from harness.errors import InputError
+from harness.images import precomputed
 from harness.images.collection import ImageSet
+from harness.images.generated import made_from
 from harness.images.splits import SMALLEST_SPLIT, Image
 from harness.labels import pack
-from harness.names import fill
+from harness.names import Prompts
+from harness.own_methods import method_class
 from harness.schema.manifest import CellPlan, Inputs
-from landa import METHODS
 
-# Texts are {"x"}; images are {"x", "y"}, and training images also have the mask "validation".
+# Texts and unlabelled images are {"x"}; others are {"x", "y"}, and the sources' training images
+# also have the mask "validation".
 Block = dict[str, NDArray[Any]]
-CLASS_NAME = "{}"
-
-
-def templates(cell: CellPlan) -> list[str]:
-    """Every template that the cell needs filled with each class."""
-    control = [cell.control.prompt] if cell.control and cell.control.prompt else []
-    return [CLASS_NAME, *cell.prompts.values(), *METHODS[cell.method].prompts, *control]
+TRAINING = ("train", "validation")
 
 
 def require_parts(found: ImageSet, cells: Sequence[CellPlan]) -> None:
     """Refuse a domain that is too small for a part that some cell reads."""
     wanted = set()
     for cell in cells:
-        validates = cell.space and cell.rule == "source_validation"
+        peeks = cell.rule == "oracle" or cell.sees_target
+        if cell.blind and (peeks or cell.point):
+            who = "the oracle" if cell.rule == "oracle" else "a curve" if cell.point else cell.label
+            raise InputError(f"{who} needs images of {cell.target}, which has none; take it out")
+        validates = cell.searched_trials and cell.rule == "source_validation"
         parts = ("train", "test", "validation") if validates else ("train", "test")
         wanted |= {(source, part) for source in cell.sources for part in parts}
-        wanted |= set() if cell.whole_target else {(cell.target, "test")}
-        wanted |= {(cell.target, "train")} if cell.rule == "oracle" else set()
+        wanted |= set() if cell.whole_target or cell.blind else {(cell.target, "test")}
+        wanted |= {(cell.target, "train")} if peeks else set()
     if lacking := sorted(wanted - {(image.domain, image.part) for image in found.images}):
         raise InputError(
             *(
@@ -52,59 +55,82 @@ class Assembler:
     """Cuts one data set's embeddings under one backbone into `blocks`, which cells share."""
 
     images: ImageSet
-    cache: EmbeddingCache
+    cache: Vectors
     blocks: dict[str, Block]
     members: dict[str, list[Image]]  # the images in each block
-    _names: dict[tuple[str, ...], str] = field(default_factory=dict)
+    generated: Mapping[Path, ImageSet] = field(default_factory=dict)  # by folder
+    has_text: bool = True
+    _names: dict[Hashable, str] = field(default_factory=dict)
 
     def inputs(self, cell: CellPlan) -> Inputs:
-        scored = ("train", "validation", "test") if cell.whole_target else ("test",)
-        method = METHODS[cell.method]
-        fitted = cell.sources if method.reads_images else ()
+        method = method_class(cell.method)
+        # A method that trains on nothing is still scored on these, if it has a trial.
+        fitted = cell.sources if method.reads_images or cell.searched_trials else ()
         prompts = cell.prompts if method.reads_prompts else {}
-        train = {source: self._images(source, ("train", "validation")) for source in fitted}
         test = {source: self._images(source, ("test",)) for source in cell.sources}
-        test[cell.target] = self._images(cell.target, scored)
+        if not cell.blind:
+            scored = (*TRAINING, "test") if cell.whole_target else ("test",)
+            test[cell.target] = self._images(cell.target, scored)
         unrelated = cell.control.prompt if cell.control else None
-        peeks = cell.rule == "oracle"
         return Inputs(
-            train=train,
+            train={source: self._images(source, TRAINING) for source in fitted},
             test=test,
             text={domain: self._text(prompt) for domain, prompt in prompts.items()},
             class_text=self._text(CLASS_NAME),
             prompt_text={prompt: self._text(prompt) for prompt in method.prompts},
             labels={domain: pack(self.blocks[name]["y"]) for domain, name in test.items()},
             control_text=self._text(unrelated) if unrelated else None,
-            peek=self._images(cell.target, ("train", "validation")) if peeks else None,
+            peek=self._images(cell.target, TRAINING) if cell.rule == "oracle" else None,
+            unlabelled=self._unlabelled(cell.target) if cell.sees_target else None,
+            generated={to: self._generated(cell, to) for to in cell.restylings},
         )
 
     def image_block(self, domain: str, parts: Sequence[str]) -> Block:
-        chosen = self._select(domain, parts)
-        block: Block = {
-            "x": self.cache.gather([image.digest for image in chosen]),
-            "y": np.array([image.label for image in chosen], np.int64),
-        }
+        block = self._labelled(chosen := self._select(domain, parts))
         if "test" not in parts:
             block["validation"] = np.array([image.part == "validation" for image in chosen])
         return block
 
-    def text_block(self, template: str) -> Block:
-        keys = [text_key(fill(template, name)) for name in self.images.classes]
-        return {"x": self.cache.gather(keys)}
+    def text_block(self, template: Prompts) -> Block:
+        if not self.has_text:
+            return {"x": np.empty((len(self.images.classes), 0), np.float32)}
+        if path := self.images.spec.embeddings:
+            return {"x": precomputed.read(path).text(str(template))}
+        return {"x": class_vectors(self.cache, template, self.images.classes)}
 
     def _images(self, domain: str, parts: Sequence[str]) -> str:
-        if (what := (domain, *parts)) not in self._names:
-            self._names[what] = add_block(self.blocks, self.image_block(domain, parts))
-            self.members[self._names[what]] = self._select(domain, parts)
+        name = self._named(("images", domain, parts), lambda: self.image_block(domain, parts))
+        if name not in self.members:
+            self.members[name] = self._select(domain, parts)
+        return name
+
+    def _unlabelled(self, domain: str) -> str:
+        # In the order of their hashes: that of the other blocks would tell the classes.
+        digests = sorted(image.digest for image in self._select(domain, TRAINING))
+        return self._named(("unlabelled", domain), lambda: {"x": self.cache.gather(digests)})
+
+    def _generated(self, cell: CellPlan, target: str) -> str:
+        assert cell.generated
+        made, sources = self.generated[cell.generated], cell.restylings[target]
+        what = ("generated", cell.generated, target, sources)
+        return self._named(what, lambda: self._labelled(made_from(made, target, sources)))
+
+    def _text(self, template: Prompts) -> str:
+        return self._named(("text", template), lambda: self.text_block(template))
+
+    def _named(self, what: Hashable, make: Callable[[], Block]) -> str:
+        if what not in self._names:
+            self._names[what] = add_block(self.blocks, make())
         return self._names[what]
 
     def _select(self, domain: str, parts: Sequence[str]) -> list[Image]:
         return [i for i in self.images.images if i.domain == domain and i.part in parts]
 
-    def _text(self, template: str) -> str:
-        if (template,) not in self._names:
-            self._names[template,] = add_block(self.blocks, self.text_block(template))
-        return self._names[template,]
+    def _labelled(self, images: Sequence[Image]) -> Block:
+        return {
+            "x": self.cache.gather([image.digest for image in images]),
+            "y": np.array([image.label for image in images], np.int64),
+        }
 
 
 def add_block(blocks: dict[str, Block], block: Block) -> str:
@@ -112,6 +138,6 @@ def add_block(blocks: dict[str, Block], block: Block) -> str:
     content = hashlib.sha256()
     for key, array in sorted(block.items()):
         content.update(f"{key}{array.dtype.str}{array.shape}".encode())
-        content.update(np.ascontiguousarray(array).data)
+        content.update(np.ascontiguousarray(array).ravel().data)
     blocks[name := content.hexdigest()[:32]] = block
     return name

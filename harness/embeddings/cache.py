@@ -10,11 +10,10 @@ from pathlib import Path
 import numpy as np
 import safetensors
 import safetensors.numpy
-from filelock import FileLock, Timeout
 from numpy.typing import NDArray
 
 from harness.digests import digest
-from harness.storage import cache_folder, write_atomically
+from harness.storage import cache_folder, holding, write_atomically
 
 FORMAT = 1  # of the shards, and of the decoding that made them
 log = logging.getLogger(__name__)
@@ -27,42 +26,12 @@ class Shard:
     unreadable: dict[str, str] = field(default_factory=dict)  # keys that have no vector, and why
 
 
-class EmbeddingCache:
-    def __init__(self, fingerprint: str, precision: str) -> None:
-        self.folder = cache_folder() / f"embeddings-{FORMAT}" / f"{fingerprint}-{precision}"
+class Vectors:
+    """Embeddings by their keys."""
+
+    def __init__(self) -> None:
         self.unreadable: dict[str, str] = {}
         self._vectors: dict[str, NDArray[np.float32]] = {}
-        self._seen: set[Path] = set()
-        self._catch_up()
-
-    @contextmanager
-    def writing(self, waiting: Callable[[], None]) -> Iterator[None]:
-        """One sweep at a time, so that nothing is embedded twice and all read the same vectors."""
-        self.folder.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.folder.with_name(f"{self.folder.name}.lock"))
-        try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            waiting()
-            lock.acquire()
-        try:
-            self._catch_up()
-            yield
-        finally:
-            lock.release()
-
-    def _catch_up(self) -> None:
-        for path in sorted(set(self.folder.glob("*.safetensors")) - self._seen):
-            try:
-                with safetensors.safe_open(path, "numpy") as file:
-                    index = json.loads(file.metadata()["index"])
-                    self._take(
-                        Shard(index["keys"], file.get_tensor("vectors"), index["unreadable"])
-                    )
-                self._seen.add(path)
-            except (safetensors.SafetensorError, FileNotFoundError):
-                log.info("%s is damaged; its embeddings are made again", path)
-                path.unlink(missing_ok=True)
 
     def __contains__(self, key: str) -> bool:
         return key in self._vectors or key in self.unreadable
@@ -71,14 +40,42 @@ class EmbeddingCache:
         return np.stack([self._vectors[key] for key in keys])
 
     def add(self, shard: Shard) -> None:
+        self._vectors.update(zip(shard.keys, shard.vectors, strict=True))
+        self.unreadable |= shard.unreadable
+
+
+class EmbeddingCache(Vectors):
+    def __init__(self, fingerprint: str, precision: str) -> None:
+        super().__init__()
+        self.folder = cache_folder() / f"embeddings-{FORMAT}" / f"{fingerprint}-{precision}"
+        self._seen: set[Path] = set()
+        self._catch_up()
+
+    @contextmanager
+    def writing(self, waiting: Callable[[], None]) -> Iterator[None]:
+        """One sweep at a time, so that nothing is embedded twice and all read the same vectors."""
+        with holding(self.folder.with_name(f"{self.folder.name}.lock"), waiting):
+            self._catch_up()
+            yield
+
+    def _catch_up(self) -> None:
+        for path in sorted(set(self.folder.glob("*.safetensors")) - self._seen):
+            try:
+                with safetensors.safe_open(path, "numpy") as file:
+                    index = json.loads(file.metadata()["index"])
+                    super().add(
+                        Shard(index["keys"], file.get_tensor("vectors"), index["unreadable"])
+                    )
+                self._seen.add(path)
+            except (safetensors.SafetensorError, FileNotFoundError):
+                log.info("%s is damaged; its embeddings are made again", path)
+                path.unlink(missing_ok=True)
+
+    def add(self, shard: Shard) -> None:
         index = json.dumps({"keys": shard.keys, "unreadable": shard.unreadable})
         content = safetensors.numpy.save({"vectors": shard.vectors}, {"index": index})
         write_atomically(self.folder / f"{digest(index)}.safetensors", content)
-        self._take(shard)
-
-    def _take(self, shard: Shard) -> None:
-        self._vectors.update(zip(shard.keys, shard.vectors, strict=True))
-        self.unreadable |= shard.unreadable
+        super().add(shard)
 
 
 def text_key(text: str) -> str:

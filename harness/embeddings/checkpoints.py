@@ -1,30 +1,40 @@
 """From a backbone's name to its files on this machine, downloaded if need be."""
 
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from pydantic import ValidationError
 
 from harness import demo, paper
 from harness.digests import digest, file_digests
+from harness.embeddings.encoder import BaseEncoder, Files
 from harness.errors import InputError
-from harness.schema.manifest import Frozen
-from harness.schema.sweep_file import HUB, Backbone
+from harness.schema.manifest import Compute, Frozen
+from harness.schema.sweep_file import HUB, TIMM, Backbone
 from harness.storage import cache_folder, write_atomically
 
 ALIASES = {name: f"{architecture}/openai" for name, (architecture, _) in paper.BACKBONES.items()}
 DEMO = "tiny-digits"
-CONFIG = "open_clip_config.json"
-WEIGHTS = ("open_clip_model.safetensors", "open_clip_pytorch_model.bin")
+# By library: the configuration in a model's folder, and the usual names of its weights.
+LAYOUTS = {
+    "open_clip": (
+        "open_clip_config.json",
+        ("open_clip_model.safetensors", "open_clip_pytorch_model.bin"),
+    ),
+    "timm": ("config.json", ("model.safetensors", "pytorch_model.bin")),
+}
 WEIGHT_SUFFIXES = (".safetensors", ".bin", ".pth")
 SMALL_SUFFIXES = (".json", ".txt", ".model", ".tiktoken")  # configs and tokenizers
 
 
 class Checkpoint(Frozen):
-    """An open_clip folder, or the weights of one of open_clip's own architectures."""
+    """An open_clip or timm folder, or the weights of one of open_clip's own architectures."""
 
     files: dict[str, Path]
-    architecture: str | None = None
+    architecture: str | None = None  # "timm" for a folder of that library
     options: dict[str, Any] = {}  # for open_clip.create_model_from_pretrained
 
     def fingerprint(self) -> str:
@@ -36,10 +46,31 @@ class Checkpoint(Frozen):
         named = {name: contents[path] for name, path in self.files.items()}
         return digest(named, self.architecture, self.options)
 
+    def loader(self, compute: Compute) -> Callable[[], BaseEncoder]:
+        """What loads the model on any machine. It carries the files' bytes."""
+        return partial(_load, read_files(self.files), self.architecture, self.options, compute)
+
+
+def read_files(paths: Mapping[str, Path]) -> Files:
+    return {name: np.fromfile(path, np.uint8) for name, path in paths.items()}
+
+
+def _load(
+    files: Files, architecture: str | None, options: Mapping[str, Any], compute: Compute
+) -> BaseEncoder:
+    # Imported here, on the worker: the driver need not spend seconds on these libraries.
+    if architecture == "timm":
+        from harness.embeddings import image_only
+
+        return image_only.Encoder(files, options, compute)
+    from harness.embeddings import clip
+
+    return clip.Encoder(files, architecture, options, compute)
+
 
 def resolve(backbone: Backbone) -> Checkpoint:
     if folder := demo.MODEL_FOLDER if backbone.model == DEMO else backbone.folder:
-        checkpoint = _from_folder(folder)
+        checkpoint = _from_folder(folder, _library(backbone.model))
     else:
         checkpoint = _downloaded(ALIASES.get(backbone.model, backbone.model))
     if backbone.resize == "squash":
@@ -54,22 +85,29 @@ def is_here(backbone: Backbone) -> bool:
     return bool(local or _remembered(ALIASES.get(backbone.model, backbone.model)))
 
 
-def _from_folder(folder: Path) -> Checkpoint:
-    if not (folder / CONFIG).is_file():
-        raise InputError(f"{folder} is not an open_clip folder: there is no {CONFIG} in it")
+def _library(model: str) -> str:
+    return "timm" if model.startswith(TIMM) else "open_clip"
+
+
+def _from_folder(folder: Path, library: str) -> Checkpoint:
+    config, usual = LAYOUTS[library]
+    if not (folder / config).is_file():
+        kind = "a timm" if library == "timm" else "an open_clip"
+        raise InputError(f"{folder} is not {kind} folder: there is no {config} in it")
     files = [path for path in sorted(folder.iterdir()) if path.is_file() and path.name[0] != "."]
-    weights = [path for path in files if path.name in WEIGHTS][:1]
+    weights = [path for path in files if path.name in usual][:1]
     weights = weights or [path for path in files if path.suffix in WEIGHT_SUFFIXES]
     if not weights:
-        raise InputError(f"{folder} has no weights; it needs a file such as {WEIGHTS[0]}")
+        raise InputError(f"{folder} has no weights; it needs a file such as {usual[0]}")
     small = [path for path in files if path.suffix in SMALL_SUFFIXES]
-    return Checkpoint(files={path.name: path for path in weights + small})
+    named = {path.name: path for path in weights + small}
+    return Checkpoint(files=named, architecture="timm" if library == "timm" else None)
 
 
 def _downloaded(model: str) -> Checkpoint:
     """Remembered, so that a warm run needs neither the network nor open_clip."""
     if not (checkpoint := _remembered(model)):
-        checkpoint = _from_hub(model) if model.startswith(HUB) else _from_tag(model)
+        checkpoint = _from_hub(model) if model.startswith((HUB, TIMM)) else _from_tag(model)
         write_atomically(_memo(model), checkpoint.model_dump_json())
     return checkpoint
 
@@ -89,15 +127,20 @@ def _memo(model: str) -> Path:
 def _from_hub(model: str) -> Checkpoint:
     from huggingface_hub import snapshot_download
 
-    for weights in WEIGHTS:
+    library, repository = _library(model), model.removeprefix(TIMM).removeprefix(HUB)
+    if not model.removeprefix(TIMM).startswith(HUB):
+        from harness.embeddings import image_only
+
+        repository = image_only.repository(repository)
+    for weights in LAYOUTS[library][1]:
         patterns = [weights, *(f"*{suffix}" for suffix in SMALL_SUFFIXES)]
         try:
-            folder = Path(snapshot_download(model.removeprefix(HUB), allow_patterns=patterns))
+            folder = Path(snapshot_download(repository, allow_patterns=patterns))
         except Exception as error:  # the hub's client raises its own, httpx's and the system's
-            raise _unavailable(model, error) from error
+            raise unavailable(model, error) from error
         if (folder / weights).is_file():
             break
-    return _from_folder(folder)
+    return _from_folder(folder, library)
 
 
 def _from_tag(model: str) -> Checkpoint:
@@ -107,17 +150,17 @@ def _from_tag(model: str) -> Checkpoint:
     try:
         path = clip.download(architecture, tag)
     except Exception as error:  # as above, and urllib's
-        raise _unavailable(model, error) from error
+        raise unavailable(model, error) from error
     files = {f"weights{path.suffix}": path}
     return Checkpoint(
         files=files, architecture=architecture, options=clip.options(architecture, tag)
     )
 
 
-def _unavailable(model: str, error: Exception) -> InputError:
+def unavailable(model: str, error: Exception) -> InputError:
     cause = str(error).rpartition("Last error: ")[2].strip().partition("\n")[0].partition(". ")[0]
     return InputError(
         f"the weights of {model} could not be downloaded ({cause or type(error).__name__}). "
         "Check the connection to huggingface.co, or copy the model's repository into a folder "
-        "and use the backbone local-dir:FOLDER"
+        f"and use {TIMM * model.startswith(TIMM)}local-dir:FOLDER in its place"
     )

@@ -2,6 +2,7 @@
 
 import io
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
@@ -40,3 +41,11 @@ def decode(content: bytes) -> Image.Image:
         white = Image.new("RGBA", image.size, "white")
         image = Image.alpha_composite(white, image.convert("RGBA"))
     return image.convert("RGB")
+
+
+def why_unreadable(path: Path) -> str | None:
+    try:
+        decode(path.read_bytes())
+    except UnreadableError as error:
+        return str(error)
+    return None

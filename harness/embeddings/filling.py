@@ -3,24 +3,22 @@
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from harness.cluster import Cluster
-from harness.embeddings.cache import EmbeddingCache, text_key
+from harness.embeddings.cache import EmbeddingCache, Vectors, text_key
 from harness.embeddings.checkpoints import Checkpoint
 from harness.errors import InputError
 from harness.images.splits import Image
 from harness.schema.manifest import Compute
 
 SHARD_SIZE = 64  # images: the unit of work, and the most that a lane loses when a run is stopped
+TEXT_SHARD_SIZE = 256
 
 
 def missing(
-    cache: EmbeddingCache, images: Iterable[Image], texts: Iterable[str]
+    cache: Vectors, images: Iterable[Image], texts: Iterable[str]
 ) -> tuple[dict[str, Path], dict[str, str]]:
     """The image files and the texts that the cache lacks, by their keys."""
     files = {image.digest: image.path for image in images if image.digest not in cache}
@@ -47,8 +45,7 @@ def fill_cache(
 
         from harness.cluster.pool import pool_map
 
-        content = {name: np.fromfile(path, np.uint8) for name, path in checkpoint.files.items()}
-        build = partial(_load, content, checkpoint.architecture, checkpoint.options, compute)
+        build = checkpoint.loader(compute)
         shards = pool_map(cluster, build, _batches(prompts, files), gpu=compute.device == "cuda")
         with closing(shards):
             for shard in shards:
@@ -57,17 +54,10 @@ def fill_cache(
                 progress(done, total)
 
 
-def _load(*arguments: Any) -> Any:
-    # Imported here, on the worker: the driver need not spend seconds on open_clip.
-    from harness.embeddings.clip import Encoder
-
-    return Encoder(*arguments)
-
-
 def _batches(prompts: Mapping[str, str], files: Mapping[str, Path]) -> Iterator[Mapping[str, Any]]:
-    # All prompts in one batch: tokenizers are not made for two threads.
-    if prompts:
-        yield prompts
+    texts = list(prompts.items())
+    for start in range(0, len(texts), TEXT_SHARD_SIZE):
+        yield dict(texts[start : start + TEXT_SHARD_SIZE])
     keys = list(files)
     for start in range(0, len(keys), SHARD_SIZE):
         yield {key: _read(files[key], key) for key in keys[start : start + SHARD_SIZE]}

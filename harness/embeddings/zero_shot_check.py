@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from harness import paper
-from harness.embeddings.arrays import CLASS_NAME, Assembler
+from harness.embeddings.arrays import Assembler
+from harness.embeddings.prompts import CLASS_NAME
 from harness.images.catalog import CATALOG, is_narrowed
 from harness.schema.sweep_file import Dataset
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from harness import demo
 from harness.errors import InputError
-from harness.names import fold
+from harness.names import Prompts, fold
 from harness.schema.manifest import Params
 from harness.schema.sweep_file import Dataset, Lists, Parquet
 from harness.storage import data_folder
@@ -108,6 +108,18 @@ CATALOG = {
         domainnet=True,
         published=_DOMAINNET_SCHEDULES,
     ),
+    "office_caltech10": BuiltIn(
+        {
+            "amazon": "a stock photo of a {}",
+            "caltech": "a photo of a {}",
+            "dslr": "a sharp photo of a {} in an office",
+            "webcam": "a webcam photo of a {}",
+        },
+        credit="Office-Caltech10 is by Gong, Shi, Sha and Grauman (2012), for research use only.",
+        counts={"amazon": 958, "caltech": 1123, "dslr": 157, "webcam": 295},
+        class_count=10,
+        published={"stem": {"beta": 0.01}},
+    ),
     "digits": BuiltIn(
         demo.PROMPTS,
         credit="The handwritten digits are scikit-learn's copy of Alpaydin and Kaynak's; "
@@ -119,12 +131,14 @@ CATALOG = {
 def complete(dataset: Dataset) -> Dataset:
     """Add what a built-in set brings under the user's own keys, and check that it is enough."""
     builtin = CATALOG.get(dataset.name)
-    if not builtin and not ((dataset.root or dataset.parquet) and dataset.prompts):
+    if not builtin and not (
+        (dataset.root or dataset.parquet or dataset.embeddings) and dataset.prompts
+    ):
         raise InputError(
             f"dataset: {dataset.name} is not built in ({', '.join(CATALOG)}), "
             "so it needs prompts, and root or parquet"
         )
-    prompts = dict(builtin.prompts if builtin else {})
+    prompts: dict[str, Prompts] = dict(builtin.prompts if builtin else {})
     spellings = {fold(domain): domain for domain in prompts}
     given: dict[str, str] = {}
     for domain, prompt in dataset.prompts.items():

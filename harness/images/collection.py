@@ -9,7 +9,7 @@ from pathlib import Path
 from harness.digests import file_digests
 from harness.errors import InputError, Problems, abridge, suggest
 from harness.images import catalog
-from harness.images.discovery import Found, from_folder, from_lists
+from harness.images.discovery import AbsentError, Found, from_folder, from_lists
 from harness.images.folders import find_root
 from harness.images.splits import Image, split
 from harness.names import fold, printable, spoken
@@ -17,6 +17,7 @@ from harness.schema.sweep_file import Dataset
 
 MAX_SKIPPED = 0.05  # of a domain
 SPLIT_FOLDERS = {"train", "test", "val", "valid", "validation"}
+_AS_TARGET = ". A domain without images can only be a target, in `scenarios`"
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,8 @@ class ImageSet:
     classes: tuple[str, ...]  # as prompts say them; a label is a place in this
     images: tuple[Image, ...]  # by domain, label and path
     skipped: tuple[Skipped, ...] = ()
+    folders: tuple[str, ...] = ()  # the classes before `class_names` renamed any
+    absent: tuple[str, ...] = ()  # targets that have no labelled images
 
     def without(self, unreadable: Mapping[str, str]) -> "ImageSet":
         """Skip the images whose content is in `unreadable`, which gives the reasons."""
@@ -63,19 +66,27 @@ class ImageSet:
         return printable(own.as_posix())
 
 
-def load_images(spec: Dataset, needed: Collection[str]) -> ImageSet:
-    """Find, hash and split the images of the `needed` domains.
+def load_images(spec: Dataset, needed: Collection[str], optional: Collection[str] = ()) -> ImageSet:
+    """Find, hash and split the images of the `needed` domains, and of the `optional` ones.
 
     The other domains that have a prompt count too, where they are present: classes and splits
     are then the data set's own, and do not move with the choice of scenarios.
     """
     root, problems = find_root(catalog.folder_of(spec), spec.prompts), Problems()
     found: dict[str, list[Found]] = {}
+    needed = {*needed, *optional}
     for domain in sorted(spec.prompts):
         with (problems if domain in needed else Problems()).collect():
-            found[domain] = (
-                from_lists(root, domain, spec.lists) if spec.lists else from_folder(root, domain)
-            )
+            try:
+                lists = spec.lists
+                found[domain] = (
+                    from_lists(root, domain, lists) if lists else from_folder(root, domain)
+                )
+            except AbsentError as error:
+                if domain not in optional:
+                    raise InputError(
+                        f"{error}{_AS_TARGET * (spec.name not in catalog.CATALOG)}"
+                    ) from None
     problems.raise_if_any()
 
     if not spec.classes:
@@ -103,10 +114,26 @@ def load_images(spec: Dataset, needed: Collection[str]) -> ImageSet:
     return ImageSet(
         spec,
         root.path,
-        classes,
+        _renamed(classes, spec),
         tuple(image for image in images if image.domain in needed),
         tuple(skip for skip in skipped if skip.domain in needed),
+        classes,
+        tuple(domain for domain in optional if domain not in found),
     ).checked()
+
+
+def _renamed(classes: tuple[str, ...], spec: Dataset) -> tuple[str, ...]:
+    problems, names = Problems(), {fold(name): name for name in classes}
+    for folder, name in spec.class_names.items():
+        if fold(folder) in names:
+            names[fold(folder)] = name
+        elif not spec.classes:  # which may have left it out
+            problems.add(f"dataset.class_names: no domain has {folder}; {suggest(folder, classes)}")
+    for name, count in Counter(map(str.casefold, names.values())).items():
+        if count > 1:
+            problems.add(f"dataset.class_names: two classes would be called {name}")
+    problems.raise_if_any()
+    return tuple(names.values())
 
 
 def _without_raw(found: Mapping[str, list[Found]]) -> dict[str, list[Found]]:

@@ -18,6 +18,10 @@ MAX_LIST_BYTES = 200_000_000
 Part = Literal["train", "validation", "test"]
 
 
+class AbsentError(InputError):
+    """A domain has no labelled images at all."""
+
+
 @dataclass(frozen=True)
 class Found:
     path: Path
@@ -30,14 +34,16 @@ def from_folder(root: Folder, domain: str) -> list[Found]:
     folder = (root / domain).unwrapped
     if not folder.path.is_dir():
         present = abridge(root.subfolders, 10)
-        raise InputError(
+        raise AbsentError(
             f"{root.path}: has no folder for the domain {domain} (its folders: {present or 'none'})"
         )
     found = [
-        Found(path, name) for name, child in folder.children.items() for path in _images(child.path)
+        Found(path, name)
+        for name, child in folder.children.items()
+        for path in images_in(child.path)
     ]
     if not found:
-        raise InputError(f"{folder.path}: has no images; they belong in <domain>/<class>/<image>")
+        raise AbsentError(f"{folder.path}: has no images; they belong in <domain>/<class>/<image>")
     return found
 
 
@@ -49,11 +55,11 @@ def from_lists(root: Folder, domain: str, lists: Lists) -> list[Found]:
         "test": lists.test,
         None: lists.all,
     }
-    for part, template in templates.items():
-        if template is None:
-            continue
-        spelt = Path(str(template).replace("{domain}", domain))
-        list_path = (Folder(spelt.parent) / spelt.name).path
+    spelt = {p: Path(str(t).replace("{domain}", domain)) for p, t in templates.items() if t}
+    paths = {part: (Folder(path.parent) / path.name).path for part, path in spelt.items()}
+    if not any(path.exists() for path in paths.values()):
+        raise AbsentError(f"{next(iter(paths.values()))}: No such file or directory")
+    for part, list_path in paths.items():
         for number, entry in parse_list(list_path):
             folder = root
             for step in entry.parent.parts:
@@ -97,7 +103,7 @@ def parse_list(path: Path) -> list[tuple[int, PurePosixPath]]:
     return entries
 
 
-def _images(folder: Path) -> Iterator[Path]:
+def images_in(folder: Path) -> Iterator[Path]:
     def refuse(error: OSError) -> None:
         if isinstance(error, PermissionError):  # a file beside the class folders is no problem
             raise InputError(f"{error.filename}: {error.strerror}, so its images cannot be counted")

@@ -7,6 +7,9 @@ from harness.errors import abridge
 from harness.images.catalog import CATALOG
 from harness.images.collection import ImageSet
 from harness.images.completeness import miscounts
+from harness.images.folders import Folder
+from harness.names import each, fold, printable
+from harness.schema.sweep_file import Dataset
 from harness.spreadsheet import to_csv
 
 
@@ -35,11 +38,25 @@ def describe(found: ImageSet) -> Iterator[str]:
         test, labels = sum(i.part == "test" for i in images), {i.label for i in images}
         absent = [name for label, name in enumerate(found.classes) if label not in labels]
         lacks = f" It has no images of {abridge(absent)}." if absent else ""
-        prompt = spec.prompts[domain]
-        yield f"{domain}, “{prompt}”: {count - test:,} training and {test:,} test images.{lacks}"
+        yield f"{_named(spec, domain)}: {count - test:,} training and {test:,} test images.{lacks}"
+    yield from (f"{_named(spec, domain)}: no images." for domain in found.absent)
+
+
+def describe_generated(made: ImageSet) -> str:
+    counts = (f"{n:,} as {style}" for style, n in Counter(i.domain for i in made.images).items())
+    skipped = f" {len(made.skipped)} more cannot be read." if made.skipped else ""
+    return f"Generated images in {printable(made.root.name)}: {', '.join(counts)}.{skipped}"
 
 
 def warnings(found: ImageSet) -> Iterator[str]:
+    if found.absent:
+        claimed = set(map(fold, found.spec.prompts))
+        others = [printable(n) for n in Folder(found.root).subfolders if fold(n) not in claimed]
+        unused = f" No prompt names the folders {abridge(others)}." if others else ""
+        yield (
+            f"There are no labelled images of {abridge(found.absent)}, so nothing is scored there: "
+            f"OD and EXT are empty, and a model is chosen on the sources alone.{unused}"
+        )
     if wrong := miscounts(found):
         yield f"This copy of {found.spec.name} is not the whole set. It has {'; '.join(wrong)}."
     if found.skipped:
@@ -55,3 +72,8 @@ def warnings(found: ImageSet) -> Iterator[str]:
             f"{found.spec.name}: only one domain has {abridge(lonely)}. If that is a stray folder "
             "or a misspelling, mend it or set dataset.classes."
         )
+
+
+def _named(spec: Dataset, domain: str) -> str:
+    prompts = () if spec.embeddings else each(spec.prompts[domain])
+    return ", ".join([domain, *(f"“{prompt}”" for prompt in prompts)])

@@ -56,7 +56,7 @@ def _gain(before: Score | None, after: Score | None) -> str:
 
 
 def weights_and_bound(standings: Sequence[Standing]) -> Iterator[Block]:
-    own = [s for s in standings if s.cell.method == "landa" and not s.cell.control]
+    own = [s for s in standings if s.cell.method == "landa" and s.cell.keeps_model]
     tables: list[Block] = []
     for setting in HONEST:
         fitted = {(*place_of(s.cell), s.cell.title): s for s in own if s.refits(setting)}

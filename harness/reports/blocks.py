@@ -27,6 +27,13 @@ class Note:
 
 
 @dataclass(frozen=True)
+class Command:
+    """One line, to be copied as it is."""
+
+    text: str
+
+
+@dataclass(frozen=True)
 class Bullets:
     items: Sequence[str]
 
@@ -54,4 +61,4 @@ class Picture:
         return f"figures/{self.name}.png"
 
 
-Block = Heading | Paragraph | Note | Bullets | Table | Picture
+Block = Heading | Paragraph | Note | Command | Bullets | Table | Picture

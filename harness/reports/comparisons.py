@@ -49,7 +49,8 @@ def _compare(
     standings: Sequence[Standing], setting: Setting, opponent: Callable[[Cell], str | None]
 ) -> Family:
     """`opponent` gives the label of the method that a cell is a rival of."""
-    having = {(place_of(s.cell), s.cell.label): s for s in standings if setting in s.cell.settings}
+    scored = (s for s in standings if setting in s.cell.settings and not s.cell.blind)
+    having = {(place_of(s.cell), s.cell.label): s for s in scored}
     matches: dict[tuple[str, str], list[tuple[Standing, Standing]]] = {}
     for (place, label), rival in having.items():
         other = opponent(rival.cell)

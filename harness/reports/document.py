@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from harness.reports import analyses
+from harness.reports import analyses, curves
 from harness.reports.blocks import Block, Bullets, Heading, Note, Paragraph
+from harness.reports.decision import decisions
 from harness.reports.paper_tables import panel_of, paper_tables
 from harness.reports.tables import (
+    APART,
     HONEST,
     SETTING_TITLES,
     Measure,
@@ -17,6 +19,7 @@ from harness.reports.tables import (
 )
 from harness.reports.verdict import METHOD, evidence, verdict
 from harness.schema.manifest import Manifest, Setting
+from harness.storage import Workdir
 from harness.trials.standing import Standing
 
 RULES = {
@@ -48,6 +51,7 @@ def document(
         yield from (Heading(2, "Gains"), Paragraph(METHOD), *evidence(manifest, standings))
     for setting in HONEST:
         yield from _setting(standings, setting)
+    yield from curves.sensitivity(standings)
     yield from analyses.oracle(standings)
     yield from analyses.weights_and_bound(standings)
     if drawn := [standing for standing in standings if standing.cell.figures]:
@@ -57,6 +61,7 @@ def document(
             yield Heading(2, "Figures")
             yield from pictures
     yield from (Heading(2, "Data and protocol"), Bullets([*manifest.data, *_protocol(manifest)]))
+    yield from decisions(manifest, standings, Workdir(Path()))  # paths from the work directory
 
 
 def describe_gaps(standings: Sequence[Standing]) -> list[str]:
@@ -74,7 +79,7 @@ def _setting(standings: Sequence[Standing], setting: Setting) -> Iterator[Block]
     remarks = _on_defaults(own) if setting == "default" else _on_search(own)
     yield Heading(2, SETTING_TITLES[setting])
     yield Paragraph(LEGEND)
-    yield Bullets(list(dict.fromkeys([*remarks, *_on_controls(own)])))
+    yield Bullets(list(dict.fromkeys([*remarks, *_on_controls(own), *_on_seeing(own)])))
     yield from paper_tables(own, setting)
     for title, cells in found.items():
         yield Heading(3, title)
@@ -96,7 +101,9 @@ def _on_defaults(standings: Sequence[Standing]) -> Iterator[str]:
 def _on_search(standings: Sequence[Standing]) -> Iterator[str]:
     for cell in (standing.cell for standing in standings if standing.cell.space):
         yield f"The best of {cell.trials} trials by {RULES[cell.rule]}, refitted with every seed."
-    yield "No image of the target takes part in selection. The winners are in winners.yaml."
+    seen = any(s.cell.sees_target and s.cell.rule == "source_validation" for s in standings)
+    what = "label" if seen else "image"
+    yield f"No {what} of the target takes part in selection. The winners are in winners.yaml."
     for standing in (standing for standing in standings if not standing.cell.control):
         cell = standing.cell
         if cell.unseen:
@@ -117,12 +124,21 @@ def _on_controls(standings: Sequence[Standing]) -> Iterator[str]:
             yield f"“{cell.title}” is a control. It has {control.of}'s parameters, but {change}."
 
 
+def _on_seeing(standings: Sequence[Standing]) -> Iterator[str]:
+    for cell in (standing.cell for standing in standings if standing.cell.sees_target):
+        scored = " They are among those that it is scored on." if cell.whole_target else ""
+        yield f"{APART} It gets the target's training part, and is ranked apart.{scored}"
+
+
 def _protocol(manifest: Manifest) -> Iterator[str]:
     for dataset, whole, seeds in dict.fromkeys(
-        (c.dataset, c.whole_target, c.seeds) for c in manifest.cells
+        (c.dataset, None if c.blind else c.whole_target, c.seeds) for c in manifest.cells
     ):
         scored = "all of the target's images" if whole else "the target's test part"
-        yield f"On {dataset}, OD is scored on {scored}. Seeds: {', '.join(map(str, seeds))}."
+        outside = (
+            "a target without images has no OD" if whole is None else f"OD is scored on {scored}"
+        )
+        yield f"On {dataset}, {outside}. Seeds: {', '.join(map(str, seeds))}."
     compute = manifest.cells[0].compute
     libraries = ", ".join(f"{name} {version}" for name, version in manifest.versions.items())
     yield f"Run on {compute.device.upper()} in {compute.precision}, with {libraries}."

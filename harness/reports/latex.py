@@ -4,7 +4,17 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-from harness.reports.blocks import Block, Bold, Bullets, Heading, Note, Paragraph, Picture, Table
+from harness.reports.blocks import (
+    Block,
+    Bold,
+    Bullets,
+    Command,
+    Heading,
+    Note,
+    Paragraph,
+    Picture,
+    Table,
+)
 
 ROWS_A_PAGE = 45
 
@@ -27,9 +37,9 @@ PREAMBLE = r"""\documentclass{article}
 \begin{document}"""
 
 _MATHS = {
-    "±": "pm", "→": "rightarrow", "↳": "hookrightarrow", "†": "dagger", "×": "times",
+    "±": "pm", "→": "rightarrow", "↳": "hookrightarrow", "†": "dagger", "‡": "ddagger",
     "α": "alpha", "β": "beta", "γ": "gamma", "ε": "epsilon", "ζ": "zeta", "λ": "lambda",
-    "σ": "sigma",
+    "σ": "sigma", "×": "times",
 }  # fmt: skip
 _WORDS = {
     "\\": "backslash", "~": "asciitilde", "^": "asciicircum", "<": "less", ">": "greater",
@@ -71,6 +81,8 @@ def _render(block: Block) -> str:
             return escape(text)
         case Note(text):
             return rf"\begin{{quote}}\itshape {escape(text)}\end{{quote}}"
+        case Command(text):
+            return rf"\texttt{{{escape(text)}}}"
         case Bullets(items):
             lines = (rf"\item {escape(item)}" for item in items)
             return "\n".join([r"\begin{itemize}", *lines, r"\end{itemize}"])

@@ -3,7 +3,17 @@
 import re
 from collections.abc import Iterable
 
-from harness.reports.blocks import Block, Bold, Bullets, Heading, Note, Paragraph, Picture, Table
+from harness.reports.blocks import (
+    Block,
+    Bold,
+    Bullets,
+    Command,
+    Heading,
+    Note,
+    Paragraph,
+    Picture,
+    Table,
+)
 
 
 def to_markdown(blocks: Iterable[Block]) -> str:
@@ -25,6 +35,8 @@ def _render(block: Block) -> str:
             return escape(text)
         case Note(text):
             return f"> {escape(text)}"
+        case Command(text):
+            return f"    {text}"
         case Bullets(items):
             return "\n".join(f"- {escape(item)}" for item in items)
         case Picture():

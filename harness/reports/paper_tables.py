@@ -4,7 +4,14 @@ from collections.abc import Iterator, Sequence
 
 from harness.paper import Panel, panels
 from harness.reports.blocks import Block, Heading, Paragraph, Table
-from harness.reports.tables import group, scenario_header, scenario_scores, signed, titled
+from harness.reports.tables import (
+    group,
+    scenario_header,
+    scenario_scores,
+    set_apart,
+    signed,
+    titled,
+)
 from harness.schema.manifest import Cell, Setting
 from harness.trials.standing import Standing
 
@@ -61,4 +68,4 @@ def _beside_published(panel: Panel, standings: Sequence[Standing], setting: Sett
             published[-1] += MARK
             differences[-1] += MARK
         rows += [["↳ published", *published], ["↳ difference", *differences]]
-    return Table(scenario_header(panel.sources, panel.target), rows)
+    return Table(scenario_header(panel.sources, panel.target), set_apart(rows))

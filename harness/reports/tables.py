@@ -7,13 +7,16 @@ from typing import Literal, TypeVar
 import pandas as pd
 
 from harness.reports.blocks import Bold, Table
-from harness.schema.manifest import Setting
+from harness.schema.manifest import SEES_TARGET, Setting
 from harness.trials.standing import Standing, summarise
 
 Key = TypeVar("Key", bound=Hashable)
 Names = TypeVar("Names", bound=tuple[str, ...])
 Measure = Literal["accuracy", "balanced"]
 HONEST: tuple[Setting, ...] = ("default", "tuned")
+APART = (
+    f"{SEES_TARGET} marks a method that trains on unlabelled images of the target: an easier task."
+)
 SETTING_TITLES: dict[Setting, str] = {
     "default": "Published settings",
     "tuned": "Tuned settings",
@@ -38,8 +41,12 @@ def group(
 
 
 def sections(standings: Iterable[Standing], setting: Setting) -> dict[str, list[Standing]]:
-    """The cells that have this setting, by data set and backbone."""
-    having = (standing for standing in standings if setting in standing.cell.settings)
+    """The cells that have this setting, by data set and backbone. Curves have their own tables."""
+    having = (
+        standing
+        for standing in standings
+        if setting in standing.cell.settings and not standing.cell.point
+    )
     return group(having, lambda s: f"{s.cell.dataset}, {s.cell.backbone}")
 
 
@@ -63,7 +70,10 @@ def scenario_scores(standing: Standing, setting: Setting, sources: Sequence[str]
     """A row in the paper's layout: each source, the target, and EXT."""
     cell, columns = standing.cell, [*sources, standing.cell.target]
     if not (refits := [refit.accuracy for refit in standing.refits(setting).values()]):
-        return [_absent(standing)] * (len(columns) + 1)
+        return [absent(standing)] * (len(columns) + 1)
+    if cell.blind:
+        inside = (pd.Series([refit[source] for refit in refits]) for source in sources)
+        return [*(_score(values, cell.seeded) for values in inside), Score("–"), Score("–")]
     by_seed = pd.DataFrame([[*map(r.get, columns), summarise(cell, r)["EXT"]] for r in refits])
     return [_score(values, cell.seeded) for _, values in by_seed.items()]
 
@@ -71,43 +81,56 @@ def scenario_scores(standing: Standing, setting: Setting, sources: Sequence[str]
 def scenario_table(standings: Sequence[Standing], setting: Setting) -> Table:
     cell = standings[0].cell
     scores = [scenario_scores(standing, setting, cell.sources) for standing in standings]
-    return Table(scenario_header(cell.sources, cell.target), titled(standings, scores))
+    return Table(scenario_header(cell.sources, cell.target), set_apart(titled(standings, scores)))
 
 
 def titled(standings: Sequence[Standing], scores: Sequence[Sequence[Score]]) -> list[list[str]]:
-    """Each row under its method's title. A control is no method, so it is never the best."""
-    ranked = [row for s, row in zip(standings, scores, strict=True) if not s.cell.control]
-    means = [{score.mean for score in column} - {None} for column in zip(*ranked, strict=True)]
-    best = [max(filter(None, column), default=0.0) for column in means]
-    return [
-        [
-            standing.cell.title,
-            *(
-                Bold(score.text) if score.mean == top and not standing.cell.control else score.text
-                for score, top in zip(row, best, strict=True)
-            ),
-        ]
-        for standing, row in zip(standings, scores, strict=True)
+    """Each row under its method's title. A control is no method, so it is never the best.
+
+    Methods that see the target are ranked among themselves.
+    """
+    pairs = list(zip((standing.cell for standing in standings), scores, strict=True))
+    rows = []
+    for cell, own in pairs:
+        peers = [row for c, row in pairs if not c.control and c.sees_target == cell.sees_target]
+        rows.append([cell.title])
+        for place, score in enumerate(own):
+            top = max(row[place].mean or 0.0 for row in (own, *peers))
+            best = score.mean == top and not cell.control and len(peers) > cell.sees_target
+            rows[-1].append(Bold(score.text) if best else score.text)
+    return rows
+
+
+def set_apart(rows: Sequence[list[str]]) -> list[list[str]]:
+    """With the methods that see the target below a row that says so."""
+    seeing = [row for row in rows if row[0].endswith(SEES_TARGET)]
+    divider = [
+        [Bold("With unlabelled target images"), *[""] * (len(row) - 1)] for row in seeing[:1]
     ]
+    return [*(row for row in rows if not row[0].endswith(SEES_TARGET)), *divider, *seeing]
 
 
 def overview_table(
     standings: Sequence[Standing], setting: Setting, measure: Measure = "accuracy"
 ) -> Table | None:
     """Methods × targets, with the mean. Where a target recurs, scenarios × methods."""
-    standings = [standing for standing in standings if standing.cell.compared]
+    standings = [
+        standing for standing in standings if standing.cell.compared and not standing.cell.blind
+    ]
     if not (scenarios := {s.cell.scenario: s.cell.target for s in standings}):
         return None
     methods, scores = list(group(standings, lambda s: s.cell.label).values()), []
     for cells in methods:
-        own = {s.cell.scenario: mean_on_target([s], setting, measure) or _absent(s) for s in cells}
+        own = {s.cell.scenario: mean_on_target([s], setting, measure) or absent(s) for s in cells}
         # A mean over fewer scenarios than its neighbours' would mislead.
         mean = mean_on_target(cells, setting, measure) if len(cells) == len(scenarios) else None
         scores.append([*(own.get(name, Score("–")) for name in scenarios), mean or Score("–")])
     rows = titled([cells[0] for cells in methods], scores)
     if len(set(scenarios.values())) < len(scenarios):
         return Table(["Method", *scenarios, "Mean"], rows).transposed("Scenario")
-    return Table(["Method", *(f"→ {target}" for target in scenarios.values()), "Mean"], rows)
+    return Table(
+        ["Method", *(f"→ {target}" for target in scenarios.values()), "Mean"], set_apart(rows)
+    )
 
 
 def mean_on_target(
@@ -131,5 +154,5 @@ def _score(by_seed: "pd.Series[float]", seeded: bool) -> Score:
     return Score(mean + spread, float(mean))
 
 
-def _absent(standing: Standing) -> Score:
+def absent(standing: Standing) -> Score:
     return Score("failed" if standing.failure else "missing")

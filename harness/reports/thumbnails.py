@@ -9,6 +9,7 @@ from PIL import ImageOps
 from harness.embeddings.decoding import decode
 from harness.images.splits import Image
 from harness.schema.manifest import Cell
+from harness.schema.sweep_file import PRECOMPUTED
 from harness.storage import write_atomically
 from harness.trials.standing import Standing
 
@@ -26,6 +27,8 @@ def keep_thumbnails(
     """`members` has the images of each block."""
     for standing in standings:
         cell = standing.cell
+        if cell.backbone == PRECOMPUTED:
+            continue
         for pair in (n for _, found in standing.projections for n in found.neighbours):
             for domain, row in ((pair.source, pair.row), (cell.target, pair.nearest)):
                 if not (path := thumbnail(folder, cell, domain, row)).exists():

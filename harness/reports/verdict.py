@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from harness.reports.blocks import Block, Bold, Heading, Table
 from harness.reports.comparisons import Comparison, against_controls, against_rivals
 from harness.reports.intervals import POWER, Interval
-from harness.reports.tables import HONEST, SETTING_TITLES, place_names, signed
+from harness.reports.tables import APART, HONEST, SETTING_TITLES, place_names, signed
 from harness.schema.manifest import Manifest
 from harness.trials.standing import Standing
 
@@ -85,6 +85,8 @@ def _on_control(comparison: Comparison) -> str:
 
 
 def _caveats(comparisons: Sequence[Comparison]) -> Iterator[str]:
+    if any(c.method.sees_target or c.rival.sees_target for c in comparisons):
+        yield APART
     if any(len(c.scenarios) < c.planned for c in comparisons):
         yield "This is provisional: some cells are missing, and their scenarios are left out."
     if any(c.seeds == 1 and (c.method.seeded or c.rival.seeded) for c in comparisons):

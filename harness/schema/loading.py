@@ -24,6 +24,8 @@ _SECTIONS: dict[str, type[Section]] = {
     r"dataset\.parquet": sweep_file.Parquet,
     r"scenarios\.\d+": sweep_file.Scenario,
     r"(scenarios\.\d+\.)?backbones\.\d+": sweep_file.Backbone,
+    r"methods\..*\.generated": sweep_file.Generated,
+    r"methods\..*\.generated\.clip": sweep_file.Backbone,
     r"methods\..*": sweep_file.MethodEntry,
 }
 
@@ -92,9 +94,9 @@ def load_sweep(reference: str, assignments: Sequence[str] = ()) -> Sweep:
 def _spelt_out(methods: Any) -> Any:
     """A file's `methods` as entries, so that setting a key in one keeps the others."""
     if methods is None:
-        from landa import METHODS  # torch is slow to import
+        from landa import PAPER_METHODS  # torch is slow to import
 
-        return dict.fromkeys(METHODS)
+        return dict.fromkeys(PAPER_METHODS)
     return sweep_file.as_entries(methods)
 
 

@@ -1,17 +1,21 @@
 """A sweep with nothing left to resolve. With the ledger, it rebuilds studies and reports."""
 
 import json
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from harness.digests import digest
 from harness.errors import InputError, suggest
+from harness.names import Prompts
 from harness.schema.sweep_file import Rule
 from harness.storage import write_atomically
 
 FORMAT = 1
+SEES_TARGET = "‡"  # ends the title of a method that is given the target's unlabelled images
 Params = dict[str, Any]  # a method's hyperparameters, as JSON values
 Setting = Literal["default", "tuned", "oracle"]
 
@@ -41,6 +45,14 @@ class View(Frozen):
     raw: bool = False  # no fit at all: the embeddings as they are
 
 
+class GridPoint(Frozen):
+    """A cell's place on a sensitivity curve: another cell's defaults, with one parameter moved."""
+
+    of: str  # that cell's title
+    parameter: str
+    value: Any
+
+
 class CellPlan(Frozen):
     """A scenario × backbone × method, and how it is to be searched."""
 
@@ -49,18 +61,22 @@ class CellPlan(Frozen):
     paper_backbone: str | None  # the paper's name for the model, if it is one of its three
     sources: tuple[str, ...]
     target: str
-    prompts: dict[str, str]  # of the sources and the target
+    prompts: dict[str, Prompts]  # of the sources and the target
     whole_target: bool
+    blind: bool = False  # the target turned out to have no images
 
     label: str  # the method's key in the sweep file
     title: str
     method: str
     version: int
     seeded: bool
+    sees_target: bool = False
+    generated: Path | None = None  # the folder of its restyled images
     defaults: Params  # every parameter, with the sweep file's `params` applied
     fixed: Params  # those that `params` moved from the published settings
     compared: bool
     control: Control | None = None
+    point: GridPoint | None = None
     figures: bool
     views: tuple[View, ...] = ()
 
@@ -83,13 +99,32 @@ class CellPlan(Frozen):
         return f"{self.scenario} | {self.backbone} | {self.label}{oracle}"
 
     @property
+    def slug(self) -> str:
+        """Its name as that of a folder."""
+        words = re.findall(r"[^\W_]+", f"{self.label} {self.target} {self.backbone}")
+        return f"{'-'.join(words)[:50]}-{digest(self.dataset, self.name)[:6]}"
+
+    @property
     def is_contender(self) -> bool:
         """A method in its own right: no control, no oracle, and no row of an ablation."""
         return self.compared and not self.control and self.rule != "oracle"
 
     @property
     def searched_trials(self) -> int:
-        return self.trials if self.space else 0
+        """With nothing to search, a method is still scored once if a model is to be chosen."""
+        to_be_ranked = self.blind and self.is_contender and not self.generated
+        return self.trials if self.space else int(to_be_ranked)
+
+    @property
+    def keeps_model(self) -> bool:
+        return not self.control and not self.point and self.rule != "oracle"
+
+    @property
+    def restylings(self) -> dict[str, tuple[str, ...]]:
+        """Each domain that one of its fits needs generated images of, and from which sources."""
+        held = self.sources if self.space and self.rule == "held_out_source" else ()
+        towards = (self.target, *held) if self.generated else ()
+        return {to: tuple(source for source in self.sources if source != to) for to in towards}
 
     @property
     def own_trials(self) -> int:
@@ -107,6 +142,8 @@ class Inputs(Frozen):
     labels: dict[str, str]  # of each test part, and not by name: packed as predictions are
     control_text: str | None = None
     peek: str | None = None  # the target's training part, for the oracle alone
+    unlabelled: str | None = None  # the same without labels, for a method that sees the target
+    generated: dict[str, str] = {}  # by the domain whose style they are in
 
 
 class Cell(CellPlan):
@@ -133,9 +170,9 @@ class Manifest(Frozen):
 
     def ran(self, plans: Iterable[CellPlan]) -> bool:
         """Whether these are its cells."""
-        fields = set(CellPlan.model_fields)
+        fields = set(CellPlan.model_fields) - {"blind", "views"}  # which depend on the images
         ours = {cell.model_dump_json(include=fields) for cell in self.cells}
-        return ours == {plan.model_dump_json() for plan in plans}
+        return ours == {plan.model_dump_json(include=fields) for plan in plans}
 
     def save(self, path: Path) -> None:
         write_atomically(path, self.model_dump_json(indent=1))

@@ -12,14 +12,18 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    PlainValidator,
     ValidationInfo,
     field_validator,
     model_validator,
 )
 
+from harness.names import Prompts
 from harness.schema.documents import Typed
 
-LOCAL, HUB = "local-dir:", "hf-hub:"
+LOCAL, HUB, TIMM = "local-dir:", "hf-hub:", "timm:"
+PRECOMPUTED = "precomputed"  # the backbone of a data set that is given as embeddings
+MAX_PROMPTS = 100  # of a domain
 Rule = Literal["held_out_source", "source_validation", "oracle"]
 
 
@@ -32,8 +36,9 @@ def _anchor(path: Any, info: ValidationInfo) -> Any:
 
 
 def _anchor_model(model: Any, info: ValidationInfo) -> Any:
-    if isinstance(model, str) and model.startswith(LOCAL):
-        return f"{LOCAL}{_anchor(type(model)(model.removeprefix(LOCAL)), info)}"
+    if isinstance(model, str) and model.startswith((LOCAL, TIMM + LOCAL)):
+        library, _, folder = model.partition(LOCAL)
+        return f"{library}{LOCAL}{_anchor(type(model)(folder), info)}"
     return model
 
 
@@ -53,6 +58,14 @@ def _prompt(prompt: str) -> str:
     if "{}" not in prompt:
         raise ValueError('needs {} where the class name goes, as in "a sketch of a {}"')
     return prompt
+
+
+def _prompts(given: Any) -> Prompts:
+    texts = given if isinstance(given, list | tuple) else [given]
+    if not 1 <= len(texts) <= MAX_PROMPTS or not all(isinstance(text, str) for text in texts):
+        raise ValueError(f"should be a prompt in quotes, or a list of up to {MAX_PROMPTS}")
+    first, *more = dict.fromkeys(_prompt(text.strip()) for text in texts)
+    return (first, *more) if more else first
 
 
 def _per_domain(path: Path) -> Path:
@@ -78,6 +91,7 @@ FolderName = Annotated[str, AfterValidator(_folder_name)]
 Location = Annotated[Path, BeforeValidator(_anchor)]
 ListPath = Annotated[Location, AfterValidator(_per_domain)]
 Prompt = Annotated[str, AfterValidator(_prompt)]
+Description = Annotated[Prompts, PlainValidator(_prompts, json_schema_input_type=str | list[str])]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Several = BeforeValidator(_listed)  # one item may stand without its list
 
@@ -119,9 +133,11 @@ class Dataset(Section):
     name: FolderName
     root: Location | None = None
     parquet: Parquet | None = None  # where the images come from without a root
-    prompts: dict[Name, Prompt] = Field({}, max_length=100)
+    embeddings: Location | None = None  # in place of any images
+    prompts: dict[Name, Description] = Field({}, max_length=100)
     lists: Lists | None = None
     classes: list[Name] | None = Field(None, min_length=2)
+    class_names: dict[Name, Name] = {}  # what prompts call a class, by its folder
     split_seed: Seed = 0
 
     @model_validator(mode="before")
@@ -144,12 +160,15 @@ class Backbone(Section):
 
     @property
     def folder(self) -> Path | None:
-        return Path(self.model.removeprefix(LOCAL)) if self.model.startswith(LOCAL) else None
+        model = self.model.removeprefix(TIMM)
+        return Path(model.removeprefix(LOCAL)) if model.startswith(LOCAL) else None
 
     @property
     def label(self) -> str:
         """The backbone's name in results, which hold no paths."""
-        model = f"{LOCAL}{self.folder.name}" if self.folder else self.model
+        model = (
+            self.model.replace(str(self.folder), self.folder.name) if self.folder else self.model
+        )
         return self.name or (f"{model} (squash)" if self.resize == "squash" else model)
 
 
@@ -162,6 +181,34 @@ class Scenario(Section):
     backbones: Backbones | None = None
 
 
+class Generated(Section):
+    """A folder of restyled images and, unless the user brings them, how they are made."""
+
+    folder: Location | None = None
+    generator: Literal["diffusion", "vqgan"] | None = None
+    # Where one of these is None, each generator has its own default.
+    model: Annotated[Name, BeforeValidator(_anchor_model)] | None = None
+    size: int | None = Field(None, ge=8, le=2048, multiple_of=8)
+    steps: int | None = Field(None, ge=1, le=10_000)
+    per_pair: int = Field(200, ge=1, le=100_000)
+    seed: Seed = 0
+    strength: float = Field(0.6, gt=0, le=1)  # of diffusion
+    guidance: float = Field(7.5, ge=0, le=100)
+    clip: Backbone = Backbone(model="ViT-B/16")  # that guides vqgan
+    lr: float = Field(0.1, gt=0, le=100)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_folder(cls, value: Any) -> Any:
+        return {"folder": value} if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _has_an_origin(self) -> Self:
+        if not self.folder and not self.generator:
+            raise ValueError("give a folder of images, or a generator: diffusion or vqgan")
+        return self
+
+
 class MethodEntry(Section):
     """The types of `params` and `search` depend on the method, so planning checks them."""
 
@@ -169,6 +216,8 @@ class MethodEntry(Section):
     params: dict[str, Any] | None = None
     search: dict[str, Any] | None = None
     compared: bool = True
+    curves: dict[str, Annotated[list[Any], Field(min_length=2, max_length=100)]] = {}
+    generated: Generated | None = None
 
 
 class Interval(Section):
@@ -183,7 +232,7 @@ class SweepFile(Section):
     dataset: Dataset
     scenarios: list[Scenario] | None = Field(None, min_length=1)  # None: leave one out
     backbones: Backbones = [Backbone(model=name) for name in ("ViT-L/14", "ViT-B/16", "RN50")]
-    methods: dict[Name, MethodEntry | None] | None = Field(None, min_length=1)  # None: all
+    methods: dict[Name, MethodEntry | None] | None = Field(None, min_length=1)  # None: five
     params: dict[str, Any] | None = None  # for every method that has them
     trials: int = Field(20, ge=1, le=10_000)
     seeds: Annotated[list[Seed], Field(min_length=1, max_length=100), Several] = [0, 1, 2]

@@ -7,6 +7,7 @@ from statistics import fmean
 from typing import Any
 
 from harness.digests import digest
+from harness.names import each
 from harness.schema.manifest import Cell
 from harness.trials.jobs import search_job
 from harness.trials.standing import Entry, Standing, summarise
@@ -72,13 +73,20 @@ def _identity(standing: Standing) -> str:
     cell = standing.cell
     # Not the study: with `trials: 1` a cell has none, and is still the same cell.
     first = search_job(cell, cell.defaults).key
+    # Those that a cell has no use for leave it the identity that it had before they existed.
+    unused = {name for name in ("unlabelled", "generated") if not getattr(cell.inputs, name)}
     return digest(
-        cell.dataset, cell.name, first, cell.declared, cell.window, cell.inputs.model_dump()
+        cell.dataset,
+        cell.name,
+        first,
+        cell.declared,
+        cell.window,
+        cell.inputs.model_dump(exclude=unused),
     )
 
 
 def _tags(cell: Cell) -> dict[str, str]:
-    prompts = {f"prompt/{domain}": prompt for domain, prompt in cell.prompts.items()}
+    prompts = {f"prompt/{domain}": " | ".join(each(own)) for domain, own in cell.prompts.items()}
     if cell.control and cell.control.prompt:
         prompts[f"prompt/{cell.target}"] = cell.control.prompt
     return _legal(prompts) | {

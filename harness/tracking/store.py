@@ -1,6 +1,7 @@
 """All that the harness asks of MLflow: making an experiment hold a cell's runs, each once."""
 
 import json
+import logging
 import os
 import sqlite3
 import tempfile
@@ -19,12 +20,15 @@ from harness.trials.standing import STAGES, Standing
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ["MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT"] = "true"  # it would print the password too
+os.environ["MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR"] = "false"
 # MLflow would spend minutes on a dead server, and would create a run twice if a reply were lost.
 os.environ["MLFLOW_HTTP_REQUEST_MAX_RETRIES"] = "0"
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "20")
 
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag, ViewType
+
+log = logging.getLogger(__name__)
 
 IDENTITY = "landa.identity"
 STATE = "landa.state"  # of a parent: a hash of what it last showed
@@ -42,8 +46,11 @@ def create_database(path: Path) -> None:
 
 
 class Experiment:
-    def __init__(self, uri: str, name: str, versions: Mapping[str, str]) -> None:
-        self._client = MlflowClient(uri)
+    def __init__(
+        self, uri: str, name: str, versions: Mapping[str, str], artifacts: Path | None = None
+    ) -> None:
+        """`artifacts` is where a new experiment keeps its files, unless a server sees to that."""
+        self._client, self._artifacts = MlflowClient(uri), artifacts
         self._versions = {f"version/{library}": version for library, version in versions.items()}
         self._id = self._open(name)
         self._ids: dict[str, str] = {}  # run ids, by identity
@@ -72,13 +79,14 @@ class Experiment:
         if experiment is None:
             # This tag opens the experiment on its table of runs.
             kind = {"mlflow.experimentKind": "custom_model_development"}
-            return self._client.create_experiment(name, tags=kind)
+            location = self._artifacts.as_uri() if self._artifacts else None
+            return self._client.create_experiment(name, location, kind)
         if experiment.lifecycle_stage == "deleted":  # its name stays taken
             self._client.restore_experiment(experiment.experiment_id)
         return str(experiment.experiment_id)
 
-    def copy(self, standing: Standing) -> None:
-        """Add what is missing. The parent closes when the cell finishes."""
+    def copy(self, standing: Standing, model: Path | None = None) -> None:
+        """Add what is missing. The parent closes when the cell finishes, and takes its `model`."""
         parent = cell_run(standing)
         logged = (entry for stage in STAGES if stage != "view" for entry in standing.stage(stage))
         results = [entry for entry in logged if entry.result]
@@ -99,11 +107,21 @@ class Experiment:
             if entry.stage == "search":
                 trials.append(self._ids[run.identity])
 
-        state = digest([entry.key for entry in results], parent.tags)
+        state = digest([entry.key for entry in results], parent.tags, bool(model))
         if standing.finished and self._settled.get(parent.identity) != state:
             status = "FAILED" if standing.failure else "FINISHED"
             note = {"mlflow.note.content": self._comparison(trials)} if trials else {}
-            self._close(parent, status, time.time(), {STATE: state, **note})
+            link = self._attach(parent_id, model) if model else {}
+            self._close(parent, status, time.time(), {STATE: state, **note, **link})
+
+    def _attach(self, run_id: str, model: Path) -> dict[str, str]:
+        """The tags that link a run to its model."""
+        try:
+            self._client.log_artifacts(run_id, str(model), "model")
+        except Exception as error:  # a server may take runs and no files
+            log.warning("MLflow did not take the model in %s: %s", model, type(error).__name__)
+            return {"model_uri": str(model), STATE: ""}  # and so the next run tries again
+        return {"model_uri": f"runs:/{run_id}/model"}
 
     def stop(self) -> None:
         """Leave no run of the harness's running."""

@@ -6,12 +6,14 @@ import os
 import re
 import threading
 import time
+from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Self
 from urllib.parse import quote, unquote
 
 from harness.schema.manifest import Manifest
 from harness.storage import Workdir
+from harness.trials.fits import Fits
 from harness.trials.standing import Standing
 
 if TYPE_CHECKING:
@@ -27,7 +29,7 @@ class Tracker:
     """On exit MLflow holds all that it was shown, or `failure` says why not."""
 
     def __init__(self, manifest: Manifest, workdir: Workdir) -> None:
-        self._manifest = manifest
+        self._manifest, self._workdir = manifest, workdir
         elsewhere = os.environ.get("MLFLOW_TRACKING_URI")
         self._database = None if elsewhere else workdir.mlflow
         self._uri = elsewhere or f"sqlite:///{quote(str(workdir.mlflow))}"
@@ -71,17 +73,26 @@ class Tracker:
             self._copy(last=True)
         self._ended.set()
 
+    def _model(self, standing: Standing) -> Path | None:
+        """Its folder, if this run's model is in it, and not that of an earlier winner."""
+        folder = self._workdir.model(self._manifest.name, standing.cell.slug)
+        kept = standing.model and standing.model.key in Fits(self._workdir.fits)
+        return folder if kept and folder.is_dir() else None
+
     def _copy(self, last: bool) -> None:
         try:
             if self._experiment is None:
                 if self._database:
                     self._store.create_database(self._database)
                 self._experiment = self._store.Experiment(
-                    self._uri, self._manifest.name, self._manifest.versions
+                    self._uri,
+                    self._manifest.name,
+                    self._manifest.versions,
+                    self._database and self._workdir.artifacts,
                 )
             for index, standing in self._latest.copy().items():
                 if self._copied.get(index) is not standing and time.monotonic() < self._deadline:
-                    self._experiment.copy(standing)
+                    self._experiment.copy(standing, self._model(standing))
                     self._copied[index] = standing
             if last:
                 self._experiment.stop()

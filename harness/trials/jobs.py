@@ -28,16 +28,19 @@ class Job(Frozen):
     peek: str | None = None  # of a search trial under the oracle
     test: dict[str, str] = {}  # of a refit or a view
     view: Literal["raw", "extended"] | None = None
+    unlabelled: str | None = None  # the target's training images
+    generated: dict[str, str] = {}  # by the domain whose style they are in
+    keep: bool = False  # whether to send back the weights, which decides nothing
 
     @property
     def key(self) -> str:
         # Without defaults, so that a field added later leaves the old keys as they are.
-        return digest(self.model_dump(mode="json", exclude_defaults=True))
+        return digest(self.model_dump(mode="json", exclude_defaults=True, exclude={"keep"}))
 
 
 def search_job(cell: Cell, params: Params) -> Job:
     """Names no test image. Of the target it names the prompt only if the rule uses it, and the
-    training images only under the oracle."""
+    labels only under the oracle."""
     target = None if cell.rule == "held_out_source" else cell.target
     search = {"rule": cell.rule, "peek": cell.inputs.peek}
     return _job(cell, params, SEARCH_SEED, target).model_copy(update=search)
@@ -71,4 +74,10 @@ def _job(cell: Cell, params: Params, seed: int, target: str | None) -> Job:
         text={name: text for name, text in inputs.text.items() if name in (*cell.sources, target)},
         class_text=inputs.class_text,
         prompt_text=inputs.prompt_text,
+        unlabelled=inputs.unlabelled if target else None,
+        generated={
+            to: name
+            for to, name in inputs.generated.items()
+            if to in ([target] if target else cell.sources)
+        },
     )

@@ -1,4 +1,4 @@
-"""Selection rules: how a search trial is scored. Only the oracle is given images of the target."""
+"""Selection rules: how a search trial is scored. Only the oracle is given labels of the target."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace

@@ -65,6 +65,12 @@ class Standing:
         return results if len(results) == len(entries) else {}
 
     @property
+    def model(self) -> Entry | None:
+        """The refit that is saved as the cell's model: its winner's, with the first seed."""
+        refits = self.stage(self.cell.settings[-1]) if self.cell.keeps_model else ()
+        return refits[0] if refits else None
+
+    @property
     def projections(self) -> list[tuple[str, Projection]]:
         """The views that have been made, with their titles."""
         results = ((self.cell.views[view.number].title, view.result) for view in self.views)
@@ -116,7 +122,7 @@ def read_standing(cell: Cell, ledger: Ledger) -> Standing:
 
     first = search_job(cell, cell.defaults).key
     study = digest(first, cell.target, cell.space, cell.window)
-    search = [Entry("search", 0, {}, first, ledger.results.get(first))] if cell.space else []
+    search = [Entry("search", 0, {}, first, ledger.results.get(first))][: cell.searched_trials]
     for number in range(1, cell.searched_trials):
         if not (found := ledger.suggestions.get(suggestion_key(study, number))):
             break
@@ -139,5 +145,8 @@ def read_standing(cell: Cell, ledger: Ledger) -> Standing:
 
 def summarise(cell: Cell, accuracy: dict[str, float]) -> dict[str, float]:
     """The paper's scores: ID over the sources, OD on the target, and EXT halfway between."""
-    inside, outside = fmean(accuracy[source] for source in cell.sources), accuracy[cell.target]
+    inside = fmean(accuracy[source] for source in cell.sources)
+    if cell.blind:
+        return {"ID": inside}
+    outside = accuracy[cell.target]
     return {"ID": inside, "OD": outside, "EXT": (inside + outside) / 2}

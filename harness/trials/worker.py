@@ -11,14 +11,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from harness import own_methods
 from harness.embeddings.arrays import Block
 from harness.labels import pack
-from harness.ledger import Result
+from harness.trials.fits import Outcome
 from harness.trials.jobs import Job
 from harness.trials.selection import RULES, Known
 from harness.trials.views import look
 from harness.variants import build_method
-from landa import Source, Target, Task
+from landa import Source, Target, Task, weights
 
 RESIDENT_BLOCKS = 32  # about two backbones' worth
 
@@ -26,8 +27,11 @@ RESIDENT_BLOCKS = 32  # about two backbones' worth
 class Worker:
     """Turns jobs into results, and keeps their arrays on the device between them."""
 
-    def __init__(self, blocks: Mapping[str, Block]) -> None:
+    def __init__(
+        self, blocks: Mapping[str, Block], code: Mapping[str, own_methods.Code] | None = None
+    ) -> None:
         torch.set_num_threads(1)
+        own_methods.receive(code or {})
 
         @lru_cache(RESIDENT_BLOCKS)
         def tensors(name: str, device: str) -> dict[str, Tensor]:
@@ -39,14 +43,19 @@ class Worker:
         job = Job.model_validate_json(job_json)
         started, clock = time.time(), time.perf_counter()
         try:
-            found = (self._search if job.rule else self._view if job.view else self._refit)(job)
+            # Inside the try: a method's own curves and diagnostics may be anything.
+            found = Outcome(key=job.key, started=started, seconds=0, **self.run(job))
         except Exception as error:
             if _is_the_machines(error):
                 raise  # The job is tried again, and nothing is recorded.
             traceback.print_exc()
-            found = {"error": f"{type(error).__name__}: {error}"}
-        seconds = time.perf_counter() - clock
-        return Result(key=job.key, started=started, seconds=seconds, **found).model_dump_json()
+            reason = f"{type(error).__name__}: {error}"
+            found = Outcome(key=job.key, started=started, seconds=0, error=reason)
+        return found.model_copy(update={"seconds": time.perf_counter() - clock}).model_dump_json()
+
+    def run(self, job: Job) -> dict[str, Any]:
+        """The fields of the job's outcome. What the method raises is not caught."""
+        return (self._search if job.rule else self._view if job.view else self._refit)(job)
 
     def _search(self, job: Job) -> dict[str, Any]:
         assert job.rule
@@ -76,8 +85,22 @@ class Worker:
             accuracy[domain] = _accuracy(predicted, test["y"])
             balanced[domain] = _balanced_accuracy(predicted, test["y"])
             predictions[domain] = pack(predicted.cpu().numpy())
-        scores = {"accuracy": accuracy, "balanced": balanced, "predictions": predictions}
-        return scores | {"curves": fit.curves, "diagnostics": fit.diagnostics}
+        found: dict[str, Any] = {
+            "accuracy": accuracy,
+            "balanced": balanced,
+            "predictions": predictions,
+        }
+        if job.target in job.test:
+            test = self._read(job, job.test[job.target])
+            found["convergence"] = {
+                step: _accuracy(early.predict(test["x"]), test["y"])
+                for step, early in fit.snapshots.items()
+            }
+        try:
+            found["weights"] = weights.dumps(fit) if job.keep else None
+        except ValueError as error:
+            found["unsaved"] = str(error)
+        return found | {"curves": fit.curves, "diagnostics": fit.diagnostics}
 
     def _view(self, job: Job) -> dict[str, Any]:
         method = None if job.view == "raw" else build_method(job.method, job.params)
@@ -108,7 +131,14 @@ class Worker:
         prompt_text = {
             prompt: self._read(job, name)["x"] for prompt, name in job.prompt_text.items()
         }
-        return Task(sources, target, class_text, prompt_text, getattr(torch, job.compute.precision))
+        unlabelled = generated = None
+        if own_methods.method_class(job.method).sees_target:
+            x = self._read(job, job.unlabelled or job.train[target.name])["x"]
+            unlabelled = x[x[:, 0].argsort(stable=True)]  # a held-out source is in class order
+        if name := job.generated.get(target.name):
+            generated = self._read(job, name)["x"], self._read(job, name)["y"]
+        precision = getattr(torch, job.compute.precision)
+        return Task(sources, target, class_text, prompt_text, precision, unlabelled, generated)
 
     def _read(self, job: Job, name: str | None) -> dict[str, Tensor]:
         """What a method says it does not read has no name, and is empty."""
@@ -118,7 +148,7 @@ class Worker:
 
 def _is_the_machines(error: Exception) -> bool:
     """And not the method's. On a CPU and in CUDA's libraries, lack of memory has no type."""
-    kinds = (MemoryError, torch.OutOfMemoryError, torch.AcceleratorError)
+    kinds = (ModuleNotFoundError, MemoryError, torch.OutOfMemoryError, torch.AcceleratorError)
     words = r"allocate memory|not enough memory|out of memory|ALLOC_FAILED"
     return isinstance(error, kinds) or bool(re.search(words, str(error)))
 

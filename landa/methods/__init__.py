@@ -1,17 +1,44 @@
 """The methods, by the names that sweep files use."""
 
 from landa.method import Method
+from landa.methods.gda import Gda
+from landa.methods.generated_probe import GeneratedProbe
 from landa.methods.lads import Lads
 from landa.methods.landa import Landa
 from landa.methods.linear_probe import LinearProbe
-from landa.methods.zero_shot import ZeroShotAdapted, ZeroShotGeneric
+from landa.methods.m3sda import M3sda
+from landa.methods.stem import Stem
+from landa.methods.wise_ft import WiseFt
+from landa.methods.zero_shot import ZeroShotAdapted, ZeroShotEnsemble, ZeroShotGeneric
 
 METHODS: dict[str, type[Method]] = {
     "zero_shot_generic": ZeroShotGeneric,
     "zero_shot_adapted": ZeroShotAdapted,
+    "zero_shot_ensemble": ZeroShotEnsemble,
     "linear_probe": LinearProbe,
+    "wise_ft": WiseFt,
+    "gda": Gda,
+    "generated_probe": GeneratedProbe,
     "lads": Lads,
     "landa": Landa,
+    "stem": Stem,
+    "m3sda": M3sda,
 }
+# Those in every table of the LanDA paper, which a sweep runs unless it names others.
+PAPER_METHODS = ("zero_shot_generic", "zero_shot_adapted", "linear_probe", "lads", "landa")
 
-__all__ = ["METHODS", "Lads", "Landa", "LinearProbe", "ZeroShotAdapted", "ZeroShotGeneric"]
+__all__ = [
+    "METHODS",
+    "PAPER_METHODS",
+    "Gda",
+    "GeneratedProbe",
+    "Lads",
+    "Landa",
+    "LinearProbe",
+    "M3sda",
+    "Stem",
+    "WiseFt",
+    "ZeroShotAdapted",
+    "ZeroShotEnsemble",
+    "ZeroShotGeneric",
+]

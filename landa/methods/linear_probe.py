@@ -17,11 +17,15 @@ class LinearProbe(Probing):
 
     title = "CLIP LP"
     reads_prompts = False
+    textless = {"probe": "converged"}
     space: ClassVar[Space] = {
         **PROBE_SPACE,
         "probe_scale": Range(10.0, 100.0, log=True),
         "probe_decay": Choice((0.1, 0.5, 1.0)),
     }
+
+    def needs_text(self) -> bool:
+        return self.probe == "text"
 
     def fit(self, task: Task, seed: int) -> Classifier:
         x, y = task.pooled()

@@ -1,4 +1,4 @@
-"""The two zero-shot baselines, which train nothing."""
+"""The zero-shot baselines, which train nothing."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from landa.classifier import Classifier, nearest_text
-from landa.method import Method
+from landa.method import IMAGENET_TEMPLATES, Method
 from landa.task import Task
 
 
@@ -21,6 +21,17 @@ class ZeroShotGeneric(Method):
 
     def fit(self, task: Task, seed: int) -> Classifier:
         return nearest_text(task.class_text)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ZeroShotEnsemble(ZeroShotGeneric):
+    """The nearest class, each averaged over the 80 ImageNet templates."""
+
+    title = "CLIP ZS(E)"
+    prompts = (IMAGENET_TEMPLATES,)
+
+    def fit(self, task: Task, seed: int) -> Classifier:
+        return nearest_text(task.prompt_text[IMAGENET_TEMPLATES])
 
 
 @dataclass(frozen=True, kw_only=True)

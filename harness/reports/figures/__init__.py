@@ -12,6 +12,7 @@ from harness.reports.figures.domains import extended_domains
 from harness.reports.figures.gains import gains
 from harness.reports.figures.search import progress
 from harness.reports.figures.size import accuracy_by_size
+from harness.reports.figures.training import convergence, sensitivity
 from harness.schema.manifest import Manifest
 from harness.trials.standing import Standing
 
@@ -24,4 +25,6 @@ def figures(manifest: Manifest, standings: Sequence[Standing], thumbnails: Path)
             *extended_domains(standings, manifest.classes, thumbnails),
             *progress(standings),
             *accuracy_by_size(standings),
+            *sensitivity(standings),
+            *convergence(standings),
         ]

@@ -32,8 +32,8 @@ def colours(names: Iterable[Any]) -> dict[Any, str]:
     return {name: f"C{number}" for number, name in enumerate(dict.fromkeys(names))}
 
 
-def legend(figure: Figure, handles: dict[str, Any]) -> None:
-    columns = min(len(handles), 5)
+def legend(figure: Figure, handles: dict[str, Any], across: int = 5) -> None:
+    columns = min(len(handles), across)
     figure.legend(handles.values(), handles.keys(), loc="outside lower center", ncols=columns)
 
 

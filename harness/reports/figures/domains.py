@@ -42,7 +42,7 @@ def extended_domains(
         )
         try:
             nearest = _nearest(cell, views, classes[dataset], thumbnails)
-        except OSError:  # the sweep was stopped before it kept the thumbnails
+        except OSError:  # there are only embeddings, or the sweep was stopped too soon
             continue
         yield picture(nearest, f"nearest-{number}", caption)
 

@@ -12,7 +12,8 @@ from harness.trials.standing import Standing
 
 
 def accuracy_by_size(standings: Sequence[Standing]) -> Iterator[Picture]:
-    fitted = [s for s in standings if s.cell.is_contender and s.refits("default")]
+    scored = (s for s in standings if s.cell.is_contender and not s.cell.blind)
+    fitted = [s for s in scored if s.refits("default")]
     # The number of sources decides how many augmenters there are.
     kinds = group(fitted, lambda s: (s.cell.dataset, s.cell.backbone, len(s.cell.sources)))
     if not kinds:

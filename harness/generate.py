@@ -1,0 +1,57 @@
+"""Make the restyled images that a sweep's `generated` methods train on.
+
+To go on after a stop, run the same command again.
+"""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+
+from harness.command import add_cluster_options, cluster_of, exit_status, make_parser
+from harness.errors import InputError
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = make_parser("generate", __doc__, several=False)
+    add_cluster_options(parser, "images at once (default: one a core, or one a GPU)")
+    parser.add_argument("--dry-run", action="store_true", help="count the images; make none")
+    arguments = parser.parse_args(argv)
+    return exit_status(lambda: _run(arguments))
+
+
+def _run(arguments: argparse.Namespace) -> bool:
+    from harness import terminal  # Imported here, so that --help does not wait for torch.
+    from harness.cluster.hardware import resolve_compute
+    from harness.generation import generators, orders
+    from harness.pipeline import gather_images
+    from harness.plan import plan_sweep
+    from harness.schema.loading import load_sweep
+
+    sweep = load_sweep(arguments.sweeps[0], arguments.assignments)
+    parts = plan_sweep(sweep)
+    if not any(part.pairs(cell) for part in parts for cell in part.cells + part.waiting):
+        raise InputError(f"{sweep.name}: no method has `generated: {{generator: ...}}`")
+    parts = [replace(part, cells=part.waiting) for part in parts if part.waiting]
+    batches = orders.unfinished(pair for p in parts for cell in p.cells for pair in p.pairs(cell))
+    for pairs in batches:
+        spec, where = pairs[0].spec, pairs[0].folder.parent
+        terminal.say(
+            f"{spec.generator}: {len(pairs)} pairs of up to {spec.per_pair} images, to {where}"
+        )
+    if batches and not arguments.dry_run:
+        generators.require_diffusers()
+        images = gather_images(parts)
+        log = arguments.workdir.log(sweep.name)
+        with terminal.attending(log, cluster_of(arguments)) as (cluster, bars):
+            compute = resolve_compute(cluster, parts[0].file.device, "float32")
+            for pairs in batches:
+                progress = bars.counter(f"Generating with {pairs[0].spec.generator}")
+                orders.fulfil(pairs, images[pairs[0].dataset.name], compute, cluster, progress)
+    if not batches or not arguments.dry_run:
+        terminal.say("All images are there, and the sweep now runs their methods.")
+    return True
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,1 @@
+"""Restyling source images as another domain, with diffusers, which is an optional extra."""

@@ -1,0 +1,35 @@
+"""Text-guided image-to-image diffusion: add noise to the original, and denoise towards a prompt."""
+
+from copy import deepcopy
+
+import torch
+from diffusers import AutoPipelineForImage2Image
+from PIL.Image import Image
+
+from harness.embeddings.encoder import Files, unpacked
+from harness.generation.restyler import Restyler
+from harness.schema.manifest import Compute
+from harness.schema.sweep_file import Generated
+
+
+class Diffusion(Restyler):
+    def __init__(self, files: Files, spec: Generated, compute: Compute) -> None:
+        super().__init__(spec, compute)
+        with unpacked(files, "diffusers") as folder:
+            # The checker answers with a black image, which would be learnt as the class.
+            loaded = AutoPipelineForImage2Image.from_pretrained(folder, safety_checker=None)
+        self._pipeline = loaded.to(self.device)
+        self._pipeline.set_progress_bar_config(disable=True)
+
+    def restyle(self, image: Image, prompt: str, generator: torch.Generator) -> Image:
+        # A pipeline keeps the state of a run in itself and its scheduler: share only the networks.
+        parts = self._pipeline.components.values()
+        networks = {id(part): part for part in parts if isinstance(part, torch.nn.Module)}
+        return deepcopy(self._pipeline, networks)(
+            prompt=prompt,
+            image=image,
+            strength=self.spec.strength,
+            guidance_scale=self.spec.guidance,
+            num_inference_steps=self.steps,
+            generator=generator,
+        ).images[0]

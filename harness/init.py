@@ -1,0 +1,96 @@
+"""Look at a folder of images, report what it holds, and write a sweep file that runs on it."""
+
+import argparse
+import shlex
+import sys
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from harness.command import exit_status
+from harness.errors import InputError, Problems, abridge
+from harness.names import fold
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="python -m harness.init", description=__doc__)
+    parser.add_argument(
+        "folder",
+        metavar="FOLDER",
+        type=Path,
+        help="<domain>/<class>/<image>, or one domain's folder",
+    )
+    parser.add_argument(
+        "--target",
+        metavar="NAME",
+        help="the domain to adapt to, which needs no images (default: each in turn)",
+    )
+    parser.add_argument("--prompt", help='its description, such as "a photo of a {} at night"')
+    parser.add_argument("--backbone", default="ViT-B/16", help="default: %(default)s")
+    parser.add_argument(
+        "--output", metavar="FILE", type=Path, help="default: <folder's name>.yaml, here"
+    )
+    arguments = parser.parse_args(argv)
+    if arguments.prompt and not (arguments.target and "{}" in arguments.prompt):
+        parser.error("--prompt needs {} where the class name goes, and a --target to describe")
+    return exit_status(lambda: _run(arguments))
+
+
+def _run(arguments: argparse.Namespace) -> bool:
+    import yaml  # Imported here, so that --help does not wait for torch.
+
+    from harness import starter, terminal
+    from harness.embeddings.decoding import why_unreadable
+    from harness.finding import find_images
+    from harness.images import record
+    from harness.images.discovery import from_folder
+    from harness.images.folders import Folder
+    from harness.images.survey import find_layout
+    from harness.plan import plan_sweep
+    from harness.schema.loading import Sweep, validate
+    from harness.schema.sweep_file import Backbone, SweepFile
+    from harness.storage import write_atomically
+
+    layout = find_layout(folder := arguments.folder.expanduser())
+    path = (arguments.output or Path(f"{folder.resolve().name}.yaml")).expanduser()
+    if path.exists():
+        raise InputError(f"{path}: is there already; move it, or name another with --output")
+    prompts = {domain: starter.guess_prompt(domain) for domain in layout.domains}
+    if target := arguments.target:
+        target = next((domain for domain in prompts if fold(domain) == fold(target)), target)
+        prompts[target] = arguments.prompt or starter.guess_prompt(target)
+    if len(prompts) < 2:
+        raise InputError(
+            f"{folder}: has one domain, {layout.domains[0]}. Name another to adapt to, which needs "
+            'no images: --target night --prompt "a photo of a {} at night"'
+        )
+    example = from_folder(Folder(layout.root), layout.domains[0])[0].class_folder
+    backbone = Backbone(model=arguments.backbone).model
+    text = starter.sweep_text(path, layout.root, prompts, target, backbone, example)
+
+    # Checked as the sweep will check it, before anything is written.
+    file = validate(SweepFile, yaml.load(text, yaml.BaseLoader), "", path.parent.absolute())
+    problems = Problems()
+    images = find_images(plan_sweep(Sweep(file.name, {folder: file})), problems)
+    problems.raise_if_any()
+    found, reasons = images[file.dataset.name], {}
+    with terminal.Bars() as bars, ThreadPoolExecutor() as threads:
+        progress = bars.counter("Reading the images")
+        answers = threads.map(why_unreadable, (image.path for image in found.images))
+        for done, (image, reason) in enumerate(zip(found.images, answers, strict=True), start=1):
+            reasons |= {image.digest: reason} if reason else {}
+            progress(done, len(found.images))
+    found = found.without(reasons)
+
+    terminal.say(*record.describe(found), f"Classes: {abridge(found.classes, 30)}.")
+    terminal.warn(*record.warnings(found))
+    if unused := [name for name in layout.others if fold(name) != fold(target or "")]:
+        terminal.warn(f"Left out, having no images in class folders: {abridge(unused)}.")
+    write_atomically(path, text)
+    terminal.say("", f"Wrote {path}. Check its prompts, and then run:", "")
+    terminal.say(f"    python -m harness.sweep {shlex.quote(str(path))}")
+    return True
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,58 @@
+"""From a cell's kept weights to a folder that landa.load, harness.predict and MLflow all read."""
+
+import json
+import platform
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+
+import yaml
+
+from harness.models.card import About, Origin
+from harness.schema.manifest import Manifest
+from harness.storage import Workdir, naming, write_atomically
+from harness.trials.fits import Fits
+from harness.trials.standing import Standing
+from landa import Model, weights
+from landa.model import CARD, WEIGHTS
+
+
+@dataclass(frozen=True)
+class Exporter:
+    manifest: Manifest
+    workdir: Workdir
+    origins: Mapping[tuple[str, str], tuple[Origin, int]]  # by data set and backbone, each with d
+
+    def show(self, index: int, standing: Standing) -> None:
+        """Write the cell's model once its weights are in, unless the folder has it already."""
+        cell, entry, fits = standing.cell, standing.model, Fits(self.workdir.fits)
+        if not entry or not entry.accuracy or entry.key not in fits:
+            return
+        origin, d = self.origins[cell.dataset, cell.backbone]
+        about = About(
+            **dict(origin),
+            **cell.model_dump(
+                include={"compute", "method", "dataset", "sources", "target", "prompts"}
+            ),
+            params=cell.defaults | entry.changed,
+            setting=entry.stage,
+            seed=entry.number,
+            accuracy=entry.accuracy,
+            ledger_key=entry.key,
+        ).model_dump(mode="json")
+        classes = self.manifest.classes[cell.dataset]
+        folder = self.workdir.model(self.manifest.name, cell.slug)
+        with suppress(OSError, ValueError, LookupError):
+            card = json.loads((folder / CARD).read_bytes())
+            whole = (folder / WEIGHTS).stat().st_size and (folder / "MLmodel").exists()
+            if whole and (card["about"], card["classes"]) == (about, list(classes)):
+                return
+        flavour = {
+            "loader_module": "harness.models.pyfunc",
+            "python_version": platform.python_version(),
+        }
+        write_atomically(
+            folder / "MLmodel", yaml.safe_dump({"flavors": {"python_function": flavour}})
+        )
+        with naming(folder):
+            Model(weights.loads(fits.path(entry.key).read_bytes()), classes, d, about).save(folder)

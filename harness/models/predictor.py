@@ -1,0 +1,93 @@
+"""A saved model with its backbone: from image files to probabilities, as the sweep had them."""
+
+import os
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from pathlib import Path
+
+import torch
+from pydantic import ValidationError
+from torch import Tensor
+
+import landa
+from harness.embeddings.checkpoints import resolve
+from harness.embeddings.encoder import BATCH_SIZE, BaseEncoder
+from harness.errors import InputError, Problems, suggest
+from harness.models.card import About
+from harness.schema.loading import validate
+from harness.schema.sweep_file import Backbone
+
+MAX_LANES = 8
+
+
+class Predictor:
+    def __init__(
+        self, folder: Path, backbone: str | None = None, domain: str | None = None
+    ) -> None:
+        """`backbone` says where the model's own has moved to. `domain` is that of the images."""
+        try:
+            self.model = landa.load(folder)
+        except (FileNotFoundError, NotADirectoryError) as error:
+            raise InputError(
+                f"{folder}: is not a saved model, having no {Path(error.filename).name}; "
+                "a sweep's are in runs/<sweep>/models/"
+            ) from None
+        except ValueError as error:
+            raise InputError(str(error)) from None
+        self._folder, self._moved, self._domain = folder, backbone, domain
+
+    @cached_property
+    def about(self) -> About:
+        try:
+            if (about := About.model_validate(self.model.about)).backbone:
+                return about
+        except ValidationError:
+            pass
+        raise InputError(
+            f"{self._folder}: was fitted on embeddings, and has no backbone for images; "
+            "use landa.load(folder).predict(embeddings)"
+        )
+
+    @cached_property
+    def encoder(self) -> BaseEncoder:
+        about, problems = self.about, Problems()
+        assert about.backbone
+        domains = (*about.sources, about.target)
+        if self._domain and self._domain not in domains:
+            raise InputError(f"--domain {self._domain}: {suggest(self._domain, domains)}")
+        given = about.backbone.model_dump() | ({"model": self._moved} if self._moved else {})
+        with problems.collect("the model's backbone (--backbone says where it is now): "):
+            checkpoint = resolve(validate(Backbone, given, ""))
+            if checkpoint.fingerprint() != about.fingerprint:
+                raise InputError(f"{given['model']} has other weights than the model was fitted on")
+            device = about.compute.device if torch.cuda.is_available() else "cpu"
+            encoder = checkpoint.loader(about.compute.model_copy(update={"device": device}))()
+        problems.raise_if_any()
+        return encoder
+
+    def classify(self, images: Sequence[Path | bytes]) -> Iterator[Tensor | str]:
+        """For each image in turn, its class probabilities, or why it cannot be read."""
+        encoder, size = self.encoder, max(BATCH_SIZE.values())
+        classifier = self.model.classifier.for_domain(self._domain or self.about.target)
+
+        def shard(start: int) -> list[Tensor | str]:
+            contents, found = {}, dict[str, Tensor | str]()
+            for place, image in enumerate(own := images[start : start + size]):
+                try:
+                    contents[str(place)] = image if isinstance(image, bytes) else image.read_bytes()
+                except OSError as error:
+                    found[str(place)] = str(error.strerror)
+            embedded = encoder(contents)
+            if embedded.keys:
+                rows = classifier.predict_proba(torch.from_numpy(embedded.vectors))
+                found |= zip(embedded.keys, rows, strict=True)
+            found |= embedded.unreadable
+            return [found[str(place)] for place in range(len(own))]
+
+        lanes = ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_LANES))
+        try:
+            for answers in lanes.map(shard, range(0, len(images), size)):
+                yield from answers
+        finally:
+            lanes.shutdown(cancel_futures=True)

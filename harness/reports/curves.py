@@ -1,0 +1,55 @@
+"""Sensitivity curves: accuracy on the target against one parameter, on a grid."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from harness.reports.blocks import Block, Heading, Paragraph, Table
+from harness.reports.tables import Score, absent, group, mean_on_target
+from harness.trials.standing import Standing
+
+LEGEND = (
+    "Accuracy on the target with one parameter moved, and the others at their defaults. These are "
+    "test scores: no selection reads them, and a value picked from them is tuned on the target."
+)
+
+
+@dataclass(frozen=True)
+class Curve:
+    place: str  # the data set and the backbone
+    method: str
+    parameter: str
+    values: list[Any]
+    points: dict[str, dict[str, Standing]]  # by scenario, then by the value as text
+
+
+def curves(standings: Sequence[Standing]) -> Iterator[Curve]:
+    def key(standing: Standing) -> tuple[str, str, str]:
+        cell = standing.cell
+        assert cell.point
+        return f"{cell.dataset}, {cell.backbone}", cell.point.of, cell.point.parameter
+
+    for (place, method, name), own in group((s for s in standings if s.cell.point), key).items():
+        values = {str(s.cell.defaults[name]): s.cell.defaults[name] for s in own}
+        points = {
+            scenario: {str(s.cell.defaults[name]): s for s in cells}
+            for scenario, cells in group(own, lambda s: s.cell.scenario).items()
+        }
+        yield Curve(place, method, name, list(values.values()), points)
+
+
+def sensitivity(standings: Sequence[Standing]) -> Iterator[Block]:
+    for number, curve in enumerate(curves(standings)):
+        if not number:
+            yield from (Heading(2, "Sensitivity"), Paragraph(LEGEND))
+        values = list(map(str, curve.values))
+        rows = [
+            [scenario, *(_score(own.get(value)).text for value in values)]
+            for scenario, own in curve.points.items()
+        ]
+        yield Heading(3, f"{curve.place}: {curve.method} by {curve.parameter}")
+        yield Table(["Scenario", *values], rows)
+
+
+def _score(point: Standing | None) -> Score:
+    return (mean_on_target([point], "default") or absent(point)) if point else Score("–")

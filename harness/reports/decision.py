@@ -1,0 +1,86 @@
+"""For a target without images: which model to use, by its score on the sources alone."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from statistics import fmean
+
+from harness.reports.blocks import Block, Bold, Command, Heading, Paragraph, Table
+from harness.reports.tables import group, signed
+from harness.schema.manifest import Manifest
+from harness.schema.sweep_file import PRECOMPUTED
+from harness.storage import Workdir
+from harness.trials.standing import Standing, summarise
+
+MEANINGS = {
+    "held_out_source": "Each source in turn played the target, known only by its prompt. The score "
+    "is the mean accuracy there: the nearest thing to a test without images of the target.",
+    "source_validation": "The score is the accuracy on a part of the sources that was kept back. "
+    "It says little about another domain: with two sources or more, held-out source says more.",
+}
+
+
+def decisions(
+    manifest: Manifest, standings: Sequence[Standing], workdir: Workdir
+) -> Iterator[Block]:
+    blind = (s for s in standings if s.cell.blind and s.cell.is_contender)
+    for (_, scenario), cells in group(blind, lambda s: (s.cell.dataset, s.cell.scenario)).items():
+        yield Heading(2, f"Which model to use for {scenario}")
+        # Zero-shot wins ties.
+        scored = [s for s in cells if s.winner and s.model and s.model.accuracy]
+        ranked = sorted(scored, key=lambda s: (-_score(s), not _is_zero_shot(s)))
+        if not ranked or not all(standing.finished for standing in cells):
+            yield Paragraph("There is no recommendation until the sweep has run to its end.")
+            continue
+        yield Paragraph(MEANINGS[ranked[0].cell.rule])
+        yield _ranking(ranked, several=len({s.cell.backbone for s in ranked}) > 1)
+        yield Paragraph(_advice(ranked))
+        yield _use(ranked[0], manifest, workdir)
+
+
+def _advice(ranked: Sequence[Standing]) -> str:
+    best, zero_shot = ranked[0], next(filter(_is_zero_shot, ranked), None)
+    name = f"{best.cell.title} on {best.cell.backbone}"
+    if best is zero_shot:
+        return f"Nothing beat zero-shot. Use {name}, which needs no training."
+    if not zero_shot:
+        return f"Use {name}. This sweep has no zero-shot method, which might do as well."
+    lead = signed(_score(best) - _score(zero_shot))
+    searched = (
+        f"the best of {len(best.search)} trials, which flatters it" if best.cell.space else ""
+    )
+    caveat = f" Its score is {searched}: a small lead may be luck." if searched else ""
+    return f"Use {name}: it scored {lead} points against {zero_shot.cell.title}.{caveat}"
+
+
+def _ranking(ranked: Sequence[Standing], several: bool) -> Table:
+    rows = []
+    for standing in ranked:
+        cell = standing.cell
+        refits = standing.refits(cell.settings[-1]).values()
+        inside = (
+            f"{fmean(summarise(cell, r.accuracy)['ID'] for r in refits):.2f}" if refits else "–"
+        )
+        rows.append(
+            [cell.title + f", {cell.backbone}" * several, f"{_score(standing):.2f}", inside]
+        )
+    rows[0] = [Bold(text) for text in rows[0]]
+    return Table(["Method", "Score", "Accuracy on the sources (ID)"], rows)
+
+
+def _use(best: Standing, manifest: Manifest, workdir: Workdir) -> Block:
+    assert best.model
+    assert best.model.result
+    if reason := best.model.result.unsaved:
+        return Paragraph(f"It was not saved: {reason}.")
+    folder = str(workdir.model(manifest.name, best.cell.slug))
+    if best.cell.backbone == PRECOMPUTED:
+        return Command(f"landa.load({folder!r}).predict(embeddings)")
+    return Command(f"python -m harness.predict {shlex.quote(folder)} IMAGES")
+
+
+def _score(standing: Standing) -> float:
+    return (standing.winner and standing.winner.score) or 0.0
+
+
+def _is_zero_shot(standing: Standing) -> bool:
+    return standing.cell.method.startswith("zero_shot_") and ":" not in standing.cell.method

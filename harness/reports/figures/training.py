@@ -1,0 +1,73 @@
+"""How accuracy on the target moves with a parameter, and with the steps of training."""
+
+from collections.abc import Iterator, Sequence
+
+import pandas as pd
+
+from harness.reports.blocks import Picture
+from harness.reports.curves import curves
+from harness.reports.figures.canvas import colours, legend, panels, picture
+from harness.reports.tables import group, place_names
+from harness.trials.standing import Standing
+
+MOST_PANELS = 36
+
+
+def sensitivity(standings: Sequence[Standing]) -> Iterator[Picture]:
+    drawn = list(curves([s for s in standings if s.refits("default")]))[:MOST_PANELS]
+    if not drawn:
+        return
+    figure, row = panels(len(drawn))
+    palette, handles = colours(scenario for curve in drawn for scenario in curve.points), {}
+    titles = place_names((curve.place, curve.method) for curve in drawn)
+    for axes, curve in zip(row, drawn, strict=True):
+        values = list(map(str, curve.values))
+        for scenario, own in curve.points.items():
+            scores = pd.DataFrame(
+                [refit.accuracy[s.cell.target] for refit in s.refits("default").values()]
+                for s in own.values()
+            )
+            handles[scenario] = axes.errorbar(
+                [values.index(value) for value in own],
+                scores.mean(axis=1),
+                scores.std(axis=1).fillna(0),
+                fmt="o-",
+                color=palette[scenario],
+                markersize=3,
+                linewidth=1.2,
+            )
+        axes.set_xticks(range(len(values)), values)
+        axes.set(title=titles[curve.place, curve.method], xlabel=curve.parameter)
+        axes.set_ylabel("accuracy on the target (%)")
+    legend(figure, handles, across=2)
+    caption = (
+        "Sensitivity to one parameter at a time: the mean and the deviation over seeds. The values "
+        "are spaced evenly, and not to scale."
+    )
+    yield picture(figure, "sensitivity", caption)
+
+
+def convergence(standings: Sequence[Standing]) -> Iterator[Picture]:
+    own = (s for s in standings if s.cell.is_contender)
+    traced = [s for s in own if any(refit.convergence for refit in s.refits("default").values())]
+    places = group(traced, lambda s: (s.cell.dataset, s.cell.backbone, s.cell.scenario))
+    if not (titles := place_names(list(places)[:MOST_PANELS])):
+        return
+    figure, row = panels(len(titles), across=2 if len(titles) == 4 else 3)
+    palette, handles = colours(s.cell.title for s in traced), {}
+    for axes, (place, title) in zip(row, titles.items(), strict=True):
+        for standing in places[place]:
+            errors = 100 - pd.DataFrame(r.convergence for r in standing.refits("default").values())
+            colour = palette[standing.cell.title]
+            axes.fill_between(
+                errors.columns, errors.min(), errors.max(), color=colour, alpha=0.2, lw=0
+            )
+            [handles[standing.cell.title]] = axes.plot(errors.mean(), color=colour, linewidth=1.2)
+        axes.set(title=title, xlabel="step", ylabel="error on the target (%)")
+        axes.set_ylim(bottom=0)
+    legend(figure, handles)
+    caption = (
+        "Convergence on the published settings: the mean error over seeds, and its range. The "
+        "tables report the last step, whichever was best."
+    )
+    yield picture(figure, "convergence", caption)

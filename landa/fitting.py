@@ -1,0 +1,77 @@
+"""Fitting a method to a user's own embeddings."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+
+import torch
+from torch import Tensor
+
+from landa.arrays import Array, as_embeddings, as_labels
+from landa.method import Method
+from landa.model import Model
+from landa.task import Source, Target, Task
+
+
+@torch.inference_mode(False)  # which a caller who has just embedded may still be in
+def fit(
+    method: Method,
+    sources: Mapping[str, tuple[Array, Array]],
+    target: str = "target",
+    *,
+    class_text: Array | None = None,
+    domain_text: Mapping[str, Array] | None = None,
+    prompt_text: Mapping[str, Array] | None = None,
+    unlabelled: Array | None = None,
+    generated: tuple[Array, Array] | None = None,
+    classes: Sequence[str] | None = None,
+    seed: int = 0,
+) -> Model:
+    """Train `method` on `sources`, each a pair of embeddings (images, d) and labels from 0 up.
+
+    Every text is (classes, d): `class_text` embeds the bare class names, `domain_text` the prompt
+    of each source and of `target`, and `prompt_text` each of the method's own `prompts`. Only what
+    the method reads has to be given. The fit runs on the first source's device.
+    """
+    if not sources or target in sources:
+        raise ValueError(f"give one source or more, and a target ({target}) that is none of them")
+    name = method.title or type(method).__name__
+    first = as_embeddings(next(iter(sources.values()))[0], "the first source's embeddings")
+    d, device = first.shape[1], first.device
+    count = len(classes) if classes is not None else None if class_text is None else len(class_text)
+
+    def embedded(given: Array | None, what: str) -> Tensor:
+        if given is None:
+            raise ValueError(f"{name} needs {what}")
+        return as_embeddings(given, what, d).to(device)
+
+    def labelled(pair: tuple[Array, Array] | None, what: str) -> tuple[Tensor, Tensor]:
+        x, y = pair or (None, None)
+        x = embedded(x, f"the embeddings of {what}")
+        return x, as_labels(y, f"the labels of {what}", len(x), count).to(device)
+
+    images = {source: labelled(pair, source) for source, pair in sources.items()}
+    count = count or 1 + int(torch.cat([y for _, y in images.values()]).max())
+
+    def text(given: Array | None, what: str, read: bool = True) -> Tensor:
+        if not (read and method.needs_text()):
+            return torch.empty(count, 0, device=device)
+        if len(found := embedded(given, what)) != count:
+            raise ValueError(f"{what} has {len(found)} rows, and there are {count} classes")
+        return found
+
+    def of_domain(domain: str) -> Tensor:
+        given = (domain_text or {}).get(domain)
+        return text(given, f"domain_text[{domain!r}]", method.reads_prompts)
+
+    names = text(class_text, "class_text")
+    task = Task(
+        tuple(Source(source, x, y, of_domain(source)) for source, (x, y) in images.items()),
+        Target(target, of_domain(target)),
+        names,
+        {p: text((prompt_text or {}).get(p), f"prompt_text[{p!r}]") for p in method.prompts},
+        unlabelled=embedded(unlabelled, "unlabelled") if method.sees_target else None,
+        generated=labelled(generated, "generated") if method.reads_generated else None,
+    )
+    about = {"method": name, "params": asdict(method), "sources": list(sources), "target": target}
+    known = tuple(map(str, range(count) if classes is None else classes))
+    return Model(method.fit(task, seed), known, d, about | {"seed": seed}, device)

@@ -1,0 +1,41 @@
+"""Gaussian discriminant analysis added to zero-shot (Wang et al., ICLR 2024)."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import torch
+
+from landa.classifier import Classifier, Linear, nearest_text
+from landa.method import Method
+from landa.space import Range, Space, Weight
+from landa.task import Task
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gda(Method):
+    """Logits 100 x·t(c) + α (x·Aμ_c − μ_c·Aμ_c / 2), where A = d ((n − 1)Σ + tr(Σ) I)⁻¹."""
+
+    title = "GDA"
+    reads_prompts = False
+    seeded = False
+    space: ClassVar[Space] = {"alpha": Range(1e-4, 100.0, log=True)}
+
+    alpha: Weight = 1.0
+
+    def fit(self, task: Task, seed: int) -> Classifier:
+        x, y = task.pooled()
+        n, d = x.shape
+        # Centring shifts all logits alike, and gives a class without images the mean of all.
+        centre = x.mean(dim=0)
+        x = x - centre
+        sums = [x[y == label].sum(dim=0) for label in range(task.classes)]
+        means = torch.stack(sums) / y.bincount(minlength=task.classes).clamp_min(1)[:, None]
+        x -= means[y]
+        scatter = (x.T @ x).double()  # (n − 1)Σ
+        ridge = scatter.trace() / max(1, n - 1) * torch.eye(d, device=x.device)
+        weight = (
+            self.alpha * d * means.double() @ torch.linalg.pinv(scatter + ridge, hermitian=True)
+        )
+        bias = -torch.linalg.vecdot(weight, (means / 2 + centre).double())
+        head = Linear(nearest_text(task.class_text).weight + weight.float(), bias.float())
+        return Linear(head.weight, head.bias, diagnostics={"parameters": head.size})

@@ -1,0 +1,27 @@
+"""The paper's VQGAN+CLIP and Diffusion+CLIP, which differ only in how their images were made."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+from landa.classifier import Classifier
+from landa.methods.linear_probe import LinearProbe
+from landa.space import Count, Range, Space
+from landa.task import Source, Task
+
+
+@dataclass(frozen=True, kw_only=True)
+class GeneratedProbe(LinearProbe):
+    """A probe on the sources' images, and on some of them restyled as the target."""
+
+    title = "Generated+CLIP"
+    reads_generated = True
+    space: ClassVar[Space] = {**LinearProbe.space, "repeats": Range(1, 16, log=True)}
+
+    repeats: Count = 1  # of each generated image, since they are few beside the sources'
+
+    def fit(self, task: Task, seed: int) -> Classifier:
+        if task.generated is None:
+            raise ValueError(f"{self.title} needs generated images in the target's style")
+        x, y = task.generated
+        more = Source("generated", x.repeat(self.repeats, 1), y.repeat(self.repeats), x[:0])
+        return super().fit(replace(task, sources=(*task.sources, more)), seed)

@@ -1,0 +1,87 @@
+"""Write sweeps/sweep.schema.json, which gives editors completion in sweep files.
+
+    python -m scripts.write_schema
+
+It is the schema of the pydantic models, with their short forms and each method's parameters.
+"""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from harness.schema.sweep_file import Interval, SweepFile
+from harness.variants import params_of
+from landa import METHODS, Method
+
+PATH = Path(__file__).parents[1] / "sweeps" / "sweep.schema.json"
+Schema = dict[str, Any]
+TEXT = {"type": "string"}
+
+
+def build() -> Schema:
+    schema = SweepFile.model_json_schema()
+    parts, keys = schema["$defs"], schema["properties"]
+    entry, scenario = parts["MethodEntry"], parts["Scenario"]["properties"]
+    parts["Interval"] = Interval.model_json_schema()
+    entry["properties"]["method"] = {"anyOf": [{"enum": list(METHODS)}, TEXT]}
+
+    # What a short form stands for.
+    for name in ("Dataset", "Parquet", "Backbone", "Generated"):
+        parts[name] = {"anyOf": [TEXT, parts[name]]}
+    lists = [(keys, "backbones"), (keys, "seeds"), (scenario, "sources"), (scenario, "backbones")]
+    for owner, key in [*lists, (keys, "scenarios")]:
+        forms = owner[key].get("anyOf", [owner[key]])
+        owner[key] = {"anyOf": [*forms, forms[0]["items"]]}
+    keys["scenarios"]["anyOf"].append({"const": "leave_one_out"})
+
+    own = {"anyOf": [{"$ref": "#/$defs/MethodEntry"}, {"type": "null"}]}
+    entry["allOf"] = [
+        {"if": {"required": ["method"], "properties": {"method": {"const": n}}}, "then": _ref(n)}
+        for n in METHODS
+    ]
+    parts |= {name: _parameters(kind) for name, kind in METHODS.items()}
+    # Under a method's name, the parameters are that method's, unless `method` names another.
+    named = {n: own | {"if": {"required": ["method"]}, "else": _ref(n)} for n in METHODS}
+    entries = {"type": "object", "properties": named, "additionalProperties": own}
+    keys["methods"] = {"anyOf": [entries, TEXT, {"type": "array", "items": TEXT}]}
+
+    keys["include"] = {"anyOf": [TEXT, {"type": "array", "items": TEXT}]}
+    return _numbers_as_names(schema) | {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": "A landa sweep file",
+        "required": ["name"],
+        "oneOf": [{"required": ["dataset"]}, {"required": ["include"]}],
+    }
+
+
+def _ref(name: str) -> Schema:
+    return {"$ref": f"#/$defs/{name}"}
+
+
+def _parameters(kind: type[Method]) -> Schema:
+    defaults = params_of(kind())
+    types = {name: TypeAdapter(hint).json_schema() for name, hint in kind.parameter_types().items()}
+    sections = {
+        "params": {name: own | {"default": defaults[name]} for name, own in types.items()},
+        "search": {name: {"anyOf": [{"type": "array"}, _ref("Interval")]} for name in types},
+        "curves": {name: {} for name in types},
+    }
+    closed = {k: {"properties": own, "additionalProperties": False} for k, own in sections.items()}
+    return {"description": str(kind.__doc__).partition("\n")[0], "properties": closed}
+
+
+def _numbers_as_names(node: Any) -> Any:
+    """An editor reads a class called 007 as a number. The harness does not."""
+    if isinstance(node, list):
+        return [_numbers_as_names(item) for item in node]
+    if not isinstance(node, dict):
+        return node
+    name = node.get("type") == "string" and node.get("minLength") == 1
+    wider = {"type": ["string", "number"]} if name else {}
+    return {key: _numbers_as_names(value) for key, value in node.items()} | wider
+
+
+if __name__ == "__main__":
+    PATH.write_text(json.dumps(build(), separators=(",", ":")) + "\n")

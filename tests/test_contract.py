@@ -1,0 +1,79 @@
+"""What every method must do."""
+
+from dataclasses import dataclass, replace
+
+import pytest
+import torch
+
+from landa import METHODS, Gda, Linear, LinearProbe, contract
+
+SHORT = {"epochs": 10, "batch_size": 32, "steps": 150}
+
+
+@pytest.fixture(params=METHODS)
+def method(request):
+    kind = METHODS[request.param]
+    short = {name: value for name, value in SHORT.items() if name in kind.parameter_types()}
+    return kind(**short | ({"lr": 1e-3} if "steps" in short else {}))
+
+
+@pytest.mark.parametrize("shape", contract.SHAPES)
+def test_it_learns(method, shape):
+    contract.learns(method, shape)
+
+
+def test_the_seed_alone_decides_the_fit(method):
+    contract.is_repeatable(method)
+
+
+def test_it_survives_saving(method):
+    contract.survives_saving(method)
+
+
+def test_the_probe_keeps_it_without_text():
+    contract.learns(LinearProbe(**LinearProbe.textless), "two sources")
+    contract.check(LinearProbe(probe="random", probe_lr=0.1))
+
+
+def spoilt(change):
+    @dataclass(frozen=True, kw_only=True)
+    class Spoilt(Gda):
+        def fit(self, task, seed):
+            return change(super().fit(task, seed), task, seed)
+
+    return Spoilt()
+
+
+@pytest.mark.parametrize(
+    ("change", "complaint"),
+    [
+        (lambda fit, task, seed: replace(fit, weight=0 * fit.weight), "separable images right"),
+        (lambda fit, task, seed: Linear(fit.weight[:3], fit.bias[:3]), "over all classes"),
+        (lambda fit, task, seed: replace(fit, bias=fit.bias + torch.rand(5)), "two results"),
+        (lambda fit, task, seed: replace(fit, bias=fit.bias * (1 + seed / 99)), "seeded = False"),
+        (lambda fit, task, seed: (torch.rand(1), fit)[1], "global generator"),
+    ],
+)
+def test_a_breach_is_found(change, complaint):
+    with pytest.raises(AssertionError, match=complaint):
+        contract.check(spoilt(change))
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_cuda_agrees_with_the_cpu(method):
+    task, x, _ = contract.separable(method, (100, 100, 100))
+    moved = replace(
+        task,
+        sources=tuple(
+            replace(s, x=s.x.cuda(), y=s.y.cuda(), text=s.text.cuda()) for s in task.sources
+        ),
+        target=replace(task.target, text=task.target.text.cuda()),
+        class_text=task.class_text.cuda(),
+        prompt_text={prompt: text.cuda() for prompt, text in task.prompt_text.items()},
+        unlabelled=task.unlabelled.cuda() if method.sees_target else None,
+        generated=task.generated and tuple(part.cuda() for part in task.generated),
+    )
+    found, expected = method.fit(moved, 0).predict_proba(x.cuda()), method.fit(task, 0)
+    assert (found.argmax(dim=1).cpu() == expected.predict(x)).float().mean() > 0.95
+    if not method.sees_target:  # which draw their noise on the device
+        assert torch.allclose(found.cpu(), expected.predict_proba(x), atol=0.02)
