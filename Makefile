@@ -2,10 +2,10 @@ PYTHON ?= python3
 VENV ?= .venv
 EXTRAS ?= dev
 BIN = $(VENV)/bin
-PYTEST = $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+PYTEST = $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4
 INSTALLED = $(VENV)/installed-$(EXTRAS)
 
-.PHONY: install quickstart test test-faults lint
+.PHONY: install quickstart test test-faults test-wheel lint
 
 install: $(INSTALLED)
 
@@ -18,10 +18,13 @@ quickstart: install
 	$(BIN)/python -m harness.sweep sweeps/quickstart.yaml
 
 test: install
-	$(PYTEST) -m "not faults"
+	$(PYTEST) --dist loadfile -m "not faults"
 
 test-faults: install
-	$(PYTEST) -m faults
+	$(PYTEST) --dist worksteal -m faults
+
+test-wheel:
+	PYTHON=$(PYTHON) scripts/check_wheel.sh
 
 lint: install
 	$(BIN)/ruff check .
