@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from itertools import combinations
 
-from harness import companions, paper
+from harness import companions, own_methods, paper
 from harness.errors import InputError
 from harness.images import generated
 from harness.names import Prompts, each, fold
@@ -44,7 +44,7 @@ def _cell(
     variant: Variant,
     rule: Rule,
 ) -> CellPlan:
-    sources, method = scenario.sources, variant.method
+    sources, method, images = scenario.sources, variant.method, variant.generated
     space = variant.space if file.trials > 1 else {}
     sources_in_a_fit = len(sources) - (rule == "held_out_source")
     unseen = [name for name in space if name in method.multi_source and sources_in_a_fit == 1]
@@ -68,10 +68,12 @@ def _cell(
         label=variant.label,
         title=f"{title} {SEES_TARGET}" if method.sees_target else title,
         method=variant.name,
+        reference=own_methods.reference(variant.name),
         version=method.version,
         seeded=method.seeded,
         sees_target=method.sees_target,
-        generated=generated.folder_of(variant.generated, dataset) if variant.generated else None,
+        generated=generated.folder_of(images, dataset) if images else None,
+        per_pair=images.per_pair if images and images.generator else None,
         defaults=variant.defaults,
         fixed=variant.fixed,
         compared=variant.compared,

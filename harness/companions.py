@@ -38,10 +38,11 @@ def grid_points(cell: CellPlan, curves: Mapping[str, Sequence[Any]]) -> Iterator
     """The cell's defaults with one parameter moved, for each value on each of its curves."""
     for parameter, values in curves.items():
         for value in values:
+            point = GridPoint(of=cell.title, parameter=parameter, value=value)
             yield cell.model_copy(
                 update={
-                    "label": f"{cell.label}, {parameter} = {value}",
-                    "point": GridPoint(of=cell.title, parameter=parameter, value=value),
+                    "label": cell.label + point.suffix,
+                    "point": point,
                     "defaults": cell.defaults | {parameter: value},
                     "compared": False,
                     "settings": ("default",),

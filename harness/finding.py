@@ -10,7 +10,7 @@ from harness.errors import Problems
 from harness.images import precomputed
 from harness.images.catalog import CATALOG
 from harness.images.collection import ImageSet, load_images
-from harness.images.generated import load_generated
+from harness.images.generated import load_generated, load_made
 from harness.plan import Part
 from harness.schema.manifest import CellPlan
 from harness.schema.sweep_file import PRECOMPUTED, Backbone
@@ -50,14 +50,19 @@ def find_generated(
     parts: Sequence[Part], images: Mapping[str, ImageSet], problems: Problems
 ) -> dict[tuple[str, Path], ImageSet]:
     """The restyled images, by data set and folder."""
-    wanted: dict[tuple[str, Path], set[str]] = {}
-    for cell in (cell for part in parts for cell in part.cells if cell.dataset in images):
-        if cell.generated:
-            wanted.setdefault((cell.dataset, cell.generated), set()).update(cell.restylings)
+    readers: dict[tuple[str, Path], list[tuple[Part, CellPlan]]] = {}
+    for part, cell in ((one, cell) for one in parts for cell in one.cells):
+        if cell.generated and cell.dataset in images:
+            readers.setdefault((cell.dataset, cell.generated), []).append((part, cell))
     found = {}
-    for (dataset, folder), targets in wanted.items():
+    for (dataset, folder), own in readers.items():
         with problems.collect("generated images: "):
-            found[dataset, folder] = load_generated(folder, images[dataset], targets)
+            if all(cell.per_pair for _, cell in own):
+                pairs = [pair for part, cell in own for pair in part.pairs(cell)]
+                found[dataset, folder] = load_made(pairs, images[dataset])
+            else:
+                targets = {target for _, cell in own for target in cell.restylings}
+                found[dataset, folder] = load_generated(folder, images[dataset], targets)
     return found
 
 

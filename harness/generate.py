@@ -29,19 +29,24 @@ def _run(arguments: argparse.Namespace) -> bool:
     from harness.schema.loading import load_sweep
 
     sweep = load_sweep(arguments.sweeps[0], arguments.assignments)
-    parts = plan_sweep(sweep)
-    if not any(part.pairs(cell) for part in parts for cell in part.cells + part.waiting):
+    parts = [
+        replace(part, cells=cells)
+        for part in plan_sweep(sweep)
+        if (cells := tuple(cell for cell in part.cells + part.waiting if cell.per_pair))
+    ]
+    if not parts:
         raise InputError(f"{sweep.name}: no method has `generated: {{generator: ...}}`")
-    parts = [replace(part, cells=part.waiting) for part in parts if part.waiting]
-    batches = orders.unfinished(pair for p in parts for cell in p.cells for pair in p.pairs(cell))
+    every = [pair for part in parts for cell in part.cells for pair in part.pairs(cell)]
+    batches = orders.unfinished(every, {})
+    if not arguments.dry_run:
+        generators.require_diffusers()
+        batches = orders.unfinished(every, images := gather_images(parts))
     for pairs in batches:
         spec, where = pairs[0].spec, pairs[0].folder.parent
         terminal.say(
             f"{spec.generator}: {len(pairs)} pairs of up to {spec.per_pair} images, to {where}"
         )
     if batches and not arguments.dry_run:
-        generators.require_diffusers()
-        images = gather_images(parts)
         log = arguments.workdir.log(sweep.name)
         with terminal.attending(log, cluster_of(arguments)) as (cluster, bars):
             compute = resolve_compute(cluster, parts[0].file.device, "float32")

@@ -43,6 +43,7 @@ def _run(arguments: argparse.Namespace) -> bool:
     from harness.embeddings.decoding import why_unreadable
     from harness.finding import find_images
     from harness.images import record
+    from harness.images.collection import SPLIT_FOLDERS
     from harness.images.discovery import from_folder
     from harness.images.folders import Folder
     from harness.images.survey import find_layout
@@ -73,7 +74,7 @@ def _run(arguments: argparse.Namespace) -> bool:
     problems = Problems()
     images = find_images(plan_sweep(Sweep(file.name, {folder: file})), problems)
     problems.raise_if_any()
-    found, reasons = images[file.dataset.name], {}
+    found, reasons = images[file.dataset.name], dict[str, str]()
     with terminal.Bars() as bars, ThreadPoolExecutor() as threads:
         progress = bars.counter("Reading the images")
         answers = threads.map(why_unreadable, (image.path for image in found.images))
@@ -86,6 +87,10 @@ def _run(arguments: argparse.Namespace) -> bool:
     terminal.warn(*record.warnings(found))
     if unused := [name for name in layout.others if fold(name) != fold(target or "")]:
         terminal.warn(f"Left out, having no images in class folders: {abridge(unused)}.")
+    if parts := [domain for domain in layout.domains if fold(domain) in SPLIT_FOLDERS]:
+        terminal.warn(
+            f"Taken for domains, and trained on, but named like a split: {abridge(parts)}."
+        )
     write_atomically(path, text)
     terminal.say("", f"Wrote {path}. Check its prompts, and then run:", "")
     terminal.say(f"    python -m harness.sweep {shlex.quote(str(path))}")

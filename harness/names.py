@@ -4,6 +4,7 @@ import re
 import unicodedata
 
 Prompts = str | tuple[str, ...]  # of one domain: the embeddings of several are averaged
+MAX_NAME_BYTES = 200  # file systems allow 255
 
 
 def fold(name: str) -> str:
@@ -21,6 +22,13 @@ def spoken(name: str) -> str:
 def printable(name: str) -> str:
     """A file's name can hold bytes that are not text."""
     return name.encode(errors="replace").decode()
+
+
+def plain_name(name: str) -> str:
+    """A name from the data as one step of a path, which discovery will not take for a stray."""
+    name = re.sub(r'[\x00-\x1f/\\:*?"<>|]', "_", name)
+    name = name.encode(errors="replace")[:MAX_NAME_BYTES].decode(errors="ignore").strip(". ")
+    return "_" if name in ("", "__MACOSX") else name
 
 
 def fill(prompt: str, class_name: str) -> str:

@@ -12,13 +12,14 @@ from pathlib import Path
 
 from harness.digests import digest
 from harness.errors import InputError, suggest
-from landa import METHODS, Method
+from landa import METHODS, Choice, Method, Range
 
 MAX_BYTES = 20_000_000  # of one method's Python files
 Code = dict[str, bytes]  # Python files, by their paths below the folder that they import from
 
 _CLASSES: dict[str, type[Method]] = {}
 _CODE: dict[str, Code] = {}
+_REFERENCES: dict[str, str] = {}
 _IMPORTED: set[str] = set()  # top-level names, which another version of the code may take over
 _FOLDERS: list[tempfile.TemporaryDirectory[str]] = []
 
@@ -40,7 +41,13 @@ def load(reference: str, folder: Path) -> str:
     name = f"{module}:{attribute}@{digest(lines)[:12]}"
     if name not in _CLASSES:
         _import(name, root, code)
+    _REFERENCES[name] = f"{root / module}.py:{attribute}" if place.endswith(".py") else reference
     return name
+
+
+def reference(name: str) -> str | None:
+    """What `load` takes to find a method again. None for a built-in one."""
+    return _REFERENCES.get(name)
 
 
 def shipment(names: Iterable[str]) -> dict[str, Code]:
@@ -144,6 +151,8 @@ def _import(name: str, root: Path, code: Code) -> None:
         raise InputError(f"{attribute} needs `fit` and a default for each field: {error}") from None
     if unknown := kind.space.keys() - kind.parameter_types().keys():
         raise InputError(f"{attribute}.space has {', '.join(sorted(unknown))}, which is no field")
+    if not all(isinstance(values, Range | Choice) for values in kind.space.values()):
+        raise InputError(f"{attribute}.space takes landa.Range(low, high) and landa.Choice((...))")
     _CLASSES[name], _CODE[name] = kind, code
 
 

@@ -79,6 +79,8 @@ def run_sweep(
         terminal.warn(
             f"These models were fitted again, and do not predict as the tables say: {changed}."
         )
+    if old := abridge(exporter.left_over(standings)):
+        terminal.warn(f"These models are from earlier runs, and not in the tables: {old}.")
     terminal.show(decisions(manifest, standings, workdir))
     return standings
 

@@ -42,7 +42,8 @@ class Part:
 
     def pairs(self, cell: CellPlan) -> list[generated.Pair]:
         """What has to be generated for one of its cells."""
-        entry = (self.file.methods or {}).get(cell.label)
+        label = cell.label.removesuffix(cell.point.suffix) if cell.point else cell.label
+        entry = (self.file.methods or {}).get(label)
         return list(generated.pairs(entry.generated if entry else None, self.dataset, cell))
 
 
@@ -201,7 +202,8 @@ def _on_embeddings(file: SweepFile, path: Path) -> SweepFile:
         raise InputError(*(f"{key}: has no use beside dataset.embeddings" for key in unused))
     if file.dataset.name in catalog.CATALOG:
         raise InputError("dataset.name: is that of a built-in set; give your embeddings another")
-    dataset = file.dataset.model_copy(update={"prompts": precomputed.read(path).prompts})
+    prompts = precomputed.read(path).prompts(s.target for s in file.scenarios or ())
+    dataset = file.dataset.model_copy(update={"prompts": prompts})
     return file.model_copy(update={"dataset": dataset, "backbones": [Backbone(model=PRECOMPUTED)]})
 
 

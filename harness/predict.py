@@ -3,13 +3,14 @@
 import argparse
 import signal
 import sys
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
 from harness.command import exit_status
 from harness.errors import InputError, abridge
 from harness.names import fold, printable
-from harness.spreadsheet import csv_lines
+from harness.spreadsheet import FORMULA_STARTS, csv_lines
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -41,12 +42,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(arguments: argparse.Namespace) -> bool:
-    from harness import own_methods  # Imported here, so that --help does not wait for torch.
-    from harness.models.predictor import Predictor
+    from harness.models.predictor import Predictor  # Here, so that --help does not wait for torch.
 
-    if arguments.method:
-        own_methods.load(arguments.method, Path())
-    predictor = Predictor(arguments.model.expanduser(), arguments.backbone, arguments.domain)
+    folder = arguments.model.expanduser()
+    predictor = Predictor(folder, arguments.backbone, arguments.domain, arguments.method)
     paths, classes = _image_files(arguments.images), predictor.model.classes
     spellings = (classes, predictor.about.class_folders)
     truth = _labels(paths, *spellings) if arguments.accuracy else {}
@@ -59,7 +58,9 @@ def _run(arguments: argparse.Namespace) -> bool:
             print(f"{printable(str(path))}: skipped ({answer})", file=sys.stderr)
             continue
         label = int(answer.argmax())
-        print(end=csv_lines([(printable(str(path)), classes[label], f"{answer[label]:.4f}")]))
+        # So that it stays a path, where CSV would put an apostrophe before it.
+        shown = "./" * str(path).startswith(FORMULA_STARTS) + printable(str(path))
+        print(end=csv_lines([(shown, classes[label], f"{answer[label]:.4f}")]))
         right, read = right + (truth.get(path) == label), read + 1
     if truth and read:
         print(f"Accuracy: {100 * right / read:.2f}% ({right:,} of {read:,})", file=sys.stderr)
@@ -67,11 +68,16 @@ def _run(arguments: argparse.Namespace) -> bool:
 
 
 def _image_files(given: Sequence[Path]) -> list[Path]:
-    from harness.images.discovery import images_in
+    from harness.images.discovery import SUFFIXES, files_in
 
     paths, problems = [], []
     for path in (path.expanduser() for path in given):
-        found = sorted(images_in(path)) if path.is_dir() else [path] if path.exists() else []
+        files = sorted(files_in(path))
+        others = Counter(f.suffix or "none" for f in files if f.suffix.lower() not in SUFFIXES)
+        if others:
+            counts = abridge(f"{count:,} {suffix}" for suffix, count in others.most_common())
+            print(f"{path}: passed over for their suffix: {printable(counts)}", file=sys.stderr)
+        found = [path] if path.is_file() else [f for f in files if f.suffix.lower() in SUFFIXES]
         paths += found
         if not found:
             problems.append(f"{path}: {'has no images' if path.is_dir() else 'is not there'}")

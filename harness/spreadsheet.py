@@ -4,6 +4,8 @@ import csv
 import io
 from collections.abc import Iterable, Sequence
 
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
 
 def to_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return csv_lines([header, *rows])
@@ -18,5 +20,5 @@ def csv_lines(rows: Iterable[Sequence[object]]) -> str:
 
 def _inert(value: object) -> object:
     """A spreadsheet runs a field that starts like a formula, unless an apostrophe comes first."""
-    starts_formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
+    starts_formula = isinstance(value, str) and value.startswith(FORMULA_STARTS)
     return f"'{value}" if starts_formula else value

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from harness.images.catalog import CATALOG
 from harness.names import fold, spoken
+from harness.schema.sweep_file import TIMM
 
 _TEXT = """\
 # yaml-language-server: $schema={schema}
@@ -30,16 +31,18 @@ dataset:
 backbones: [{backbone}]
 
 methods:  # docs/methods.md has the others, and each one's parameters
-  zero_shot_generic: {{}}  # the class names alone
-  zero_shot_adapted: {{}}  # the class names in the target's prompt
   linear_probe: {{}}
-  wise_ft: {{}}
-  gda: {{}}
-  lads: {{}}
-  landa: {{}}
-
+{methods}
 trials: 6  # of each method's search, scored on the sources. Raise it later: finished work is kept
 seeds: [0, 1, 2]
+"""
+_WITH_TEXT = """\
+  zero_shot_generic: {}  # the class names alone
+  zero_shot_adapted: {}  # the class names in the target's prompt
+  wise_ft: {}
+  gda: {}
+  lads: {}
+  landa: {}
 """
 
 
@@ -61,7 +64,8 @@ def sweep_text(
     name = re.sub(r"[^\w +-]", "_", path.stem).strip(" +-")[:90] or "my_sweep"
     sources = ", ".join(_quoted(domain) for domain in prompts if domain != target)
     scenarios = (
-        f"scenarios:\n  - {{sources: [{sources}], target: {_quoted(target)}}}"
+        f"scenarios:\n  - {{sources: [{sources}], target: {_quoted(target)}}}\n"
+        "whole_target: true  # any images of the target that you have, or get, are all for testing"
         if target
         else "# Each domain is the target in turn. For a domain of which you have no images, add\n"
         f"# its prompt above, and write: scenarios: [{{sources: [{sources}], target: ITS_NAME}}]\n"
@@ -77,6 +81,7 @@ def sweep_text(
         example=_quoted(example),
         scenarios=scenarios,
         backbone=_quoted(backbone),
+        methods="" if backbone.startswith(TIMM) else _WITH_TEXT,
     )
 
 

@@ -5,7 +5,7 @@ For example: python -m pdb -m harness.trial my_sweep.yaml --method mine
 
 import argparse
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from harness.cluster import Cluster
@@ -24,10 +24,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         help="this trial of the cell's search (default: the first refit on its defaults)",
     )
     arguments = parser.parse_args(argv)
-    return exit_status(lambda: _run(arguments))
+    fits: list[Callable[[], None]] = []
+    status = exit_status(lambda: _run(arguments, fits.append))
+    for fit in fits:  # outside, so that whatever the method raises keeps its traceback
+        fit()
+    return status
 
 
-def _run(arguments: argparse.Namespace) -> bool:
+def _run(arguments: argparse.Namespace, later: Callable[[Callable[[], None]], None]) -> bool:
     from harness import terminal  # Imported here, so that --help does not wait for torch.
     from harness.cluster.hardware import settle_compute
     from harness.ledger import Ledger
@@ -60,8 +64,12 @@ def _run(arguments: argparse.Namespace) -> bool:
     entry = standing.default[0] if arguments.trial is None else standing.search[arguments.trial]
     job = standing.job(entry)
     terminal.say(cell.name, *(f"  {name} = {value}" for name, value in job.params.items()))
-    accuracy = Worker(preparation.blocks).run(job)["accuracy"]
-    terminal.say(*(f"Accuracy on {domain}: {value:.2f}%" for domain, value in accuracy.items()))
+
+    def fit() -> None:
+        accuracy = Worker(preparation.blocks).run(job)["accuracy"]
+        terminal.say(*(f"Accuracy on {domain}: {value:.2f}%" for domain, value in accuracy.items()))
+
+    later(fit)
     return True
 
 

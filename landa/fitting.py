@@ -34,6 +34,8 @@ def fit(
     """
     if not sources or target in sources:
         raise ValueError(f"give one source or more, and a target ({target}) that is none of them")
+    if isinstance(method, type):
+        raise ValueError(f"give a method with its parameters: {method.__name__}(), not the class")
     name = method.title or type(method).__name__
     first = as_embeddings(next(iter(sources.values()))[0], "the first source's embeddings")
     d, device = first.shape[1], first.device
@@ -74,4 +76,4 @@ def fit(
     )
     about = {"method": name, "params": asdict(method), "sources": list(sources), "target": target}
     known = tuple(map(str, range(count) if classes is None else classes))
-    return Model(method.fit(task, seed), known, d, about | {"seed": seed}, device)
+    return Model(method.fit(task, int(seed)), known, d, about | {"seed": seed}, device)

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -38,23 +38,30 @@ class Model:
 
     def save(self, folder: str | Path) -> None:
         """Write model.json and weights.safetensors, in place of any that are there."""
-        content = weights.dumps(self.classifier)
-        card = {
-            "format": FORMAT,
-            "classes": self.classes,
-            "d": self.d,
-            "weights_sha256": hashlib.sha256(content).hexdigest(),
-            "about": self.about,
-        }
-        files = {WEIGHTS: content, CARD: json.dumps(card, indent=1).encode()}
-        Path(folder).mkdir(parents=True, exist_ok=True)
-        for name, data in files.items():  # both first, so that a full disk spoils no saved model
-            Path(folder, f".{name}").write_bytes(data)
-        for name in files:
-            Path(folder, f".{name}").replace(Path(folder, name))
+        write(folder, weights.dumps(self.classifier), self.classes, self.d, self.about)
 
     def _embeddings(self, x: Array) -> Tensor:
         return as_embeddings(x, "the embeddings", self.d).to(self.device)
+
+
+def write(
+    folder: str | Path, content: bytes, classes: Sequence[str], d: int, about: Mapping[str, Any]
+) -> None:
+    """A model whose classifier is already the `content` that `weights.dumps` gives."""
+    card = {
+        "format": FORMAT,
+        "classes": classes,
+        "d": d,
+        "weights_sha256": hashlib.sha256(content).hexdigest(),
+        "about": about,
+    }
+    text = json.dumps(card, indent=1, default=lambda array: array.tolist())  # NumPy's numbers
+    files = {WEIGHTS: content, CARD: text.encode()}
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    for name, data in files.items():  # both first, so that a full disk spoils no saved model
+        Path(folder, f".{name}").write_bytes(data)
+    for name in files:
+        Path(folder, f".{name}").replace(Path(folder, name))
 
 
 def load(folder: str | Path, device: str | torch.device = "cpu") -> Model:

@@ -33,13 +33,13 @@ def dumps(classifier: Classifier) -> bytes:
                 return {"mapping": describe(list(value.items()))}
             case Augmenters():
                 return {"augmenters": describe(value.state_dict())}
-            case Classifier():
+            case Classifier() if _is_made_of_its_fields(type(value)):
                 own = {f.name: getattr(value, f.name) for f in fields(value) if f.init}
                 parts = {name: part for name, part in own.items() if name not in _RECORDS}
                 return {"classifier": _kind(type(value)), "fields": describe(parts)}
         raise ValueError(
-            f"a {type(value).__name__} cannot be saved; a classifier's fields can be tensors, "
-            "numbers, strings, other classifiers, and lists and dicts of those"
+            f"a {type(value).__name__} cannot be saved; a classifier must be a dataclass of "
+            "tensors, numbers, strings, other classifiers, and lists and dicts of those"
         )
 
     structure = bytearray(json.dumps(describe(classifier)).encode())
@@ -70,11 +70,17 @@ def loads(content: bytes, device: str | torch.device = "cpu") -> Classifier:
             case {"classifier": kind}:
                 raise ValueError(
                     f"its classifier is a {kind.removeprefix('own:')}, which is not landa's; "
-                    "import the code that defines it first"
+                    "import the code that defines it first, as --method does for harness.predict"
                 )
         return node
 
     return build(json.loads(bytes(tensors[STRUCTURE].tolist())))
+
+
+def _is_made_of_its_fields(kind: type) -> bool:
+    """Not if it has an `__init__` of its own, although it inherits a dataclass's fields."""
+    maker = next(parent for parent in kind.__mro__ if "__init__" in vars(parent))
+    return "__dataclass_fields__" in vars(maker)
 
 
 def _hashable(key: Any) -> Any:

@@ -69,8 +69,8 @@ def run_here(path, cluster, *assignments):
     preparation = pipeline.prepare(sweep.name, plan_sweep(sweep))
     cells, blocks = embed(preparation, cluster)
     manifest, work = preparation.record(cells, workdir), Worker(blocks)
-    listeners = [Exporter(manifest, workdir, preparation.origins).show]
-    schedule = Schedule(cells, Ledger(workdir.ledger), listeners, Fits(workdir.fits))
+    exporter = Exporter(manifest, workdir, preparation.origins)
+    schedule = Schedule(cells, Ledger(workdir.ledger), [exporter.show], Fits(workdir.fits))
     while job := schedule.take():
         schedule.deliver(job, work(job))
     standings = list(schedule.standings.values())
@@ -80,6 +80,7 @@ def run_here(path, cluster, *assignments):
         models={s.cell.label: workdir.model(sweep.name, s.cell.slug) for s in standings},
         tables=(workdir.report(sweep.name) / "tables.md").read_text(),
         report=workdir.report(sweep.name),
+        left_over=exporter.left_over(standings),
         schedule=schedule,
         preparation=preparation,
     )

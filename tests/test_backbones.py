@@ -15,7 +15,7 @@ from sweeping import CPU
 
 from harness import demo
 from harness.embeddings import clip
-from harness.embeddings.checkpoints import resolve
+from harness.embeddings.checkpoints import candidates, resolve
 from harness.errors import InputError
 from harness.schema.manifest import Compute
 from harness.schema.sweep_file import Backbone
@@ -133,6 +133,15 @@ def test_the_fingerprint_covers_weights_and_preprocessing_but_not_the_place(tmp_
     seen.append(fingerprint())
     save_file({"other": torch.ones(1)}, copy / "open_clip_model.safetensors")
     assert len({*seen, fingerprint()}) == 4
+
+
+def test_a_tags_weights_are_recognised_in_a_folder(hub, tmp_path):
+    original = Backbone(model="ViT-B/16", resize="squash")
+    for folder in (hub("timm/vit_base_patch16_clip_224.openai"), tmp_path):
+        (folder / "open_clip_model.safetensors").write_bytes(b"the weights")
+    (tmp_path / "another.bin").write_bytes(b"other weights")
+    found = candidates(original, Backbone(model=f"local-dir:{tmp_path}"))
+    assert [c.fingerprint() == resolve(original).fingerprint() for c in found] == [False, True]
 
 
 def test_squash_keeps_the_edges_that_the_crop_cuts():

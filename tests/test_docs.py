@@ -60,7 +60,8 @@ def test_your_own_data(here, digits, cluster, capsys):
     assert names["table"]["class"].tolist() == ["7"]
 
     # Images of the target arrive later.
-    shutil.copytree(digits / "outlined", here / "photos/night")
+    (here / "photos/night/7").mkdir(parents=True)
+    shutil.copy(next(digits.glob("outlined/7/*")), here / "photos/night/7")
     searched = len((here / "runs/ledger.jsonl").read_text().split('"suggestion"'))
     later = run_here(here / file, cluster, *quick)
     assert "night" in later.cells["landa"].tuned[0].accuracy
@@ -112,7 +113,7 @@ def test_every_command_line_is_one_that_its_command_takes(monkeypatch):
     assert len(lines) > 10
     for name, arguments in lines:
         command = importlib.import_module(f"harness.{name}")
-        monkeypatch.setattr(command, "_run", bool)
+        monkeypatch.setattr(command, "_run", lambda *given: True)
         assert command.main(shlex.split(arguments, comments=True)) == 0
 
 

@@ -11,8 +11,10 @@ from sweeping import CPU, plan, prepare, run_here, write_sweep
 
 from harness import generate
 from harness.embeddings.checkpoints import resolve
-from harness.generation import generators, orders
+from harness.errors import InputError
+from harness.generation import generators
 from harness.generation.restyler import Order
+from harness.images.generated import originals
 from harness.schema.sweep_file import Backbone, Generated
 
 diffusers = pytest.importorskip("diffusers")
@@ -92,14 +94,15 @@ def test_optimising_the_latent_brings_the_image_closer_to_the_prompt(specs, digi
 
 def test_originals_are_training_images_of_every_class_in_turn(tmp_path):
     data = prepare(write_sweep(tmp_path)).images["digits"]
-    few, more = (orders.originals(data, "printed", count) for count in (10, 1000))
+    few, more = (originals(data, "printed", count) for count in (10, 1000))
     assert sorted(image.label for image in few) == list(range(10))
     assert more[:10] == few
     assert {(image.domain, image.part) for image in more} == {("printed", "train")}
 
 
+@pytest.mark.faults
 def test_the_rows_appear_once_the_command_has_made_their_images(
-    specs, tmp_path, command, cluster, capsys
+    specs, tmp_path, command, cluster, capsys, digits
 ):
     titles = {"Diffusion+CLIP": "diffusion", "VQGAN+CLIP": "vqgan"}
     methods = {"linear_probe": {}} | {
@@ -127,6 +130,19 @@ def test_the_rows_appear_once_the_command_has_made_their_images(
     sizes = {style: len(blocks[name]["y"]) for style, name in inputs.generated.items()}
     assert sizes == {"outlined": 6, "printed": 3, "coloured": 3}
     assert np.isfinite(blocks[inputs.generated["outlined"]]["x"]).all()
+
+    fewer = run_here(path, cluster, "methods.VQGAN+CLIP.generated.per_pair=1", "trials=1")
+    name = fewer.cells["VQGAN+CLIP"].cell.inputs.generated["outlined"]
+    assert len(fewer.preparation.blocks[name]["y"]) == 2
+    # Another data set of the same name, in which the classes have changed places.
+    other = shutil.copytree(digits, tmp_path / "elsewhere/deep")
+    for old, new in zip(range(10), "abcdefghij", strict=True):
+        (other / f"printed/{old}").rename(other / "printed" / new)
+    for old, new in zip("abcdefghij", [*range(1, 10), 0], strict=True):
+        (other / "printed" / old).rename(other / f"printed/{new}")
+    with pytest.raises(InputError, match="made from other images than digits has now"):
+        run_here(path, cluster, f"dataset.root={other}")
+    shutil.rmtree(other)
 
     # As if it had been stopped: the rest is made as it would have been, and nothing twice.
     lost = next(tmp_path.glob("diffusion/outlined/*/printed/*.png"))

@@ -67,6 +67,7 @@ X = np.eye(64)[:4]
         (landa.Landa(), {"class_text": None}, "needs class_text"),
         (landa.Lads(), {}, r"needs prompt_text\['a photo of a {}'\]"),
         (landa.Stem(), {}, "STEM needs unlabelled"),
+        (landa.Gda, {}, r"Gda\(\), not the class"),
         (landa.Gda(), {"class_text": X}, "class_text has 4 rows, and there are 5 classes"),
         (landa.Gda(), {"class_text": np.ones((5, 9))}, r"shape \(n, 64\), not \(5, 9\)"),
         (landa.Gda(), {"target": "a"}, "that is none of them"),
@@ -104,6 +105,12 @@ def test_a_damaged_model_is_refused(saved, name, spoil, said):
     (path := saved[1] / name).write_bytes(spoil(path.read_bytes()))
     with pytest.raises(ValueError, match=said):
         landa.load(saved[1])
+
+
+def test_numpys_numbers_can_be_parameters_and_seeds(given, tmp_path):
+    landa.fit(landa.WiseFt(mix=np.float32(0.25)), **given, seed=np.int64(1)).save(tmp_path)
+    about = landa.load(tmp_path).about
+    assert (about["params"]["mix"], about["seed"]) == (0.25, 1)
 
 
 def test_a_classifier_that_cannot_be_saved_leaves_the_folder_as_it_was(saved):

@@ -141,6 +141,19 @@ def test_predict_names_what_it_cannot_read_and_refuses_bad_input(blind, digits, 
         assert said in err
 
 
+def test_predict_follows_links_counts_what_it_passes_over_and_prints_paths_that_open(
+    blind, digits, tmp_path, capsys, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(digits / "outlined/0", folder := tmp_path / "@new/0")
+    (folder.parent / "1").symlink_to(digits / "outlined/1")
+    (folder / "back").symlink_to(folder.parent)
+    (folder / "IMG_1.HEIC").touch()
+    found, err = predicted(capsys, blind[1].models["gda"], "@new", "--accuracy")
+    assert len(found) == sum((tmp_path / path).is_file() for path in found.path) == 40
+    assert "passed over for their suffix: 1 .HEIC" in err
+
+
 def test_a_backbone_may_move_but_not_change(blind, digits, tmp_path, capsys):
     moved = shutil.copytree(demo.MODEL_FOLDER, tmp_path / "moved")
     arguments = (blind[1].models["gda"], digits / "outlined/7", f"--backbone=local-dir:{moved}")
@@ -242,6 +255,19 @@ def test_init_takes_a_single_domain_if_it_is_told_a_target(tmp_path, digits, cap
     assert plan(tmp_path / "one.yaml")[0].prompts["sketch"] == "a sketch of a {}"
 
 
+def test_init_on_a_class_with_a_subfolder_on_splits_and_on_a_backbone_without_text(
+    tmp_path, digits, capsys
+):
+    shutil.copytree(digits / "printed", day := tmp_path / "one/day")
+    shutil.copytree(digits / "coloured/0", day / "0/extra")
+    options = ["--target=night", "--backbone=timm:resnet18"]
+    assert init.main([str(day.parent), *options, f"--output={tmp_path}/a.yaml"]) == 0
+    assert [(c.sources, c.label) for c in plan(tmp_path / "a.yaml")] == [(("day",), "linear_probe")]
+    shutil.copytree(digits / "coloured", tmp_path / "one/test")
+    assert init.main([str(day.parent), *options, f"--output={tmp_path}/b.yaml"]) == 0
+    assert "named like a split: test" in capsys.readouterr().out
+
+
 def on_embeddings(folder, without=(), changed=None, **keys):
     world = World()
     arrays = {"class_text": world.text(), "classes": np.array(list("vwxyz"))}
@@ -277,9 +303,10 @@ def test_precomputed_embeddings_are_a_data_set(tmp_path, capsys, digits):
         "has no backbone for images" in predicted(capsys, done.models["landa"], digits, status=2)[1]
     )
 
-    blind = run_here(on_embeddings(tmp_path, without=("target_x", "target_y")), cluster=None)
+    spare = {"a_paths": np.array(["1.jpg"] * 60)}
+    blind = run_here(on_embeddings(tmp_path, ["target_y"], spare), cluster=None)
     assert blind.tables.strip().endswith(".predict(embeddings)")
-    texts = ("class_text", "a_text", "b_text", "target_text")
+    texts = ("class_text", "a_text", "b_text", "target_text", "target_x", "target_y")
     textless = run_here(on_embeddings(tmp_path, texts, methods=["linear_probe"]), cluster=None)
     assert textless.cells["linear_probe"].tuned[0].accuracy["a"] > 90
 
@@ -288,7 +315,7 @@ def test_precomputed_embeddings_are_a_data_set(tmp_path, capsys, digits):
     ("spoilt", "said"),
     [
         ({"without": ["b_text"]}, "has no array 'b_text'"),
-        ({"without": ["b_y"]}, "lacks b_y"),
+        ({"without": ["b_y"]}, "a source needs b_x and b_y"),
         ({"without": ["b_x", "b_y"]}, "a source needs b_x"),
         ({"without": ["class_text"]}, "needs text, and precomputed has none"),
         ({"methods": ["lads"]}, "has no array 'a photo of a {}'"),

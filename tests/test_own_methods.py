@@ -1,5 +1,7 @@
 """A user's own method, from a file or a package."""
 
+import shlex
+
 import pytest
 from sweeping import plan, run_here, write_sweep
 
@@ -57,6 +59,7 @@ def test_an_edit_to_its_code_or_to_what_that_imports_reruns_its_cells_alone(tmp_
     assert broken.cells["gda"].default == first.cells["gda"].default
 
 
+@pytest.mark.faults
 def test_a_package_reaches_workers_that_cannot_import_it(tmp_path, command, digits):
     # Neither the folder nor the current directory is on a worker's path.
     body = "assert 'landa-method' in __file__, __file__"
@@ -76,27 +79,79 @@ def test_a_package_reaches_workers_that_cannot_import_it(tmp_path, command, digi
     )
 
 
-def test_a_classifier_that_cannot_be_saved_is_still_scored(tmp_path, cluster):
-    write(
-        tmp_path / "my_odd.py",
-        body="import landa.classifier as c; return c.Average({0: Sharp(task.class_text)}.values())",
-    )
+PLAIN = """
+class Plain(landa.Classifier):
+    def __init__(self, text):
+        super().__init__()
+        object.__setattr__(self, "text", text)
+
+    def predict_proba(self, x):
+        return (x @ self.text.T).softmax(dim=1)
+"""
+
+
+@pytest.mark.parametrize(
+    ("kind", "made"),
+    [
+        ("dict_values", "landa.classifier.Average({0: Sharp(task.class_text)}.values())"),
+        ("Plain", "Plain(task.class_text)"),
+    ],
+)
+def test_a_classifier_that_cannot_be_saved_is_still_scored(tmp_path, cluster, kind, made):
+    write(tmp_path / "my_odd.py", imports=PLAIN, body=f"return {made}")
     done = run_here(path := sweep_of(tmp_path, "my_odd.py:Mine"), cluster)
-    assert "a dict_values cannot be saved" in done.cells["mine"].model.result.unsaved
+    assert f"a {kind} cannot be saved" in done.cells["mine"].model.result.unsaved
     assert not done.cells["mine"].failure
     assert predict.main([str(done.models["mine"]), str(tmp_path)]) == 2
     assert run_here(path, cluster).schedule.jobs_run == 0
 
 
+def test_writing_in_place_spoils_neither_another_method_nor_the_next_fold(tmp_path, cluster):
+    body = (
+        "assert all(s.x.any() for s in task.sources); [s.x.zero_() for s in task.sources]; "
+        "text = task.class_text.clone(); task.class_text.neg_(); return Sharp(text)"
+    )
+    write(tmp_path / "my_rude.py", body=body)
+    methods = {"mine": {"method": "my_rude.py:Mine"}, "zero_shot_generic": {}}
+    cells = run_here(write_sweep(tmp_path, methods=methods, trials=2), cluster).cells
+    assert cells["mine"].search[0].score > 50
+    assert cells["mine"].default[1].accuracy == cells["zero_shot_generic"].default[0].accuracy
+    assert cells["zero_shot_generic"].default[0].accuracy["outlined"] > 50
+
+
+def test_the_recommended_command_names_the_code_and_an_edit_is_noticed(
+    tmp_path, cluster, digits, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    write(tmp_path / "my_best.py")
+    keys = {
+        "dataset": {"name": "digits", "prompts": {"night": "a dark {}"}},
+        "scenarios": [{"sources": ["printed", "coloured"], "target": "night"}],
+        "methods": {"mine": {"method": "my_best.py:Mine"}},
+    }
+    done = run_here(path := write_sweep(tmp_path, trials=1, **keys), cluster)
+    arguments = [*shlex.split(done.tables.splitlines()[-1])[3:-1], str(digits / "printed/7")]
+    assert arguments[:2] == ["--method", f"{tmp_path}/my_best.py:Mine"]
+    assert predict.main(arguments) == 0
+    assert done.left_over == []
+
+    write(tmp_path / "my_best.py", body="1 / 0")
+    with pytest.warns(UserWarning, match="has been edited since"):
+        predict.main(arguments)
+    broken = run_here(path, cluster)
+    assert broken.left_over == [done.models["mine"].name]
+    assert "Not ranked, having failed" in broken.tables
+
+
 def test_one_trial_runs_in_this_process_and_raises_from_the_users_file(tmp_path, cluster, capsys):
-    write(tmp_path / "my_bug.py", body="assert len(task.sources) == 3, 'a fold'")
+    write(tmp_path / "my_bug.py", body="len(task.sources) == 3 or open('a fold')")
     path = sweep_of(tmp_path, "my_bug.py:Mine")
     run_here(path, cluster)
     ledger = (tmp_path / "runs/ledger.jsonl").read_bytes()
     arguments = [str(path), f"--workdir={tmp_path}", "--set=device=cpu", "--set=precision=float32"]
     assert trial.main([*arguments, "--method=mine"]) == 0
     assert "Accuracy on outlined" in capsys.readouterr().out
-    with pytest.raises(AssertionError, match="a fold") as raised:
+    with pytest.raises(FileNotFoundError, match="a fold") as raised:
         trial.main([*arguments, "--method=mine", "--trial=1"])
     assert raised.traceback[-1].path == tmp_path / "my_bug.py"
     assert trial.main([*arguments, "--method=mien"]) == 2
@@ -120,6 +175,7 @@ def test_one_trial_runs_in_this_process_and_raises_from_the_users_file(tmp_path,
         ("my_try.py:Mine", ("turn: int = 0", "turn: int ="), r"SyntaxError.*my_try.py, line \d+"),
         ("my_try.py:Mine", ("turn: int = 0", "turn: int"), "a default for each field"),
         ("my_try.py:Mine", ("turn: int = 0", "trun: int = 0"), "space has turn"),
+        ("my_try.py:Mine", ("landa.Choice((0, 1))", "[0, 1]"), "space takes landa.Range"),
         ("my_try.py:Mine", ("@dataclass(frozen=True, kw_only=True)", ""), "needs @dataclass"),
     ],
 )

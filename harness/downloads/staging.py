@@ -1,6 +1,5 @@
 """Where unfinished work is kept, so that no reader and no crash sees half a data set."""
 
-import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +9,6 @@ from harness.downloads import Counter
 from harness.errors import InputError
 from harness.storage import holding
 
-MAX_NAME_BYTES = 200  # file systems allow 255
 ELSEWHERE = "set LANDA_DATA to another folder"
 
 
@@ -67,10 +65,3 @@ def require_space(folder: Path, needed: int, what: str) -> None:
             f"{folder}: {what} needs {needed / 1e6:,.0f} MB and {free / 1e6:,.0f} MB are free; "
             f"make room, or {ELSEWHERE}"
         )
-
-
-def plain_name(name: str) -> str:
-    """A name from the data as one step of a path, which discovery will not take for a stray."""
-    name = re.sub(r'[\x00-\x1f/\\:*?"<>|]', "_", name)
-    name = name.encode(errors="replace")[:MAX_NAME_BYTES].decode(errors="ignore").strip(". ")
-    return "_" if name in ("", "__MACOSX") else name

@@ -8,9 +8,9 @@ from pathlib import Path, PurePosixPath
 from PIL import Image
 
 from harness.downloads.rows import Row
-from harness.downloads.staging import plain_name
 from harness.errors import InputError
 from harness.images.discovery import SUFFIXES
+from harness.names import plain_name
 
 
 class Tree:

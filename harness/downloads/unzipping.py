@@ -7,10 +7,10 @@ from collections.abc import Collection
 from pathlib import Path, PurePosixPath
 
 from harness.downloads import Update
-from harness.downloads.staging import DamagedError, plain_name, require_space
+from harness.downloads.staging import DamagedError, require_space
 from harness.errors import InputError
 from harness.images.discovery import SUFFIXES
-from harness.names import fold
+from harness.names import fold, plain_name
 
 
 def unzip(

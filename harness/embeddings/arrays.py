@@ -45,6 +45,8 @@ def require_parts(found: ImageSet, cells: Sequence[CellPlan]) -> None:
             *(
                 f"{found.spec.name}: {domain} has too few images to have a {part} part; "
                 f"a class is split only if it has {SMALLEST_SPLIT} different images or more"
+                + ". `whole_target: true` scores all of a target's"
+                * (part == "test")
                 for domain, part in lacking
             )
         )
@@ -111,9 +113,9 @@ class Assembler:
 
     def _generated(self, cell: CellPlan, target: str) -> str:
         assert cell.generated
-        made, sources = self.generated[cell.generated], cell.restylings[target]
-        what = ("generated", cell.generated, target, sources)
-        return self._named(what, lambda: self._labelled(made_from(made, target, sources)))
+        made = self.generated[cell.generated]
+        what = ("generated", cell.generated, cell.per_pair, target, cell.restylings[target])
+        return self._named(what, lambda: self._labelled(made_from(made, self.images, target, cell)))
 
     def _text(self, template: Prompts) -> str:
         return self._named(("text", template), lambda: self.text_block(template))

@@ -1,6 +1,6 @@
 """From a backbone's name to its files on this machine, downloaded if need be."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from harness.digests import digest, file_digests
 from harness.embeddings.encoder import BaseEncoder, Files
 from harness.errors import InputError
 from harness.schema.manifest import Compute, Frozen
-from harness.schema.sweep_file import HUB, TIMM, Backbone
+from harness.schema.sweep_file import HUB, LOCAL, TIMM, Backbone
 from harness.storage import cache_folder, write_atomically
 
 ALIASES = {name: f"{architecture}/openai" for name, (architecture, _) in paper.BACKBONES.items()}
@@ -73,6 +73,21 @@ def resolve(backbone: Backbone) -> Checkpoint:
         checkpoint = _from_folder(folder, _library(backbone.model))
     else:
         checkpoint = _downloaded(ALIASES.get(backbone.model, backbone.model))
+    return _resized(checkpoint, backbone)
+
+
+def candidates(original: Backbone, now: Backbone) -> Iterator[Checkpoint]:
+    """What may be `original`, looked for at `now`. An open_clip tag needs only its weights."""
+    model = ALIASES.get(original.model, original.model)
+    if now.folder and model != DEMO and not model.startswith((HUB, LOCAL, TIMM)):
+        for path in sorted(now.folder.glob("*")):
+            if path.suffix in (*WEIGHT_SUFFIXES, ".pt"):
+                yield _resized(_from_tag(model, path), original)
+    else:
+        yield resolve(now)
+
+
+def _resized(checkpoint: Checkpoint, backbone: Backbone) -> Checkpoint:
     if backbone.resize == "squash":
         options = checkpoint.options | {"image_resize_mode": "squash"}
         return checkpoint.model_copy(update={"options": options})
@@ -143,12 +158,12 @@ def _from_hub(model: str) -> Checkpoint:
     return _from_folder(folder, library)
 
 
-def _from_tag(model: str) -> Checkpoint:
+def _from_tag(model: str, path: Path | None = None) -> Checkpoint:
     from harness.embeddings import clip
 
     architecture, tag = clip.parse_name(model, [*ALIASES, DEMO])
     try:
-        path = clip.download(architecture, tag)
+        path = path or clip.download(architecture, tag)
     except Exception as error:  # as above, and urllib's
         raise unavailable(model, error) from error
     files = {f"weights{path.suffix}": path}

@@ -104,11 +104,21 @@ def parse_list(path: Path) -> list[tuple[int, PurePosixPath]]:
 
 
 def images_in(folder: Path) -> Iterator[Path]:
+    return (path for path in files_in(folder) if path.suffix.lower() in SUFFIXES)
+
+
+def files_in(folder: Path) -> Iterator[Path]:
+    """At any depth, and through links, but for those that lead back up."""
+
     def refuse(error: OSError) -> None:
         if isinstance(error, PermissionError):  # a file beside the class folders is no problem
             raise InputError(f"{error.filename}: {error.strerror}, so its images cannot be counted")
 
-    for parent, folders, files in os.walk(folder, onerror=refuse):
-        folders[:] = [name for name in folders if not is_stray(name)]
-        paths = (Path(parent, name) for name in files if not is_stray(name))
-        yield from (path for path in paths if path.suffix.lower() in SUFFIXES)
+    def circles(path: Path) -> bool:
+        return path.is_symlink() and any(
+            above.resolve().is_relative_to(path.resolve()) for above in path.parents
+        )
+
+    for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
+        folders[:] = [n for n in folders if not is_stray(n) and not circles(Path(parent, n))]
+        yield from (Path(parent, name) for name in files if not is_stray(name))

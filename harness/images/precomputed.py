@@ -2,7 +2,7 @@
 
 import hashlib
 import zipfile
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -17,6 +17,7 @@ from harness.images.splits import Image, split
 from harness.names import printable
 from harness.schema.sweep_file import Dataset
 from landa.arrays import as_embeddings, as_labels
+from landa.method import IMAGENET_TEMPLATES
 
 CLASS_TEXT = "class_text"
 _OF_DOMAIN = " of each {}"  # after a domain's key, this makes the prompt that stands for it
@@ -29,10 +30,10 @@ class Arrays:
     images: dict[str, tuple[NDArray[np.float32], NDArray[np.int64]]]  # by domain
     texts: dict[str, NDArray[np.float32]]  # by their keys in the file
 
-    @property
-    def prompts(self) -> dict[str, str]:
+    def prompts(self, targets: Iterable[str]) -> dict[str, str]:
+        """Without any texts, one of `targets` can be in the file by no array at all."""
         described = (key.removesuffix("_text") for key in self.texts if key.endswith("_text"))
-        domains = sorted({*self.images, *described} - {"class"})
+        domains = sorted({*self.images, *described, *(() if self.texts else targets)} - {"class"})
         return {domain: f"{domain}_text{_OF_DOMAIN}" for domain in domains}
 
     def text(self, template: str) -> NDArray[np.float32]:
@@ -75,17 +76,16 @@ def _read(path: Path, version: int) -> Arrays:
             given: dict[str, Any] = dict(file)
     except (ValueError, zipfile.BadZipFile) as error:
         raise InputError(f"{path}: should be plain arrays from numpy.savez ({error})") from None
-    domains = [key.removesuffix("_x") for key in given if key.endswith("_x")]
-    if unlabelled := [f"{domain}_y" for domain in domains if f"{domain}_y" not in given]:
-        raise InputError(f"{path}: lacks {', '.join(unlabelled)}, the labels")
+    domains = [k[:-2] for k in given if k.endswith("_x") and f"{k[:-2]}_y" in given]
+    described = [k for k in given if k.endswith("_text") or "{}" in k or k == IMAGENET_TEMPLATES]
     if not domains:
         raise InputError(
-            f"{path}: has no images; they go under DOMAIN_x, and labels under DOMAIN_y"
+            f"{path}: has no labelled images; they go under DOMAIN_x, and labels under DOMAIN_y"
         )
     names = given.pop("classes", None)
     count = np.size(names) if names is not None else len(given.get(CLASS_TEXT, ())) or None
     problems, images, texts, d = Problems(), {}, {}, None
-    for key in [*(f"{d}_x" for d in domains), *(k for k in given if not k.endswith(("_x", "_y")))]:
+    for key in [*(f"{d}_x" for d in domains), *described]:
         try:
             x = as_embeddings(given[key], key, d).numpy()
             d = x.shape[1]

@@ -23,15 +23,21 @@ def find_layout(path: Path) -> Layout:
     for _ in range(MAX_WRAPPERS):
         if len(folder.subfolders) == 1:
             [folder] = folder.subfolders.values()
-    if domains := [name for name in folder.subfolders if _is_domain(folder, name)]:
-        return Layout(folder.path, domains, [n for n in folder.subfolders if n not in domains])
-    if _is_domain(Folder(folder.path.parent), folder.path.name):
-        return Layout(folder.path.parent, [folder.path.name], [])
-    raise InputError(f"{path}: has no images in <domain>/<class>/ folders, nor in <class>/ folders")
+    counts = {name: _count(folder, name) for name in folder.subfolders}
+    domains, alone = [n for n in counts if counts[n]], Folder(folder.path.parent)
+    # One class with a subfolder does not make the classes domains.
+    if _count(alone, folder.path.name) > 2 * sum(counts.values()) and len(domains) < 2:
+        return Layout(alone.path, [folder.path.name], [])
+    if not domains:
+        raise InputError(
+            f"{path}: has no images in <domain>/<class>/ folders, nor in <class>/ folders"
+        )
+    return Layout(folder.path, domains, [name for name in counts if not counts[name]])
 
 
-def _is_domain(root: Folder, name: str) -> bool:
+def _count(root: Folder, name: str) -> int:
+    """The labelled images that the folder has, taken as a domain."""
     try:
-        return bool(from_folder(root, name))
+        return len(from_folder(root, name))
     except AbsentError:
-        return False
+        return 0

@@ -2,7 +2,7 @@
 
 import json
 import platform
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -13,8 +13,7 @@ from harness.schema.manifest import Manifest
 from harness.storage import Workdir, naming, write_atomically
 from harness.trials.fits import Fits
 from harness.trials.standing import Standing
-from landa import Model, weights
-from landa.model import CARD, WEIGHTS
+from landa.model import CARD, WEIGHTS, write
 
 
 @dataclass(frozen=True)
@@ -55,4 +54,10 @@ class Exporter:
             folder / "MLmodel", yaml.safe_dump({"flavors": {"python_function": flavour}})
         )
         with naming(folder):
-            Model(weights.loads(fits.path(entry.key).read_bytes()), classes, d, about).save(folder)
+            write(folder, fits.path(entry.key).read_bytes(), classes, d, about)
+
+    def left_over(self, standings: Iterable[Standing]) -> list[str]:
+        """The model folders of cells that have since failed, or left the sweep. They are kept."""
+        fits, name = Fits(self.workdir.fits), self.manifest.name
+        current = {s.cell.slug for s in standings if s.model and s.model.key in fits}
+        return sorted({path.name for path in self.workdir.model(name, "").glob("*")} - current)

@@ -1,6 +1,7 @@
 """A saved model with its backbone: from image files to probabilities, as the sweep had them."""
 
 import os
+import warnings
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
@@ -11,7 +12,8 @@ from pydantic import ValidationError
 from torch import Tensor
 
 import landa
-from harness.embeddings.checkpoints import resolve
+from harness import own_methods
+from harness.embeddings.checkpoints import candidates
 from harness.embeddings.encoder import BATCH_SIZE, BaseEncoder
 from harness.errors import InputError, Problems, suggest
 from harness.models.card import About
@@ -23,9 +25,18 @@ MAX_LANES = 8
 
 class Predictor:
     def __init__(
-        self, folder: Path, backbone: str | None = None, domain: str | None = None
+        self,
+        folder: Path,
+        backbone: str | None = None,
+        domain: str | None = None,
+        method: str | None = None,
     ) -> None:
-        """`backbone` says where the model's own has moved to. `domain` is that of the images."""
+        """`backbone` says where the model's own has moved to, and `domain` is that of the images.
+
+        `method` is the user's own, which may define the classifier's class.
+        """
+        self._folder, self._moved, self._domain = folder, backbone, domain
+        code = own_methods.load(method, Path()) if method else None
         try:
             self.model = landa.load(folder)
         except (FileNotFoundError, NotADirectoryError) as error:
@@ -35,7 +46,8 @@ class Predictor:
             ) from None
         except ValueError as error:
             raise InputError(str(error)) from None
-        self._folder, self._moved, self._domain = folder, backbone, domain
+        if code and code.rpartition("@")[2] != self.about.method.rpartition("@")[2]:
+            warnings.warn(f"{method} has been edited since {folder} was fitted", stacklevel=2)
 
     @cached_property
     def about(self) -> About:
@@ -58,8 +70,9 @@ class Predictor:
             raise InputError(f"--domain {self._domain}: {suggest(self._domain, domains)}")
         given = about.backbone.model_dump() | ({"model": self._moved} if self._moved else {})
         with problems.collect("the model's backbone (--backbone says where it is now): "):
-            checkpoint = resolve(validate(Backbone, given, ""))
-            if checkpoint.fingerprint() != about.fingerprint:
+            found = candidates(about.backbone, validate(Backbone, given, ""))
+            checkpoint = next((c for c in found if c.fingerprint() == about.fingerprint), None)
+            if not checkpoint:
                 raise InputError(f"{given['model']} has other weights than the model was fitted on")
             device = about.compute.device if torch.cuda.is_available() else "cpu"
             encoder = checkpoint.loader(about.compute.model_copy(update={"device": device}))()

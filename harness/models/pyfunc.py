@@ -33,4 +33,5 @@ class _Served:
 
 
 def _load_pyfunc(folder: str, model_config: Mapping[str, str] | None = None) -> _Served:
-    return _Served(Predictor(Path(folder), (model_config or {}).get("backbone")))
+    config = model_config or {}
+    return _Served(Predictor(Path(folder), config.get("backbone"), method=config.get("method")))

@@ -28,8 +28,12 @@ def decisions(
         # Zero-shot wins ties.
         scored = [s for s in cells if s.winner and s.model and s.model.accuracy]
         ranked = sorted(scored, key=lambda s: (-_score(s), not _is_zero_shot(s)))
-        if not ranked or not all(standing.finished for standing in cells):
+        if not all(standing.finished for standing in cells):
             yield Paragraph("There is no recommendation until the sweep has run to its end.")
+            continue
+        if unscored := ", ".join(dict.fromkeys(s.cell.title for s in cells if s not in scored)):
+            yield Paragraph(f"Not ranked, having failed or had no search: {unscored}.")
+        if not ranked:
             continue
         yield Paragraph(MEANINGS[ranked[0].cell.rule])
         yield _ranking(ranked, several=len({s.cell.backbone for s in ranked}) > 1)
@@ -75,7 +79,8 @@ def _use(best: Standing, manifest: Manifest, workdir: Workdir) -> Block:
     folder = str(workdir.model(manifest.name, best.cell.slug))
     if best.cell.backbone == PRECOMPUTED:
         return Command(f"landa.load({folder!r}).predict(embeddings)")
-    return Command(f"python -m harness.predict {shlex.quote(folder)} IMAGES")
+    own = ["--method", best.cell.reference] if best.cell.reference else []
+    return Command(f"python -m harness.predict {shlex.join([*own, folder])} IMAGES")
 
 
 def _score(standing: Standing) -> float:

@@ -52,6 +52,11 @@ class GridPoint(Frozen):
     parameter: str
     value: Any
 
+    @property
+    def suffix(self) -> str:
+        """After that cell's label, this makes the point's."""
+        return f", {self.parameter} = {self.value}"
+
 
 class CellPlan(Frozen):
     """A scenario × backbone × method, and how it is to be searched."""
@@ -68,10 +73,12 @@ class CellPlan(Frozen):
     label: str  # the method's key in the sweep file
     title: str
     method: str
+    reference: str | None = None  # by which a command finds a user's own method
     version: int
     seeded: bool
     sees_target: bool = False
     generated: Path | None = None  # the folder of its restyled images
+    per_pair: int | None = None  # of those, if a generator makes them
     defaults: Params  # every parameter, with the sweep file's `params` applied
     fixed: Params  # those that `params` moved from the published settings
     compared: bool

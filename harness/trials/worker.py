@@ -4,8 +4,9 @@ import re
 import time
 import traceback
 from collections.abc import Mapping
+from copy import deepcopy
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -19,9 +20,10 @@ from harness.trials.jobs import Job
 from harness.trials.selection import RULES, Known
 from harness.trials.views import look
 from harness.variants import build_method
-from landa import Source, Target, Task, weights
+from landa import METHODS, Source, Target, Task, weights
 
 RESIDENT_BLOCKS = 32  # about two backbones' worth
+T = TypeVar("T")
 
 
 class Worker:
@@ -115,16 +117,12 @@ class Worker:
     def _sources(self, job: Job) -> tuple[Source, ...]:
         train = {name: self._read(job, job.train.get(name)) for name in job.sources}
         return tuple(
-            Source(name, images["x"], images["y"], self._read(job, job.text.get(name))["x"])
+            Source(name, images["x"], images["y"], self._text(job, name))
             for name, images in train.items()
         )
 
     def _target(self, job: Job) -> Target | None:
-        return (
-            Target(job.target, self._read(job, job.text.get(job.target))["x"])
-            if job.target
-            else None
-        )
+        return Target(job.target, self._text(job, job.target)) if job.target else None
 
     def _task(self, job: Job, sources: tuple[Source, ...], target: Target) -> Task:
         class_text = self._read(job, job.class_text)["x"]
@@ -138,12 +136,23 @@ class Worker:
         if name := job.generated.get(target.name):
             generated = self._read(job, name)["x"], self._read(job, name)["y"]
         precision = getattr(torch, job.compute.precision)
-        return Task(sources, target, class_text, prompt_text, precision, unlabelled, generated)
+        task = Task(sources, target, class_text, prompt_text, precision, unlabelled, generated)
+        return _guarded(job, task)  # from the next fold
 
     def _read(self, job: Job, name: str | None) -> dict[str, Tensor]:
         """What a method says it does not read has no name, and is empty."""
         nothing = {"x": torch.empty(0, 0), "y": torch.empty(0, dtype=torch.int64)}
-        return self._tensors(name, job.compute.device) if name else nothing
+        return _guarded(job, self._tensors(name, job.compute.device)) if name else nothing
+
+    def _text(self, job: Job, domain: str) -> Tensor:
+        if name := job.text.get(domain):
+            return self._read(job, name)["x"]
+        return self._read(job, job.class_text)["x"][:, :0]
+
+
+def _guarded(job: Job, shared: T) -> T:
+    """A copy for a user's method, which may write in place. Tests hold landa's own to not."""
+    return shared if job.method in METHODS else deepcopy(shared)
 
 
 def _is_the_machines(error: Exception) -> bool:
