@@ -56,7 +56,6 @@ def _cell(
         if space and rule == "held_out_source":
             pairs += combinations(sources, 2)
         _require_directions(prompts, pairs)
-    title = method.title if variant.label == variant.name else variant.label
     return CellPlan(
         dataset=dataset.name,
         backbone=backbone.label,
@@ -66,7 +65,7 @@ def _cell(
         prompts=prompts,
         whole_target=file.whole_target,
         label=variant.label,
-        title=f"{title} {SEES_TARGET}" if method.sees_target else title,
+        title=f"{variant.title} {SEES_TARGET}" if method.sees_target else variant.title,
         method=variant.name,
         reference=own_methods.reference(variant.name),
         version=method.version,

@@ -28,6 +28,15 @@ class Variant:
     compared: bool
     curves: dict[str, list[Any]] = field(default_factory=dict)  # the grid of each parameter
     generated: Generated | None = None
+    has_text: bool = True  # whether the backbone has
+
+    @property
+    def title(self) -> str:
+        """Its row's name. A probe on a backbone without text is not CLIP's."""
+        if self.label != self.name:
+            return self.label
+        misnamed = "CLIP" in self.method.title and not self.has_text
+        return self.name.replace("_", " ").capitalize() if misnamed else self.method.title
 
     @property
     def defaults(self) -> Params:
@@ -111,7 +120,8 @@ def resolve_variant(
     problems.raise_if_any()
     stored = {key: asdict(v) if isinstance(v, Range) else v.options for key, v in space.items()}
     searched, drawn = to_jsonable_python(stored), to_jsonable_python(curves)
-    return Variant(label, name, method, start, searched, entry.compared, drawn, entry.generated)
+    asked = (entry.compared, drawn, entry.generated)
+    return Variant(label, name, method, start, searched, *asked, has_text=not without_text)
 
 
 def check_common(common: Params, variants: Iterable[Variant] = ()) -> None:

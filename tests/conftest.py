@@ -28,6 +28,14 @@ def own_cache(tmp_path, monkeypatch):
     return tmp_path / "cache"
 
 
+@pytest.fixture
+def server(monkeypatch):
+    from loopback import serving
+
+    with serving(monkeypatch) as running:
+        yield running
+
+
 @pytest.fixture(scope="session")
 def cluster(stores):
     """One local Ray for all tests that run in this process."""

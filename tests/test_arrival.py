@@ -5,7 +5,6 @@ import io
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from loopback import serving
 from PIL import Image
 from sweeping import prepare, write_sweep
 
@@ -34,11 +33,9 @@ def parquet(names=("domain", "label", "image")):
 
 
 @pytest.fixture(autouse=True)
-def server(monkeypatch, tmp_path):
+def office_home(server, monkeypatch, tmp_path):
     monkeypatch.setenv("LANDA_DATA", str(tmp_path / "data"))
-    with serving(monkeypatch) as server:
-        server.publish("flwrlabs/office-home", {"data/train-00000-of-00001.parquet": parquet()})
-        yield server
+    server.publish("flwrlabs/office-home", {"data/train-00000-of-00001.parquet": parquet()})
 
 
 def test_size_and_terms_come_first_and_a_dry_run_fetches_nothing(server, tmp_path, capsys):

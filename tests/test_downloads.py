@@ -7,18 +7,13 @@ import sys
 from dataclasses import replace
 
 import pytest
-from loopback import Progress, serving, stored
+from loopback import Progress, stored
 
 from harness.downloads.transfer import CHUNK, Remote, download
 from harness.errors import InputError
 
+pytestmark = pytest.mark.usefixtures("server")  # the only host that can be reached
 CONTENT = random.Random(0).randbytes(6 * CHUNK + 100)
-
-
-@pytest.fixture(autouse=True)
-def server(monkeypatch):
-    with serving(monkeypatch) as server:
-        yield server
 
 
 @pytest.fixture

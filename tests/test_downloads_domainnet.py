@@ -12,13 +12,15 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
-from loopback import Progress, serving, stored, visible
+from loopback import Progress, stored, visible
 
 from harness.downloads import Offer
 from harness.downloads.domainnet import ARCHIVES, Archives, ListFiles
 from harness.downloads.transfer import CHUNK
 from harness.errors import InputError
 from harness.images.catalog import MINI_CLASSES
+
+pytestmark = pytest.mark.usefixtures("server")  # the only host that can be reached
 
 
 def images(domain, classes=("cat", "dog", "The_Mona_Lisa")):
@@ -38,12 +40,6 @@ def checksums(server):
         path[1:]: (len(content), hashlib.sha256(content).hexdigest())
         for path, content in server.files.items()
     }
-
-
-@pytest.fixture(autouse=True)
-def server(monkeypatch):
-    with serving(monkeypatch) as server:
-        yield server
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from loopback import Progress, serving, stored, visible
+from loopback import Progress, stored, visible
 from PIL import Image
 
 from harness.downloads import Offer
@@ -19,6 +19,7 @@ from harness.errors import InputError
 from harness.images.discovery import from_folder
 from harness.images.folders import Folder
 
+pytestmark = pytest.mark.usefixtures("server")  # the only host that can be reached
 FIRST, SECOND = "data/train-00000-of-00002.parquet", "data/train-00001-of-00002.parquet"
 
 
@@ -49,12 +50,6 @@ def shard(domain):
 def tree(*domains):
     labels = ("Pen", "Alarm_Clock", "Alarm_Clock")
     return {f"{d}/{c}/{n}.jpg": noise(f"{d}{n}") for d in domains for n, c in enumerate(labels)}
-
-
-@pytest.fixture(autouse=True)
-def server(monkeypatch):
-    with serving(monkeypatch) as server:
-        yield server
 
 
 @pytest.fixture

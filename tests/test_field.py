@@ -110,6 +110,8 @@ def test_an_image_only_backbone_runs_the_methods_without_text(tmp_path, cluster)
         "converged",
     )
     assert list(probe.cell.space) == ["probe_l2"]
+    assert "| Linear probe " in done.tables
+    assert "CLIP" not in done.tables
     assert all(standing.tuned[0].accuracy for standing in done.cells.values())
 
 

@@ -91,6 +91,19 @@ def test_work_waits_for_the_autoscalers_gpus_and_leaves_the_heads_cores_idle():
     assert not any(place.endswith("[]") for place in encoders)
 
 
+def test_a_sweep_that_ran_on_gpus_waits_for_them_and_does_not_start_afresh_on_cpus(tmp_path):
+    work = shutil.copytree(HERE / "stored/format-1", tmp_path / "work")
+    manifest = work / "runs/stored/manifest.json"
+    manifest.write_text(manifest.read_text().replace('"device": "cpu"', '"device": "cuda"'))
+    with Nodes() as nodes:
+        nodes.head(cpus=1)
+        env = nodes.env | {"RAY_ADDRESS": nodes.address}
+        with sweep(work / "sweep.yaml", "--workdir", work, "--wait=1", env=env) as driver:
+            shown = driver.ends(2)
+    assert "needs a node with a GPU" in shown
+    assert "afresh" not in shown
+
+
 @pytest.mark.parametrize("workers", [None, {"CPU": 1}], ids=["fixed", "autoscaled"])
 def test_where_no_gpu_can_come_auto_takes_the_cpus_and_says_so(workers):
     code = (
