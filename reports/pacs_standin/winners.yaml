@@ -12,9 +12,40 @@
   default_score: 79.4572
   params:
     probe: text
-    probe_lr: 0.0003889045134539948
-    probe_scale: 35.497603046418426
+    probe_lr: 0.00038890451345399485
+    probe_scale: 35.49760304641843
     probe_decay: 0.5
+- dataset: pacs
+  backbone: stand-in
+  sources:
+  - cartoon
+  - photo
+  - sketch
+  target: art_painting
+  method: wise_ft
+  selection: held_out_source
+  trial: 13
+  score: 80.712
+  default_score: 80.0839
+  params:
+    mix: 0.077810231182732
+    probe_lr: 0.0014200555138709117
+    probe_scale: 66.41616095475429
+    probe_decay: 1.0
+- dataset: pacs
+  backbone: stand-in
+  sources:
+  - cartoon
+  - photo
+  - sketch
+  target: art_painting
+  method: gda
+  selection: held_out_source
+  trial: 9
+  score: 80.4273
+  default_score: 79.7088
+  params:
+    alpha: 0.028347018976153028
 - dataset: pacs
   backbone: stand-in
   sources:
@@ -29,7 +60,7 @@
   default_score: 78.8878
   params:
     alpha: 0.4108060166892018
-    logit_scale: 3.1414114078628406
+    logit_scale: 3.141411407862841
     lr: 0.001568128023354361
     weight_decay: 0.00013270472867250697
     epsilon: 0.9724931402677133
@@ -66,14 +97,19 @@
   - photo
   - sketch
   target: art_painting
-  method: linear_probe
-  selection: oracle
+  method: stem
+  selection: held_out_source
   trial: 14
-  score: 84.4898
-  default_score: 83.4014
+  score: 79.5584
+  default_score: 77.716
   params:
-    probe: converged
-    probe_l2: 0.0008735574260293291
+    steps: 600
+    alpha: 0.48226747750893006
+    beta: 0.021829935668197298
+    gamma: 0.6096184114783472
+    mimic: 0.11818359800141412
+    noise: 0.038004591444284974
+    lr: 5.295706591745455e-05
 - dataset: pacs
   backbone: stand-in
   sources:
@@ -81,43 +117,16 @@
   - photo
   - sketch
   target: art_painting
-  method: lads
-  selection: oracle
-  trial: 7
-  score: 84.2177
-  default_score: 80.6803
+  method: m3sda
+  selection: held_out_source
+  trial: 12
+  score: 79.3567
+  default_score: 77.3506
   params:
-    alpha: 0.17486438626461148
-    logit_scale: 7.2259472766236295
-    lr: 0.00733315611362975
-    weight_decay: 0.002052442778865154
-    epsilon: 0.7727340309776134
-    pooled: true
-    probe: converged
-    probe_l2: 0.0002773746184241783
-- dataset: pacs
-  backbone: stand-in
-  sources:
-  - cartoon
-  - photo
-  - sketch
-  target: art_painting
-  method: landa
-  selection: oracle
-  trial: 14
-  score: 82.9932
-  default_score: 80.8163
-  params:
-    beta: 3.0215098612800833
-    gamma: 0.25675921744821145
-    epsilon: 0.09534637118727851
-    lam: 1.1135249089031936
-    sigma: 1.2987949400382541
-    zeta: 1.6205283533071928
-    logit_scale: 1.3196390575226928
-    prediction: aggregated
-    probe: converged
-    probe_l2: 9.057002514992896e-05
+    steps: 600
+    lam: 0.04959564076592786
+    lr: 3.686467342747091e-05
+    dropout: 0.2769763595668988
 - dataset: pacs
   backbone: stand-in
   sources:
@@ -142,11 +151,42 @@
   - photo
   - sketch
   target: cartoon
+  method: wise_ft
+  selection: held_out_source
+  trial: 4
+  score: 82.6749
+  default_score: 82.6334
+  params:
+    mix: 0.712111194189738
+    probe_lr: 0.000661191983565679
+    probe_scale: 71.87688524472273
+    probe_decay: 0.5
+- dataset: pacs
+  backbone: stand-in
+  sources:
+  - art_painting
+  - photo
+  - sketch
+  target: cartoon
+  method: gda
+  selection: held_out_source
+  trial: 15
+  score: 83.806
+  default_score: 83.6661
+  params:
+    alpha: 0.865926059142264
+- dataset: pacs
+  backbone: stand-in
+  sources:
+  - art_painting
+  - photo
+  - sketch
+  target: cartoon
   method: lads
   selection: held_out_source
   trial: 6
   score: 82.4896
-  default_score: 80.8556
+  default_score: 80.7611
   params:
     alpha: 0.7814227932082058
     logit_scale: 84.57704693928767
@@ -186,16 +226,19 @@
   - photo
   - sketch
   target: cartoon
-  method: linear_probe
-  selection: oracle
+  method: stem
+  selection: held_out_source
   trial: 15
-  score: 77.095
-  default_score: 75.838
+  score: 83.109
+  default_score: 82.246
   params:
-    probe: text
-    probe_lr: 0.0005702691493091178
-    probe_scale: 16.84633253400817
-    probe_decay: 1.0
+    steps: 600
+    alpha: 0.018267148669430088
+    beta: 0.012290922042556314
+    gamma: 0.5994112933432496
+    mimic: 0.3853463944449524
+    noise: 1.1192324539560283
+    lr: 0.0001087221538571983
 - dataset: pacs
   backbone: stand-in
   sources:
@@ -203,43 +246,16 @@
   - photo
   - sketch
   target: cartoon
-  method: lads
-  selection: oracle
-  trial: 5
-  score: 76.9553
-  default_score: 74.0223
+  method: m3sda
+  selection: held_out_source
+  trial: 14
+  score: 83.1815
+  default_score: 80.625
   params:
-    alpha: 0.27108581231557083
-    logit_scale: 68.55938046367007
-    lr: 0.0032005325207427812
-    weight_decay: 0.0009191709777846991
-    epsilon: 0.40793307533626133
-    pooled: false
-    probe: text
-    probe_lr: 0.006300635586271286
-- dataset: pacs
-  backbone: stand-in
-  sources:
-  - art_painting
-  - photo
-  - sketch
-  target: cartoon
-  method: landa
-  selection: oracle
-  trial: 15
-  score: 74.3017
-  default_score: 72.6257
-  params:
-    beta: 0.584161466939185
-    gamma: 0.005847405457944672
-    epsilon: 0.07301214410729645
-    lam: 1.138707436098055
-    sigma: 0.8373804468530873
-    zeta: 12.718663135635067
-    logit_scale: 4.288717034439538
-    prediction: raw
-    probe: text
-    probe_lr: 0.000926333950791955
+    steps: 600
+    lam: 0.0076255513429222
+    lr: 0.0001528242194897853
+    dropout: 0.25538997038653066
 - dataset: pacs
   backbone: stand-in
   sources:
@@ -257,6 +273,36 @@
     probe_lr: 0.000729209772623105
     probe_scale: 50.56155562905149
     probe_decay: 0.1
+- dataset: pacs
+  backbone: stand-in
+  sources:
+  - art_painting
+  - cartoon
+  - sketch
+  target: photo
+  method: wise_ft
+  selection: held_out_source
+  trial: 14
+  score: 75.8081
+  default_score: 75.2841
+  params:
+    mix: 0.5474278562509395
+    probe_lr: 0.0021829814170530705
+    probe_scale: 11.68321852632254
+    probe_decay: 0.1
+- dataset: pacs
+  backbone: stand-in
+  sources:
+  - art_painting
+  - cartoon
+  - sketch
+  target: photo
+  method: gda
+  selection: held_out_source
+  trial: 0
+  score: 76.1507
+  default_score: 76.1507
+  params: {}
 - dataset: pacs
   backbone: stand-in
   sources:
@@ -308,12 +354,19 @@
   - cartoon
   - sketch
   target: photo
-  method: linear_probe
-  selection: oracle
-  trial: 0
-  score: 98.6395
-  default_score: 98.6395
-  params: {}
+  method: stem
+  selection: held_out_source
+  trial: 10
+  score: 73.5454
+  default_score: 72.6806
+  params:
+    steps: 600
+    alpha: 0.15668710401759442
+    beta: 0.012494918572702693
+    gamma: 0.031361273743020744
+    mimic: 0.5269930607447568
+    noise: 0.9210010054903259
+    lr: 0.00011714468292134128
 - dataset: pacs
   backbone: stand-in
   sources:
@@ -321,43 +374,16 @@
   - cartoon
   - sketch
   target: photo
-  method: lads
-  selection: oracle
-  trial: 3
-  score: 98.5034
-  default_score: 97.8231
+  method: m3sda
+  selection: held_out_source
+  trial: 11
+  score: 74.9539
+  default_score: 71.4397
   params:
-    alpha: 0.4562330106853403
-    logit_scale: 27.283852915482054
-    lr: 0.0049825874151374905
-    weight_decay: 0.0004148789611463857
-    epsilon: 0.8161407092912527
-    pooled: false
-    probe: text
-    probe_lr: 0.0019325567536271988
-- dataset: pacs
-  backbone: stand-in
-  sources:
-  - art_painting
-  - cartoon
-  - sketch
-  target: photo
-  method: landa
-  selection: oracle
-  trial: 1
-  score: 98.7755
-  default_score: 98.6395
-  params:
-    beta: 0.23108832066588414
-    gamma: 0.01464924920067641
-    epsilon: 0.7789599038168117
-    lam: 0.8843952174510912
-    sigma: 1.3521865538856008
-    zeta: 23.539911509471843
-    logit_scale: 48.65731057671434
-    prediction: raw
-    probe: converged
-    probe_l2: 0.0009349545960596276
+    steps: 600
+    lam: 0.006026914553536989
+    lr: 0.0001848554732838609
+    dropout: 0.44135811250984747
 - dataset: pacs
   backbone: stand-in
   sources:
@@ -375,6 +401,37 @@
     probe_lr: 0.0020443760544470507
     probe_scale: 18.23975207856192
     probe_decay: 0.1
+- dataset: pacs
+  backbone: stand-in
+  sources:
+  - art_painting
+  - cartoon
+  - photo
+  target: sketch
+  method: wise_ft
+  selection: held_out_source
+  trial: 1
+  score: 86.3284
+  default_score: 85.7328
+  params:
+    mix: 0.9711450146809354
+    probe_lr: 0.0006823771442699659
+    probe_scale: 15.526944716971519
+    probe_decay: 0.5
+- dataset: pacs
+  backbone: stand-in
+  sources:
+  - art_painting
+  - cartoon
+  - photo
+  target: sketch
+  method: gda
+  selection: held_out_source
+  trial: 13
+  score: 86.3308
+  default_score: 85.7746
+  params:
+    alpha: 0.31907269401426847
 - dataset: pacs
   backbone: stand-in
   sources:
@@ -406,7 +463,7 @@
   method: landa
   selection: held_out_source
   trial: 12
-  score: 84.5738
+  score: 84.6669
   default_score: 84.2455
   params:
     beta: 0.2568117134369855
@@ -426,37 +483,19 @@
   - cartoon
   - photo
   target: sketch
-  method: linear_probe
-  selection: oracle
-  trial: 11
-  score: 66.6174
-  default_score: 66.4697
-  params:
-    probe: text
-    probe_lr: 0.0001019770039283548
-    probe_scale: 30.90192735290917
-    probe_decay: 0.1
-- dataset: pacs
-  backbone: stand-in
-  sources:
-  - art_painting
-  - cartoon
-  - photo
-  target: sketch
-  method: lads
-  selection: oracle
+  method: stem
+  selection: held_out_source
   trial: 2
-  score: 66.322
-  default_score: 65.1403
+  score: 86.7807
+  default_score: 86.0896
   params:
-    alpha: 0.2912369682722703
-    logit_scale: 1.254706549984035
-    lr: 0.00023759553995832
-    weight_decay: 0.0013412736662269324
-    epsilon: 0.8067899543270652
-    pooled: true
-    probe: text
-    probe_lr: 0.005194254449489875
+    steps: 600
+    alpha: 0.09628256173953605
+    beta: 0.05442484580256971
+    gamma: 0.33420675306276865
+    mimic: 0.6553049021446253
+    noise: 0.43253843503371603
+    lr: 7.328083103033565e-05
 - dataset: pacs
   backbone: stand-in
   sources:
@@ -464,19 +503,13 @@
   - cartoon
   - photo
   target: sketch
-  method: landa
-  selection: oracle
-  trial: 10
-  score: 66.0266
-  default_score: 64.6972
+  method: m3sda
+  selection: held_out_source
+  trial: 2
+  score: 85.9977
+  default_score: 84.2419
   params:
-    beta: 0.49232187871621863
-    gamma: 0.01365032264898269
-    epsilon: 0.4347831132896186
-    lam: 0.3395384678520004
-    sigma: 0.9587628942410419
-    zeta: 4.527583888652996
-    logit_scale: 10.583711842687537
-    prediction: aggregated
-    probe: text
-    probe_lr: 0.0031804251874708095
+    steps: 600
+    lam: 0.006508795237697251
+    lr: 0.00021310247978930874
+    dropout: 0.48248700419859303
