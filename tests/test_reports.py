@@ -9,11 +9,13 @@ import subprocess
 import pytest
 from invented import invent
 from markdown_it import MarkdownIt
+from PIL import Image
 from sweeping import plan, write_sweep
 
 from harness.reports import write_report
 from harness.reports.blocks import Bold, Bullets, Heading, Note, Paragraph, Table
 from harness.reports.comparisons import against_rivals
+from harness.reports.figures.gains import gains
 from harness.reports.latex import to_latex
 from harness.reports.markdown import to_markdown
 from harness.reports.results import results_csv
@@ -62,6 +64,17 @@ def test_the_verdict_names_wins_losses_and_what_is_inconclusive(plans):
         "The true prompt, over an unrelated one, is worth −15.00 to LanDA: a real loss. "
         "Domain alignment (α) is worth +20.00 to LanDA: a real gain."
     )
+
+
+def test_the_gains_over_many_rivals_are_drawn_in_rows(plans):
+    def size(*rivals):
+        _, standings = invent(plans(methods=["landa", *rivals]), lambda *_: 80)
+        [drawn] = gains(standings, "landa")
+        return Image.open(io.BytesIO(drawn.png)).size
+
+    three = ("zero_shot_generic", "linear_probe", "lads")
+    (width, height), (wrapped_width, wrapped_height) = size(*three), size(*three, "gda", "wise_ft")
+    assert wrapped_width == width and wrapped_height > 1.5 * height
 
 
 def test_any_method_can_be_the_one_compared(plans):
