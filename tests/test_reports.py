@@ -74,7 +74,8 @@ def test_the_gains_over_many_rivals_are_drawn_in_rows(plans):
 
     three = ("zero_shot_generic", "linear_probe", "lads")
     (width, height), (wrapped_width, wrapped_height) = size(*three), size(*three, "gda", "wise_ft")
-    assert wrapped_width == width and wrapped_height > 1.5 * height
+    assert wrapped_width == width
+    assert wrapped_height > 1.5 * height
 
 
 def test_any_method_can_be_the_one_compared(plans):
