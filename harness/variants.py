@@ -28,7 +28,7 @@ class Variant:
     compared: bool
     curves: dict[str, list[Any]] = field(default_factory=dict)  # the grid of each parameter
     generated: Generated | None = None
-    has_text: bool = True  # whether the backbone has
+    has_text: bool = True  # whether its backbone has a text encoder
 
     @property
     def title(self) -> str:
@@ -120,8 +120,10 @@ def resolve_variant(
     problems.raise_if_any()
     stored = {key: asdict(v) if isinstance(v, Range) else v.options for key, v in space.items()}
     searched, drawn = to_jsonable_python(stored), to_jsonable_python(curves)
-    asked = (entry.compared, drawn, entry.generated)
-    return Variant(label, name, method, start, searched, *asked, has_text=not without_text)
+    has_text = not without_text
+    return Variant(
+        label, name, method, start, searched, entry.compared, drawn, entry.generated, has_text
+    )
 
 
 def check_common(common: Params, variants: Iterable[Variant] = ()) -> None:
