@@ -13,13 +13,15 @@ from benchmarks.synthetic import MINI_DOMAINNET, OFFICE_HOME
 from harness.plan import all_cells, plan_sweep
 from harness.schema.loading import load_sweep
 from harness.schema.manifest import CellPlan
+from landa.training import choose_batch
 
 SIZES = {"office_home": OFFICE_HOME, "mini_domainnet": MINI_DOMAINNET}
 
 
 def steps(cell: CellPlan, sources: Sequence[str]) -> float:
     largest = max(SIZES[cell.dataset][source] for source in sources)
-    epoch = math.ceil(largest / cell.defaults["batch_size"])
+    batch = choose_batch(cell.defaults["batch_size"], largest, cell.defaults["epoch_steps"])
+    epoch = math.ceil(largest / batch)
     return cell.defaults["epochs"] * epoch * len(sources) / 3
 
 

@@ -59,13 +59,14 @@ def augmenters(method: Landa | Lads, task: Task) -> nn.ModuleList:
     schedule = torch.optim.lr_scheduler.MultiStepLR(
         optimiser, method.lr_milestones, method.lr_decay
     )
-    streams = [_endless(source.x, source.y, method.batch_size) for source in task.sources]
+    batch = method.augmenter_batch(task)
+    streams = [_endless(source.x, source.y, batch) for source in task.sources]
     directions = [task.target.text - source.text for source in task.sources]
     is_landa = isinstance(method, Landa)
     text = task.class_text if is_landa else task.prompt_text[CLASS_PROMPT]
     counts = (source.y.bincount(minlength=len(text)).clamp_min(1) for source in task.sources)
     weights = [None if is_landa else 1 / own for own in counts]
-    steps = -(-max(len(source.y) for source in task.sources) // method.batch_size)
+    steps = -(-max(len(source.y) for source in task.sources) // batch)
     for _ in range(method.epochs):
         for _ in range(steps):
             loss, extended = torch.zeros((), device=task.device), []
@@ -131,7 +132,7 @@ def probe(method: Probing, task: Task, views: Sequence[tuple[float, Tensor]], y:
         schedule = torch.optim.lr_scheduler.MultiStepLR(optimiser, *drops)
         data = TensorDataset(y, *(x for _, x in views))
         for _ in range(method.probe_epochs):
-            for labels, *batches in DataLoader(data, method.probe_batch_size, shuffle=True):
+            for labels, *batches in DataLoader(data, batch_size, shuffle=True):
                 optimiser.zero_grad()
                 loss_of(batches, labels).backward()
                 optimiser.step()

@@ -17,7 +17,6 @@ from harness.plan import Part, left_out
 from harness.preparation import Preparation
 from harness.receipt import Receipt
 from harness.reports import write_report
-from harness.reports.decision import decisions
 from harness.reports.thumbnails import keep_thumbnails
 from harness.storage import Workdir, holding
 from harness.tracking.tracker import Tracker
@@ -64,7 +63,6 @@ def run_sweep(
             if not tracker.failure:
                 receipt.write()
 
-    terminal.show_results(manifest, standings)
     terminal.say(
         "",
         f"Ran {schedule.jobs_run:,} trials and refits; the rest were shared or in the ledger.",
@@ -81,7 +79,7 @@ def run_sweep(
         )
     if old := abridge(exporter.left_over(standings)):
         terminal.warn(f"These models are from earlier runs, and not in the tables: {old}.")
-    terminal.show(decisions(manifest, standings, workdir))
+    terminal.show_results(manifest, standings, workdir)
     return standings
 
 

@@ -23,7 +23,7 @@ from harness.schema.sweep_file import (
     SweepFile,
 )
 from harness.variants import Variant, check_common, resolve_variant
-from landa import PAPER_METHODS
+from landa import METHODS, PAPER_METHODS
 
 MAX_CELLS = 20_000
 MAX_JOBS = 1_000_000
@@ -67,6 +67,13 @@ def plan_sweep(sweep: Sweep) -> list[Part]:
             problems.add(
                 f"{part.path}: compare: {label} is not in methods; {suggest(label, labels)}"
             )
+        # A built-in method may be absent, so that --set can narrow a sweep's methods.
+        for label in part.file.main_comparisons:
+            if label not in labels and label not in METHODS:
+                problems.add(
+                    f"{part.path}: main_comparisons: {label} is not in methods; "
+                    + suggest(label, labels)
+                )
     problems.raise_if_any()
     return parts
 
@@ -82,6 +89,10 @@ def compared_method(parts: Sequence[Part]) -> str | None:
     labels = [cell.label for part in parts for cell in part.cells if cell.is_contender]
     preferred = [*(part.file.compare for part in parts), "landa", *labels[-1:]]
     return next((label for label in preferred if label in labels), None)
+
+
+def main_comparisons(parts: Sequence[Part]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(label for part in parts for label in part.file.main_comparisons))
 
 
 def idle_searches(cells: Iterable[CellPlan]) -> list[str]:

@@ -21,7 +21,15 @@ from harness.images.completeness import is_standard
 from harness.images.splits import Image
 from harness.models.card import Origin
 from harness.names import fill
-from harness.plan import Part, all_cells, compared_method, has_text, idle_searches, left_out
+from harness.plan import (
+    Part,
+    all_cells,
+    compared_method,
+    has_text,
+    idle_searches,
+    left_out,
+    main_comparisons,
+)
 from harness.schema.manifest import Cell, CellPlan, Compute, Manifest
 from harness.storage import Workdir, write_atomically
 
@@ -141,6 +149,7 @@ class Preparation:
             data=(*described, *(check for check, passed in self._checks.items() if passed)),
             classes={dataset: found.classes for dataset, found in self.images.items()},
             compare=compared_method(self.parts),
+            main_comparisons=main_comparisons(self.parts),
             versions={library: version(library) for library in LIBRARIES},
             cells=tuple(cells),
         )

@@ -18,7 +18,6 @@ def _run(arguments: argparse.Namespace) -> bool:
     from harness.ledger import Ledger
     from harness.plan import all_cells, plan_sweep
     from harness.reports import write_report
-    from harness.reports.decision import decisions
     from harness.schema.loading import load_sweep
     from harness.schema.manifest import Manifest
     from harness.trials.standing import read_standing
@@ -33,14 +32,13 @@ def _run(arguments: argparse.Namespace) -> bool:
             manifest = manifest.comparing(compare)
         standings = [read_standing(cell, ledger) for cell in manifest.cells]
         write_report(manifest, standings, workdir)
-        terminal.show_results(manifest, standings)
-        terminal.say("", f"Tables  {workdir.report(name) / 'tables.md'}")
+        terminal.say(f"Tables  {workdir.report(name) / 'tables.md'}")
         if not manifest.ran(all_cells(parts)):
             terminal.warn(
                 f"This is {name} as it last ran, which is not what the file and --set now say. "
                 "Only `compare` can be changed without running the sweep."
             )
-        terminal.show(decisions(manifest, standings, workdir))
+        terminal.show_results(manifest, standings, workdir)
         whole &= all(standing.finished and not standing.failure for standing in standings)
     return whole
 

@@ -15,13 +15,25 @@ from rich.text import Text
 from harness.cluster import Cluster
 from harness.plan import Part, all_cells, idle_searches, left_out
 from harness.reports.blocks import Block, Bold, Command, Heading, Paragraph, Table
+from harness.reports.comparisons import all_gains
+from harness.reports.decision import decisions, recommendations
 from harness.reports.document import describe_gaps
-from harness.reports.tables import SETTING_TITLES, overview_table, sections
-from harness.reports.verdict import verdict
+from harness.reports.summary import summary_heading, summary_table
+from harness.reports.tables import SETTING_TITLES
+from harness.reports.training import training_warnings
+from harness.reports.verdict import verdict, verdict_caveats
 from harness.schema.manifest import Cell, Manifest
+from harness.storage import Workdir
 from harness.trials.standing import STAGES, Stage, Standing, planned
 
-STAGE_TITLES = dict([*SETTING_TITLES.items(), ("search", "Search"), ("view", "Figures")])
+STAGE_TITLES = dict(
+    [
+        *SETTING_TITLES.items(),
+        ("default", "Untuned fits"),
+        ("search", "Search"),
+        ("view", "Figures"),
+    ]
+)
 
 
 def say(*lines: str | Table, style: str | None = None) -> None:
@@ -167,12 +179,14 @@ def show_plan(name: str, parts: Sequence[Part]) -> None:
     warn(*idle_searches(cells), *left_out(parts))
 
 
-def show_results(manifest: Manifest, standings: Sequence[Standing]) -> None:
-    for setting, heading in SETTING_TITLES.items():
-        for title, cells in sections(standings, setting).items():
-            if overview := overview_table(cells, setting):
-                say("", f"{heading}: accuracy on the target (%). {title}", style="bold")
-                say(overview)
-    say(*verdict(manifest, standings))
-    warn(*manifest.notes)
+def show_results(manifest: Manifest, standings: Sequence[Standing], workdir: Workdir) -> None:
+    """The report's opening, in an order that leaves its table on the screen."""
+    gains = all_gains(manifest, standings)
+    warn(*manifest.notes, *verdict_caveats(gains), *training_warnings(standings))
     say(*describe_gaps(standings), style="red")
+    if sentences := verdict(standings, gains):
+        show([Heading(2, "Verdict"), Paragraph(" ".join(sentences))])
+    show(recommendations(manifest, standings, workdir))
+    show(decisions(manifest, standings, workdir))
+    if opening := summary_table(standings):
+        show([summary_heading(standings), opening])

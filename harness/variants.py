@@ -15,7 +15,7 @@ from harness.schema.loading import validate
 from harness.schema.manifest import Params
 from harness.schema.sweep_file import Generated, Interval, MethodEntry
 from landa import METHODS, Choice, Method, Range
-from landa.space import check
+from landa.space import BatchSize, check
 
 
 @dataclass(frozen=True)
@@ -157,12 +157,14 @@ def _dimension(kind: type[Method], key: str, values: Any) -> Range | Choice:
     try:
         if isinstance(values, list):
             return Choice(tuple(dict.fromkeys(_typed(kind, key, value) for value in values)))
-        if (get_args(hint) or (hint,))[0] not in (int, float):
+        if hint != BatchSize and (get_args(hint) or (hint,))[0] not in (int, float):
             raise InputError("is not a number, so give a list of values")
         if not isinstance(values, dict):
             raise InputError("give {low: ..., high: ...} or a list; one value belongs in params")
         given = validate(Interval, values, "")
-        return Range(_typed(kind, key, given.low), _typed(kind, key, given.high), given.log)
+        if "auto" in (ends := (_typed(kind, key, given.low), _typed(kind, key, given.high))):
+            raise InputError("auto cannot be the end of a range; give a list of values")
+        return Range(*ends, given.log)
     except ValueError as error:
         raise InputError(str(error)) from None
 

@@ -7,6 +7,9 @@ from torch import Tensor, nn
 
 from landa.matmul import inner
 
+# oneDNN rearranges the weights at every call, which only a batch this large repays.
+LARGE_BATCH = 256
+
 
 def random_start(fan_in: int, shape: Sequence[int], generator: torch.Generator) -> Tensor:
     """nn.Linear's first weights, drawn from `generator` and on its device."""
@@ -32,7 +35,7 @@ class Augmenters(nn.Module):
 
     def forward(self, x: Tensor, precision: torch.dtype = torch.float32) -> Tensor:
         """Apply network k to `x[k]`: (count, batch, d) to the same, in float32."""
-        if x.is_cpu and precision == torch.float32:
+        if x.is_cpu and precision == torch.float32 and x.shape[1] >= LARGE_BATCH:
             layers = zip(
                 x, self.weight_in, self.bias_in, self.weight_out, self.bias_out, strict=True
             )

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
+from torch.nn.functional import leaky_relu_
 
 Curves = dict[str, list[float]]
 
@@ -62,14 +63,16 @@ class Average(Classifier):
 
 @dataclass(frozen=True)
 class Hidden(Classifier):
-    """A dense layer and a ReLU, and then another classifier."""
+    """A dense layer and a (leaky) ReLU, and then another classifier."""
 
     weight: Tensor  # (hidden, d)
     bias: Tensor  # (hidden,)
     head: Classifier
+    leak: float = 0.0  # the ReLU's slope below zero
 
     def predict_proba(self, x: Tensor) -> Tensor:
-        return self.head.predict_proba(torch.addmm(self.bias, x, self.weight.T).relu_())
+        hidden = torch.addmm(self.bias, x, self.weight.T)
+        return self.head.predict_proba(leaky_relu_(hidden, self.leak))
 
 
 def nearest_text(text: Tensor) -> Linear:

@@ -18,6 +18,7 @@ class Method(ABC):
     """The fields are the hyperparameters, and their defaults the published settings."""
 
     title: ClassVar[str] = ""  # the row's name in tables
+    description: ClassVar[str] = ""  # a few words that explain the title, for a table's legend
     version: ClassVar[int] = 1  # raise it when the same parameters would give another result
     space: ClassVar[Space] = {}  # searched unless the user gives another
     prompts: ClassVar[tuple[str, ...]] = ()  # further templates, wanted in `Task.prompt_text`

@@ -21,9 +21,10 @@ def teacher(experts: Tensor, domains: Tensor) -> Tensor:
     return (domains.softmax(dim=-1)[..., None] * experts.softmax(dim=-1)).sum(dim=-2)
 
 
-def mimic_loss(student: Tensor, taught: Tensor) -> Tensor:
+def mimic_loss(student: Tensor, taught: Tensor, teacher_gradient: bool = False) -> Tensor:
     """L^m: the cross-entropy from the teacher to the student, on the sources plus on the target."""
-    losses = -(taught.detach() * student.log_softmax(dim=-1)).sum(dim=-1)
+    taught = taught if teacher_gradient else taught.detach()
+    losses = -(taught * student.log_softmax(dim=-1)).sum(dim=-1)
     return losses[:-1].mean() + losses[-1].mean()
 
 
@@ -54,3 +55,8 @@ def virtual_adversarial_loss(
 def discriminator_loss(logits: Tensor) -> Tensor:
     """L^d: −log D on the sources, plus −log(1 − D) on the target."""
     return softplus(-logits[:-1]).mean() + softplus(logits[-1]).mean()
+
+
+def confusion_loss(logits: Tensor) -> Tensor:
+    """Half of L^d on flipped labels. The authors' code has the generator minimise it, not −L^d."""
+    return discriminator_loss(-logits) / 2

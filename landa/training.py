@@ -1,5 +1,6 @@
 """Stage 1: the loop that trains the augmenters, for LanDA and LADS alike."""
 
+import itertools
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
@@ -7,16 +8,21 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+from torch.nn.functional import hardshrink
 
 from landa.augmenters import Augmenters
 from landa.classifier import Curves
 from landa.method import Method
-from landa.space import Count, Milestones, Positive, Weight
+from landa.space import BatchSize, Count, Milestones, Positive, Weight
 from landa.task import Task
 
 # From a batch x (sources, batch, d), the augmenters' output on it and its labels (sources, batch)
 # to named scalars. "loss" is minimised, and all of them are logged.
 Objective = Callable[[Tensor, Tensor, Tensor], dict[str, Tensor]]
+
+# The limits of an automatic batch size.
+SMALLEST_BATCH, LARGEST_BATCH = 4, 256
+FLUSH_EVERY = 100  # steps, in which Adam's momentum can shrink by a factor of 4e4 at most
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,11 +33,25 @@ class Augmenting(Method):
 
     hidden_ratio: Positive = 0.5
     epochs: Count = 50
-    batch_size: Count = 256
+    batch_size: BatchSize = "auto"  # per source
+    epoch_steps: Count = 32  # the steps an epoch that an automatic batch size aims for
     lr: Positive = 0.01
     lr_milestones: Milestones = (5, 10, 15, 20, 30, 40)
     lr_decay: Positive = 0.5
     weight_decay: Weight = 0.0
+
+    def idle(self) -> set[str]:
+        return super().idle() | (set() if self.batch_size == "auto" else {"epoch_steps"})
+
+    def augmenter_batch(self, task: Task) -> int:
+        """The images that each source gives to one training step."""
+        largest = max(len(source.y) for source in task.sources)
+        return choose_batch(self.batch_size, largest, self.epoch_steps)
+
+    def augmenter_steps(self, task: Task) -> int:
+        """The optimiser steps that `train_augmenters` takes on `task`."""
+        largest = max(len(source.y) for source in task.sources)
+        return self.epochs * math.ceil(largest / self.augmenter_batch(task))
 
     @abstractmethod
     def objective(self, task: Task, as_printed: bool = False) -> Objective:
@@ -49,21 +69,43 @@ class Augmenting(Method):
         optimiser = torch.optim.AdamW(
             augmenters.parameters(), self.lr, weight_decay=self.weight_decay, fused=True
         )
-        history = []
+        history, batch_size, taken = [], self.augmenter_batch(task), itertools.count(1)
         for _ in epochs(optimiser, self.epochs, self.lr_milestones, self.lr_decay):
             steps = []
-            for rows in draw_epoch(sizes, self.batch_size, generator).to(task.device):
+            for rows in draw_epoch(sizes, batch_size, generator).to(task.device):
                 batch = x.index_select(0, rows.flatten()).view(*rows.shape, d)  # x[rows], faster
                 terms = objective(batch, augmenters(batch, task.precision), y[rows])
                 optimiser.zero_grad()
                 terms["loss"].backward()
                 optimiser.step()
                 steps.append(torch.stack(list(terms.values())).detach())
+                if next(taken) % FLUSH_EVERY == 0:
+                    _flush_momentum(optimiser)
             history.append(torch.stack(steps).mean(dim=0))
         curves = dict(zip(terms, torch.stack(history).T.tolist(), strict=True))
         if not math.isfinite(curves["loss"][-1]):
             raise FloatingPointError("the augmenters diverged: their loss is not finite")
         return augmenters.requires_grad_(False), curves
+
+
+def _flush_momentum(optimiser: torch.optim.Optimizer) -> None:
+    """Set momentum that is too small to move a weight to zero.
+
+    That of a dead ReLU unit decays into subnormal numbers, which make a CPU step twice as slow.
+    """
+    for state in optimiser.state.values():
+        state["exp_avg"].copy_(hardshrink(state["exp_avg"], 1e-25))
+
+
+def choose_batch(batch_size: BatchSize, images: int, epoch_steps: int) -> int:
+    """`batch_size` itself or, for "auto", the size that cuts `images` into `epoch_steps` batches.
+
+    The published learning rates drop by epoch, so with a fixed batch a small data set would get
+    only a few steps before the rate has decayed.
+    """
+    if batch_size != "auto":
+        return batch_size
+    return min(max(math.ceil(images / epoch_steps), SMALLEST_BATCH), LARGEST_BATCH)
 
 
 def epochs(

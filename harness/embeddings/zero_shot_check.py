@@ -8,12 +8,13 @@ from harness import paper
 from harness.embeddings.arrays import Assembler
 from harness.embeddings.prompts import CLASS_NAME
 from harness.images.catalog import CATALOG, is_narrowed
+from harness.paper import promptstyler
 from harness.schema.sweep_file import Dataset
 
-TOLERANCE = 2.0  # points
-# Means over all images of Office-Home's four domains, from PromptStyler (arXiv 2307.15199).
-# They depend on no split, and the LanDA paper's split of Office-Home is unknown.
-OFFICE_HOME = {"RN50": 72.0, "ViT-B/16": 82.3, "ViT-L/14": 86.9}
+TOLERANCE = 2.0  # points, on the mean over the domains
+DOMAIN_TOLERANCE = 1.0  # points, on each domain, where the figures are known to be repeatable
+# PromptStyler's figures are over all images, so they depend on no split.
+WHOLE = ("train", "validation", "test")
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class KnownFigure:
     domains: tuple[str, ...]
     template: str
     parts: tuple[str, ...]
+    by_domain: tuple[float, ...] = ()  # where each of `domains` is held to its own figure
 
 
 def known_figure(
@@ -33,8 +35,13 @@ def known_figure(
         return None
     every = tuple(CATALOG[dataset.name].prompts)
     if dataset.name == "office_home" and set(every) <= set(domains):
-        whole = ("train", "validation", "test")
-        return KnownFigure(OFFICE_HOME[backbone], "PromptStyler", every, "a photo of a {}", whole)
+        template = "a photo of a {}"
+        mean = promptstyler.zero_shot(dataset.name, backbone, template)[promptstyler.MEAN]
+        return KnownFigure(mean, promptstyler.METHOD, every, template, WHOLE)
+    if dataset.name == "pacs" and (own := tuple(d for d in every if d in domains)):
+        figures = promptstyler.zero_shot(dataset.name, backbone, CLASS_NAME)
+        each = tuple(figures[domain] for domain in own)
+        return KnownFigure(fmean(each), promptstyler.METHOD, own, CLASS_NAME, WHOLE, each)
     printed = {d: a for d, a in paper.zero_shot(dataset.name, backbone).items() if d in domains}
     if not printed:
         return None
@@ -48,15 +55,20 @@ def check(known: KnownFigure, embedded: Assembler, backbone: str) -> tuple[bool,
     for domain in known.domains:
         images = embedded.image_block(domain, known.parts)
         scores.append(100 * float(((images["x"] @ text.T).argmax(axis=1) == images["y"]).mean()))
-    gap = fmean(scores) - known.accuracy
     sentence = (
         f"Zero-shot accuracy of {backbone} on {embedded.images.spec.name}, averaged over "
         f"{', '.join(known.domains)}, is {fmean(scores):.1f}; {known.source} published "
         f"{known.accuracy:.1f}."
     )
-    if abs(gap) <= TOLERANCE:
+    gap, tolerance = abs(fmean(scores) - known.accuracy), TOLERANCE
+    if known.by_domain:
+        pairs = list(zip(scores, known.by_domain, strict=True))
+        gap, tolerance = max(abs(ours - theirs) for ours, theirs in pairs), DOMAIN_TOLERANCE
+        listed = ", ".join(f"{ours:.2f} against {theirs:.1f}" for ours, theirs in pairs)
+        sentence += f" By domain it is {listed}."
+    if gap <= tolerance:
         return True, sentence
     return False, (
-        f"Warning: {sentence} That is {abs(gap):.1f} points off, so the data or the model is "
-        "probably not the paper's."
+        f"Warning: {sentence} That is {'up to ' * bool(known.by_domain)}{gap:.1f} points off, so "
+        "the data or the model is probably not the paper's."
     )

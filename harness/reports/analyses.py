@@ -14,6 +14,7 @@ from harness.reports.tables import (
     overview_table,
     place_names,
     sections,
+    setting_title,
     signed,
 )
 from harness.trials.standing import Standing
@@ -68,7 +69,10 @@ def weights_and_bound(standings: Sequence[Standing]) -> Iterator[Block]:
             rows.append([name, ", ".join(weights), f"{fmean(s['bound_term'] for s in seeds):.4f}"])
         if rows:
             header = ["Scenario", "Weights, in the sources' order", "Transport term"]
-            tables += [Heading(3, SETTING_TITLES[setting]), Table(header, rows)]
+            tables += [
+                Heading(3, setting_title(setting, (s.cell for s in own))),
+                Table(header, rows),
+            ]
     if tables:
         yield Heading(2, "LanDA's source weights and transport term")
         yield Paragraph(

@@ -44,10 +44,11 @@ class Table:
 
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
+    caption: str = ""  # what the numbers are, for where the table stands alone
 
     def transposed(self, corner: str) -> "Table":
         header, *rows = zip(self.header, *self.rows, strict=True)
-        return Table([corner, *header[1:]], rows)
+        return Table([corner, *header[1:]], rows, self.caption)
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ class Picture:
     name: str  # of its file, in letters, digits and hyphens
     caption: str
     png: bytes
+    pdf: bytes
 
     @property
     def path(self) -> str:

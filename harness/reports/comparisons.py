@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from harness.labels import unpack
 from harness.reports.intervals import Interval, Paired, interval
-from harness.schema.manifest import Cell, Setting
+from harness.reports.tables import HONEST
+from harness.schema.manifest import Cell, Manifest, Setting
 from harness.trials.standing import Standing
 
 Place = tuple[str, str, str]  # a data set, a backbone and a scenario
@@ -20,45 +20,63 @@ class Comparison:
 
     method: Cell  # one of its cells, for its names
     rival: Cell
-    overall: Interval
-    scenarios: dict[Place, Interval]  # those that both have finished
+    overall: Interval  # corrected for the other comparisons of its family
+    scenarios: dict[Place, Interval]  # those that both have finished, each at 95% by itself
     planned: int  # scenarios
-    seeds: int  # the fewest in any of them
 
 
-class Family(NamedTuple):
-    """Comparisons that are corrected together."""
+@dataclass(frozen=True)
+class Gains:
+    """The comparisons of one setting, in three families whose intervals each hold together."""
 
-    made: list[Comparison]
+    main: list[Comparison]  # against the rivals that the sweep file declared beforehand
+    others: list[Comparison]
+    controls: list[Comparison]
     lacking: list[str]  # the titles of the rivals with no scenario to compare on
+
+    @property
+    def rivals(self) -> list[Comparison]:
+        return self.main + self.others
 
 
 def place_of(cell: Cell) -> Place:
     return cell.dataset, cell.backbone, cell.scenario
 
 
-def against_rivals(standings: Sequence[Standing], label: str | None, setting: Setting) -> Family:
-    return _compare(standings, setting, lambda cell: label if cell.is_contender else None)
+def all_gains(manifest: Manifest, standings: Sequence[Standing]) -> dict[Setting, Gains]:
+    """By setting, for those that the sweep has."""
 
+    def rival_of(main: bool) -> Callable[[Cell], str | None]:
+        def opponent(cell: Cell) -> str | None:
+            belongs = cell.is_contender and (cell.label in manifest.main_comparisons) == main
+            return manifest.compare if belongs else None
 
-def against_controls(standings: Sequence[Standing], setting: Setting) -> Family:
-    return _compare(standings, setting, lambda cell: cell.control.of if cell.control else None)
+        return opponent
+
+    found = {}
+    for setting in HONEST:
+        if own := [s for s in standings if setting in s.cell.settings and not s.cell.blind]:
+            main, main_lacking = _compare(own, setting, rival_of(main=True))
+            others, lacking = _compare(own, setting, rival_of(main=False))
+            controls, _ = _compare(own, setting, lambda c: c.control.of if c.control else None)
+            found[setting] = Gains(main, others, controls, main_lacking + lacking)
+    return found
 
 
 def _compare(
     standings: Sequence[Standing], setting: Setting, opponent: Callable[[Cell], str | None]
-) -> Family:
-    """`opponent` gives the label of the method that a cell is a rival of."""
-    scored = (s for s in standings if setting in s.cell.settings and not s.cell.blind)
-    having = {(place_of(s.cell), s.cell.label): s for s in scored}
+) -> tuple[list[Comparison], list[str]]:
+    """One family of comparisons, and the titles of its rivals that have no results to compare.
+
+    `opponent` gives the label of the method that a cell is a rival of.
+    """
+    having = {(place_of(s.cell), s.cell.label): s for s in standings}
     matches: dict[tuple[str, str], list[tuple[Standing, Standing]]] = {}
     for (place, label), rival in having.items():
         other = opponent(rival.cell)
         if other and other != label and (method := having.get((place, other))):
             matches.setdefault((other, label), []).append((method, rival))
 
-    # Counted as planned, so that an interval does not widen as the rest of the sweep comes in.
-    every = sum(map(len, matches.values()))
     comparisons, lacking = [], []
     for pairs in matches.values():
         found = {place_of(a.cell): paired for a, b in pairs if (paired := _pair(a, b, setting))}
@@ -67,15 +85,15 @@ def _compare(
                 Comparison(
                     method=pairs[0][0].cell,
                     rival=pairs[0][1].cell,
+                    # Counted as planned, so that it does not widen as other rivals come in.
                     overall=interval(list(found.values()), len(matches)),
-                    scenarios={place: interval([one], every) for place, one in found.items()},
+                    scenarios={place: interval([one]) for place, one in found.items()},
                     planned=len(pairs),
-                    seeds=min(len(one.seeds) for one in found.values()),
                 )
             )
         else:
             lacking.append(pairs[0][1].cell.title)
-    return Family(comparisons, lacking)
+    return comparisons, lacking
 
 
 def _pair(method: Standing, rival: Standing, setting: Setting) -> Paired | None:
@@ -87,4 +105,5 @@ def _pair(method: Standing, rival: Standing, setting: Setting) -> Paired | None:
         np.array([unpack(one[seed].predictions[cell.target]) == labels for seed in seeds], np.int8)
         for one in refits
     )
-    return Paired((cell.dataset, cell.target), cell.scenario, seeds, ours - theirs)
+    seeded = cell.seeded or rival.cell.seeded
+    return Paired((cell.dataset, cell.target), cell.scenario, seeds, ours - theirs, seeded)

@@ -48,7 +48,7 @@ def sensitivity(standings: Sequence[Standing]) -> Iterator[Block]:
             for scenario, own in curve.points.items()
         ]
         yield Heading(3, f"{curve.place}: {curve.method} by {curve.parameter}")
-        yield Table(["Scenario", *values], rows)
+        yield Table(["Scenario", *values], rows, LEGEND)
 
 
 def _score(point: Standing | None) -> Score:

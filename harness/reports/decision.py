@@ -1,11 +1,11 @@
-"""For a target without images: which model to use, by its score on the sources alone."""
+"""Which model to use. For a target without images, that is decided on the sources alone."""
 
 import shlex
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 from harness.reports.blocks import Block, Bold, Command, Heading, Paragraph, Table
-from harness.reports.tables import group, signed
+from harness.reports.tables import group, mean_on_target, signed
 from harness.schema.manifest import Manifest
 from harness.schema.sweep_file import PRECOMPUTED
 from harness.storage import Workdir
@@ -41,6 +41,32 @@ def decisions(
         yield _use(ranked[0], manifest, workdir)
 
 
+def recommendations(
+    manifest: Manifest, standings: Sequence[Standing], workdir: Workdir
+) -> Iterator[Block]:
+    """For the targets that have images: each data set's best method that needs none of them."""
+    cells = (s for s in standings if s.cell.is_contender and not s.cell.blind)
+    by_dataset = group((s for s in cells if not s.cell.sees_target), lambda s: s.cell.dataset)
+    for dataset, own in by_dataset.items():
+        scenarios, scored = {s.cell.scenario for s in own}, []
+        for one in group(own, lambda s: (s.cell.label, s.cell.backbone)).values():
+            score = mean_on_target(one, one[0].cell.settings[-1])
+            if score and len(one) == len(scenarios):
+                scored.append((score.mean or 0.0, one[0]))
+        if len(scored) < 2 or not all(standing.finished for standing in own):
+            continue
+        _, best = max(scored, key=lambda pair: (pair[0], _is_zero_shot(pair[1])))
+        tuned = ", tuned," if best.cell.space else ""
+        others = " The other scenarios' models are beside it." * (len(scenarios) > 1)
+        yield Heading(2, "Recommended model" + f" for {dataset}" * (len(by_dataset) > 1))
+        yield Paragraph(
+            f"Use {best.cell.title}{tuned} on {best.cell.backbone}. It is picked by its mean test "
+            f"accuracy, which therefore flatters it a little. This is its model for "
+            f"{best.cell.scenario}.{others}"
+        )
+        yield _use(best, manifest, workdir)
+
+
 def _advice(ranked: Sequence[Standing]) -> str:
     best, zero_shot = ranked[0], next(filter(_is_zero_shot, ranked), None)
     name = f"{best.cell.title} on {best.cell.backbone}"
@@ -68,7 +94,9 @@ def _ranking(ranked: Sequence[Standing], several: bool) -> Table:
             [cell.title + f", {cell.backbone}" * several, f"{_score(standing):.2f}", inside]
         )
     rows[0] = [Bold(text) for text in rows[0]]
-    return Table(["Method", "Score", "Accuracy on the sources (ID)"], rows)
+    return Table(
+        ["Method", "Score", "Accuracy on the sources"], rows, MEANINGS[ranked[0].cell.rule]
+    )
 
 
 def _use(best: Standing, manifest: Manifest, workdir: Workdir) -> Block:

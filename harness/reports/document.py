@@ -1,23 +1,28 @@
-"""The report's order: what a reader must know, the verdict, the tables, and how they were made."""
+"""The report's order: one table, the verdict and the model to use, and then the detail."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from harness.reports import analyses, curves
-from harness.reports.blocks import Block, Bullets, Heading, Note, Paragraph
-from harness.reports.decision import decisions
+from harness.reports.blocks import Block, Bullets, Heading, Note, Paragraph, Picture
+from harness.reports.comparisons import Gains, all_gains
+from harness.reports.decision import decisions, recommendations
+from harness.reports.evidence import gains_by_scenario, overall_gains
 from harness.reports.paper_tables import panel_of, paper_tables
+from harness.reports.summary import summary
 from harness.reports.tables import (
     APART,
     HONEST,
-    SETTING_TITLES,
+    SCENARIO_CAPTION,
     Measure,
     group,
     overview_table,
     scenario_table,
     sections,
+    setting_title,
 )
-from harness.reports.verdict import METHOD, evidence, verdict
+from harness.reports.training import training_table, training_warnings
+from harness.reports.verdict import verdict, verdict_caveats
 from harness.schema.manifest import Manifest, Setting
 from harness.storage import Workdir
 from harness.trials.standing import Standing
@@ -31,37 +36,53 @@ MEASURES: dict[Measure, str] = {
     "balanced": "Class-balanced accuracy on each target",
 }
 LEGEND = (
-    "Accuracy in percent, as the mean ± the sample standard deviation over seeds, which leaves out "
-    "the error of a finite test set. ID columns are the sources, OD is the target, and EXT is the "
-    "mean of the average ID and OD. The best method's mean is in bold."
+    f"{SCENARIO_CAPTION} The deviation leaves out the error of a finite test set. The best "
+    "method's mean is in bold."
 )
 
 
 def document(
     manifest: Manifest, standings: Sequence[Standing], thumbnails: Path
 ) -> Iterator[Block]:
+    gains = all_gains(manifest, standings)
+    opening, pictures, closing = _figures(manifest, standings, gains, thumbnails)
+    here = Workdir(Path())  # so that paths start at the work directory
     yield Heading(1, manifest.name)
     yield from map(Note, manifest.notes)
-    if paragraphs := verdict(manifest, standings):
-        yield Heading(2, "Verdict")
-        yield from map(Paragraph, paragraphs)
+    yield from summary(standings)
+    if sentences := verdict(standings, gains):
+        yield from (Heading(2, "Verdict"), Paragraph(" ".join(sentences)))
+    yield from recommendations(manifest, standings, here)
+    yield from decisions(manifest, standings, here)
+    yield from opening
+    if warnings := [*verdict_caveats(gains), *training_warnings(standings)]:
+        yield from (Heading(2, "Warnings"), Bullets(warnings))
     if gaps := describe_gaps(standings):
         yield from (Heading(2, "Incomplete cells"), Bullets(gaps))
-    if paragraphs:
-        yield from (Heading(2, "Gains"), Paragraph(METHOD), *evidence(manifest, standings))
+    yield from overall_gains(gains)
     for setting in HONEST:
         yield from _setting(standings, setting)
     yield from curves.sensitivity(standings)
     yield from analyses.oracle(standings)
+    yield from training_table(standings)
     yield from analyses.weights_and_bound(standings)
-    if drawn := [standing for standing in standings if standing.cell.figures]:
-        from harness.reports.figures import figures  # matplotlib is slow to import
-
-        if pictures := figures(manifest, drawn, thumbnails):
-            yield Heading(2, "Figures")
-            yield from pictures
+    if pictures:
+        yield from (Heading(2, "Figures"), *pictures)
     yield from (Heading(2, "Data and protocol"), Bullets([*manifest.data, *_protocol(manifest)]))
-    yield from decisions(manifest, standings, Workdir(Path()))  # paths from the work directory
+    yield from (*gains_by_scenario(gains), *closing)
+
+
+def _figures(
+    manifest: Manifest,
+    standings: Sequence[Standing],
+    gains: Mapping[Setting, Gains],
+    thumbnails: Path,
+) -> tuple[list[Picture], list[Picture], list[Picture]]:
+    if not (drawn := [standing for standing in standings if standing.cell.figures]):
+        return [], [], []
+    from harness.reports.figures import figures  # matplotlib is slow to import
+
+    return figures(manifest, drawn, gains, thumbnails)
 
 
 def describe_gaps(standings: Sequence[Standing]) -> list[str]:
@@ -77,7 +98,7 @@ def _setting(standings: Sequence[Standing], setting: Setting) -> Iterator[Block]
         return
     own = [standing for cells in found.values() for standing in cells]
     remarks = _on_defaults(own) if setting == "default" else _on_search(own)
-    yield Heading(2, SETTING_TITLES[setting])
+    yield Heading(2, setting_title(setting, (standing.cell for standing in own)))
     yield Paragraph(LEGEND)
     yield Bullets(list(dict.fromkeys([*remarks, *_on_controls(own), *_on_seeing(own)])))
     yield from paper_tables(own, setting)

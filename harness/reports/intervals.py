@@ -7,7 +7,7 @@ random draws. docs/statistics.md has the reasoning.
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,9 @@ from scipy.special import ndtri, stdtrit
 
 LEVEL = 0.95
 POWER = 0.8
+WIDEST = 10.0  # points: an inconclusive interval with a larger margin cannot inform
+MOST_SEEDS = 100  # that a sweep can have
+FEWEST_SEEDS = 3  # that are advised where the variance between seeds is unknown
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class Paired:
     seeds: tuple[int, ...]
     # (seeds, images): 1 where only the first method is right, -1 where only the second is.
     outcomes: NDArray[np.int8]
+    seeded: bool = True  # whether the seed moves either method
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,9 @@ class Interval:
     margin: float
     detectable: float  # the smallest true gain that would clear the margin about POWER of the time
     wants_seeds: bool  # the seeds widen it more than the images do
+    one_seed: bool = False  # a seeded method ran once, so the margin leaves out its variance
+    # If the interval cannot inform: how many seeds it would take, unless the images are too few.
+    seeds_needed: int | None = None
 
     @property
     def low(self) -> float:
@@ -54,7 +61,11 @@ class Interval:
 
     @property
     def conclusive(self) -> bool:
-        return abs(self.difference) > self.margin
+        return not self.one_seed and abs(self.difference) > self.margin
+
+    @property
+    def informative(self) -> bool:
+        return self.conclusive or (not self.one_seed and self.margin <= WIDEST)
 
 
 def interval(scenarios: Sequence[Paired], comparisons: int = 1) -> Interval:
@@ -62,18 +73,29 @@ def interval(scenarios: Sequence[Paired], comparisons: int = 1) -> Interval:
     seeds = seed_variance(scenarios)
     images = max(image_variance(scenarios) - seeds.overlap, 0.0)
 
-    def quantile(chance: float) -> float:
+    count = min(len(scenario.seeds) for scenario in scenarios)
+
+    def quantile(chance: float, with_seeds: int = count) -> float:
+        variance = seeds.variance * count / with_seeds
+        freedom = seeds.freedom * max(with_seeds - 1, 1) / max(count - 1, 1)
         # A few seeds give a poor estimate of their own variance, which Student's t allows for.
-        parts = (ndtri(chance) ** 2 * images, stdtrit(seeds.freedom, chance) ** 2 * seeds.variance)
+        parts = (ndtri(chance) ** 2 * images, stdtrit(freedom, chance) ** 2 * variance)
         return 100 * math.sqrt(sum(parts))
 
     tail = 1 - (1 - LEVEL) / (2 * comparisons)
-    return Interval(
+    found = Interval(
         difference=100 * float(np.mean([scenario.outcomes.mean() for scenario in scenarios])),
         margin=quantile(tail),
         detectable=quantile(tail) + quantile(POWER),
         wants_seeds=quantile(tail) ** 2 > 2 * (100 * ndtri(tail)) ** 2 * images,
+        one_seed=any(scenario.seeded and len(scenario.seeds) == 1 for scenario in scenarios),
     )
+    if found.informative:
+        return found
+    if found.one_seed:
+        return replace(found, seeds_needed=FEWEST_SEEDS)
+    enough = (n for n in range(count + 1, MOST_SEEDS + 1) if quantile(tail, n) <= WIDEST)
+    return replace(found, seeds_needed=next(enough, None))
 
 
 def image_variance(scenarios: Sequence[Paired]) -> float:

@@ -17,24 +17,30 @@ from harness.reports.blocks import (
 )
 
 ROWS_A_PAGE = 45
+FRAGMENT_MARK = "% A table from a landa report."
 
-PREAMBLE = r"""\documentclass{article}
-\usepackage[a4paper,margin=2cm]{geometry}
-\usepackage{booktabs,graphicx,lmodern}
-% \letter{character}{code}: pdfTeX stops at a character that it has no font for, so show its code.
+_MACROS = r"""% \letter{character}{code}: shows the code where pdfTeX has no font for it.
 \ifdefined\Umathcode
-  \newcommand{\letter}[2]{#1}
+  \def\letter#1#2{#1}
 \else
-  \usepackage[T1]{fontenc}
-  \newcommand{\letter}[2]{\ifcsname u8:\detokenize{#1}\endcsname#1\else[U+#2]\fi}
+  \def\letter#1#2{\ifcsname u8:\detokenize{#1}\endcsname#1\else[U+#2]\fi}
 \fi
 % \fit{table}: shrinks one that is wider than the page.
-\newcommand{\fit}[1]{\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{#1}}
+\def\fit#1{\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{#1}}"""
+PREAMBLE = (
+    r"""\documentclass{article}
+\usepackage[a4paper,margin=2cm]{geometry}
+\usepackage{booktabs,graphicx,lmodern}
+\ifdefined\Umathcode\else\usepackage[T1]{fontenc}\fi
+"""
+    + _MACROS
+    + r"""
 \setcounter{secnumdepth}{0}
 \setlength{\parindent}{0pt}
 \setlength{\parskip}{1ex}
 \raggedright
 \begin{document}"""
+)
 
 _MATHS = {
     "±": "pm", "→": "rightarrow", "↳": "hookrightarrow", "†": "dagger", "‡": "ddagger",
@@ -57,6 +63,22 @@ _SPELLINGS = {
 
 def to_latex(blocks: Iterable[Block]) -> str:
     return "\n\n".join([PREAMBLE, *map(_render, blocks), r"\end{document}"]) + "\n"
+
+
+def to_float(table: Table, caption: str, label: str) -> str:
+    """One table with its caption and label. Its macros are defined inside it, and stay there."""
+    lines = [
+        rf"{FRAGMENT_MARK} It needs \usepackage{{booktabs,graphicx}} and T1 fonts.",
+        r"\begin{table}",
+        _MACROS,
+        r"\centering",
+        # The short caption is empty, since a list of tables would not know the macros.
+        rf"\caption[]{{{escape(caption)}}}",
+        rf"\label{{{label}}}",
+        _table(table),
+        r"\end{table}",
+    ]
+    return "\n".join(lines) + "\n"
 
 
 def escape(text: str) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from harness.paper import Panel, panels
 from harness.reports.blocks import Block, Heading, Paragraph, Table
 from harness.reports.tables import (
+    SCENARIO_CAPTION,
     group,
     scenario_header,
     scenario_scores,
@@ -68,4 +69,4 @@ def _beside_published(panel: Panel, standings: Sequence[Standing], setting: Sett
             published[-1] += MARK
             differences[-1] += MARK
         rows += [["↳ published", *published], ["↳ difference", *differences]]
-    return Table(scenario_header(panel.sources, panel.target), set_apart(rows))
+    return Table(scenario_header(panel.sources, panel.target), set_apart(rows), SCENARIO_CAPTION)

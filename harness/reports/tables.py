@@ -7,7 +7,8 @@ from typing import Literal, TypeVar
 import pandas as pd
 
 from harness.reports.blocks import Bold, Table
-from harness.schema.manifest import SEES_TARGET, Setting
+from harness.reports.published import published_rows
+from harness.schema.manifest import SEES_TARGET, CellPlan, Setting
 from harness.trials.standing import Standing, summarise
 
 Key = TypeVar("Key", bound=Hashable)
@@ -22,12 +23,29 @@ SETTING_TITLES: dict[Setting, str] = {
     "tuned": "Tuned settings",
     "oracle": "Oracle (selected on the target)",
 }
+CHANGED_TITLE = "Default settings with the sweep file's changes"
+SCENARIO_CAPTION = (
+    "Accuracy in percent, as the mean ± the standard deviation over seeds. ID (in-domain) columns "
+    "are the sources, OD (out-of-domain) is the target, and EXT (extended domain) is the mean of "
+    "the average ID and OD."
+)
+OVERVIEW_CAPTION = "In percent, as the mean ± the standard deviation over seeds."
 
 
 @dataclass(frozen=True)
 class Score:
     text: str  # "81.25 ± 0.40", or a word for why there is no number
     mean: float | None = None  # as printed, so that scores that look equal are equal
+
+
+def setting_title(setting: Setting, cells: Iterable[CellPlan]) -> str:
+    """The heading of `cells`' results. It says "published" only if no parameter was changed."""
+    changed = setting == "default" and any(cell.fixed for cell in cells)
+    return CHANGED_TITLE if changed else SETTING_TITLES[setting]
+
+
+def joined(words: Sequence[str], conjunction: str = "and") -> str:
+    return f" {conjunction} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def group(
@@ -81,7 +99,8 @@ def scenario_scores(standing: Standing, setting: Setting, sources: Sequence[str]
 def scenario_table(standings: Sequence[Standing], setting: Setting) -> Table:
     cell = standings[0].cell
     scores = [scenario_scores(standing, setting, cell.sources) for standing in standings]
-    return Table(scenario_header(cell.sources, cell.target), set_apart(titled(standings, scores)))
+    rows = set_apart(titled(standings, scores))
+    return Table(scenario_header(cell.sources, cell.target), rows, SCENARIO_CAPTION)
 
 
 def titled(standings: Sequence[Standing], scores: Sequence[Sequence[Score]]) -> list[list[str]]:
@@ -126,11 +145,13 @@ def overview_table(
         mean = mean_on_target(cells, setting, measure) if len(cells) == len(scenarios) else None
         scores.append([*(own.get(name, Score("–")) for name in scenarios), mean or Score("–")])
     rows = titled([cells[0] for cells in methods], scores)
+    if measure == "accuracy":
+        columns = [*group(standings, lambda s: s.cell.scenario).values(), standings]
+        rows += published_rows([[s.cell for s in column] for column in columns])
     if len(set(scenarios.values())) < len(scenarios):
-        return Table(["Method", *scenarios, "Mean"], rows).transposed("Scenario")
-    return Table(
-        ["Method", *(f"→ {target}" for target in scenarios.values()), "Mean"], set_apart(rows)
-    )
+        return Table(["Method", *scenarios, "Mean"], rows, OVERVIEW_CAPTION).transposed("Scenario")
+    header = ["Method", *(f"→ {target}" for target in scenarios.values()), "Mean"]
+    return Table(header, set_apart(rows), OVERVIEW_CAPTION)
 
 
 def mean_on_target(

@@ -1,129 +1,96 @@
-"""Which gains are real: in a few sentences, and then in tables."""
+"""The verdict, in three sentences at most: the best method, the real gains, and the resolution."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from harness.reports.blocks import Block, Bold, Heading, Table
-from harness.reports.comparisons import Comparison, against_controls, against_rivals
-from harness.reports.intervals import POWER, Interval
-from harness.reports.tables import APART, HONEST, SETTING_TITLES, place_names, signed
-from harness.schema.manifest import Manifest
+from harness.reports.comparisons import Comparison, Gains
+from harness.reports.summary import rows_of, shown_cells
+from harness.reports.tables import joined, signed
+from harness.schema.manifest import Setting
 from harness.trials.standing import Standing
 
-METHOD = (
-    "Differences are in points of accuracy on the target, paired by image and seed. An interval "
-    "covers the draw of both, and the intervals of one table hold together at 95% (Bonferroni). "
-    "One in bold leaves out zero. The smallest detectable gain is one that this experiment would "
-    f"find about {POWER:.0%} of the time. All of this is about these scenarios and these training "
-    "images, not about others."
-)
+
+def verdict(standings: Sequence[Standing], gains: Mapping[Setting, Gains]) -> list[str]:
+    sentences = (_best(standings), _differences(gains), _resolution(gains))
+    return [sentence for sentence in sentences if sentence]
 
 
-def verdict(manifest: Manifest, standings: Sequence[Standing]) -> list[str]:
-    """A paragraph for each setting in which there is something to compare."""
-    paragraphs = []
-    for setting in HONEST:
-        rivals, lacking = against_rivals(standings, manifest.compare, setting)
-        controls = against_controls(standings, setting).made
-        sentences = [*_on_rivals(rivals), *map(_on_control, controls), *_caveats(rivals + controls)]
-        if lacking:
-            why = "refits have failed or are missing, or share no seed"
-            sentences.append(f"There is no comparison with {_joined(lacking)}: {why}.")
-        if sentences:
-            paragraphs.append(" ".join([f"{SETTING_TITLES[setting]}.", *sentences]))
-    return paragraphs
+def verdict_caveats(gains: Mapping[Setting, Gains]) -> Iterator[str]:
+    """What the verdict leaves out because results are missing."""
+    if lacking := list(dict.fromkeys(title for own in gains.values() for title in own.lacking)):
+        why = "refits have failed or are missing, or share no seed"
+        yield f"There is no comparison with {joined(lacking)}: {why}."
+    if any(len(c.scenarios) < c.planned for own in gains.values() for c in own.rivals):
+        yield "The verdict is provisional: scenarios with missing cells are left out of it."
 
 
-def evidence(manifest: Manifest, standings: Sequence[Standing]) -> Iterator[Block]:
-    """The intervals behind the verdict."""
-    for setting in HONEST:
-        rivals = against_rivals(standings, manifest.compare, setting).made
-        for group in (rivals, against_controls(standings, setting).made):
-            if not group:
-                continue
-            others = "each other method" if group is rivals else "its controls"
-            yield Heading(3, f"{SETTING_TITLES[setting]}: {group[0].method.title} minus {others}")
-            yield _overall_table(group)
-            if any(comparison.planned > 1 for comparison in group):
-                yield _scenario_table(group)
+def _best(standings: Sequence[Standing]) -> str | None:
+    shown = shown_cells(standings)
+    rows = rows_of([s for s in shown if not s.cell.sees_target])
+    means = {row.title: mean for row in rows if (mean := row.score(shown).mean) is not None}
+    if len(means) < 2:
+        return None
+    top = max(means.values())
+    best = [f"“{title}”" if "," in title else title for title, m in means.items() if m == top]
+    among = "Of the finished methods, " if len(means) < len(rows) else ""
+    if any(s.cell.sees_target for s in shown):
+        among = f"Of the {'finished ' * bool(among)}methods that see no target image, "
+    verb = "has" if len(best) == 1 else "have"
+    return f"{among}{joined(best)} {verb} the highest mean accuracy ({top:.2f})."
 
 
-def _on_rivals(comparisons: Sequence[Comparison]) -> Iterator[str]:
-    if not comparisons:
-        return
+def _differences(gains: Mapping[Setting, Gains]) -> str | None:
+    clauses = {setting: _clause(own) for setting, own in gains.items() if _peers(own)}
+    if not clauses:
+        return None
+    setting = next(iter(clauses))
+    title = _peers(gains[setting])[0].method.title
+    if len(clauses) == 1:
+        lead = "After tuning, " if setting == "tuned" else "Untuned, " * (len(gains) > 1)
+        return f"{lead}{title} {clauses[setting]}."
+    return f"Untuned, {title} {clauses['default']}; after tuning, it {clauses['tuned']}."
 
-    places = len({place for comparison in comparisons for place in comparison.scenarios})
 
-    def named(c: Comparison) -> str:
-        fewer = f", on {len(c.scenarios)} of those" if len(c.scenarios) < places else ""
-        return f"{c.rival.title} ({signed(c.overall.difference)}{fewer})"
+def _peers(gains: Gains) -> list[Comparison]:
+    """Without the rivals that have an easier task, unless they were declared as main ones."""
+    return gains.main + [c for c in gains.others if c.method.sees_target or not c.rival.sees_target]
 
-    def listed(chosen: Iterable[Comparison]) -> str:
-        return _joined(list(map(named, chosen)))
 
-    decided = [c for c in comparisons if c.overall.conclusive]
-    findings = {
-        "is better than": listed(c for c in decided if c.overall.difference > 0),
-        "is worse than": listed(c for c in decided if c.overall.difference < 0),
+def _clause(gains: Gains) -> str:
+    peers = _peers(gains)
+
+    def named(comparisons: Sequence[Comparison]) -> list[str]:
+        return [f"{c.rival.title} ({signed(c.overall.difference)})" for c in comparisons]
+
+    real = [c for c in peers if c.overall.conclusive]
+    undecided = [c for c in peers if not c.overall.conclusive]
+    # Of many inconclusive comparisons, only the main ones are named.
+    listed = [c for c in undecided if len(undecided) <= 2 or any(c is m for m in gains.main)]
+    rest = "the other methods" if real or listed else "any other method"
+    parts = {
+        "ahead of": named([c for c in real if c.overall.difference > 0]),
+        "behind": named([c for c in real if c.overall.difference < 0]),
+        "not shown to differ from": named(listed) + [rest] * (len(listed) < len(undecided)),
     }
-    said = ", and ".join(f"{verb} {rivals}" for verb, rivals in findings.items() if rivals)
-    scope = f", averaged over {places} scenario-backbone pairs" if places > 1 else ""
-    said = said or "is not shown to differ from another method"
-    yield f"In points of accuracy on the target{scope}, {comparisons[0].method.title} {said}."
-    if undecided := listed(c for c in comparisons if not c.overall.conclusive):
-        yield f"Against {undecided} the result is inconclusive."
-    sizes = [f"{_detectable(c)} against {c.rival.title}" for c in comparisons]
-    yield f"The smallest gain that could have been detected is {_joined(sizes)}."
+    *first, last = (f"{words} {joined(names)}" for words, names in parts.items() if names)
+    return "is " + (f"{', '.join(first)}, and {last}" if first else last)
 
 
-def _on_control(comparison: Comparison) -> str:
-    control, found = comparison.rival.control, comparison.overall
-    assert control
-    what = "The true prompt, over an unrelated one," if control.prompt else "Domain alignment (α)"
-    outcome = ("a real gain" if found.low > 0 else "a real loss") if found.conclusive else None
-    worth = f"{signed(found.difference)} to {comparison.method.title}"
-    return f"{what} is worth {worth}: {outcome or 'inconclusive'}."
-
-
-def _caveats(comparisons: Sequence[Comparison]) -> Iterator[str]:
-    if any(c.method.sees_target or c.rival.sees_target for c in comparisons):
-        yield APART
-    if any(len(c.scenarios) < c.planned for c in comparisons):
-        yield "This is provisional: some cells are missing, and their scenarios are left out."
-    if any(c.seeds == 1 and (c.method.seeded or c.rival.seeded) for c in comparisons):
-        yield "With one seed the intervals cover the test images only, and are too narrow."
-    if any(c.overall.wants_seeds and not c.overall.conclusive for c in comparisons):
-        yield "Seeds, more than test images, limit what can be said here: run more of them."
-
-
-def _overall_table(comparisons: Sequence[Comparison]) -> Table:
-    header = ["Against", "Difference (95% interval)", "Smallest detectable", "Scenarios"]
-    rows = [[c.rival.title, _shown(c.overall), _detectable(c), _coverage(c)] for c in comparisons]
-    return Table(header, rows)
-
-
-def _detectable(comparison: Comparison) -> str:
-    gain = comparison.overall.detectable
-    return f"{gain:.2f}" if gain < 100 else "none at all"
-
-
-def _coverage(comparison: Comparison) -> str:
-    done, planned = len(comparison.scenarios), comparison.planned
-    return str(done) if done == planned else f"{done} of {planned}"
-
-
-def _scenario_table(comparisons: Sequence[Comparison]) -> Table:
-    names = place_names(place for comparison in comparisons for place in comparison.scenarios)
-    rows = [
-        [name, *(_shown(c.scenarios[place]) if place in c.scenarios else "–" for c in comparisons)]
-        for place, name in names.items()
-    ]
-    return Table(["Scenario", *(c.rival.title for c in comparisons)], rows)
-
-
-def _shown(found: Interval) -> str:
-    text = f"{signed(found.difference)} ({signed(found.low)} to {signed(found.high)})"
-    return Bold(text) if found.conclusive else text
-
-
-def _joined(words: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+def _resolution(gains: Mapping[Setting, Gains]) -> str | None:
+    judged = [c for own in gains.values() for c in own.main or _peers(own)]
+    if not judged:
+        return None
+    if any(c.overall.one_seed for c in judged):
+        return (
+            "With one seed, no difference that involves a seeded method can be called real: "
+            "run three seeds or more."
+        )
+    worst = max(judged, key=lambda c: c.overall.detectable)
+    if seeds := max(c.overall.seeds_needed or 0 for c in judged):
+        return f"The seeds vary too much to resolve these differences: run {seeds} seeds or more."
+    main = list(dict.fromkeys(c.rival.title for own in gains.values() for c in own.main))
+    against = f" from {joined(main, 'or')}" if main else ""
+    remedy = ", which more seeds would lower" * worst.overall.wants_seeds
+    return (
+        f"This run may miss a difference{against} of under {worst.overall.detectable:.1f} "
+        f"points{remedy}."
+    )

@@ -166,6 +166,7 @@ class Manifest(Frozen):
     data: tuple[str, ...]  # a sentence or two on each data set as it was found
     classes: dict[str, tuple[str, ...]]  # by data set
     compare: str | None  # the label of the method that the verdict is on
+    main_comparisons: tuple[str, ...] = ()  # the labels of its rivals that were declared as such
     versions: dict[str, str]
     cells: tuple[Cell, ...]
 

@@ -240,6 +240,7 @@ class SweepFile(Section):
     window: int = Field(3, ge=1)
     whole_target: bool = False
     compare: Name | None = None
+    main_comparisons: Annotated[list[Name], Several] = []
     controls: bool = False
     unrelated_prompt: Prompt = "the tax code on a {}"
     figures: bool = True

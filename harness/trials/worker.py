@@ -6,6 +6,7 @@ import traceback
 from collections.abc import Mapping
 from copy import deepcopy
 from functools import lru_cache
+from statistics import fmean
 from typing import Any, TypeVar
 
 import numpy as np
@@ -21,6 +22,7 @@ from harness.trials.selection import RULES, Known
 from harness.trials.views import look
 from harness.variants import build_method
 from landa import METHODS, Source, Target, Task, weights
+from landa.convergence import PHASES
 
 RESIDENT_BLOCKS = 32  # about two backbones' worth
 T = TypeVar("T")
@@ -76,7 +78,12 @@ class Worker:
         curves = {
             n: np.mean([fit.curves[n] for fit in fits], axis=0).tolist() for n in fits[0].curves
         }
-        return {"accuracy": accuracy, "curves": curves}
+        steps = {
+            name: fmean(fit.diagnostics[name] for fit in fits)
+            for name in (phase.steps for phase in PHASES)
+            if all(name in fit.diagnostics for fit in fits)
+        }
+        return {"accuracy": accuracy, "curves": curves, "diagnostics": steps}
 
     def _refit(self, job: Job) -> dict[str, Any]:
         fit = build_method(job.method, job.params).fit(self._whole_task(job), job.seed)

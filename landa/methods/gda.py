@@ -16,6 +16,7 @@ class Gda(Method):
     """Logits 100 x·t(c) + α (x·Aμ_c − μ_c·Aμ_c / 2), where A = d ((n − 1)Σ + tr(Σ) I)⁻¹."""
 
     title = "GDA"
+    description = "Gaussian discriminant analysis added to zero-shot"
     reads_prompts = False
     seeded = False
     space: ClassVar[Space] = {"alpha": Range(1e-4, 100.0, log=True)}

@@ -14,6 +14,8 @@ class GeneratedProbe(LinearProbe):
     """A probe on the sources' images, and on some of them restyled as the target."""
 
     title = "Generated+CLIP"
+    description = "a linear classifier trained on the sources and on generated images"
+    version = 2
     reads_generated = True
     space: ClassVar[Space] = {**LinearProbe.space, "repeats": Range(1, 16, log=True)}
 

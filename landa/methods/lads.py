@@ -17,7 +17,7 @@ from landa.losses import (
 )
 from landa.probe import PROBE_SPACE, Probing
 from landa.products import products
-from landa.space import Choice, Milestones, Positive, Range, Share, Space, Weight
+from landa.space import BatchSize, Choice, Milestones, Positive, Range, Share, Space, Weight
 from landa.task import Task
 from landa.training import Augmenting, Objective
 
@@ -29,6 +29,8 @@ class Lads(Augmenting, Probing):
     """Probes trained on original and augmented embeddings, and applied to raw ones."""
 
     title = "LADS"
+    description = "latent augmentation using domain descriptions"
+    version = 2
     prompts = (CLASS_PROMPT,)
     multi_source = frozenset({"pooled"})
     space: ClassVar[Space] = {
@@ -45,6 +47,7 @@ class Lads(Augmenting, Probing):
     logit_scale: Positive = 1.0
     epsilon: Share = 0.5  # the original embeddings' share of the probe's loss
     pooled: bool = False  # one probe over all sources, not the mean of one probe each
+    batch_size: BatchSize = 256
     lr: Positive = 0.001
     lr_milestones: Milestones = ()
     weight_decay: Weight = 0.005
@@ -84,8 +87,11 @@ class Lads(Augmenting, Probing):
             for x, y, z in groups
         ]
         probe_loss = torch.tensor([probe.curves["probe_loss"] for probe in probes]).mean(dim=0)
-        return Average(
-            probes,
-            curves={**curves, "probe_loss": probe_loss.tolist()},
-            diagnostics={"parameters": augmenters.size + sum(probe.size for probe in probes)},
-        )
+        diagnostics = {
+            "parameters": augmenters.size + sum(probe.size for probe in probes),
+            "steps": self.augmenter_steps(task),
+            # The steps of the probe that took the fewest.
+            **{name: min(p.diagnostics[name] for p in probes) for name in probes[0].diagnostics},
+        }
+        curves = {**curves, "probe_loss": probe_loss.tolist()}
+        return Average(probes, curves=curves, diagnostics=diagnostics)

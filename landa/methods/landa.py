@@ -25,6 +25,8 @@ class Landa(Augmenting, Probing):
     """Augmenters that carry each source towards the target's prompt and towards each other."""
 
     title = "LanDA"
+    description = "language-guided multi-source domain adaptation"
+    version = 2
     multi_source = frozenset({"gamma", "lam", "sigma", "zeta", "sinkhorn_iterations", "weighting"})
     space: ClassVar[Space] = {
         "beta": Range(0.1, 10.0, log=True),
@@ -112,6 +114,7 @@ class Landa(Augmenting, Probing):
         diagnostics = {f"weight/{s.name}": w for s, w in zip(sources, weights, strict=True)}
         diagnostics["bound_term"] = bound_term(extended, [s.y for s in sources], weights, cost)
         diagnostics["parameters"] = augmenters.size + (head.size if self.head == "probe" else 0)
+        diagnostics |= {"steps": self.augmenter_steps(task), **head.diagnostics}
         classifier = (
             head
             if self.prediction == "raw"

@@ -7,7 +7,7 @@ import torch
 
 from landa.classifier import Classifier
 from landa.probe import PROBE_SPACE, Probing
-from landa.space import Choice, Range, Space
+from landa.space import Choice, Positive, Range, Space
 from landa.task import Task
 
 
@@ -16,6 +16,8 @@ class LinearProbe(Probing):
     """The probe that LADS and LanDA end in, without their augmenters."""
 
     title = "CLIP LP"
+    description = "a linear probe, trained on the sources"
+    version = 2
     reads_prompts = False
     textless = {"probe": "converged"}
     space: ClassVar[Space] = {
@@ -24,10 +26,12 @@ class LinearProbe(Probing):
         "probe_decay": Choice((0.1, 0.5, 1.0)),
     }
 
+    probe_scale: Positive = 30.0
+
     def needs_text(self) -> bool:
         return self.probe == "text"
 
     def fit(self, task: Task, seed: int) -> Classifier:
         x, y = task.pooled()
         probe = self.fit_probe([(1.0, x)], y, task.class_text, torch.Generator().manual_seed(seed))
-        return replace(probe, diagnostics={"parameters": probe.size})
+        return replace(probe, diagnostics=probe.diagnostics | {"parameters": probe.size})

@@ -28,6 +28,8 @@ class M3sda(Aligning):
     """A classifier per source, on features whose first two moments agree between all domains."""
 
     title = "M3SDA"
+    description = "moment matching between domains"
+    version = 2
     space: ClassVar[Space] = {
         "lam": Range(1e-3, 1.0, log=True),
         "lr": Range(3e-5, 3e-3, log=True),
@@ -39,11 +41,11 @@ class M3sda(Aligning):
     def fit(self, task: Task, seed: int) -> Classifier:
         generator = torch.Generator(task.device).manual_seed(seed)
         sources, classes = len(task.sources), task.classes
-        features = Dense(task.sources[0].x.shape[1], self.hidden, generator)
+        features = self.features(task, generator)
         experts = Dense(self.hidden, sources * classes, generator)
 
         def step(x: Tensor, y: Tensor) -> dict[str, Tensor]:
-            z = features(x, task.precision).relu()
+            z = features(x, task.precision)
             logits = experts(self.drop(z[:-1], generator)).unflatten(-1, (sources, classes))
             fit, first, second = (
                 expert_loss(logits, y),

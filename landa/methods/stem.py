@@ -1,7 +1,7 @@
 """STEM (Nguyen et al., ICCV 2021), on frozen embeddings."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import torch
 from torch import Tensor, nn
@@ -20,6 +20,8 @@ class Stem(Aligning):
     """A student that mimics the sources' experts, where the target looks like a source."""
 
     title = "STEM"
+    description = "a student that mimics an ensemble of source experts"
+    version = 2
     multi_source = frozenset({"alpha"})
     space: ClassVar[Space] = {
         "alpha": Range(0.01, 1.0, log=True),
@@ -36,29 +38,38 @@ class Stem(Aligning):
     mimic: Positive = 1.0  # the weight of L^m
     noise: Weight = 1.0  # σ of the generator's noise
     vat_radius: Positive = 0.1  # over the typical length of a standardised embedding
+    adversary: Literal["flipped", "minimax"] = "flipped"  # the authors' code, or their Eq. 1
+    discriminator: Literal["linear", "hidden"] = "linear"
+    teacher_gradient: bool = True  # whether L^m also trains the teacher
 
     def idle(self) -> set[str]:
         return set() if self.beta else {"vat_radius"}
 
+    def _discriminator(self, generator: torch.Generator) -> nn.Module:
+        if self.discriminator == "linear":
+            return Dense(self.hidden, 1, generator)
+        first = Dense(self.hidden, DISCRIMINATOR_WIDTH, generator)
+        return nn.Sequential(first, nn.ReLU(), Dense(DISCRIMINATOR_WIDTH, 1, generator))
+
     def fit(self, task: Task, seed: int) -> Classifier:
         generator = torch.Generator(task.device).manual_seed(seed)
         sources, classes, d = len(task.sources), task.classes, task.sources[0].x.shape[1]
-        features = Dense(d, self.hidden, generator)
-        experts, domain, student, critic = (
+        features = self.features(task, generator)
+        experts, domain, student = (
             Dense(self.hidden, outputs, generator)
-            for outputs in (sources * classes, sources, classes, DISCRIMINATOR_WIDTH)
+            for outputs in (sources * classes, sources, classes)
         )
-        discriminator = nn.Sequential(critic, nn.ReLU(), Dense(DISCRIMINATOR_WIDTH, 1, generator))
+        discriminator = self._discriminator(generator)
         opponent = self.adam(discriminator)
 
         def random_like(x: Tensor) -> Tensor:
             return torch.randn(x.shape, generator=generator, device=x.device)
 
         def predict(x: Tensor) -> Tensor:
-            return student(features(x, task.precision).relu())
+            return student(features(x, task.precision, track=False))
 
         def step(x: Tensor, y: Tensor) -> dict[str, Tensor]:
-            z = self.drop(features(x, task.precision).relu(), generator)
+            z = self.drop(features(x, task.precision), generator)
             z = z + self.noise * random_like(z)
             opponent.zero_grad()
             losses.discriminator_loss(discriminator(z.detach())).backward()
@@ -66,15 +77,21 @@ class Stem(Aligning):
 
             votes, domains = experts(z).unflatten(-1, (sources, classes)), domain(z)
             moves = (random_like(x[-1]), self.vat_radius * d**0.5)
+            taught = losses.teacher(votes, domains)
             terms = {
                 "experts": expert_loss(votes[:-1], y),
                 "domain": losses.domain_loss(domains[:-1]),
-                "mimic": losses.mimic_loss(student(z), losses.teacher(votes, domains)),
+                "mimic": losses.mimic_loss(student(z), taught, self.teacher_gradient),
                 "clustering": losses.entropy(domains[-1])
                 + losses.virtual_adversarial_loss(predict, x[-1], *moves),
-                "discriminator": losses.discriminator_loss(discriminator(z)),
             }
-            weights = (1, self.alpha, self.mimic, self.beta, -self.gamma)
+            weights = [1, self.alpha, self.mimic, self.beta]
+            if self.adversary == "flipped":
+                terms["confusion"] = losses.confusion_loss(discriminator(z))
+                weights.append(self.gamma)
+            else:
+                terms["discriminator"] = losses.discriminator_loss(discriminator(z))
+                weights.append(-self.gamma)
             weighted = [w * term for w, term in zip(weights, terms.values(), strict=True)]
             return {"loss": torch.stack(weighted).sum(), **terms}
 

@@ -16,6 +16,8 @@ class WiseFt(Probing):
     """The weights part of the way from the zero-shot head to a probe trained from it."""
 
     title = "WiSE-FT"
+    description = "the average of the zero-shot and the fine-tuned classifier"
+    version = 2
     reads_prompts = False
     space: ClassVar[Space] = {
         "mix": Range(0.05, 1.0),
@@ -34,5 +36,5 @@ class WiseFt(Probing):
             probe,
             weight=torch.lerp(self.probe_scale * task.class_text, probe.weight, self.mix),
             bias=self.mix * probe.bias,
-            diagnostics={"parameters": probe.size},
+            diagnostics=probe.diagnostics | {"parameters": probe.size},
         )

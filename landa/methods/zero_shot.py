@@ -15,6 +15,7 @@ class ZeroShotGeneric(Method):
     """The nearest bare class name, t(c)."""
 
     title = "CLIP ZS(G)"
+    description = "zero-shot with the bare class names"
     reads_images = False
     reads_prompts = False
     seeded = False
@@ -28,6 +29,7 @@ class ZeroShotEnsemble(ZeroShotGeneric):
     """The nearest class, each averaged over the 80 ImageNet templates."""
 
     title = "CLIP ZS(E)"
+    description = "zero-shot with an ensemble of 80 prompts"
     prompts = (IMAGENET_TEMPLATES,)
 
     def fit(self, task: Task, seed: int) -> Classifier:
@@ -39,6 +41,7 @@ class ZeroShotAdapted(Method):
     """The nearest t(k, c), with the prompt of the domain being scored."""
 
     title = "CLIP ZS(A)"
+    description = "zero-shot with the domain's prompt"
     reads_images = False
     seeded = False
 

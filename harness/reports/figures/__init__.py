@@ -1,30 +1,45 @@
 """The report's pictures. The same results give the same bytes."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import matplotlib.style
 
 from harness.reports.blocks import Picture
+from harness.reports.comparisons import Gains
 from harness.reports.figures.canvas import STYLE
 from harness.reports.figures.domains import extended_domains
-from harness.reports.figures.gains import gains
+from harness.reports.figures.gains import by_scenario, overall
 from harness.reports.figures.search import progress
 from harness.reports.figures.size import accuracy_by_size
 from harness.reports.figures.training import convergence, sensitivity
-from harness.schema.manifest import Manifest
+from harness.schema.manifest import Manifest, Setting
 from harness.trials.standing import Standing
 
 
-def figures(manifest: Manifest, standings: Sequence[Standing], thumbnails: Path) -> list[Picture]:
+class Figures(NamedTuple):
+    """The pictures, by their place in the report."""
+
+    opening: list[Picture]
+    analyses: list[Picture]
+    closing: list[Picture]
+
+
+def figures(
+    manifest: Manifest,
+    standings: Sequence[Standing],
+    gains: Mapping[Setting, Gains],
+    thumbnails: Path,
+) -> Figures:
     with matplotlib.style.context(STYLE, after_reset=True), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # a letter that the font lacks is drawn as a box
-        return [
-            *gains(standings, manifest.compare),
+        analyses = [
             *extended_domains(standings, manifest.classes, thumbnails),
             *progress(standings),
             *accuracy_by_size(standings),
             *sensitivity(standings),
             *convergence(standings),
         ]
+        return Figures(list(overall(gains)), analyses, list(by_scenario(gains)))

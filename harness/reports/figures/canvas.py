@@ -1,4 +1,4 @@
-"""What the pictures share: their style, a grid of panels, and the way to a PNG."""
+"""What the pictures share: their style, a grid of panels, and the way to PNG and PDF."""
 
 import io
 import math
@@ -19,6 +19,7 @@ STYLE: dict[Any, Any] = {
     "legend.frameon": False,
     "figure.constrained_layout.use": True,
     "savefig.dpi": 130,
+    "pdf.fonttype": 42,  # TrueType: many publishers refuse matplotlib's default, Type 3
 }
 
 
@@ -39,4 +40,5 @@ def legend(figure: Figure, handles: dict[str, Any], across: int = 5) -> None:
 
 def picture(figure: Figure, name: str, caption: str) -> Picture:
     figure.savefig(png := io.BytesIO(), format="png", metadata={"Software": None})
-    return Picture(name, caption, png.getvalue())
+    figure.savefig(pdf := io.BytesIO(), format="pdf", metadata={"CreationDate": None})
+    return Picture(name, caption, png.getvalue(), pdf.getvalue())

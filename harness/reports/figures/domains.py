@@ -27,7 +27,7 @@ def extended_domains(
         # LanDA's views start with the raw embeddings.
         cells.sort(key=lambda standing: standing.cell.method != "landa")
         cell, views = cells[0].cell, [view for s in cells for view in s.projections]
-        where = f"{dataset}, {cell.backbone}, {cell.scenario}, on the published settings"
+        where = f"{dataset}, {cell.backbone}, {cell.scenario}, untuned"
         caption = (
             f"t-SNE of the sources' test images in their extended domains, and of the target's "
             f"own (crosses), by domain and by class: {where}. DA, CA and DC are the domain "

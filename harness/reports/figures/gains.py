@@ -1,59 +1,82 @@
-"""A forest plot of the chosen method's gains."""
+"""Forest plots of the chosen method's gains: overall, and by scenario."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from harness.reports.blocks import Picture
-from harness.reports.comparisons import against_rivals
+from harness.reports.comparisons import Gains
 from harness.reports.figures.canvas import legend, picture
-from harness.reports.tables import HONEST, SETTING_TITLES, place_names
-from harness.trials.standing import Standing
+from harness.reports.intervals import Interval
+from harness.reports.tables import place_names
+from harness.schema.manifest import Setting
 
 MOST_SCENARIOS = 60  # that are drawn one by one
 MOST_ACROSS = 4
+SERIES: dict[Setting, str] = {"default": "Untuned", "tuned": "Tuned"}
+NO_BAR = " A mark without a bar has no informative interval."
 
 
-def gains(standings: Sequence[Standing], label: str | None) -> Iterator[Picture]:
-    by_setting = {setting: against_rivals(standings, label, setting).made for setting in HONEST}
-    if not (every := [c for comparisons in by_setting.values() for c in comparisons]):
+def overall(gains: Mapping[Setting, Gains]) -> Iterator[Picture]:
+    if not (every := [c for own in gains.values() for c in own.rivals]):
         return
-    rivals = list(dict.fromkeys(c.rival.title for c in every))
-    names = place_names(place for comparison in every for place in comparison.scenarios)
-    places = list(names) if 1 < len(names) <= MOST_SCENARIOS else []
+    method, rivals = every[0].method.title, list(dict.fromkeys(c.rival.title for c in every))
+    figure = Figure((6.5, 1.0 + 0.28 * len(rivals)))
+    axes, handles = figure.add_subplot(), {}
+    for number, (setting, own) in enumerate(gains.items()):
+        lines = {rivals.index(c.rival.title): c.overall for c in own.rivals}
+        handles[SERIES[setting]] = _draw(axes, lines, number, len(gains))
+    axes.axvline(0, color="0.3", linewidth=0.8)
+    axes.set_yticks(range(len(rivals)), rivals)
+    axes.set(ylim=(len(rivals) - 0.5, -0.5))
+    axes.set_xlabel(f"{method} minus the other method, in points of accuracy on the target")
+    if len(handles) > 1:
+        legend(figure, handles)
+    caption = (
+        f"{method}'s gain over each other method, with 95% intervals. Right of zero, {method} is "
+        "ahead. An interval that crosses zero is inconclusive."
+    )
+    yield picture(figure, "gains", caption + NO_BAR * any(not c.overall.informative for c in every))
+
+
+def by_scenario(gains: Mapping[Setting, Gains]) -> Iterator[Picture]:
+    every = [c for own in gains.values() for c in own.rivals]
+    names = place_names(place for c in every for place in c.scenarios) if every else {}
+    if not 1 < len(names) <= MOST_SCENARIOS:
+        return
+    places, rivals = list(names), list(dict.fromkeys(c.rival.title for c in every))
     rows = math.ceil(len(rivals) / MOST_ACROSS)
     columns = math.ceil(len(rivals) / rows)
-    figure = Figure((3.2 + 1.8 * columns, 0.4 + rows * (1.2 + 0.3 * len(places))))
+    figure = Figure((3.2 + 1.8 * columns, 0.4 + rows * (0.9 + 0.3 * len(places))))
     grid = figure.subplots(rows, columns, sharey=True, squeeze=False).flatten()
     for spare in grid[len(rivals) :]:
         spare.remove()
-    panels = dict(zip(rivals, grid, strict=False))
-    handles = {}
-    for number, (setting, comparisons) in enumerate(by_setting.items()):
-        for comparison in comparisons:
-            lines = {places.index(p): i for p, i in comparison.scenarios.items() if places}
-            lines[len(places)] = comparison.overall
-            handles[SETTING_TITLES[setting]] = panels[comparison.rival.title].errorbar(
-                [found.difference for found in lines.values()],
-                [line + 0.3 * number - 0.15 for line in lines],
-                xerr=[
-                    [found.difference - found.low for found in lines.values()],
-                    [found.high - found.difference for found in lines.values()],
-                ],
-                fmt="os"[number],
-                color=f"C{number}",
-                markersize=3.5,
-                linewidth=1.2,
-            )
+    panels, handles = dict(zip(rivals, grid, strict=False)), {}
+    for number, (setting, own) in enumerate(gains.items()):
+        for c in own.rivals:
+            lines = {places.index(place): found for place, found in c.scenarios.items()}
+            handles[SERIES[setting]] = _draw(panels[c.rival.title], lines, number, len(gains))
     for rival, axes in panels.items():
-        axes.axhspan(len(places) - 0.5, len(places) + 0.5, color="0.93")
         axes.axvline(0, color="0.3", linewidth=0.8)
-        axes.set(title=f"minus {rival}", xlabel="points", ylim=(len(places) + 0.5, -0.5))
-    grid[0].set_yticks(range(len(places) + 1), [*(names[place] for place in places), "Overall"])
-    legend(figure, handles)
-    caption = (
-        f"{every[0].method.title}'s gain on the target over each other method, with the corrected "
-        "95% intervals of the tables. An interval that crosses zero is inconclusive."
-    )
-    yield picture(figure, "gains", caption)
+        axes.set(title=f"minus {rival}", xlabel="points", ylim=(len(places) - 0.5, -0.5))
+    grid[0].set_yticks(range(len(places)), list(names.values()))
+    if len(handles) > 1:
+        legend(figure, handles)
+    withheld = any(not found.informative for c in every for found in c.scenarios.values())
+    caption = f"{every[0].method.title}'s gain in each scenario, with uncorrected 95% intervals."
+    yield picture(figure, "gains-by-scenario", caption + NO_BAR * withheld)
+
+
+def _draw(axes: Axes, lines: Mapping[int, Interval], series: int, count: int) -> Line2D:
+    """One of `count` series of marks, each on its line and with its interval if that informs."""
+    shift, colour = 0.3 * (series - (count - 1) / 2), f"C{series}"
+    for line, found in lines.items():
+        if found.informative:
+            axes.hlines(line + shift, found.low, found.high, color=colour, linewidth=1.2)
+    differences, heights = [found.difference for found in lines.values()], list(lines)
+    return axes.plot(
+        differences, [line + shift for line in heights], "os"[series], color=colour, markersize=4
+    )[0]

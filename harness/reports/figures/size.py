@@ -44,6 +44,6 @@ def accuracy_by_size(standings: Sequence[Standing]) -> Iterator[Picture]:
     legend(figure, handles)
     caption = (
         "Accuracy on the target, averaged over scenarios and seeds, against the parameters that a "
-        "method trains. A filled mark has the published settings, and a hollow one is tuned."
+        "method trains. A filled mark is untuned, and a hollow one is tuned."
     )
     yield picture(figure, "parameters", caption)

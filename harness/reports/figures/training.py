@@ -67,7 +67,7 @@ def convergence(standings: Sequence[Standing]) -> Iterator[Picture]:
         axes.set_ylim(bottom=0)
     legend(figure, handles)
     caption = (
-        "Convergence on the published settings: the mean error over seeds, and its range. The "
+        "Convergence of the untuned methods: the mean error over seeds, and its range. The "
         "tables report the last step, whichever was best."
     )
     yield picture(figure, "convergence", caption)

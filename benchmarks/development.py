@@ -1,0 +1,72 @@
+"""The development data, on which defaults are chosen: Office-Caltech10 and the digits.
+
+Each domain in turn is held out. A fit gets the training parts of the other three, and is scored
+on the training part of the held-out one. No test part is read.
+"""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from harness import pipeline
+from harness.cluster import Cluster
+from harness.plan import plan_sweep
+from harness.schema.loading import Sweep
+from harness.schema.manifest import Compute
+from harness.schema.sweep_file import SweepFile
+from landa import Source, Target, Task
+
+
+@dataclass(frozen=True)
+class Fold:
+    task: Task
+    x: Tensor  # the held-out domain's training images
+    y: Tensor
+
+
+def development_folds(office_caltech10: Path) -> dict[str, list[Fold]]:
+    """The folds of each development set, by the set's name."""
+    office = {"name": "office_caltech10", "root": str(office_caltech10)}
+    return {
+        "office_caltech10": _folds(office, "RN50"),
+        "digits": _folds({"name": "digits"}, "tiny-digits"),
+    }
+
+
+def with_images(task: Task, count: int) -> Task:
+    """The task with at most `count` images a source, drawn at random."""
+    generator, sources = torch.Generator().manual_seed(0), []
+    for source in task.sources:
+        rows = torch.randperm(len(source.y), generator=generator)[:count]
+        sources.append(replace(source, x=source.x[rows], y=source.y[rows]))
+    return replace(task, sources=tuple(sources))
+
+
+def _folds(dataset: dict[str, str], backbone: str) -> list[Fold]:
+    # Of the built-in methods, LADS has the most texts embedded.
+    keys = {"name": "development", "dataset": dataset, "backbones": backbone, "methods": "lads"}
+    parts = plan_sweep(Sweep("development", {Path(): SweepFile.model_validate(keys)}))
+    preparation = pipeline.prepare("development", parts)
+    with Cluster() as cluster:
+        compute = Compute(device="cpu", precision="float32")
+        cells = preparation.embed(compute, cluster, lambda _: lambda done, total: None, print)
+
+    def read(block: str, array: str = "x") -> Tensor:
+        return torch.tensor(preparation.blocks[block][array])
+
+    train = {domain: block for cell in cells for domain, block in cell.inputs.train.items()}
+    folds = []
+    for cell in cells:
+        text = {domain: read(block) for domain, block in cell.inputs.text.items()}
+        held_out = read(train[cell.target])
+        task = Task(
+            tuple(Source(s, read(train[s]), read(train[s], "y"), text[s]) for s in cell.sources),
+            Target(cell.target, text[cell.target]),
+            read(cell.inputs.class_text),
+            {prompt: read(block) for prompt, block in cell.inputs.prompt_text.items()},
+            unlabelled=held_out[held_out[:, 0].argsort()],  # not in the order of the classes
+        )
+        folds.append(Fold(task, held_out, read(train[cell.target], "y")))
+    return folds

@@ -1,0 +1,97 @@
+"""The intervals behind the verdict, as tables."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from harness.reports.blocks import Block, Bold, Heading, Paragraph, Table
+from harness.reports.comparisons import Comparison, Gains
+from harness.reports.intervals import MOST_SEEDS, POWER, Interval
+from harness.reports.tables import place_names, setting_title, signed
+from harness.schema.manifest import Setting
+
+OVERALL = (
+    "Differences are in points of accuracy on the target, paired by image and seed. An interval "
+    "covers the draw of both, and the intervals of one table hold together at 95% (Bonferroni). "
+    "One in bold leaves out zero. The smallest detectable gain is one that this experiment would "
+    f"find about {POWER:.0%} of the time. All of this is about these scenarios and these training "
+    "images, not about others."
+)
+BY_SCENARIO = (
+    "Each interval here holds at 95% by itself, with no correction for their number. They show "
+    "where a gain comes from, and the verdict does not rest on them."
+)
+CAPTION = "Differences in points of accuracy on the target, with 95% intervals."
+
+
+def overall_gains(gains: Mapping[Setting, Gains]) -> Iterator[Block]:
+    blocks: list[Block] = []
+    for setting, own in gains.items():
+        others = "the other methods" if own.main else "each other method"
+        families = {"its main rivals": own.main, others: own.others, "its controls": own.controls}
+        for against, family in families.items():
+            if family:
+                blocks += [_heading(setting, family, against), _overall_table(family)]
+        blocks += [Paragraph(" ".join(map(_on_control, own.controls)))] if own.controls else []
+    if blocks:
+        yield from (Heading(2, "Gains"), Paragraph(OVERALL), *blocks)
+
+
+def gains_by_scenario(gains: Mapping[Setting, Gains]) -> Iterator[Block]:
+    blocks: list[Block] = []
+    for setting, own in gains.items():
+        families = {"each other method": own.rivals, "its controls": own.controls}
+        for against, family in families.items():
+            if any(comparison.planned > 1 for comparison in family):
+                blocks += [_heading(setting, family, against), _scenario_table(family)]
+    if blocks:
+        yield from (Heading(2, "Gains by scenario"), Paragraph(BY_SCENARIO), *blocks)
+
+
+def _heading(setting: Setting, family: Sequence[Comparison], against: str) -> Heading:
+    title = setting_title(setting, (cell for c in family for cell in (c.method, c.rival)))
+    return Heading(3, f"{title}: {family[0].method.title} minus {against}")
+
+
+def _on_control(comparison: Comparison) -> str:
+    control, found = comparison.rival.control, comparison.overall
+    assert control
+    what = "The true prompt, over an unrelated one," if control.prompt else "Domain alignment (α)"
+    outcome = ("a real gain" if found.low > 0 else "a real loss") if found.conclusive else None
+    worth = f"{signed(found.difference)} to {comparison.method.title}"
+    return f"{what} is worth {worth}: {outcome or 'inconclusive'}."
+
+
+def _overall_table(comparisons: Sequence[Comparison]) -> Table:
+    header = ["Against", "Difference (95% interval)", "Smallest detectable gain", "Scenarios"]
+    rows = []
+    for comparison in comparisons:
+        found, done = comparison.overall, len(comparison.scenarios)
+        rows.append(
+            [
+                comparison.rival.title,
+                Bold(_shown(found)) if found.conclusive else _shown(found),
+                f"{found.detectable:.2f}" if found.informative else "–",
+                str(done) if done == comparison.planned else f"{done} of {comparison.planned}",
+            ]
+        )
+    return Table(header, rows, CAPTION)
+
+
+def _scenario_table(comparisons: Sequence[Comparison]) -> Table:
+    names = place_names(place for comparison in comparisons for place in comparison.scenarios)
+    rows = [
+        [name, *(_shown(c.scenarios[place]) if place in c.scenarios else "–" for c in comparisons)]
+        for place, name in names.items()
+    ]
+    table = Table(["Scenario", *(c.rival.title for c in comparisons)], rows, CAPTION)
+    return table.transposed("Against") if len(rows) < len(comparisons) else table
+
+
+def _shown(found: Interval) -> str:
+    """The difference with its interval or, where that cannot inform, with what it would take."""
+    if found.informative:
+        detail = f"{signed(found.low)} to {signed(found.high)}"
+    elif found.seeds_needed:
+        detail = f"needs {found.seeds_needed} seeds"
+    else:
+        detail = f"needs more test images, or over {MOST_SEEDS} seeds"
+    return f"{signed(found.difference)} ({detail})"

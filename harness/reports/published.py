@@ -1,0 +1,33 @@
+"""PromptStyler's published accuracy, as a table row beside ours where the protocols match."""
+
+from collections.abc import Sequence
+from statistics import fmean
+
+from harness.paper import promptstyler
+from harness.schema.manifest import Cell
+
+TITLE = f"{promptstyler.METHOD} (published)"
+LEGEND = (
+    f"{TITLE} is the figure in arXiv 2307.15199, for the same images and backbone. It was not run "
+    "here, and is not ranked."
+)
+
+
+def published_rows(columns: Sequence[Sequence[Cell]]) -> list[list[str]]:
+    """The row, if any column has a published figure. Each column is the cells that it averages."""
+    figures = [_figure(cells) for cells in columns]
+    if all(figure is None for figure in figures):
+        return []
+    return [[TITLE, *("–" if figure is None else f"{figure:.1f}" for figure in figures)]]
+
+
+def _figure(cells: Sequence[Cell]) -> float | None:
+    places = list({(c.dataset, c.backbone, c.scenario): c for c in cells}.values())
+    tables = [promptstyler.published(cell.dataset, cell.paper_backbone) for cell in places]
+    pairs = list(zip(places, tables, strict=True))
+    if not all(c.standard_data and c.whole_target and c.target in table for c, table in pairs):
+        return None
+    one_table = all(table == tables[0] for table in tables)
+    if one_table and sorted([promptstyler.MEAN, *(c.target for c in places)]) == sorted(tables[0]):
+        return tables[0][promptstyler.MEAN]  # as printed, from unrounded figures
+    return fmean(table[cell.target] for cell, table in pairs)

@@ -1,0 +1,71 @@
+"""How long each method trained, and warnings where it seems to have been stopped too early."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from harness.ledger import Result
+from harness.reports.blocks import Block, Heading, Paragraph, Table
+from harness.reports.summary import Row, rows_of
+from harness.trials.standing import Standing
+from landa.convergence import FALLING_FAST, PHASES, Phase, late_share, still_falling, too_few_steps
+
+LEGEND = (
+    "The optimiser steps of one fit, from the fewest to the most over scenarios. The late fall is "
+    "the share of the loss's whole fall that came in the last fifth of training, in the scenario "
+    f"where that is largest. Above {FALLING_FAST:.0%}, the loss was still falling fast."
+)
+
+
+def training_warnings(standings: Sequence[Standing]) -> Iterator[str]:
+    for row in _rows(standings):
+        fits = _fits(row)
+        for phase in PHASES:
+            start, advice = f"{row.title} may be undertrained: {phase.title}", phase.remedy
+            short = [seeds[0].diagnostics for seeds in fits]
+            if steps := [own[phase.steps] for own in short if too_few_steps(phase, own)]:
+                yield f"{start} took only {_span(steps)} steps{_share(steps, fits)}. {advice}"
+            curves = [{phase.loss: _mean_curve(seeds, phase)} for seeds in fits]
+            if falling := [own for own in curves if still_falling(phase, own)]:
+                yield f"{start} ended with the loss still falling fast{_share(falling, fits)}."
+
+
+def training_table(standings: Sequence[Standing]) -> Iterator[Block]:
+    lines = []
+    for row in _rows(standings):
+        line = []
+        for phase in PHASES:
+            fits = [seeds for seeds in _fits(row) if phase.steps in seeds[0].diagnostics]
+            if fits:
+                late = max(late_share(_mean_curve(seeds, phase)) for seeds in fits)
+                line += [_span([s[0].diagnostics[phase.steps] for s in fits]), f"{late:z.1%}"]
+            else:
+                line += ["–", "–"]
+        if set(line) != {"–"}:
+            lines.append([row.title, *line])
+    if lines:
+        header = ["Method", "Steps", "Late fall", "The probe's steps", "Its late fall"]
+        yield from (Heading(2, "Training"), Paragraph(LEGEND), Table(header, lines, LEGEND))
+
+
+def _rows(standings: Sequence[Standing]) -> list[Row]:
+    return rows_of([standing for standing in standings if standing.cell.keeps_model])
+
+
+def _fits(row: Row) -> list[list[Result]]:
+    """The refits of each of the row's finished cells."""
+    return [list(own.values()) for s in row.standings if (own := s.refits(row.setting))]
+
+
+def _mean_curve(seeds: Sequence[Result], phase: Phase) -> list[float]:
+    """The mean over seeds, as far as all of them go: a user's method may stop early."""
+    curves = (refit.curves.get(phase.loss, ()) for refit in seeds)
+    return [float(np.mean(losses)) for losses in zip(*curves, strict=False)]
+
+
+def _span(steps: Sequence[float]) -> str:
+    return " to ".join(dict.fromkeys(f"{count:,.0f}" for count in (min(steps), max(steps))))
+
+
+def _share(some: Sequence[object], every: Sequence[object]) -> str:
+    return f" in {len(some)} of {len(every)} scenarios" if len(some) < len(every) else ""
