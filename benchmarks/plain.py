@@ -15,6 +15,7 @@ from torch.utils.data import DataLoader, TensorDataset
 from landa import Lads, Landa, Method, Task, ZeroShotAdapted
 from landa.methods.lads import CLASS_PROMPT
 from landa.probe import Probing
+from landa.training import choose_batch
 
 Predict = Callable[[Tensor], Tensor]
 
@@ -131,6 +132,7 @@ def probe(method: Probing, task: Task, views: Sequence[tuple[float, Tensor]], y:
         drops = (method.probe_milestones, method.probe_decay)
         schedule = torch.optim.lr_scheduler.MultiStepLR(optimiser, *drops)
         data = TensorDataset(y, *(x for _, x in views))
+        batch_size = choose_batch(method.probe_batch_size, len(y), method.probe_epoch_steps)
         for _ in range(method.probe_epochs):
             for labels, *batches in DataLoader(data, batch_size, shuffle=True):
                 optimiser.zero_grad()

@@ -19,7 +19,7 @@ from landa import Landa, Task
 from landa.matmul import inner
 
 SOURCES, BATCH, CLASSES = 3, 256, 65
-METHOD = Landa(epochs=4)
+METHOD = Landa(epochs=4, batch_size=BATCH)
 STEPS = 12 * METHOD.epochs
 ROUNDS = 5
 

@@ -30,6 +30,7 @@ from harness.variants import build_method
 from landa import Source, Target, Task
 
 TARGETS = ("art", "product")
+PARAMS = {"epochs": 10, "batch_size": 256, "probe_batch_size": 256}
 
 
 def _trial(config: dict[str, Any], cell: Cell, blocks: dict[str, Block]) -> dict[str, float]:
@@ -107,7 +108,7 @@ def baseline(standings: Sequence[Standing], blocks: dict[str, Block], folder: Pa
 
 def main() -> None:
     scenarios = [{"sources": [d for d in OFFICE_HOME if d != t], "target": t} for t in TARGETS]
-    keys = {"scenarios": scenarios, "trials": 8, "seeds": [0], "params": {"epochs": 10}}
+    keys = {"scenarios": scenarios, "trials": 8, "seeds": [0], "params": PARAMS}
     cells, blocks = lay_out(World(OFFICE_HOME, 65), **keys)
     with scratch() as folder, Cluster() as cluster:
         cluster.nodes()

@@ -30,7 +30,13 @@ def build() -> Schema:
     # What a short form stands for.
     for name in ("Dataset", "Parquet", "Backbone", "Generated"):
         parts[name] = {"anyOf": [TEXT, parts[name]]}
-    lists = [(keys, "backbones"), (keys, "seeds"), (keys, "main_comparisons"), (scenario, "sources"), (scenario, "backbones")]
+    lists = [
+        (keys, "backbones"),
+        (keys, "seeds"),
+        (keys, "main_comparisons"),
+        (scenario, "sources"),
+        (scenario, "backbones"),
+    ]
     for owner, key in [*lists, (keys, "scenarios")]:
         forms = owner[key].get("anyOf", [owner[key]])
         owner[key] = {"anyOf": [*forms, forms[0]["items"]]}

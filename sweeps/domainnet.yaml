@@ -14,6 +14,7 @@ methods:
   gda: {}
   lads: {}
   landa: {}
+main_comparisons: [linear_probe, lads]
 controls: true
 trials: 20
 seeds: [0, 1, 2]

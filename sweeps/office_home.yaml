@@ -23,6 +23,7 @@ methods:
   linear_probe: {}
   lads: {}
   landa: {}
+main_comparisons: [linear_probe, lads]
 controls: true
 trials: 20
 seeds: [0, 1, 2]

@@ -17,6 +17,7 @@ methods:
   # These two see the target's images. A tenth of STEM's published steps is 30 epochs or more here.
   stem: {params: {steps: 2000}}
   m3sda: {params: {steps: 2000}}
+main_comparisons: [linear_probe, lads]
 controls: true
 trials: 20
 seeds: [0, 1, 2]

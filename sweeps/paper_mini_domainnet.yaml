@@ -31,6 +31,7 @@ methods:
   Diffusion+CLIP: {method: generated_probe, generated: {generator: diffusion}}
   lads: {}
   landa: {}
+main_comparisons: [linear_probe, lads]
 controls: true
 trials: 20
 seeds: [0, 1, 2]

@@ -15,6 +15,7 @@ methods:
   linear_probe: {}
   lads: {}
   landa: {}
+main_comparisons: [linear_probe, lads]
 controls: true
 trials: 6
 seeds: [0, 1, 2]

@@ -69,7 +69,8 @@ def document(
     if pictures:
         yield from (Heading(2, "Figures"), *pictures)
     yield from (Heading(2, "Data and protocol"), Bullets([*manifest.data, *_protocol(manifest)]))
-    yield from (*gains_by_scenario(gains), *closing)
+    yield from gains_by_scenario(gains)
+    yield from closing
 
 
 def _figures(

@@ -35,8 +35,16 @@ class Paired:
 @dataclass(frozen=True)
 class SeedVariance:
     variance: float
-    freedom: float  # its degrees of freedom, by Satterthwaite
+    streams: float  # their effective number: 1 if one of them has all the variance
     overlap: float  # from seeds that flip unrelated images: `image_variance` has that too
+
+    def freedom(self, seeds: int) -> float:
+        """The degrees of freedom with that many seeds.
+
+        Satterthwaite's are (seeds − 1) · streams, which covers too little when a few seeds hide
+        that one stream varies most. The exponent gives one stream's at two seeds, and tends to 1.
+        """
+        return (seeds - 1) * self.streams ** (1 - 2 / seeds) if seeds > 1 else 1.0
 
 
 @dataclass(frozen=True)
@@ -72,12 +80,10 @@ def interval(scenarios: Sequence[Paired], comparisons: int = 1) -> Interval:
     """For the mean over `scenarios`. That many `comparisons` hold together, by Bonferroni."""
     seeds = seed_variance(scenarios)
     images = max(image_variance(scenarios) - seeds.overlap, 0.0)
-
     count = min(len(scenario.seeds) for scenario in scenarios)
 
     def quantile(chance: float, with_seeds: int = count) -> float:
-        variance = seeds.variance * count / with_seeds
-        freedom = seeds.freedom * max(with_seeds - 1, 1) / max(count - 1, 1)
+        variance, freedom = seeds.variance * count / with_seeds, seeds.freedom(with_seeds)
         # A few seeds give a poor estimate of their own variance, which Student's t allows for.
         parts = (ndtri(chance) ** 2 * images, stdtrit(freedom, chance) ** 2 * variance)
         return 100 * math.sqrt(sum(parts))
@@ -118,13 +124,13 @@ def seed_variance(scenarios: Sequence[Paired]) -> SeedVariance:
         tables = streams[scenario.stream, scenario.seeds]
         share = scenario.outcomes / len(scenarios)
         tables[scenario.test_set] = tables.get(scenario.test_set, 0) + share
-    variance = overlap = doubt = 0.0
+    variance = overlap = squares = 0.0
     for tables in streams.values():
         by_seed = np.sum([table.mean(axis=1) for table in tables.values()], axis=0)
         own = by_seed.var(ddof=1) / len(by_seed)
-        variance, doubt = variance + own, doubt + own**2 / (len(by_seed) - 1)
+        variance, squares = variance + own, squares + own**2
         overlap += sum(_interaction(table) / table.size for table in tables.values())
-    return SeedVariance(variance, variance**2 / doubt if doubt else 1.0, overlap)
+    return SeedVariance(variance, variance**2 / squares if squares else 1.0, overlap)
 
 
 def _interaction(table: NDArray[np.float64]) -> float:
