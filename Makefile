@@ -5,7 +5,7 @@ BIN = $(VENV)/bin
 PYTEST = $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4
 INSTALLED = $(VENV)/installed-$(EXTRAS)
 
-.PHONY: install quickstart test test-faults test-wheel lint
+.PHONY: install quickstart test test-clip test-faults test-wheel lint
 
 install: $(INSTALLED)
 
@@ -18,7 +18,10 @@ quickstart: install
 	$(BIN)/python -m harness.sweep sweeps/quickstart.yaml
 
 test: install
-	$(PYTEST) --dist loadfile -m "not faults"
+	$(PYTEST) --dist loadfile -m "not faults and not clip"
+
+test-clip: install
+	$(BIN)/python -m pytest -m clip tests/test_real_clip.py
 
 test-faults: install
 	$(PYTEST) --dist worksteal -m faults

@@ -75,10 +75,13 @@ def run_here(path, cluster, *assignments):
         schedule.deliver(job, work(job))
     standings = list(schedule.standings.values())
     write_report(manifest, standings, workdir)
+    tables = (workdir.report(sweep.name) / "tables.md").read_text()
     return SimpleNamespace(
         cells={standing.cell.label: standing for standing in standings},
         models={s.cell.label: workdir.model(sweep.name, s.cell.slug) for s in standings},
-        tables=(workdir.report(sweep.name) / "tables.md").read_text(),
+        tables=tables,
+        # The command that the report gives for using its recommended model.
+        use=next((line.strip() for line in tables.splitlines() if line.startswith("    ")), None),
         report=workdir.report(sweep.name),
         left_over=exporter.left_over(standings),
         schedule=schedule,

@@ -92,6 +92,12 @@ def test_stems_discriminator(sources, draw):
     )
 
 
+def test_stems_generator_is_paid_for_the_discriminators_mistakes(sources, draw):
+    d = expit(logits := draw(sources + 1, BATCH, 1))
+    expected = (-np.log(1 - d[:-1]).mean() - np.log(d[-1]).mean()) / 2
+    assert expected == ours(stem.confusion_loss, logits)
+
+
 @pytest.mark.parametrize("order", [1, 2])
 def test_m3sdas_moment_distance(sources, draw, order):
     *own, target = ((z := draw(sources + 1, BATCH, 5)) ** order).mean(axis=1)
@@ -109,11 +115,15 @@ def with_target(world, sizes=(100, 100, 100)):
     [
         (
             Stem(steps=3, alpha=0.7, mimic=0.4, beta=0.3, gamma=0.2),
+            {"experts": 1, "domain": 0.7, "mimic": 0.4, "clustering": 0.3, "confusion": 0.2},
+        ),
+        (
+            Stem(steps=3, alpha=0.7, mimic=0.4, beta=0.3, gamma=0.2, adversary="minimax"),
             {"experts": 1, "domain": 0.7, "mimic": 0.4, "clustering": 0.3, "discriminator": -0.2},
         ),
         (M3sda(steps=3, lam=0.3), {"experts": 1, "first_moment": 0.3, "second_moment": 0.3}),
     ],
-    ids=["stem", "m3sda"],
+    ids=["stem", "stem as printed", "m3sda"],
 )
 def test_the_loss_is_the_weighted_sum_of_its_terms(method, weights):
     fit = method.fit(with_target(World()), 0)
@@ -182,8 +192,8 @@ def test_gda_leaves_a_class_without_images_to_its_text():
 def test_wise_ft_lies_between_zero_shot_and_the_probe():
     task = World(noise=4).task()
     probe, found = (
-        LinearProbe(probe_lr=0.01).fit(task, 3),
-        WiseFt(probe_lr=0.01, mix=0.25).fit(task, 3),
+        LinearProbe(probe_lr=0.01, probe_scale=100).fit(task, 3),
+        WiseFt(probe_lr=0.01, probe_scale=100, mix=0.25).fit(task, 3),
     )
     assert not torch.allclose(probe.weight, 100 * task.class_text, atol=0.1)
     torch.testing.assert_close(found.weight, 75 * task.class_text + probe.weight / 4)

@@ -11,6 +11,7 @@ from harness.labels import unpack
 from harness.ledger import Ledger
 from harness.reports import analyses
 from harness.reports.blocks import Table
+from harness.reports.comparisons import all_gains
 from harness.reports.results import results_csv
 from harness.reports.verdict import verdict
 from harness.storage import Workdir
@@ -47,7 +48,9 @@ def test_the_oracle_peeks_at_the_targets_training_part_and_changes_nothing_hones
     peeking, standings, _, blocks = run(methods=methods, trials=4, selection="oracle")
     *same, oracle = standings
     assert results_csv(same) == results_csv(honest)
-    assert verdict(peeking, standings) == verdict(manifest, honest)
+    said = verdict(honest, all_gains(manifest, honest))
+    assert len(said) == 3
+    assert verdict(standings, all_gains(peeking, standings)) == said
     assert {line.split(",")[5] for line in results_csv([oracle]).splitlines()[1:]} == {"oracle"}
 
     assert all(set(trial.accuracy) == {"outlined"} for trial in oracle.search)

@@ -50,7 +50,7 @@ def test_your_own_data(here, digits, cluster, capsys):
     starting, [file], using = commands("your-data.md")
     assert init.main([*starting, "--backbone=tiny-digits"]) == 0
     quick = ("trials=2", "seeds=[0]", "figures=false", f"params={json.dumps(SHORT['params'])}")
-    *_, model, _ = shlex.split(run_here(here / file, cluster, *quick).tables.splitlines()[-1])
+    *_, model, _ = shlex.split(run_here(here / file, cluster, *quick).use)
     capsys.readouterr()
     assert predict.main([model if word == "MODEL" else word for word in using]) == 0
     printed = pd.read_csv(io.StringIO(capsys.readouterr().out), dtype=str)
@@ -137,7 +137,8 @@ def test_the_methods_page_names_every_parameter():
 def test_the_schema_is_current_and_takes_every_sweep_but_not_a_misspelt_one():
     schema = json.loads(write_schema.PATH.read_bytes())
     assert schema == write_schema.build(), "run python -m scripts.write_schema"
-    texts = [path.read_text(encoding="utf-8") for path in ROOT.glob("sweeps/*.yaml")]
+    paths = [*ROOT.glob("sweeps/*.yaml"), *ROOT.glob("reports/*/sweep.yaml")]
+    texts = [path.read_text(encoding="utf-8") for path in paths]
     texts += [text for page in PAGES for text in blocks(page, "yaml") if text.startswith("name")]
     validator = jsonschema.Draft202012Validator(schema)
     for text in texts:

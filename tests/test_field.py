@@ -30,14 +30,17 @@ def field(tmp_path_factory, cluster):
     return run_here(path, cluster)
 
 
-def test_methods_that_see_the_target_are_set_apart_and_the_others_join_the_verdict(field):
+def test_methods_that_see_the_target_are_set_apart_and_the_others_join_the_gains(field):
     table = field.tables.partition("#### Accuracy on each target\n\n")[2].partition("\n\n")[0]
     rows = [line.split("|")[1].strip() for line in table.splitlines()[2:]]
     divider = "**With unlabelled target images**"
     assert rows == ["CLIP ZS(E)", "WiSE-FT", "GDA", "LanDA", divider, "STEM ‡", "M3SDA ‡"]
     assert all("**" in side for side in table.split(divider))  # each has its own best
-    verdict = field.tables.partition("## Verdict")[2].partition("##")[0]
-    assert all(name in verdict for name in ("CLIP ZS(E)", "WiSE-FT", "GDA", "‡ marks"))
+    opening, _, rest = field.tables.partition("## Verdict")
+    assert opening.index("| LanDA, tuned") < opening.index(divider) < opening.index("‡ marks")
+    assert rest.startswith("\n\nOf the methods that see no target image, ")
+    gains = rest.partition("## Gains\n")[2].partition("\n## ")[0]
+    assert all(f"| {name} " in gains for name in ("CLIP ZS(E)", "WiSE-FT", "GDA", "STEM ‡"))
 
 
 def test_a_curve_is_refits_of_the_defaults_with_one_parameter_moved(field):

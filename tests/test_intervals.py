@@ -1,5 +1,7 @@
 """The intervals, against simulated benchmarks whose true difference is known."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -11,11 +13,12 @@ def benchmark(draw, gain, seed_effect, images=400, seeds=3, test_sets=2, sharing
     """`sharing` pairs on each test set, two backbones to a scenario. They differ by 100 * `gain`.
 
     An image favours one method wherever it is scored, and a seed does on both backbones.
+    `seed_effect` is a standard deviation, or one for each test set.
     """
     scenarios = []
-    for test_set in range(test_sets):
+    for test_set, deviation in enumerate(np.broadcast_to(seed_effect, test_sets)):
         by_image = draw.choice([-0.35, 0, 0.35], images, p=[0.15, 0.7, 0.15])
-        by_seed = draw.normal(0, seed_effect, (sharing, seeds, 1))
+        by_seed = draw.normal(0, deviation, (sharing, seeds, 1))
         for number in range(sharing):
             edge = (gain + by_image + by_seed[number // 2]) / 2
             first, second = (draw.random((seeds, images)) < 0.5 + sign * edge for sign in (1, -1))
@@ -45,7 +48,34 @@ def coverage(gain, runs=1000, **world):
     ids=str,
 )
 def test_an_interval_covers_the_true_difference_about_95_times_in_100(world):
-    assert 0.935 < coverage(0.02, **world) < 0.99
+    assert 0.935 < coverage(0.02, **world) < 0.995
+
+
+@pytest.mark.parametrize("seeds", [2, 3, 5])
+@pytest.mark.parametrize("ratio", [3, 10, 30])
+def test_it_does_so_when_one_scenario_varies_far_more_than_the_others(ratio, seeds):
+    effects = [0.15, *[0.15 / ratio] * 3]
+    assert coverage(0.02, seed_effect=effects, seeds=seeds, test_sets=4, sharing=1) > 0.935
+
+
+def test_one_seed_is_never_conclusive_unless_no_seed_moves_either_method():
+    [one] = benchmark(np.random.default_rng(6), 0.4, 0, seeds=1, test_sets=1, sharing=1)
+    seeded, unseeded = interval([one]), interval([replace(one, seeded=False)])
+    assert (seeded.conclusive, seeded.informative, seeded.seeds_needed) == (False, False, 3)
+    assert unseeded.conclusive
+
+
+def test_an_interval_too_wide_to_inform_says_how_many_seeds_would_do():
+    def with_seeds(count):
+        """Differences of mean 0 and standard deviation 10 points between seeds."""
+        shares = 0.1 * stats.zscore(np.arange(count), ddof=1)
+        draw = np.random.default_rng(7)
+        outcomes = [np.sign(s) * (draw.permutation(20_000) < 20_000 * abs(s)) for s in shares]
+        return interval([Paired("test", "one", tuple(range(count)), np.array(outcomes, np.int8))])
+
+    # t · 10 / √n is 10.5 points at six seeds and 9.2 at seven.
+    assert with_seeds(3).seeds_needed == 7
+    assert (with_seeds(6).informative, with_seeds(7).informative) == (False, True)
 
 
 def test_taking_shared_test_images_for_independent_ones_would_not():

@@ -38,6 +38,9 @@ OTHER_VALUES = {
     "weighting": "inverse",
     "prediction": "raw",
     "head": "text",
+    "probe_batch_size": 64,
+    "adversary": "minimax",
+    "discriminator": "hidden",
 }
 
 
@@ -47,6 +50,7 @@ OTHER_VALUES = {
         LinearProbe(),
         LinearProbe(probe="converged"),
         LinearProbe(probe="random"),
+        LinearProbe(probe_batch_size=32),
         Lads(epochs=3, batch_size=16, lr_milestones=(2,)),
         Landa(epochs=3, batch_size=16, lr_milestones=(2,)),
         Landa(epochs=3, batch_size=16, lr_milestones=(2,), head="text", gamma=0.0),
@@ -59,7 +63,7 @@ OTHER_VALUES = {
 )
 def test_a_parameter_moves_the_fit_unless_it_is_declared_idle(method):
     world = World(noise=4)
-    task = world.task((150, 140))
+    task = world.task((151, 140))  # so that the classes differ in size
     task = replace(
         task,
         sources=(
@@ -149,7 +153,7 @@ def test_the_converged_probe_is_scikit_learns(l2):
 def test_the_text_probe_starts_at_zero_shot():
     task = World().task()
     weight = LinearProbe(probe_lr=1e-12).fit(task, 0).weight
-    assert torch.allclose(weight, 100 * task.class_text, atol=1e-6)
+    assert torch.allclose(weight, LinearProbe.probe_scale * task.class_text, atol=1e-6)
 
 
 @pytest.mark.parametrize("kind", [Lads, Landa])

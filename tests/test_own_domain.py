@@ -51,21 +51,24 @@ def test_a_target_without_images_has_source_columns_and_says_why_od_is_empty(bli
     _, done = blind
     assert "no labelled images of outlined" in done.tables.partition("## ")[0]
     assert "No prompt names the folders outlnied" in done.tables
-    row = next(line for line in done.tables.splitlines() if line.startswith("| LanDA "))
+    lines = done.tables.partition("(ID)")[2].splitlines()
+    row = next(line for line in lines if line.startswith("| LanDA "))
     *inside, outside, ext = (text.strip() for text in row.split("|")[2:-1])
     assert (len(inside), outside, ext) == (3, "–", "–")
     assert all("±" in score for score in inside)
     assert set(pd.read_csv(done.report / "results.csv").domain) == set(SOURCES)
 
 
-def test_it_ends_in_the_best_held_out_score_and_a_command_that_works(
+def test_it_opens_with_the_best_held_out_score_and_a_command_that_works(
     blind, digits, capsys, monkeypatch
 ):
     folder, done = blind
     scores = {label: done.cells[label].winner.score for label in METHODS}
     best = max(scores, key=scores.get)
     assert done.cells["zero_shot_generic"].winner.accuracy.keys() == set(SOURCES)
-    *_, advice, command = filter(None, done.tables.splitlines())
+    opening = done.tables.split("\n## ")[1]
+    assert opening.startswith("Which model to use")
+    *_, advice, command = filter(None, opening.splitlines())
     assert f"Use {done.cells[best].cell.title} on" in advice
     assert ("Nothing beat zero-shot" in advice) == best.startswith("zero_shot")
     monkeypatch.chdir(folder)
@@ -305,7 +308,7 @@ def test_precomputed_embeddings_are_a_data_set(tmp_path, capsys, digits):
 
     spare = {"a_paths": np.array(["1.jpg"] * 60)}
     blind = run_here(on_embeddings(tmp_path, ["target_y"], spare), cluster=None)
-    assert blind.tables.strip().endswith(".predict(embeddings)")
+    assert blind.use.endswith(".predict(embeddings)")
     texts = ("class_text", "a_text", "b_text", "target_text", "target_x", "target_y")
     textless = run_here(on_embeddings(tmp_path, texts, methods=["linear_probe"]), cluster=None)
     assert textless.cells["linear_probe"].tuned[0].accuracy["a"] > 90

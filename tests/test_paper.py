@@ -1,5 +1,8 @@
 """The shipped sweeps against the paper's tables, and our figures beside the published ones."""
 
+from types import SimpleNamespace
+
+import numpy as np
 import pytest
 from invented import as_cell, standing_of
 from sweeping import embed, plan, prepare, write_sweep
@@ -9,6 +12,7 @@ from harness.embeddings import zero_shot_check
 from harness.images import catalog
 from harness.reports.blocks import Bold, Heading, Table
 from harness.reports.paper_tables import panel_of, paper_tables
+from harness.reports.summary import summary_table
 from harness.schema.sweep_file import Dataset
 from harness.storage import Workdir
 
@@ -148,3 +152,35 @@ def test_the_known_figures_are_those_of_the_whole_set_and_the_papers_model():
     assert zero_shot_check.known_figure(mini, None, mini.prompts) is None
     narrowed = office.model_copy(update={"classes": ["Bed", "TV"]})
     assert zero_shot_check.known_figure(narrowed, "RN50", office.prompts) is None
+
+
+@pytest.mark.parametrize(("sketch", "passed"), [(797, True), (786, False)])
+def test_on_pacs_each_domains_zero_shot_is_held_to_its_published_figure(sketch, passed):
+    pacs = catalog.complete(Dataset(name="pacs"))
+    known = zero_shot_check.known_figure(pacs, "RN50", pacs.prompts)
+    right = {"art_painting": 889, "cartoon": 944, "photo": 993, "sketch": sketch}  # of 1,000
+    embedded = SimpleNamespace(
+        images=SimpleNamespace(spec=pacs),
+        text_block=lambda template: {"x": np.eye(2)},
+        image_block=lambda d, parts: {"x": np.eye(2)[[1] * 1000], "y": np.arange(1000) < right[d]},
+    )
+    found, sentence = zero_shot_check.check(known, embedded, "RN50")
+    assert found == passed
+    assert f"99.30 against 99.3, {sketch / 10:.2f} against 79.8." in sentence
+
+
+@pytest.mark.parametrize(
+    ("change", "standard", "shown"),
+    [
+        ("trials=1", True, ["93.7", "94.7", "99.4", "84.9", "93.2"]),
+        ("backbones=[RN50, tiny-digits]", True, ["93.2", "–", "–"]),
+        ("trials=1", False, None),
+        ("whole_target=false", True, None),
+        ("backbones=RN50/cc12m", True, None),
+    ],
+)
+def test_promptstylers_figures_stand_only_beside_its_own_setting(change, standard, shown):
+    cells = plan("pacs", "backbones=RN50", "whole_target=true", "methods=[gda]", change)
+    standings = [standing_of(as_cell(cell, standard), lambda *_: 50) for cell in cells]
+    rows = {title: figures for title, *figures in summary_table(standings).rows}
+    assert rows.get("PromptStyler (published)") == shown

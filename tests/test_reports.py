@@ -3,8 +3,10 @@
 import csv
 import io
 import random
+import re
 import shutil
 import subprocess
+from operator import attrgetter
 
 import pytest
 from invented import invent
@@ -12,13 +14,15 @@ from markdown_it import MarkdownIt
 from PIL import Image
 from sweeping import plan, write_sweep
 
+from harness.errors import InputError
 from harness.reports import write_report
 from harness.reports.blocks import Bold, Bullets, Heading, Note, Paragraph, Table
-from harness.reports.comparisons import against_rivals
-from harness.reports.figures.gains import gains
+from harness.reports.comparisons import all_gains
+from harness.reports.figures.gains import by_scenario
 from harness.reports.latex import to_latex
 from harness.reports.markdown import to_markdown
 from harness.reports.results import results_csv
+from harness.reports.summary import summary_table
 from harness.reports.tables import overview_table, scenario_table
 from harness.reports.verdict import verdict
 from harness.storage import Workdir
@@ -51,25 +55,42 @@ def plans(tmp_path):
     return plans
 
 
-def test_the_verdict_names_wins_losses_and_what_is_inconclusive(plans):
-    [said] = verdict(*invent(plans(), level))
-    assert said.startswith(
-        "Published settings. In points of accuracy on the target, averaged over 2 "
-        "scenario-backbone pairs, LanDA is better than CLIP ZS(G) (+10.00), and is worse than "
-        "CLIP LP (−10.00). Against LADS (+0.10) the result is inconclusive. The smallest gain "
+def said(manifest, standings):
+    return verdict(standings, all_gains(manifest, standings))
+
+
+def written(report, folder):
+    write_report(*report, Workdir(folder))
+    return (folder / "reports/invented/tables.md").read_text()
+
+
+def test_the_verdict_names_the_best_then_wins_and_losses_then_what_it_could_miss(plans):
+    assert said(*invent(plans(), level)) == [
+        "CLIP LP has the highest mean accuracy (90.00).",
+        "LanDA is ahead of CLIP ZS(G) (+10.00), behind CLIP LP (−10.00), and not shown to differ "
+        "from LADS (+0.10).",
         # (2.394 + 0.842) standard errors, each √((0.1 · 0.9 / 1000 + 1e-6) / 2), for three rivals.
-        "that could have been detected is 2.18 against CLIP ZS(G), "
-    )
-    assert said.endswith(
-        "The true prompt, over an unrelated one, is worth −15.00 to LanDA: a real loss. "
-        "Domain alignment (α) is worth +20.00 to LanDA: a real gain."
-    )
+        "This run may miss a difference of under 2.2 points.",
+    ]
+
+
+def test_main_comparisons_are_corrected_among_themselves_alone(plans):
+    manifest, standings = invent(plans(), level)
+    declared = manifest.model_copy(update={"main_comparisons": ("linear_probe",)})
+    [main], others = attrgetter("main", "others")(all_gains(declared, standings)["default"])
+    assert [c.rival.title for c in others] == ["CLIP ZS(G)", "LADS"]
+    assert main.overall.margin == pytest.approx(196 * ((0.09 / 1000 + 1e-6) / 2) ** 0.5, rel=1e-3)
+    assert said(declared, standings)[-1].endswith("a difference from CLIP LP of under 1.9 points.")
+
+
+def test_a_misspelt_main_comparison_is_refused(plans):
+    with pytest.raises(InputError, match="main_comparisons: lad is not in methods; did you mean"):
+        plans(main_comparisons=["lad"])
 
 
 def test_the_gains_over_many_rivals_are_drawn_in_rows(plans):
     def size(*rivals):
-        _, standings = invent(plans(methods=["landa", *rivals]), lambda *_: 80)
-        [drawn] = gains(standings, "landa")
+        [drawn] = by_scenario(all_gains(*invent(plans(methods=["landa", *rivals]), lambda *_: 80)))
         return Image.open(io.BytesIO(drawn.png)).size
 
     three = ("zero_shot_generic", "linear_probe", "lads")
@@ -79,25 +100,76 @@ def test_the_gains_over_many_rivals_are_drawn_in_rows(plans):
 
 
 def test_any_method_can_be_the_one_compared(plans):
-    [said] = verdict(*invent(plans(controls=False), level, compare="linear_probe"))
-    assert "CLIP LP is better than CLIP ZS(G) (+20.00), LADS (+10.10) and LanDA (+10.00)." in said
-    assert verdict(*invent(plans(methods=["lads"]), level, compare="lads")) == []
+    _, differences, _ = said(*invent(plans(controls=False), level, compare="linear_probe"))
+    assert (
+        differences == "CLIP LP is ahead of CLIP ZS(G) (+20.00), LADS (+10.10) and LanDA (+10.00)."
+    )
+    assert said(*invent(plans(methods=["lads"]), level, compare="lads")) == []
 
 
-def test_the_verdict_says_what_it_lacks(plans):
-    assert "With one seed" in verdict(*invent(plans(seeds=[0]), level))[0]
+def test_with_one_seed_no_difference_is_real_and_no_interval_is_printed(plans, tmp_path):
+    text = written(invent(plans(seeds=[0]), level), tmp_path)
+    assert "LanDA is not shown to differ from any other method. With one seed," in text
+    assert "−10.00 (needs 3 seeds)" in text
+    assert "a real" not in text
+    assert not re.search(r"\d to [+−]\d", text)
 
+
+def test_erratic_seeds_give_the_number_of_seeds_in_place_of_an_interval(plans, tmp_path):
     def erratic(cell, seed, domain):
         return level(cell, seed, domain) + (30 * seed - 15) * (cell.label == "landa")
 
-    [said] = verdict(*invent(plans(), erratic))
-    assert "LanDA is not shown to differ from another method" in said
-    assert said.endswith("run more of them.")
+    text = written(invent(plans(), erratic), tmp_path)
+    assert re.search(r"The seeds vary too much to resolve these differences: run \d+ seeds", text)
+    assert not re.search(r"\d to [+−]\d", text)
 
 
-def test_a_rival_without_results_is_named(plans):
-    [said] = verdict(*invent(plans(), lambda c, *at: None if c.label == "lads" else level(c, *at)))
-    assert "There is no comparison with LADS: refits have failed or are missing" in said
+def test_the_controls_get_a_sentence_each(plans, tmp_path):
+    assert (
+        "The true prompt, over an unrelated one, is worth −15.00 to LanDA: a real loss. "
+        "Domain alignment (α) is worth +20.00 to LanDA: a real gain."
+    ) in written(invent(plans(), level), tmp_path)
+
+
+def test_a_rival_without_results_is_named(plans, tmp_path):
+    report = invent(plans(), lambda c, *at: None if c.label == "lads" else level(c, *at))
+    text = written(report, tmp_path)
+    assert "There is no comparison with LADS: refits have failed or are missing" in text
+
+
+def test_the_opening_table_is_by_target_or_with_several_backbones_by_those(plans):
+    table = summary_table(invent(plans(), level)[1])
+    assert table.header == ["Method", "→ outlined", "→ coloured", "Mean"]
+    assert [row[0] for row in table.rows] == ["CLIP ZS(G)", "CLIP LP", "LADS", "LanDA"]
+    assert [row[0] for row in table.rows if isinstance(row[-1], Bold)] == ["CLIP LP"]
+
+    cells = plans(backbones=["RN50", "ViT-B/16"])
+    table = summary_table(invent(cells, lambda c, *at: level(c, *at) + len(c.backbone))[1])
+    assert table.header == ["Method", "RN50", "ViT-B/16", "Mean"]
+    assert table.rows[0] == ["CLIP ZS(G)", "74.00", "78.00", "76.00"]
+
+
+def test_abbreviations_are_explained_where_they_first_appear(plans, tmp_path):
+    text = written(invent(plans(), level), tmp_path)
+    assert text.index("CLIP LP: a linear probe") < text.index("## Verdict")
+    for short, long in {"ID": "in-domain", "OD": "out-of-domain", "EXT": "extended domain"}.items():
+        assert re.search(rf"\b{short}\b", text).start() == text.index(f"{short} ({long})")
+
+
+def test_changed_parameters_are_not_called_published(plans, tmp_path):
+    assert "## Published settings" in written(invent(plans(), level), tmp_path)
+    assert "Published" not in written(invent(plans(params={"epochs": 2}), level), tmp_path)
+
+
+def test_each_table_is_also_a_fragment_and_only_stale_fragments_are_deleted(plans, tmp_path):
+    folder = tmp_path / "reports/invented/tables"
+    written(invent(plans(), level), tmp_path)
+    (folder / "mine.tex").write_text("% Mine.")
+    text = written(invent(plans(scenarios=SCENARIOS[:1]), level), tmp_path)
+    assert (folder / "mine.tex").exists()
+    fragments = [path.read_text() for path in folder.iterdir() if path.name != "mine.tex"]
+    labels = {re.search(r"\\caption.*\n\\label\{(.*)\}", one)[1] for one in fragments}
+    assert len(labels) == len(fragments) == text.count("\n| ----")
 
 
 def test_scenarios_with_other_seeds_still_have_a_mean(plans):
@@ -112,8 +184,8 @@ def test_scenarios_with_other_seeds_still_have_a_mean(plans):
 
 def test_scenarios_with_one_target_are_no_more_evidence_than_one_of_them(plans):
     def margin(scenarios):
-        _, standings = invent(plans(scenarios=scenarios), level)
-        return against_rivals(standings, "landa", "default").made[0].overall.margin
+        gains = all_gains(*invent(plans(scenarios=scenarios), level))
+        return gains["default"].rivals[0].overall.margin
 
     again = {"sources": ["printed"], "target": "outlined"}
     assert margin([SCENARIOS[0], again]) == pytest.approx(margin(SCENARIOS[:1]))
@@ -143,12 +215,13 @@ def test_an_unfinished_sweep_is_reported_with_its_gaps_marked(plans, tmp_path):
     text = (tmp_path / "reports/invented/tables.md").read_text()
     order = [
         "> Read me.",
+        "missing",
         "## Verdict",
-        "+0.10, on 1 of those",
+        "Of the finished methods",
+        "gains.png",
         "provisional",
         "lads: not finished",
         "1 of 2",
-        "gains.png",
     ]
     assert [text.index(words) for words in order] == sorted(map(text.index, order))
 
@@ -182,17 +255,24 @@ def test_latex_spells_out_what_it_would_obey():
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
-def test_a_report_with_awkward_names_compiles(plans, tmp_path):
+def test_a_report_with_awkward_names_compiles_and_so_do_its_fragments(plans, tmp_path):
     methods = {AWKWARD: {"method": "landa"}, "[x]": {"method": "lads"}}
     cells = plans(methods=methods, figures=True)
     report = invent(cells, lambda *_: 50, compare=AWKWARD, notes=(AWKWARD + "\x07",))
     write_report(*report, Workdir(tmp_path))
-    done = subprocess.run(
-        ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "tables.tex"],
-        cwd=tmp_path / "reports/invented",
-        capture_output=True,
+    folder = tmp_path / "reports/invented"
+    inputs = "".join(rf"\input{{tables/{path.stem}}}" for path in folder.glob("tables/*.tex"))
+    (folder / "paper.tex").write_text(
+        r"\documentclass{article}\usepackage{booktabs,graphicx,lmodern}\usepackage[T1]{fontenc}"
+        rf"\begin{{document}}{inputs}\includegraphics{{figures/gains.pdf}}\end{{document}}"
     )
-    assert done.returncode == 0, done.stdout[-1500:]
+    for name in ("tables.tex", "paper.tex"):
+        done = subprocess.run(
+            ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", name],
+            cwd=folder,
+            capture_output=True,
+        )
+        assert done.returncode == 0, done.stdout[-1500:]
 
 
 def test_names_stay_text_in_the_csv(plans):

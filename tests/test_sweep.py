@@ -49,12 +49,13 @@ def test_the_terminal_shows_progress_and_results_and_the_log_gets_the_chatter(fi
     for text in (
         "Embedding digits",
         "36/36",
-        "Tuned settings: accuracy",
+        "Accuracy on the target (%): digits, tiny-digits",
         "LanDA",
         "tables.md",
         "mlflow ui",
     ):
         assert text in shown
+    assert shown.strip().splitlines()[-1].split()[:2] == ["LanDA,", "tuned"]  # the table's last row
     log = (workdir / "runs/quickstart/sweep.log").read_text()
     assert "Started a local Ray instance" in log
     assert "Ray instance" not in shown
@@ -74,12 +75,17 @@ def test_the_report_is_whole_and_says_it_is_a_demonstration(finished):
     tables = (folder / "tables.md").read_text()
     assert (
         tables.index("demonstration")
+        < tables.index("## Accuracy on the target")
         < tables.index("## Verdict")
-        < tables.index("\n## Published settings")
+        < tables.index("## Recommended model")
+        < tables.index("gains.png")
+        < tables.index("\n## Default settings with the sweep file's changes")
         < tables.index("\n## Tuned settings")
+        < tables.index("\n## Gains by scenario")
     )
-    pictures = {"gains", "tsne-1", "nearest-1", "search", "parameters"}
-    assert {path.stem for path in (folder / "figures").iterdir()} == pictures
+    pictures = {"gains", "gains-by-scenario", "tsne-1", "nearest-1", "search", "parameters"}
+    files = {f"{stem}.{suffix}" for stem in pictures for suffix in ("png", "pdf")}
+    assert {path.name for path in (folder / "figures").iterdir()} == files
     for name in ("tables.md", "tables.tex"):
         assert all(f"figures/{stem}.png" in (folder / name).read_text() for stem in pictures)
     assert len(yaml.safe_load((folder / "winners.yaml").read_text())) == 2 * 3
@@ -164,7 +170,7 @@ def test_the_report_command_can_give_the_verdict_on_another_method(finished, tmp
     shutil.copytree(finished[0] / "runs", tmp_path / "runs")
     arguments = [*QUICK, "--workdir", str(tmp_path), "--set=compare=lads"]
     assert report.main(arguments) == 0
-    assert "LADS minus each other method" in (tmp_path / "reports/quickstart/tables.md").read_text()
+    assert "LADS minus its main rivals" in (tmp_path / "reports/quickstart/tables.md").read_text()
     assert "as it last ran" not in capsys.readouterr().out
     assert report.main([*arguments, "--set=trials=50"]) == 0
     assert "as it last ran" in capsys.readouterr().out
