@@ -1,0 +1,31 @@
+# yaml-language-server: $schema=../../sweeps/sweep.schema.json
+name: domainnet_sample
+note: >-
+  This is ten classes of two domains of DomainNet. Each scenario has one source, so LanDA's
+  transport term and source weights play no part.
+dataset:
+  name: domainnet
+  root: ../../data/domainnet_sample
+  classes: [backpack, book, car, pizza, sandwich, snake, sock, tiger, tree, watermelon]
+  lists:
+    train: "../../data/domainnet_sample/{domain}_train.txt"
+    test: "../../data/domainnet_sample/{domain}_test.txt"
+scenarios:
+  - {sources: [real], target: sketch}
+  - {sources: [sketch], target: real}
+backbones: [RN50]
+methods:
+  zero_shot_generic: {}
+  zero_shot_adapted: {}
+  zero_shot_ensemble: {}
+  linear_probe: {}
+  wise_ft: {}
+  gda: {}
+  lads: {}
+  landa: {}
+  stem: {params: {steps: 2000}}
+  m3sda: {params: {steps: 2000}}
+main_comparisons: [linear_probe, lads]
+precision: float32
+trials: 1
+seeds: [0, 1, 2]

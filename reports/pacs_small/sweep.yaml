@@ -1,0 +1,26 @@
+# yaml-language-server: $schema=../../sweeps/sweep.schema.json
+name: pacs_small
+note: The methods train on every 25th image of each source, which leaves 67 to 158 images a source.
+dataset:
+  name: pacs
+  root: ../../data/pacs
+  lists:
+    train: "../../data/pacs_small/{domain}_train.txt"
+    test: "../../data/pacs_small/{domain}_test.txt"
+whole_target: true
+backbones: [RN50]
+methods:
+  zero_shot_generic: {}
+  zero_shot_adapted: {}
+  zero_shot_ensemble: {}
+  linear_probe: {}
+  wise_ft: {}
+  gda: {}
+  lads: {}
+  landa: {}
+  # LADS's published batch of 256 makes an epoch one step here.
+  "LADS, automatic batch": {method: lads, params: {batch_size: auto}}
+main_comparisons: [linear_probe, lads]
+precision: float32
+trials: 1
+seeds: [0, 1, 2]

@@ -1,0 +1,21 @@
+# yaml-language-server: $schema=../../sweeps/sweep.schema.json
+name: pacs_subset_vit_l14
+note: >-
+  This is a subset of PACS, with at most 150 images of each class in each domain, so its figures
+  cannot be compared with published ones.
+dataset: {name: pacs, root: ../../data/pacs_subset}
+whole_target: true
+backbones: [ViT-L/14]
+methods:
+  zero_shot_generic: {}
+  zero_shot_adapted: {}
+  zero_shot_ensemble: {}
+  linear_probe: {}
+  wise_ft: {}
+  gda: {}
+  lads: {}
+  landa: {}
+main_comparisons: [linear_probe, lads]
+precision: float32
+trials: 1
+seeds: [0, 1, 2]

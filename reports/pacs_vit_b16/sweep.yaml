@@ -1,0 +1,18 @@
+# yaml-language-server: $schema=../../sweeps/sweep.schema.json
+name: pacs_vit_b16
+dataset: {name: pacs, root: ../../data/pacs}
+whole_target: true
+backbones: [ViT-B/16]
+methods:
+  zero_shot_generic: {}
+  zero_shot_adapted: {}
+  zero_shot_ensemble: {}
+  linear_probe: {}
+  wise_ft: {}
+  gda: {}
+  lads: {}
+  landa: {}
+main_comparisons: [linear_probe, lads]
+precision: float32
+trials: 1
+seeds: [0, 1, 2, 3, 4]
