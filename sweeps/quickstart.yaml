@@ -16,6 +16,5 @@ methods:
   lads: {}
   landa: {}
 main_comparisons: [linear_probe, lads]
-controls: true
-trials: 6
+trials: 4
 seeds: [0, 1, 2]

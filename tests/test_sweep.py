@@ -19,8 +19,9 @@ from harness.ledger import Ledger
 from harness.reports.results import results_csv
 from harness.sweep import main
 
-# The shipped quickstart, with shorter fits.
-QUICK = ["quickstart", f"--set=params={json.dumps(SHORT['params'])}", "--set=seeds=[0, 1]"]
+# The shipped quickstart, with shorter fits, the controls, and enough trials to reach Optuna's TPE.
+CHANGES = {"params": SHORT["params"], "seeds": [0, 1], "controls": True, "trials": 6}
+QUICK = ["quickstart", *(f"--set={key}={json.dumps(value)}" for key, value in CHANGES.items())]
 CELL = "handwritten+printed+coloured → outlined | tiny-digits | landa"
 
 
