@@ -63,7 +63,8 @@ class Features(Dense):
     ) -> Tensor:
         """From (..., batch, d) to (..., batch, hidden). Each domain's batch is normalised apart.
 
-        With `track`, the running statistics move towards the mean of those of the domains.
+        With `track`, the running statistics move towards those of the last domain, the target.
+        Prediction then normalises the target's images as training did.
         """
         if self.gain is None:
             return leaky_relu(super().forward(x, precision), self.leak)
@@ -73,7 +74,7 @@ class Features(Dense):
         variance = z.square().mean(dim=-2, keepdim=True)
         if track:
             for running, seen in ((self.mean, mean), (self.variance, variance)):
-                running.lerp_(seen.detach().flatten(0, -2).mean(dim=0), NORM_MOMENTUM)
+                running.lerp_(seen.detach().flatten(0, -2)[-1], NORM_MOMENTUM)
         scale = self.gain * (variance + NORM_EPSILON).rsqrt()
         return leaky_relu(torch.addcmul(self.bias, z, scale), self.leak)
 

@@ -150,11 +150,15 @@ def planted(method, task_of, lean=0.9):
     ids=["stem", "m3sda"],
 )
 def test_on_a_planted_shift_the_targets_images_beat_the_probe(method, off):
-    # A shift this large is not undone by the dense layer alone: only by the terms that adapt.
-    adapted = planted(method, with_target, lean=2)
     probes = (LinearProbe(probe=kind) for kind in ("text", "converged"))
-    assert adapted > max(planted(probe, World.task, lean=2) for probe in probes) + 50
-    assert adapted > planted(replace(method, **off), with_target, lean=2) + 20
+    probe = max(planted(probe, World.task, lean=2) for probe in probes)
+    assert planted(method, with_target, lean=2) > probe + 50
+
+    # Without batch normalisation, a shift this large is undone only by the terms that adapt.
+    plain = replace(method, batch_norm=False, averaging=0)
+    adapted = planted(plain, with_target, lean=2)
+    assert adapted > probe + 50
+    assert adapted > planted(replace(plain, **off), with_target, lean=2) + 20
 
 
 def test_on_a_planted_shift_generated_images_help_only_in_the_targets_style():

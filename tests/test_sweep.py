@@ -217,7 +217,7 @@ def test_bad_input_gives_status_2_and_writes_nothing(tmp_path, capsys):
 
 def test_a_dry_run_lists_the_cells_and_writes_nothing(tmp_path, capsys):
     assert main(["quickstart", "--dry-run", "--workdir", str(tmp_path)]) == 0
-    assert "14 cells, 36 search trials, 84 refits" in capsys.readouterr().out
+    assert "10 cells, 24 search trials, 60 refits" in capsys.readouterr().out
     assert not any(tmp_path.iterdir())
 
 

@@ -250,7 +250,7 @@ def test_an_include_runs_several_files_as_one(tmp_path):
 @pytest.mark.parametrize(
     ("name", "cells"),
     [
-        ("quickstart", 2 * 7),
+        ("quickstart", 2 * 5),
         ("pacs", 4 * 3 * 12),
         ("office_home_standard", 4 * 3 * 10),
         ("domainnet", 6 * 3 * 10),

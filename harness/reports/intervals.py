@@ -93,7 +93,7 @@ def interval(scenarios: Sequence[Paired], comparisons: int = 1) -> Interval:
         difference=100 * float(np.mean([scenario.outcomes.mean() for scenario in scenarios])),
         margin=quantile(tail),
         detectable=quantile(tail) + quantile(POWER),
-        wants_seeds=quantile(tail) ** 2 > 2 * (100 * ndtri(tail)) ** 2 * images,
+        wants_seeds=bool(quantile(tail) ** 2 > 2 * (100 * ndtri(tail)) ** 2 * images),
         one_seed=any(scenario.seeded and len(scenario.seeds) == 1 for scenario in scenarios),
     )
     if found.informative:
