@@ -56,15 +56,19 @@ class Features(Dense):
         self.leak = leak
         # With batch normalisation, `bias` is the shift that follows it.
         self.gain = nn.Parameter(torch.ones_like(self.bias)) if batch_norm else None
-        self.mean, self.variance = torch.zeros_like(self.bias), torch.ones_like(self.bias)
+        # The running statistics, (domains, hidden) once a batch has been seen.
+        self.mean, self.variance = (
+            torch.zeros_like(self.bias)[None],
+            torch.ones_like(self.bias)[None],
+        )
+        self.batches = 0
 
     def forward(
         self, x: Tensor, precision: torch.dtype = torch.float32, track: bool = True
     ) -> Tensor:
         """From (..., batch, d) to (..., batch, hidden). Each domain's batch is normalised apart.
 
-        With `track`, the running statistics move towards those of the last domain, the target.
-        Prediction then normalises the target's images as training did.
+        With `track`, each domain's running statistics move towards those of its batch.
         """
         if self.gain is None:
             return leaky_relu(super().forward(x, precision), self.leak)
@@ -73,18 +77,20 @@ class Features(Dense):
         z = z - mean
         variance = z.square().mean(dim=-2, keepdim=True)
         if track:
-            for running, seen in ((self.mean, mean), (self.variance, variance)):
-                running.lerp_(seen.detach().flatten(0, -2)[-1], NORM_MOMENTUM)
+            self.batches += 1
+            share = max(NORM_MOMENTUM, 1 / self.batches)  # so that the start has no weight
+            self.mean = self.mean.lerp(mean.detach().flatten(0, -2), share)
+            self.variance = self.variance.lerp(variance.detach().flatten(0, -2), share)
         scale = self.gain * (variance + NORM_EPSILON).rsqrt()
         return leaky_relu(torch.addcmul(self.bias, z, scale), self.leak)
 
-    def frozen(self, rows: slice = slice(None)) -> Linear:
-        """The affine map before the ReLU, with the running statistics folded in."""
+    def frozen(self, rows: slice = slice(None), domain: int = -1) -> Linear:
+        """The affine map before the ReLU, with one domain's running statistics folded in."""
         dense = super().frozen(rows)
         if self.gain is None:
             return dense
-        scale = (self.gain.detach() * (self.variance + NORM_EPSILON).rsqrt())[rows]
-        return Linear(scale[:, None] * dense.weight, dense.bias - scale * self.mean[rows])
+        scale = (self.gain.detach() * (self.variance[domain] + NORM_EPSILON).rsqrt())[rows]
+        return Linear(scale[:, None] * dense.weight, dense.bias - scale * self.mean[domain, rows])
 
 
 class MovingAverage:
@@ -161,7 +167,8 @@ class Aligning(Method):
 
     def features(self, task: Task, generator: torch.Generator) -> Features:
         d = task.sources[0].x.shape[1]
-        return Features(d, self.hidden, generator, self.batch_norm, self.leak)
+        batch_norm = self.batch_norm and self.batch_size > 1  # one image has no variance
+        return Features(d, self.hidden, generator, batch_norm, self.leak)
 
     def adam(self, *layers: nn.Module) -> torch.optim.Adam:
         weights = [weight for layer in layers for weight in layer.parameters()]
@@ -195,7 +202,11 @@ class Aligning(Method):
         weights = [weight for layer in layers for weight in layer.parameters()]
         average = MovingAverage(weights, self.averaging)
 
-        leak = getattr(layers[0], "leak", 0.0)  # a plain Dense is followed by a plain ReLU
+        def on_embeddings(dense: Linear) -> Hidden:
+            weight = scale * dense.weight
+            leak = getattr(layers[0], "leak", 0.0)  # a plain Dense is followed by a plain ReLU
+            return Hidden(weight, dense.bias - weight @ centre, head(), leak)
+
         optimiser, history, snapshots = self.adam(*layers), [], {}
         marks = sorted({self.steps * part // SNAPSHOTS for part in range(SNAPSHOTS + 1)})
         for first, last in pairwise(marks):
@@ -209,13 +220,17 @@ class Aligning(Method):
                 values.append(torch.stack(list(terms.values())).detach())
             history.append(torch.stack(values).mean(dim=0))
             with average.applied():
-                dense = layers[0].frozen()
-                weight = scale * dense.weight
-                snapshots[last] = Hidden(weight, dense.bias - weight @ centre, head(), leak)
+                snapshots[last] = on_embeddings(layers[0].frozen())
         if not history[-1].isfinite().all():
             raise FloatingPointError("the fit diverged: its loss is not finite")
+        sources = {}
+        if isinstance(shared := layers[0], Features) and shared.gain is not None:
+            with average.applied():
+                for k, source in enumerate(task.sources):
+                    sources[source.name] = on_embeddings(shared.frozen(domain=k))
         return replace(
             snapshots[self.steps],
+            sources=sources,
             curves=dict(zip(terms, torch.stack(history).T.tolist(), strict=True)),
             diagnostics={"parameters": sum(w.numel() for w in weights), "steps": self.steps},
             snapshots=snapshots,

@@ -32,7 +32,7 @@ class Classifier(ABC):
         return probabilities.argmax(dim=-1)
 
     def for_domain(self, name: str) -> "Classifier":
-        """The classifier for images of the named domain. Only adapted zero-shot has several."""
+        """The classifier for images of the named domain. Most methods have one for all."""
         return self
 
 
@@ -69,10 +69,15 @@ class Hidden(Classifier):
     bias: Tensor  # (hidden,)
     head: Classifier
     leak: float = 0.0  # the ReLU's slope below zero
+    # By source, where its images are normalised otherwise than the target's.
+    sources: Mapping[str, Classifier] = field(default_factory=dict)
 
     def predict_proba(self, x: Tensor) -> Tensor:
         hidden = torch.addmm(self.bias, x, self.weight.T)
         return self.head.predict_proba(leaky_relu_(hidden, self.leak))
+
+    def for_domain(self, name: str) -> Classifier:
+        return self.sources.get(name, self)
 
 
 def nearest_text(text: Tensor) -> Linear:

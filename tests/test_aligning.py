@@ -6,7 +6,7 @@ import pytest
 import torch
 from torch.nn.functional import leaky_relu
 
-from landa.aligning import NORM_MOMENTUM, Features, MovingAverage, batch_rows
+from landa.aligning import Features, MovingAverage, batch_rows
 
 
 @pytest.fixture
@@ -26,17 +26,17 @@ def test_each_domains_batch_is_normalised_as_torch_would(generator):
     torch.testing.assert_close(layer(x), leaky_relu(torch.stack(expected), 0.1))
 
 
-def test_the_frozen_layer_treats_the_target_as_the_trained_one_does(generator):
+def test_the_frozen_layer_treats_each_domain_as_the_trained_one_does(generator):
     layer = Features(6, 4, generator, batch_norm=True, leak=0.1)
     x = 3 * torch.randn(3, 50, 6, generator=generator) + 2 * torch.arange(3)[:, None, None]
     start = layer.frozen().weight
     layer(x, track=False)
     assert torch.equal(layer.frozen().weight, start)
-    for _ in range(round(12 / NORM_MOMENTUM)):
-        trained = layer(x)
-    frozen = layer.frozen()
-    found = leaky_relu(x[-1] @ frozen.weight.T + frozen.bias, 0.1)
-    torch.testing.assert_close(found, trained[-1], atol=1e-3, rtol=0)
+    for domain, trained in enumerate(layer(x)):
+        frozen = layer.frozen(domain=domain)
+        found = leaky_relu(x[domain] @ frozen.weight.T + frozen.bias, 0.1)
+        torch.testing.assert_close(found, trained, atol=1e-4, rtol=0)
+    assert torch.equal(layer.frozen().bias, frozen.bias)  # the target is the last domain
 
 
 @pytest.mark.parametrize("decay", [0, 0.5, 0.998])

@@ -161,6 +161,14 @@ def test_on_a_planted_shift_the_targets_images_beat_the_probe(method, off):
     assert adapted > planted(replace(plain, **off), with_target, lean=2) + 20
 
 
+@pytest.mark.parametrize("batch_size", [1, 60])
+def test_the_sources_are_classified_well_however_far_the_target_is(batch_size):
+    task = with_target(World(lean=2))
+    fit = M3sda(steps=300, lr=1e-3, hidden=64, lam=0, batch_size=batch_size).fit(task, 0)
+    for source in task.sources:
+        assert accuracy(fit.for_domain(source.name), source.x, source.y) > 80
+
+
 def test_on_a_planted_shift_generated_images_help_only_in_the_targets_style():
     def restyled(style):
         return lambda world: replace(world.task(), generated=world.images(style, 30))

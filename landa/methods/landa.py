@@ -54,6 +54,7 @@ class Landa(Augmenting, Probing):
     weighting: Weighting = "paper"  # of the sources in Eq. 9
     prediction: Literal["aggregated", "raw"] = "aggregated"  # through Eq. 9, or not
     head: Literal["probe", "text"] = "probe"  # text: no Stage 2, as in rows A to C of Table 3
+    probe_scale: Positive = 30.0
 
     def idle(self) -> set[str]:
         unused = super().idle()

@@ -16,7 +16,7 @@ class WiseFt(Probing):
     """The weights part of the way from the zero-shot head to a probe trained from it."""
 
     title = "WiSE-FT"
-    description = "the average of the zero-shot and the fine-tuned classifier"
+    description = "a blend of the zero-shot and the fine-tuned classifier"
     version = 2
     reads_prompts = False
     space: ClassVar[Space] = {
