@@ -16,7 +16,7 @@ def _run(arguments: argparse.Namespace) -> bool:
     # Imported here, so that --help does not wait for torch.
     from harness import terminal
     from harness.ledger import Ledger
-    from harness.plan import all_cells, plan_sweep
+    from harness.plan import all_cells, main_comparisons, plan_sweep
     from harness.reports import write_report
     from harness.schema.loading import load_sweep
     from harness.schema.manifest import Manifest
@@ -33,9 +33,11 @@ def _run(arguments: argparse.Namespace) -> bool:
         standings = [read_standing(cell, ledger) for cell in manifest.cells]
         write_report(manifest, standings, workdir)
         terminal.say(f"Tables  {workdir.report(name) / 'tables.md'}")
-        if not manifest.ran(all_cells(parts)):
+        if not manifest.ran(all_cells(parts)) or manifest.main_comparisons != main_comparisons(
+            parts
+        ):
             terminal.warn(
-                f"This is {name} as it last ran, which is not what the file and --set now say. "
+                f"This is {name} as it last ran. The file, --set or landa's methods differ now. "
                 "Only `compare` can be changed without running the sweep."
             )
         terminal.show_results(manifest, standings, workdir)

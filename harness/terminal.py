@@ -18,7 +18,7 @@ from harness.reports.blocks import Block, Bold, Command, Heading, Paragraph, Tab
 from harness.reports.comparisons import all_gains
 from harness.reports.decision import decisions, recommendations
 from harness.reports.document import describe_gaps
-from harness.reports.summary import summary_heading, summary_table
+from harness.reports.summary import summary_heading, summary_legend, summary_table
 from harness.reports.tables import SETTING_TITLES
 from harness.reports.training import training_warnings
 from harness.reports.verdict import verdict, verdict_caveats
@@ -189,4 +189,4 @@ def show_results(manifest: Manifest, standings: Sequence[Standing], workdir: Wor
     show(recommendations(manifest, standings, workdir))
     show(decisions(manifest, standings, workdir))
     if opening := summary_table(standings):
-        show([summary_heading(standings), opening])
+        show([summary_heading(standings), summary_legend(standings, opening), opening])

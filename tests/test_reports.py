@@ -6,10 +6,11 @@ import random
 import re
 import shutil
 import subprocess
+from dataclasses import replace
 from operator import attrgetter
 
 import pytest
-from invented import invent
+from invented import invent, standing_of
 from markdown_it import MarkdownIt
 from PIL import Image
 from sweeping import plan, write_sweep
@@ -18,6 +19,7 @@ from harness.errors import InputError
 from harness.reports import write_report
 from harness.reports.blocks import Bold, Bullets, Heading, Note, Paragraph, Table
 from harness.reports.comparisons import all_gains
+from harness.reports.decision import recommendations
 from harness.reports.figures.gains import by_scenario
 from harness.reports.latex import to_latex
 from harness.reports.markdown import to_markdown
@@ -83,6 +85,34 @@ def test_main_comparisons_are_corrected_among_themselves_alone(plans):
     assert said(declared, standings)[-1].endswith("a difference from CLIP LP of under 1.9 points.")
 
 
+def test_the_verdict_says_which_methods_and_cases_it_is_about(plans):
+    methods = ["zero_shot_generic", "linear_probe", "lads", "landa", "stem"]
+    report = invent(plans(methods=methods, controls=False), lambda c, *_: 80 + 15 * c.sees_target)
+    assert said(*report)[1].endswith("from any other method that sees no target image.")
+
+    cells = [c for c in plans(controls=False) if (c.label, c.target) != ("lads", "coloured")]
+    best, differences, _ = said(*invent(cells, level))
+    assert best.startswith("Of the methods that have every result, CLIP LP has")
+    assert differences.endswith("LADS (+0.10 in 1 of 2 cases).")
+
+
+def test_the_recommendation_says_when_an_untuned_method_beat_every_saved_model(plans, tmp_path):
+    manifest, standings = invent(plans(controls=False), level)
+    assert "Untuned," not in written((manifest, standings), tmp_path)
+
+    def with_tuned(standing):
+        """Tuning has brought the probe, the best method, down to 50."""
+        cell = standing.cell.model_copy(update={"settings": ("default", "tuned")})
+        scores = (lambda *_: 50) if cell.label == "linear_probe" else level
+        tuned = [replace(e, stage="tuned") for e in standing_of(standing.cell, scores).default]
+        return replace(standing, cell=cell, tuned=tuple(tuned))
+
+    blocks = recommendations(manifest, list(map(with_tuned, standings)), Workdir(tmp_path))
+    text = to_markdown(blocks)
+    assert "Use LanDA" in text
+    assert "Untuned, CLIP LP on tiny-digits scored higher still." in text
+
+
 def test_a_misspelt_main_comparison_is_refused(plans):
     with pytest.raises(InputError, match="main_comparisons: lad is not in methods; did you mean"):
         plans(main_comparisons=["lad"])
@@ -120,7 +150,7 @@ def test_erratic_seeds_give_the_number_of_seeds_in_place_of_an_interval(plans, t
         return level(cell, seed, domain) + (30 * seed - 15) * (cell.label == "landa")
 
     text = written(invent(plans(), erratic), tmp_path)
-    assert re.search(r"The seeds vary too much to resolve these differences: run \d+ seeds", text)
+    assert re.search(r"The seeds vary so much that it would take \d+ of them", text)
     assert not re.search(r"\d to [+−]\d", text)
 
 
@@ -217,7 +247,7 @@ def test_an_unfinished_sweep_is_reported_with_its_gaps_marked(plans, tmp_path):
         "> Read me.",
         "missing",
         "## Verdict",
-        "Of the finished methods",
+        "Of the methods that have every result",
         "gains.png",
         "provisional",
         "lads: not finished",

@@ -124,6 +124,14 @@ def test_the_winner_is_the_best_trial_and_is_what_gets_refitted(run):
     assert all(isinstance(trial.changed["epochs"], int) for trial in standing.search[1:])
 
 
+def test_a_range_of_batch_sizes_is_searched_though_the_default_is_automatic(run):
+    search = {name: {"low": 16, "high": 256} for name in ("batch_size", "probe_batch_size")}
+    sweep = {"methods": {"landa": {"search": search}}, "trials": 7}
+    [standing] = run(sweep=sweep, work=scoring(lambda _: 50)).standings.values()
+    assert standing.finished
+    assert all(16 <= trial.changed["batch_size"] <= 256 for trial in standing.search[1:])
+
+
 def test_a_parameter_that_is_switched_off_is_not_sampled(run):
     [trials] = searches(
         run(sweep={"methods": ["linear_probe"], "trials": 20}, work=scoring(lambda p: 50))

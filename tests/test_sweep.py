@@ -51,7 +51,7 @@ def test_the_terminal_shows_progress_and_results_and_the_log_gets_the_chatter(fi
         "Embedding digits",
         "36/36",
         "Accuracy on the target (%): digits, tiny-digits",
-        "LanDA",
+        "zero-shot",  # in the table's legend
         "tables.md",
         "mlflow ui",
     ):
@@ -173,8 +173,9 @@ def test_the_report_command_can_give_the_verdict_on_another_method(finished, tmp
     assert report.main(arguments) == 0
     assert "LADS minus its main rivals" in (tmp_path / "reports/quickstart/tables.md").read_text()
     assert "as it last ran" not in capsys.readouterr().out
-    assert report.main([*arguments, "--set=trials=50"]) == 0
-    assert "as it last ran" in capsys.readouterr().out
+    for change in ("trials=50", "main_comparisons=[landa]"):
+        assert report.main([*arguments, f"--set={change}"]) == 0
+        assert "as it last ran" in capsys.readouterr().out
 
 
 def test_a_failed_cell_gives_status_1_and_tune_gives_what_one_process_gives(

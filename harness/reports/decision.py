@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 from harness.reports.blocks import Block, Bold, Command, Heading, Paragraph, Table
-from harness.reports.tables import group, mean_on_target, signed
+from harness.reports.tables import group, joined, mean_on_target, signed
 from harness.schema.manifest import Manifest
 from harness.schema.sweep_file import PRECOMPUTED
 from harness.storage import Workdir
@@ -55,7 +55,7 @@ def recommendations(
                 scored.append((score.mean or 0.0, one[0]))
         if len(scored) < 2 or not all(standing.finished for standing in own):
             continue
-        _, best = max(scored, key=lambda pair: (pair[0], _is_zero_shot(pair[1])))
+        top, best = max(scored, key=lambda pair: (pair[0], _is_zero_shot(pair[1])))
         tuned = ", tuned," if best.cell.space else ""
         others = " The other scenarios' models are beside it." * (len(scenarios) > 1)
         yield Heading(2, "Recommended model" + f" for {dataset}" * (len(by_dataset) > 1))
@@ -65,6 +65,19 @@ def recommendations(
             f"{best.cell.scenario}.{others}"
         )
         yield _use(best, manifest, workdir)
+        if untuned := [title for title, mean in _untuned_means(own) if mean > top]:
+            yield Paragraph(
+                f"Untuned, {joined(untuned)} scored higher still. A search saves only its winner: "
+                "run the sweep with trials set to 1 to save the untuned models."
+            )
+
+
+def _untuned_means(standings: Sequence[Standing]) -> Iterator[tuple[str, float]]:
+    """The mean accuracy on its defaults of each method that ran in every scenario."""
+    scenarios = {s.cell.scenario for s in standings}
+    for one in group(standings, lambda s: (s.cell.label, s.cell.backbone)).values():
+        if len(one) == len(scenarios) and (score := mean_on_target(one, "default")):
+            yield f"{one[0].cell.title} on {one[0].cell.backbone}", score.mean or 0.0
 
 
 def _advice(ranked: Sequence[Standing]) -> str:

@@ -97,7 +97,11 @@ def summary_heading(standings: Sequence[Standing]) -> Heading:
 def summary(standings: Sequence[Standing]) -> Iterator[Block]:
     if table := summary_table(standings):
         yield from (summary_heading(standings), table)
-        yield Paragraph(" ".join(_legend(shown_cells(standings), table)))
+        yield summary_legend(standings, table)
+
+
+def summary_legend(standings: Sequence[Standing], table: Table) -> Paragraph:
+    return Paragraph(" ".join(_legend(shown_cells(standings), table)))
 
 
 def _legend(shown: Sequence[Standing], table: Table) -> Iterator[str]:

@@ -68,4 +68,4 @@ def _span(steps: Sequence[float]) -> str:
 
 
 def _share(some: Sequence[object], every: Sequence[object]) -> str:
-    return f" in {len(some)} of {len(every)} scenarios" if len(some) < len(every) else ""
+    return f" in {len(some)} of {len(every)} cases" if len(some) < len(every) else ""

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from harness.reports.comparisons import Comparison, Gains
+from harness.reports.intervals import WIDEST
 from harness.reports.summary import rows_of, shown_cells
 from harness.reports.tables import joined, signed
 from harness.schema.manifest import Setting
@@ -31,9 +32,9 @@ def _best(standings: Sequence[Standing]) -> str | None:
         return None
     top = max(means.values())
     best = [f"“{title}”" if "," in title else title for title, m in means.items() if m == top]
-    among = "Of the finished methods, " if len(means) < len(rows) else ""
-    if any(s.cell.sees_target for s in shown):
-        among = f"Of the {'finished ' * bool(among)}methods that see no target image, "
+    limits = ["have every result"] if len(means) < len(rows) else []
+    limits += ["see no target image"] if any(s.cell.sees_target for s in shown) else []
+    among = f"Of the methods that {joined(limits)}, " if limits else ""
     verb = "has" if len(best) == 1 else "have"
     return f"{among}{joined(best)} {verb} the highest mean accuracy ({top:.2f})."
 
@@ -58,14 +59,20 @@ def _peers(gains: Gains) -> list[Comparison]:
 def _clause(gains: Gains) -> str:
     peers = _peers(gains)
 
+    def scope(comparison: Comparison) -> str:
+        most = max(c.planned for c in peers)
+        return f" in {comparison.planned} of {most} cases" if comparison.planned < most else ""
+
     def named(comparisons: Sequence[Comparison]) -> list[str]:
-        return [f"{c.rival.title} ({signed(c.overall.difference)})" for c in comparisons]
+        return [f"{c.rival.title} ({signed(c.overall.difference)}{scope(c)})" for c in comparisons]
 
     real = [c for c in peers if c.overall.conclusive]
     undecided = [c for c in peers if not c.overall.conclusive]
     # Of many inconclusive comparisons, only the main ones are named.
     listed = [c for c in undecided if len(undecided) <= 2 or any(c is m for m in gains.main)]
     rest = "the other methods" if real or listed else "any other method"
+    if len(peers) < len(gains.rivals):
+        rest += f" that {'see' if real or listed else 'sees'} no target image"
     parts = {
         "ahead of": named([c for c in real if c.overall.difference > 0]),
         "behind": named([c for c in real if c.overall.difference < 0]),
@@ -86,7 +93,12 @@ def _resolution(gains: Mapping[Setting, Gains]) -> str | None:
         )
     worst = max(judged, key=lambda c: c.overall.detectable)
     if seeds := max(c.overall.seeds_needed or 0 for c in judged):
-        return f"The seeds vary too much to resolve these differences: run {seeds} seeds or more."
+        return (
+            f"The seeds vary so much that it would take {seeds} of them to narrow every interval "
+            f"to ±{WIDEST:.0f} points."
+        )
+    if not all(c.overall.informative for c in judged):
+        return f"It would take more test images to narrow every interval to ±{WIDEST:.0f} points."
     main = list(dict.fromkeys(c.rival.title for own in gains.values() for c in own.main))
     against = f" from {joined(main, 'or')}" if main else ""
     remedy = ", which more seeds would lower" * worst.overall.wants_seeds

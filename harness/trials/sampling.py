@@ -67,4 +67,6 @@ def _distribution(values: Any) -> BaseDistribution:
 
 
 def _contains(values: Any, value: Any) -> bool:
-    return value in values if isinstance(values, list) else values["low"] <= value <= values["high"]
+    if isinstance(values, list):
+        return value in values
+    return value != "auto" and values["low"] <= value <= values["high"]
