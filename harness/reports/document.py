@@ -67,7 +67,8 @@ def document(
     yield from training_table(standings)
     yield from analyses.weights_and_bound(standings)
     if pictures:
-        yield from (Heading(2, "Figures"), *pictures)
+        yield Heading(2, "Figures")
+        yield from pictures
     yield from (Heading(2, "Data and protocol"), Bullets([*manifest.data, *_protocol(manifest)]))
     yield from gains_by_scenario(gains)
     yield from closing
