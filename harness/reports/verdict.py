@@ -69,7 +69,9 @@ def _clause(gains: Gains) -> str:
     real = [c for c in peers if c.overall.conclusive]
     undecided = [c for c in peers if not c.overall.conclusive]
     # Of many inconclusive comparisons, only the main ones are named.
-    listed = [c for c in undecided if len(undecided) <= 2 or any(c is m for m in gains.main)]
+    listed = [c for c in undecided if any(c is m for m in gains.main)]
+    if len(undecided) - len(listed) <= 2:
+        listed = undecided
     rest = "the other methods" if real or listed else "any other method"
     if len(peers) < len(gains.rivals):
         rest += f" that {'see' if real or listed else 'sees'} no target image"
