@@ -33,8 +33,8 @@ def weights():
 def zero_shot(tmp_path, cluster):
     def zero_shot(root, source, target, count, dataset):
         """With class names and with the target's prompt, on `count` images of each class."""
-        # Zero-shot learns nothing from its source, so one image of each class will do.
-        for domain, kept in ((source, 1), (target, count)):
+        # Zero-shot learns nothing from its source, so it gets the fewest images that can be split.
+        for domain, kept in ((source, 4), (target, count)):
             for folder in (root / domain).iterdir():
                 (copy := tmp_path / "images" / domain / folder.name).mkdir(parents=True)
                 for image in sorted(folder.iterdir())[:kept]:
