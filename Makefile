@@ -21,7 +21,7 @@ test: install
 	$(PYTEST) --dist loadfile -m "not faults and not clip"
 
 test-clip: install
-	$(BIN)/python -m pytest -m clip tests/test_real_clip.py
+	$(BIN)/python -m pytest -m clip tests/embeddings/test_real_clip.py
 
 test-faults: install
 	$(PYTEST) --dist worksteal -m faults

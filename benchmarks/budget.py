@@ -10,9 +10,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from benchmarks.synthetic import MINI_DOMAINNET, OFFICE_HOME
-from harness.plan import all_cells, plan_sweep
+from harness.pipeline.plan import make_plan
+from harness.schema.cell import CellPlan
 from harness.schema.loading import load_sweep
-from harness.schema.manifest import CellPlan
 from landa.training import choose_batch
 
 SIZES = {"office_home": OFFICE_HOME, "mini_domainnet": MINI_DOMAINNET}
@@ -27,7 +27,7 @@ def steps(cell: CellPlan, sources: Sequence[str]) -> float:
 
 def main() -> None:
     totals: Counter[str] = Counter()
-    for cell in all_cells(plan_sweep(load_sweep("paper"))):
+    for cell in make_plan(load_sweep("paper")).cells:
         if "epochs" in cell.defaults:
             refits = round(len(cell.seeds) * steps(cell, cell.sources))
             folds = ([s for s in cell.sources if s != held] for held in cell.sources)

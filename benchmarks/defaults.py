@@ -21,13 +21,13 @@ from typing import Any
 import torch
 
 from benchmarks.development import Fold, development_folds
-from harness.images.catalog import CATALOG
+from harness.data.catalog import CATALOG
 from landa import METHODS, Method, Task
-from landa.augmenters import Augmenters
 from landa.classifier import Curves
-from landa.convergence import PHASES, still_falling, too_few_steps
-from landa.probe import Probing
 from landa.training import Augmenting, Objective
+from landa.training.augmenters import Augmenters
+from landa.training.convergence import PHASES, still_falling, too_few_steps
+from landa.training.probe import Probing
 
 MARGIN = 0.5  # points of accuracy
 Params = dict[str, Any]

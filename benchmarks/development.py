@@ -10,11 +10,13 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from harness import pipeline
 from harness.cluster import Cluster
-from harness.plan import plan_sweep
+from harness.pipeline.display import Display
+from harness.pipeline.embedding import prepare
+from harness.pipeline.plan import make_plan
+from harness.pipeline.resources import find_resources
+from harness.schema.cell import Compute
 from harness.schema.loading import Sweep
-from harness.schema.manifest import Compute
 from harness.schema.sweep_file import SweepFile
 from landa import Source, Target, Task
 
@@ -47,14 +49,14 @@ def with_images(task: Task, count: int) -> Task:
 def _folds(dataset: dict[str, str], backbone: str) -> list[Fold]:
     # Of the built-in methods, LADS has the most texts embedded.
     keys = {"name": "development", "dataset": dataset, "backbones": backbone, "methods": "lads"}
-    parts = plan_sweep(Sweep("development", {Path(): SweepFile.model_validate(keys)}))
-    preparation = pipeline.prepare("development", parts)
+    plan = make_plan(Sweep("development", {Path(): SweepFile.model_validate(keys)}))
     with Cluster() as cluster:
         compute = Compute(device="cpu", precision="float32")
-        cells = preparation.embed(compute, cluster, lambda _: lambda done, total: None, print)
+        prepared = prepare(find_resources(plan, Display()), compute, cluster, Display())
+    cells = prepared.cells
 
     def read(block: str, array: str = "x") -> Tensor:
-        return torch.tensor(preparation.blocks[block][array])
+        return torch.tensor(prepared.blocks[block][array])
 
     train = {domain: block for cell in cells for domain, block in cell.inputs.train.items()}
     folds = []

@@ -8,16 +8,17 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.synthetic import World
-from harness import terminal
+from harness.cli.redirection import diverted
 from harness.cluster import Cluster
 from harness.cluster.hardware import resolve_compute
 from harness.embeddings.arrays import Block, add_block
-from harness.ledger import Ledger
-from harness.plan import all_cells, plan_sweep
+from harness.pipeline.plan import make_plan
+from harness.schema.cell import Cell, Inputs
 from harness.schema.loading import Sweep
-from harness.schema.manifest import Cell, Inputs, Manifest
+from harness.schema.manifest import Manifest
 from harness.schema.sweep_file import SweepFile
-from harness.storage import Workdir
+from harness.store.ledger import Ledger
+from harness.store.workdir import Workdir
 from harness.tracking.tracker import Tracker
 from harness.trials.schedule import Schedule
 from landa import METHODS
@@ -28,7 +29,7 @@ def lay_out(world: World, **keys: Any) -> tuple[list[Cell], dict[str, Block]]:
     prompts = {domain: f"{domain} {{}}" for domain in world.sizes}
     dataset = {"name": "synthetic", "root": ".", "prompts": prompts}
     given = {"name": "benchmark", "dataset": dataset, "backbones": "RN50", "figures": False}
-    plans = all_cells(plan_sweep(Sweep("benchmark", {Path(): SweepFile(**given | keys)})))
+    plans = make_plan(Sweep("benchmark", {Path(): SweepFile(**given | keys)})).cells
     blocks: dict[str, Block] = {}
 
     def images(domain: str, count: int) -> str:
@@ -55,7 +56,7 @@ def lay_out(world: World, **keys: Any) -> tuple[list[Cell], dict[str, Block]]:
 @contextmanager
 def scratch() -> Iterator[Path]:
     """A work directory, which also takes Ray's chatter."""
-    with tempfile.TemporaryDirectory() as folder, terminal.diverted(Path(folder, "log")):
+    with tempfile.TemporaryDirectory() as folder, diverted(Path(folder, "log")):
         yield Path(folder)
 
 
@@ -63,7 +64,7 @@ def run(
     cells: Sequence[Cell], build: Callable[[], Callable[[str], str]], cluster: Cluster, folder: Path
 ) -> tuple[Schedule, float]:
     """Also gives the time at which MLflow had everything."""
-    from harness.cluster.tuning import run_agenda
+    from harness.cluster.tuning import run_queue
 
     workdir = Workdir(folder)
     manifest = Manifest(
@@ -71,7 +72,7 @@ def run(
     )
     with Tracker(manifest, workdir) as tracker:
         schedule = Schedule(cells, Ledger(workdir.ledger), [tracker.show])
-        run_agenda(cluster, schedule, build, None)
-    if tracker.failure or any(s.failure or not s.finished for s in schedule.standings.values()):
+        run_queue(cluster, schedule, build, None)
+    if tracker.failure or any(s.failure or not s.finished for s in schedule.states.values()):
         raise RuntimeError(f"the sweep did not end well: {tracker.failure}")
     return schedule, time.time()

@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.synthetic import MINI_DOMAINNET, World
-from harness.ledger import Result
+from harness.store.ledger import Result
 from harness.trials.jobs import refit_job
 from harness.trials.worker import Worker
 

@@ -13,7 +13,7 @@ from functools import partial
 from benchmarks.harnessed import lay_out, run, scratch
 from benchmarks.synthetic import OFFICE_HOME, World
 from harness.cluster import Cluster
-from harness.ledger import Result
+from harness.store.ledger import Result
 from harness.trials.jobs import Job
 
 TRIALS = 20  # a cell
@@ -42,7 +42,7 @@ def measure(cluster: Cluster, studies: int, seconds: float) -> tuple[int, float,
     cells, _ = lay_out(world, scenarios=[scenario], methods=methods, trials=TRIALS, seeds=[0])
     with scratch() as folder:
         schedule, ended = run(cells, partial(pretend, seconds), cluster, folder)
-    results = {e.key: e.result for s in schedule.standings.values() for e in s.entries if e.result}
+    results = {e.key: e.result for s in schedule.states.values() for e in s.entries if e.result}
     first = min(result.started for result in results.values())
     last = max(result.started + result.seconds for result in results.values())
     room = (last - first) * sum(node.cpus for node in cluster.nodes())

@@ -23,11 +23,11 @@ from benchmarks.harnessed import lay_out, run, scratch
 from benchmarks.synthetic import OFFICE_HOME, World
 from harness.cluster import Cluster
 from harness.embeddings.arrays import Block
-from harness.schema.manifest import Cell
-from harness.trials.standing import Standing
+from harness.planning.variants import build_method
+from harness.schema.cell import Cell
+from harness.trials.progress import CellState
 from harness.trials.worker import Worker
-from harness.variants import build_method
-from landa import Source, Target, Task
+from landa import METHODS, Source, Target, Task
 
 TARGETS = ("art", "product")
 PARAMS = {"epochs": 10, "batch_size": 256, "probe_batch_size": 256}
@@ -39,7 +39,7 @@ def _trial(config: dict[str, Any], cell: Cell, blocks: dict[str, Block]) -> dict
     torch.manual_seed(0)
     config = dict(config.get("choice", config))
     refit, inputs = config.pop("refit", False), cell.inputs
-    method = build_method(cell.method, cell.defaults | config)
+    method = build_method(METHODS[cell.method], cell.defaults | config)
 
     def domain(name: str, images: str) -> Source:
         arrays = (blocks[images]["x"], blocks[images]["y"], blocks[inputs.text[name]]["x"])
@@ -64,7 +64,7 @@ def _trial(config: dict[str, Any], cell: Cell, blocks: dict[str, Block]) -> dict
     return {"score": 100 * fmean(scores)}
 
 
-def baseline(standings: Sequence[Standing], blocks: dict[str, Block], folder: Path) -> list[Any]:
+def baseline(states: Sequence[CellState], blocks: dict[str, Block], folder: Path) -> list[Any]:
     """Tune's result for each search trial."""
     from ray import tune
     from ray.air.integrations.mlflow import MLflowLoggerCallback
@@ -80,12 +80,12 @@ def baseline(standings: Sequence[Standing], blocks: dict[str, Block], folder: Pa
         ).fit()
 
     results = []
-    for standing in standings:
-        cell = standing.cell
+    for state in states:
+        cell = state.cell
         if not cell.space:
             _trial({"refit": True}, cell, blocks)
             continue
-        points = [{n: (cell.defaults | t.changed)[n] for n in cell.space} for t in standing.search]
+        points = [{n: (cell.defaults | t.changed)[n] for n in cell.space} for t in state.search]
         space = {
             name: tune.choice(v) if isinstance(v, list) else tune.uniform(v["low"], v["high"])
             for name, v in cell.space.items()
@@ -99,7 +99,7 @@ def baseline(standings: Sequence[Standing], blocks: dict[str, Block], folder: Pa
             max_concurrent_trials=os.cpu_count(),
         )
         results += list(found)
-        refits = {entry.key: entry.changed for entry in standing.default + standing.tuned}
+        refits = {entry.key: entry.changed for entry in state.default + state.tuned}
         choices = [{"refit": True, **changed} for changed in refits.values()]
         if tuner(cell, {"choice": tune.grid_search(choices)}).errors:
             raise RuntimeError("a refit of the baseline failed")
@@ -114,21 +114,21 @@ def main() -> None:
         cluster.nodes()
         start = time.time()
         schedule, middle = run(cells, partial(Worker, blocks), cluster, folder)
-        standings = list(schedule.standings.values())
-        results = baseline(standings, blocks, folder)
+        states = list(schedule.states.values())
+        results = baseline(states, blocks, folder)
         ours, theirs = middle - start, time.time() - middle
     print(f"Baseline {theirs:.0f} s, harness {ours:.0f} s in {cells[0].compute.precision}")
     print(f"{theirs / ours:.1f}× the baseline")
-    own = fmean(trial.score or 0 for standing in standings for trial in standing.search)
+    own = fmean(trial.score or 0 for state in states for trial in state.search)
     plainly = fmean(result.metrics["score"] for result in results if not result.error)
     print(f"Mean selection score: baseline {plainly:.1f}, harness {own:.1f}")
     for result in results:
         if result.error:
             print("A trial of the baseline failed:", result.config, str(result.error)[-300:])
     spent: Counter[str] = Counter()
-    for standing in standings:
-        for result in {entry.key: entry.result for entry in standing.entries}.values():
-            spent[standing.cell.title] += round(result.seconds) if result else 0
+    for state in states:
+        for result in {entry.key: entry.result for entry in state.entries}.values():
+            spent[state.cell.title] += round(result.seconds) if result else 0
     print("The harness's seconds of fitting, over all workers:", dict(spent))
 
 

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import replace
 
-from harness.command import add_cluster_options, cluster_of, exit_status, make_parser
+from harness.cli.command import add_cluster_options, cluster_of, exit_status, make_parser
 from harness.errors import InputError
 
 
@@ -21,38 +21,39 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(arguments: argparse.Namespace) -> bool:
-    from harness import terminal  # Imported here, so that --help does not wait for torch.
+    from harness.cli import terminal  # Imported here, so that --help does not wait for torch.
     from harness.cluster.hardware import resolve_compute
-    from harness.generation import generators, orders
-    from harness.pipeline import gather_images
-    from harness.plan import plan_sweep
+    from harness.generation import generators, requests
+    from harness.pipeline.plan import make_plan
+    from harness.pipeline.resources import gather_images
     from harness.schema.loading import load_sweep
 
-    sweep = load_sweep(arguments.sweeps[0], arguments.assignments)
+    plan = make_plan(load_sweep(arguments.sweeps[0], arguments.assignments))
+    display = terminal.Terminal()
     parts = [
         replace(part, cells=cells)
-        for part in plan_sweep(sweep)
+        for part in plan.parts
         if (cells := tuple(cell for cell in part.cells + part.waiting if cell.per_pair))
     ]
     if not parts:
-        raise InputError(f"{sweep.name}: no method has `generated: {{generator: ...}}`")
+        raise InputError(f"{plan.name}: no method has `generated: {{generator: ...}}`")
     every = [pair for part in parts for cell in part.cells for pair in part.pairs(cell)]
-    batches = orders.unfinished(every, {})
+    batches = requests.unfinished(every, {})
     if not arguments.dry_run:
         generators.require_diffusers()
-        batches = orders.unfinished(every, images := gather_images(parts))
+        images = gather_images(replace(plan, parts=tuple(parts)), display)
+        batches = requests.unfinished(every, images)
     for pairs in batches:
         spec, where = pairs[0].spec, pairs[0].folder.parent
         terminal.say(
             f"{spec.generator}: {len(pairs)} pairs of up to {spec.per_pair} images, to {where}"
         )
     if batches and not arguments.dry_run:
-        log = arguments.workdir.log(sweep.name)
-        with terminal.attending(log, cluster_of(arguments)) as (cluster, bars):
+        with display.computing(arguments.workdir.log(plan.name), cluster := cluster_of(arguments)):
             compute = resolve_compute(cluster, parts[0].file.device, "float32")
             for pairs in batches:
-                progress = bars.counter(f"Generating with {pairs[0].spec.generator}")
-                orders.fulfil(pairs, images[pairs[0].dataset.name], compute, cluster, progress)
+                progress = display.counter(f"Generating with {pairs[0].spec.generator}")
+                requests.fulfil(pairs, images[pairs[0].dataset.name], compute, cluster, progress)
     if not batches or not arguments.dry_run:
         terminal.say("All images are there, and the sweep now runs their methods.")
     return True

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from harness.command import exit_status
-from harness.errors import InputError, Problems, abridge
-from harness.names import fold
+from harness.cli.command import exit_status
+from harness.data.names import fold
+from harness.errors import InputError, abridge
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -39,18 +39,18 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _run(arguments: argparse.Namespace) -> bool:
     import yaml  # Imported here, so that --help does not wait for torch.
 
-    from harness import starter, terminal
+    from harness.cli import starter, terminal
+    from harness.data import record
+    from harness.data.collection import SPLIT_FOLDERS
+    from harness.data.discovery import from_folder
+    from harness.data.folders import Folder
+    from harness.data.survey import find_layout
     from harness.embeddings.decoding import why_unreadable
-    from harness.finding import find_images
-    from harness.images import record
-    from harness.images.collection import SPLIT_FOLDERS
-    from harness.images.discovery import from_folder
-    from harness.images.folders import Folder
-    from harness.images.survey import find_layout
-    from harness.plan import plan_sweep
+    from harness.pipeline.plan import make_plan
+    from harness.pipeline.resources import gather_images
     from harness.schema.loading import Sweep, validate
     from harness.schema.sweep_file import Backbone, SweepFile
-    from harness.storage import write_atomically
+    from harness.store.files import write_atomically
 
     layout = find_layout(folder := arguments.folder.expanduser())
     path = (arguments.output or Path(f"{folder.resolve().name}.yaml")).expanduser()
@@ -71,9 +71,7 @@ def _run(arguments: argparse.Namespace) -> bool:
 
     # Checked as the sweep will check it, before anything is written.
     file = validate(SweepFile, yaml.load(text, yaml.BaseLoader), "", path.parent.absolute())
-    problems = Problems()
-    images = find_images(plan_sweep(Sweep(file.name, {folder: file})), problems)
-    problems.raise_if_any()
+    images = gather_images(make_plan(Sweep(file.name, {folder: file})), terminal.Terminal())
     found, reasons = images[file.dataset.name], dict[str, str]()
     with terminal.Bars() as bars, ThreadPoolExecutor() as threads:
         progress = bars.counter("Reading the images")

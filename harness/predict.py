@@ -7,10 +7,10 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness.command import exit_status
+from harness.cli.command import exit_status
+from harness.data.names import fold, printable
 from harness.errors import InputError, abridge
-from harness.names import fold, printable
-from harness.spreadsheet import FORMULA_STARTS, csv_lines
+from harness.reports.spreadsheet import FORMULA_STARTS, csv_lines
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -68,7 +68,7 @@ def _run(arguments: argparse.Namespace) -> bool:
 
 
 def _image_files(given: Sequence[Path]) -> list[Path]:
-    from harness.images.discovery import SUFFIXES, files_in
+    from harness.data.discovery import SUFFIXES, files_in
 
     paths, problems = [], []
     for path in (path.expanduser() for path in given):

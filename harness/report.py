@@ -4,7 +4,7 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from harness.command import exit_status, make_parser
+from harness.cli.command import exit_status, make_parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -14,35 +14,34 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run(arguments: argparse.Namespace) -> bool:
     # Imported here, so that --help does not wait for torch.
-    from harness import terminal
-    from harness.ledger import Ledger
-    from harness.plan import all_cells, main_comparisons, plan_sweep
-    from harness.reports import write_report
+    from harness.cli import terminal
+    from harness.cli.summary import show_results
+    from harness.pipeline.plan import make_plan
+    from harness.reports.comparisons import find_gains
+    from harness.reports.writing import write_report
     from harness.schema.loading import load_sweep
-    from harness.schema.manifest import Manifest
-    from harness.trials.standing import read_standing
+    from harness.store.ledger import Ledger
+    from harness.store.manifests import load_manifest
+    from harness.trials.progress import read_state
 
-    workdir, whole = arguments.workdir, True
+    workdir, complete = arguments.workdir, True
     ledger = Ledger(workdir.ledger)
     for reference in arguments.sweeps:
-        sweep = load_sweep(reference, arguments.assignments)
-        name, parts = sweep.name, plan_sweep(sweep)
-        manifest = Manifest.load(workdir.manifest(name))
-        if compare := next((part.file.compare for part in parts if part.file.compare), None):
+        plan = make_plan(load_sweep(reference, arguments.assignments))
+        manifest = load_manifest(workdir.manifest(plan.name))
+        if compare := next((part.file.compare for part in plan.parts if part.file.compare), None):
             manifest = manifest.comparing(compare)
-        standings = [read_standing(cell, ledger) for cell in manifest.cells]
-        write_report(manifest, standings, workdir)
-        terminal.say(f"Tables  {workdir.report(name) / 'tables.md'}")
-        if not manifest.ran(all_cells(parts)) or manifest.main_comparisons != main_comparisons(
-            parts
-        ):
+        findings = find_gains(manifest, [read_state(cell, ledger) for cell in manifest.cells])
+        write_report(findings, workdir)
+        terminal.say(f"Tables  {workdir.report(plan.name) / 'tables.md'}")
+        if not manifest.matches(plan.cells) or manifest.main_comparisons != plan.main_comparisons:
             terminal.warn(
-                f"This is {name} as it last ran. The file, --set or landa's methods differ now. "
-                "Only `compare` can be changed without running the sweep."
+                f"This is {plan.name} as it last ran. The file, --set or landa's methods differ "
+                "now. Only `compare` can be changed without running the sweep."
             )
-        terminal.show_results(manifest, standings, workdir)
-        whole &= all(standing.finished and not standing.failure for standing in standings)
-    return whole
+        show_results(findings, workdir)
+        complete &= all(state.finished and not state.failure for state in findings.states)
+    return complete
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from harness.command import add_cluster_options, cluster_of, exit_status, make_parser
+from harness.cli.command import add_cluster_options, cluster_of, exit_status, make_parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -28,21 +28,25 @@ def _run(arguments: argparse.Namespace) -> bool:
 
     sweeps = [load_sweep(reference, arguments.assignments) for reference in arguments.sweeps]
 
-    from harness.plan import plan_sweep
+    from harness.pipeline.plan import make_plan
 
-    plans = [(sweep.name, plan_sweep(sweep)) for sweep in sweeps]
+    plans = [make_plan(sweep) for sweep in sweeps]
 
-    from harness.pipeline import run_sweep
-    from harness.preview import dry_run
+    from harness.cli.dry_run import dry_run
+    from harness.cli.summary import show_plan, show_run
+    from harness.cli.terminal import Terminal
+    from harness.pipeline.run import run_sweep
 
-    standings = []
-    for name, parts in plans:
-        cluster = cluster_of(arguments)
+    states = []
+    for plan in plans:
+        show_plan(plan)
         if arguments.dry_run:
-            dry_run(name, parts, arguments.workdir, cluster)
+            dry_run(plan, arguments.workdir, cluster_of(arguments))
         else:
-            standings += run_sweep(name, parts, arguments.workdir, cluster)
-    return all(standing.finished and not standing.failure for standing in standings)
+            run = run_sweep(plan, arguments.workdir, cluster_of(arguments), Terminal())
+            show_run(run, arguments.workdir)
+            states += run.trials.states
+    return all(state.finished and not state.failure for state in states)
 
 
 if __name__ == "__main__":

@@ -8,8 +8,8 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from harness.cli.command import exit_status, make_parser
 from harness.cluster import Cluster
-from harness.command import exit_status, make_parser
 from harness.errors import InputError, suggest
 
 
@@ -32,41 +32,45 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(arguments: argparse.Namespace, later: Callable[[Callable[[], None]], None]) -> bool:
-    from harness import terminal  # Imported here, so that --help does not wait for torch.
+    from harness.cli import terminal  # Imported here, so that --help does not wait for torch.
     from harness.cluster.hardware import settle_compute
-    from harness.ledger import Ledger
-    from harness.pipeline import prepare
-    from harness.plan import plan_sweep
+    from harness.pipeline.embedding import prepare
+    from harness.pipeline.plan import make_plan
+    from harness.pipeline.resources import find_resources
     from harness.schema.loading import load_sweep
-    from harness.trials.standing import read_standing
+    from harness.store.ledger import Ledger
+    from harness.trials.progress import read_state
     from harness.trials.worker import Worker
 
-    sweep, workdir = load_sweep(arguments.sweeps[0], arguments.assignments), arguments.workdir
-    found = [(part, cell) for part in plan_sweep(sweep) for cell in part.cells]
+    plan = make_plan(load_sweep(arguments.sweeps[0], arguments.assignments))
+    workdir = arguments.workdir
+    found = [(part, cell) for part in plan.parts for cell in part.cells]
     for option, key in (("method", "label"), ("target", "target"), ("backbone", "backbone")):
         known = dict.fromkeys(getattr(cell, key) for _, cell in found)
         if (wanted := getattr(arguments, option) or next(iter(known), "")) not in known:
             raise InputError(f"--{option} {wanted}: no cell has it; {suggest(wanted, known)}")
         found = [(part, cell) for part, cell in found if getattr(cell, key) == wanted]
-    part, plan = found[0]
-    part = replace(part, cells=(plan,), backbones={plan.backbone: part.backbones[plan.backbone]})
+    part, chosen = found[0]
+    backbones = {chosen.backbone: part.backbones[chosen.backbone]}
+    plan = replace(plan, parts=(replace(part, cells=(chosen,), backbones=backbones),))
 
-    preparation = prepare(sweep.name, [part])
-    with terminal.attending(workdir.log(sweep.name), Cluster("local")) as (cluster, bars):
-        compute = settle_compute(cluster, part.file, workdir.manifest(sweep.name))
-        [cell] = preparation.embed(compute, cluster, bars.counter, bars.warn)
-    standing = read_standing(cell, Ledger(workdir.ledger))
-    if arguments.trial is not None and arguments.trial not in range(len(standing.search)):
+    resources = find_resources(plan, display := terminal.Terminal())
+    with display.computing(workdir.log(plan.name), cluster := Cluster("local")):
+        compute = settle_compute(cluster, plan.options, workdir.manifest(plan.name))
+        prepared = prepare(resources, compute, cluster, display)
+    [cell] = prepared.cells
+    state = read_state(cell, Ledger(workdir.ledger))
+    if arguments.trial is not None and arguments.trial not in range(len(state.search)):
         raise InputError(
-            f"--trial {arguments.trial}: the search has suggested {len(standing.search)} so far, "
+            f"--trial {arguments.trial}: the search has suggested {len(state.search)} so far, "
             "counted from 0"
         )
-    entry = standing.default[0] if arguments.trial is None else standing.search[arguments.trial]
-    job = standing.job(entry)
+    entry = state.default[0] if arguments.trial is None else state.search[arguments.trial]
+    job = state.job(entry)
     terminal.say(cell.name, *(f"  {name} = {value}" for name, value in job.params.items()))
 
     def fit() -> None:
-        accuracy = Worker(preparation.blocks).run(job)["accuracy"]
+        accuracy = Worker(prepared.blocks, plan.own_methods).run(job)["accuracy"]
         terminal.say(*(f"Accuracy on {domain}: {value:.2f}%" for domain, value in accuracy.items()))
 
     later(fit)

@@ -4,7 +4,9 @@ On your own arrays: `fit(Landa(), sources, ...).predict(x)`. Underneath, a metho
 and gives a classifier: `Landa().fit(task, seed=0).predict(x)`.
 """
 
-from landa.classifier import Classifier, Linear
+from landa import aliases
+from landa.classifier import Classifier, Linear, Transform
+from landa.experiments import Ablation, Control
 from landa.fitting import fit
 from landa.method import Method
 from landa.methods import (
@@ -29,8 +31,10 @@ from landa.task import Source, Target, Task
 __all__ = [
     "METHODS",
     "PAPER_METHODS",
+    "Ablation",
     "Choice",
     "Classifier",
+    "Control",
     "Gda",
     "GeneratedProbe",
     "Lads",
@@ -45,6 +49,7 @@ __all__ = [
     "Stem",
     "Target",
     "Task",
+    "Transform",
     "WiseFt",
     "ZeroShotAdapted",
     "ZeroShotEnsemble",
@@ -52,3 +57,5 @@ __all__ = [
     "fit",
     "load",
 ]
+
+aliases.install()

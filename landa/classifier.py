@@ -11,6 +11,22 @@ from torch.nn.functional import leaky_relu_
 Curves = dict[str, list[float]]
 
 
+class Transform(ABC):
+    """Where a fitted method moves the embeddings of its sources. A report's figures draw this.
+
+    `source` is an index into the task's sources, and `x` is (images, d). The figures scale the
+    results to unit length.
+    """
+
+    @abstractmethod
+    def extend(self, source: int, x: Tensor) -> Tensor:
+        """The moved embeddings, which the t-SNE figure shows."""
+
+    def towards_target(self, source: int, x: Tensor) -> Tensor:
+        """The embeddings for which the figure of nearest images searches the target."""
+        return self.extend(source, x)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Classifier(ABC):
     """Maps unit-length image embeddings, (images, d), to classes."""
@@ -19,6 +35,8 @@ class Classifier(ABC):
     diagnostics: dict[str, float] = field(default_factory=dict)
     # The fit as it was, by training step. A report plots their accuracy, and nothing selects on it.
     snapshots: Mapping[int, "Classifier"] = field(default_factory=dict)
+    # For the figures. Like the three fields above, it is not saved with the model.
+    embedding_transform: Transform | None = field(default=None, compare=False, repr=False)
 
     @abstractmethod
     def predict_proba(self, x: Tensor) -> Tensor:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields
 from typing import Any, ClassVar, get_type_hints
 
 from landa.classifier import Classifier
+from landa.experiments import Ablation, Control
 from landa.space import Space, check
 from landa.task import Task
 
@@ -31,6 +32,13 @@ class Method(ABC):
     follows_prompts: ClassVar[bool] = False  # True if source and target prompts must differ
     multi_source: ClassVar[frozenset[str]] = frozenset()  # parameters that one source cannot feel
     textless: ClassVar[Mapping[str, Any]] = {}  # other defaults, for a backbone without text
+    textless_title: ClassVar[str] = ""  # another title for such a backbone, if `title` names CLIP
+    # What a sweep fits besides the method itself.
+    controls: ClassVar[tuple[Control, ...]] = ()  # fitted if the sweep has `controls: true`
+    ablations: ClassVar[tuple[Ablation, ...]] = ()  # a panel each, in the figures of embeddings
+    # True if its classifier has an `embedding_transform`. Without ablations of its own, the method
+    # then gets one panel in the figures of a method that has them.
+    transforms_embeddings: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         for name, hint in self.parameter_types().items():

@@ -8,8 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from landa.augmenters import Augmenters
 from landa.classifier import Classifier
+from landa.training.augmenters import Augmenters
 
 STRUCTURE = "structure"  # the tensor that holds, as JSON, how the others make a classifier
 _RECORDS = {field.name for field in fields(Classifier)}  # of training, and not needed to predict

@@ -65,23 +65,23 @@ def command():
 @pytest.fixture(scope="session")
 def undisturbed(tmp_path_factory, cluster):
     """A sweep file, and the results.csv and the ledger's keys of a run in one process."""
-    from sweeping import SHORT, drain, embed, prepare, write_sweep
+    from sweeping import SHORT, drain, embed, resources_of, write_sweep
 
-    from harness.ledger import Ledger
     from harness.reports.results import results_csv
+    from harness.store.ledger import Ledger
 
     folder = tmp_path_factory.mktemp("undisturbed")
     keys = {"device": "cpu", "precision": "float32", "trials": 7, "seeds": [0, 1, 2, 3]}
     path = write_sweep(folder, methods={"linear_probe": {}, "landa": SHORT}, **keys)
-    schedule = drain(*embed(prepare(path), cluster), ledger := Ledger(folder / "ledger.jsonl"))
-    return path, results_csv(schedule.standings.values()), sorted(ledger.results)
+    schedule = drain(*embed(resources_of(path), cluster), ledger := Ledger(folder / "ledger.jsonl"))
+    return path, results_csv(schedule.states.values()), sorted(ledger.results)
 
 
 @pytest.fixture(scope="session")
 def digits(stores):
     """The folder of the quickstart's images."""
-    from harness.downloads.needs import Need
-    from harness.images.catalog import folder_of
+    from harness.data.catalog import folder_of
+    from harness.data.downloads.needs import Need
     from harness.schema.sweep_file import Dataset
 
     Need(dataset := Dataset(name="digits"), ()).meet(None)

@@ -1,4 +1,4 @@
-"""A sweep's standings with invented results, to test a report without fitting anything."""
+"""A sweep's states with invented results, to test a report without fitting anything."""
 
 from types import SimpleNamespace
 
@@ -6,9 +6,10 @@ import numpy as np
 from sweeping import CPU
 
 from harness.labels import pack
-from harness.ledger import Result
-from harness.schema.manifest import Cell, Inputs, Manifest
-from harness.trials.standing import read_standing
+from harness.schema.cell import Cell, Inputs
+from harness.schema.manifest import Manifest
+from harness.store.ledger import Result
+from harness.trials.progress import read_state
 
 LABELS = np.arange(1000) % 10
 
@@ -26,13 +27,14 @@ def as_cell(plan, standard_data=True):
     return Cell(**dict(plan), inputs=inputs, compute=CPU, standard_data=standard_data)
 
 
-def standing_of(cell, accuracy):
+def state_of(cell, accuracy):
     """`accuracy(cell, seed, domain)` is in percent, or None for a refit that has not run.
 
     A refit is right on the first images, so the better of two is right wherever the worse is.
     """
+    weights = {f"weight/{source}": 0.5 for source in cell.sources}
     ledger = SimpleNamespace(results={}, suggestions={})
-    for entry in read_standing(cell, ledger).default:
+    for entry in read_state(cell, ledger).default:
         scores = {domain: accuracy(cell, entry.number, domain) for domain in cell.prompts}
         if None in scores.values():
             continue
@@ -44,9 +46,9 @@ def standing_of(cell, accuracy):
             accuracy=scores,
             balanced={domain: score / 2 for domain, score in scores.items()},
             predictions={domain: pack((LABELS + mask) % 10) for domain, mask in wrong.items()},
-            diagnostics={f"weight/{source}": 0.5 for source in cell.sources} | {"bound_term": 1},
+            diagnostics=weights | {"bound_term": 1} if cell.method == "landa" else {},
         )
-    return read_standing(cell, ledger)
+    return read_state(cell, ledger)
 
 
 def invent(plans, accuracy, compare="landa", notes=()):
@@ -54,4 +56,4 @@ def invent(plans, accuracy, compare="landa", notes=()):
     manifest = Manifest(
         name="invented", notes=notes, data=(), classes={}, compare=compare, versions={}, cells=cells
     )
-    return manifest, [standing_of(cell, accuracy) for cell in cells]
+    return manifest, [state_of(cell, accuracy) for cell in cells]

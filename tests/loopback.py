@@ -12,7 +12,7 @@ from urllib.parse import unquote, urlsplit
 
 from huggingface_hub import constants
 
-from harness.downloads import transfer
+from harness.data.downloads import transfer
 
 HOST = "127.0.0.1"
 COMMIT = "0123456789abcdef0123456789abcdef01234567"

@@ -56,7 +56,7 @@ def main(address, gpus, share):
 
     with Cluster(address) as cluster:
         from harness.cluster.pool import pool_map
-        from harness.cluster.tuning import run_agenda
+        from harness.cluster.tuning import run_queue
 
         cluster.tell = print
         device = resolve_compute(cluster, "auto", "float32").device
@@ -64,7 +64,7 @@ def main(address, gpus, share):
         items = iter(lambda: len(embedded) >= gpus or time.time() > deadline, True)
         for answer in pool_map(cluster, lambda: whereabouts, items, gpu=True):
             embedded.add(json.loads(answer)[0])
-        run_agenda(cluster, jobs := Jobs(enough), lambda: whereabouts, share)
+        run_queue(cluster, jobs := Jobs(enough), lambda: whereabouts, share)
     print("FOUND", json.dumps([device, sorted(embedded), crowds(jobs.results)]), "END")
 
 

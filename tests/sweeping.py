@@ -1,19 +1,19 @@
-"""Driving the harness's stages from a test."""
+"""Small sweeps for tests, run through the harness's own stages."""
 
 import random
 from types import SimpleNamespace
 
 import yaml
 
-from harness import pipeline
-from harness.ledger import Ledger
-from harness.models.export import Exporter
-from harness.plan import all_cells, plan_sweep
-from harness.reports import write_report
+from harness.cluster import Cluster
+from harness.pipeline.display import Display
+from harness.pipeline.embedding import prepare
+from harness.pipeline.plan import make_plan
+from harness.pipeline.resources import find_resources
+from harness.pipeline.run import run_sweep
+from harness.schema.cell import Compute
 from harness.schema.loading import load_sweep
-from harness.schema.manifest import Compute
-from harness.storage import Workdir
-from harness.trials.fits import Fits
+from harness.store.workdir import Workdir
 from harness.trials.schedule import Schedule
 from harness.trials.worker import Worker
 
@@ -38,17 +38,20 @@ def write_sweep(folder, **keys):
 
 
 def plan(path, *assignments):
-    return all_cells(plan_sweep(load_sweep(str(path), assignments)))
+    return make_plan(load_sweep(str(path), assignments)).cells
 
 
-def prepare(path):
-    sweep = load_sweep(str(path))
-    return pipeline.prepare(sweep.name, plan_sweep(sweep))
+def resources_of(path):
+    return find_resources(make_plan(load_sweep(str(path))), Display())
 
 
-def embed(preparation, cluster):
-    cells = preparation.embed(CPU, cluster, lambda title: lambda done, total: None, print)
-    return cells, preparation.blocks
+def prepared_from(resources, cluster):
+    return prepare(resources, CPU, cluster, Display())
+
+
+def embed(resources, cluster):
+    prepared = prepared_from(resources, cluster)
+    return prepared.cells, prepared.blocks
 
 
 def drain(cells, blocks, ledger, workers=1, seed=0, work=None, limit=None):
@@ -63,27 +66,28 @@ def drain(cells, blocks, ledger, workers=1, seed=0, work=None, limit=None):
     return schedule
 
 
-def run_here(path, cluster, *assignments):
-    """A whole sweep with its models and report, but with no Tune and no MLflow."""
-    sweep, workdir = load_sweep(str(path), assignments), Workdir(path.parent)
-    preparation = pipeline.prepare(sweep.name, plan_sweep(sweep))
-    cells, blocks = embed(preparation, cluster)
-    manifest, work = preparation.record(cells, workdir), Worker(blocks)
-    exporter = Exporter(manifest, workdir, preparation.origins)
-    schedule = Schedule(cells, Ledger(workdir.ledger), [exporter.show], Fits(workdir.fits))
+def in_this_process(cluster, schedule, build, trials_per_gpu):
+    work = build()
     while job := schedule.take():
         schedule.deliver(job, work(job))
-    standings = list(schedule.standings.values())
-    write_report(manifest, standings, workdir)
+
+
+def run_here(path, cluster, *assignments):
+    """`run_sweep` in float32 on the CPU, with its jobs run in this process and without MLflow."""
+    sweep = load_sweep(str(path), ("device=cpu", "precision=float32", *assignments))
+    workdir, cluster = Workdir(path.parent), cluster or Cluster()
+    run = run_sweep(
+        make_plan(sweep), workdir, cluster, Display(), in_this_process, log_to_mlflow=False
+    )
+    states = run.trials.states
     tables = (workdir.report(sweep.name) / "tables.md").read_text()
     return SimpleNamespace(
-        cells={standing.cell.label: standing for standing in standings},
-        models={s.cell.label: workdir.model(sweep.name, s.cell.slug) for s in standings},
+        cells={state.cell.label: state for state in states},
+        models={state.cell.label: workdir.model(sweep.name, state.cell) for state in states},
         tables=tables,
         # The command that the report gives for using its recommended model.
         use=next((line.strip() for line in tables.splitlines() if line.startswith("    ")), None),
         report=workdir.report(sweep.name),
-        left_over=exporter.left_over(standings),
-        schedule=schedule,
-        preparation=preparation,
+        trials=run.trials,
+        prepared=run.prepared,
     )

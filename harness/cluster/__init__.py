@@ -7,12 +7,15 @@ modules that import it are loaded only when there is work for it.
 import logging
 import os
 import re
+import sys
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 
 os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
 
+# Despite its name, setting this to 0 makes Ray listen on loopback alone, on Linux too.
+LOOPBACK = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"
 PATIENCE = 300.0  # seconds to wait for a node that no autoscaler can start
 RETRIES = 3  # of work whose worker is lost
 OUT_OF_MEMORY = "lower trials_per_gpu or --workers, or the method's batch_size"
@@ -37,9 +40,8 @@ class Cluster(ExitStack):
         self.workers, self.patience = workers, patience
         self.tell: Callable[[str], None] = logging.getLogger(__name__).warning  # the user
         self._connected = False
-        if self.address is None:
-            # Despite its name, this is what makes Ray listen on loopback alone, on Linux too.
-            os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+        if self.address is None and "ray" not in sys.modules:
+            os.environ[LOOPBACK] = "0"
 
     def nodes(self, gpu: bool = False) -> list[Node]:
         """Connect, if this is the first call, and list the nodes that can take work just now."""

@@ -7,14 +7,15 @@ import torch
 
 from harness.cluster import Cluster
 from harness.errors import InputError
-from harness.schema.manifest import Compute, Manifest
+from harness.schema.cell import Compute
 from harness.schema.sweep_file import SweepFile
+from harness.store.manifests import load_manifest
 
 
 def settle_compute(cluster: Cluster, file: SweepFile, manifest: Path) -> Compute:
     """`manifest` is where the sweep's last run left one, if it has run."""
     try:
-        last = Manifest.load(manifest).cells[0].compute
+        last = load_manifest(manifest).cells[0].compute
     except InputError:
         return resolve_compute(cluster, file.device, file.precision)
     device, precision = file.device, file.precision
@@ -45,19 +46,19 @@ def resolve_compute(cluster: Cluster, device: str, precision: str) -> Compute:
 
 def _of_cluster(cluster: Cluster, device: str, precision: str) -> tuple[str, str]:
     """A GPU that an autoscaler has yet to start counts, and is waited for."""
+    from harness.cluster.nodes import NodeWatcher
     from harness.cluster.start import ask_worker
-    from harness.cluster.supply import Supply
 
     if device == "auto":
-        with Supply(cluster, gpu=True) as gpus:
+        with NodeWatcher(cluster, gpu=True) as gpus:
             obtainable = gpus.is_obtainable()
-        with Supply(cluster, gpu=False) as cores:
+        with NodeWatcher(cluster, gpu=False) as cores:
             device = "cuda" if obtainable or any(node.gpus for node in cores.wait()) else "cpu"
         if device == "cpu":
             cluster.tell("The cluster has no GPU and cannot start one, so its CPUs do the work.")
     if precision == "auto":
-        with Supply(cluster, gpu=device == "cuda") as supply:
-            supply.wait()
+        with NodeWatcher(cluster, gpu=device == "cuda") as watcher:
+            watcher.wait()
         precision = ask_worker(partial(_fastest_precision, device), gpu=device == "cuda")
     return device, precision
 

@@ -12,8 +12,8 @@ import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from harness.cluster import RETRIES, Cluster, Node, explain
+from harness.cluster.nodes import PAUSE, NodeWatcher
 from harness.cluster.start import live_nodes
-from harness.cluster.supply import PAUSE, Supply
 from harness.errors import InputError
 
 Item = TypeVar("Item")
@@ -26,7 +26,7 @@ OUT_OF_MEMORY = "each core embeds a batch of its own, so lower --workers"
 SLOW_START = 120.0  # seconds
 
 
-class Seat(NamedTuple):
+class Slot(NamedTuple):
     """The place of one actor."""
 
     node: str
@@ -62,23 +62,23 @@ def pool_map(
 
     A node that joins gets actors, and the items of one that is lost go to the others.
     """
-    with Supply(cluster, gpu) as supply:
-        supply.wait()  # which connects
+    with NodeWatcher(cluster, gpu) as watcher:
+        watcher.wait()  # which connects
         pool, fresh = _Pool(ray.put(build), gpu), iter(items)
         stalled = time.monotonic() + SLOW_START
         try:
             while True:
-                places = seats(supply.wait(), gpu, cluster.workers)
+                places = slots(watcher.wait(), gpu, cluster.workers)
                 # Read ahead by enough to tell whether another actor would have work.
                 room = MAX_LANES + 1 - len(pool.waiting)
                 pool.waiting.extend((item, 0) for item in islice(fresh, max(0, room)))
                 if not pool.waiting and not pool.running:
                     return
-                pool.seat(places)
+                pool.slot(places)
                 if pool.deal() and pool.waiting:
                     continue
-                if supply.is_elastic:
-                    supply.want_more(bool(pool.waiting) and not pool.starting)
+                if watcher.is_elastic:
+                    watcher.want_more(bool(pool.waiting) and not pool.starting)
                 if pool.running:
                     stalled = time.monotonic() + SLOW_START
                 elif time.monotonic() > stalled:
@@ -89,43 +89,43 @@ def pool_map(
                     )
                 yield from pool.collect()
         finally:
-            for seat in list(pool.actors):
-                pool.drop(seat)
+            for slot in list(pool.actors):
+                pool.drop(slot)
 
 
 class _Pool:
     def __init__(self, build: Any, gpu: bool) -> None:
         self._build, self._gpu = build, gpu
-        self.actors: dict[Seat, Any] = {}
+        self.actors: dict[Slot, Any] = {}
         self.waiting: deque[tuple[Any, int]] = deque()  # each item, and how often it has failed
         # An actor gets no items until it is up: on a busy cluster, that may be never.
-        self.starting: dict[Any, Seat] = {}
-        self.running: dict[Any, tuple[Seat, Any, int]] = {}
-        self._false_starts: Counter[Seat] = Counter()
+        self.starting: dict[Any, Slot] = {}
+        self.running: dict[Any, tuple[Slot, Any, int]] = {}
+        self._false_starts: Counter[Slot] = Counter()
 
-    def seat(self, places: Sequence[Seat]) -> None:
-        """Start actors on the free seats, but no more than the waiting items can feed."""
-        for seat in set(self.actors) - set(places):
-            self.drop(seat)
-        for seat in (seat for seat in places if seat not in self.actors):
+    def slot(self, places: Sequence[Slot]) -> None:
+        """Start actors on the free slots, but no more than the waiting items can feed."""
+        for slot in set(self.actors) - set(places):
+            self.drop(slot)
+        for slot in (slot for slot in places if slot not in self.actors):
             if len(self.waiting) > len(self.starting) or len(self.waiting) > MAX_LANES:
-                here = NodeAffinitySchedulingStrategy(seat.node, soft=False)
+                here = NodeAffinitySchedulingStrategy(slot.node, soft=False)
                 host: Any = ray.remote(_Host)
-                self.actors[seat] = host.options(
-                    num_cpus=seat.lanes,
+                self.actors[slot] = host.options(
+                    num_cpus=slot.lanes,
                     num_gpus=int(self._gpu),
-                    max_concurrency=seat.lanes,
+                    max_concurrency=slot.lanes,
                     scheduling_strategy=here,
                 ).remote(self._build)
-                self.starting[self.actors[seat].ready.remote()] = seat
+                self.starting[self.actors[slot].ready.remote()] = slot
 
     def deal(self) -> bool:
         """Hand out items. One more than an actor has lanes, so that a lane never waits."""
-        load, before = Counter(seat for seat, *_ in self.running.values()), len(self.running)
-        for seat in set(self.actors) - set(self.starting.values()):
-            for _ in range(min(seat.lanes + 1 - load[seat], len(self.waiting))):
+        load, before = Counter(slot for slot, *_ in self.running.values()), len(self.running)
+        for slot in set(self.actors) - set(self.starting.values()):
+            for _ in range(min(slot.lanes + 1 - load[slot], len(self.waiting))):
                 item, failures = self.waiting.popleft()
-                self.running[self.actors[seat].call.remote(item)] = (seat, item, failures)
+                self.running[self.actors[slot].call.remote(item)] = (slot, item, failures)
         return len(self.running) > before
 
     def collect(self) -> Iterator[Any]:
@@ -144,32 +144,32 @@ class _Pool:
 
     def _fail(self, call: Any, error: Exception) -> None:
         log.warning("A worker failed: %s", error)
-        if seat := self.starting.get(call):
-            self._false_starts[seat] += any(node.id == seat.node for node in live_nodes())
-            failures = self._false_starts[seat]
+        if slot := self.starting.get(call):
+            self._false_starts[slot] += any(node.id == slot.node for node in live_nodes())
+            failures = self._false_starts[slot]
         else:
-            seat, item, failures = self.running[call]
-            self.running[call] = (seat, item, failures := failures + 1)
+            slot, item, failures = self.running[call]
+            self.running[call] = (slot, item, failures := failures + 1)
         if failures > RETRIES:
             reason = explain(str(error), OUT_OF_MEMORY)
             raise InputError(f"a worker failed {failures} times on one task ({reason})")
-        self.drop(seat)
+        self.drop(slot)
 
-    def drop(self, seat: Seat) -> None:
+    def drop(self, slot: Slot) -> None:
         """End an actor, and take back its items."""
-        ray.kill(self.actors.pop(seat))
-        self.starting = {call: own for call, own in self.starting.items() if own != seat}
-        for call in [call for call, (own, *_) in self.running.items() if own == seat]:
+        ray.kill(self.actors.pop(slot))
+        self.starting = {call: own for call, own in self.starting.items() if own != slot}
+        for call in [call for call, (own, *_) in self.running.items() if own == slot]:
             self.waiting.appendleft(self.running.pop(call)[1:])
 
 
-def seats(nodes: Sequence[Node], gpu: bool, workers: int | None) -> list[Seat]:
+def slots(nodes: Sequence[Node], gpu: bool, workers: int | None) -> list[Slot]:
     """One actor per GPU, or as few as cover each node's cores; `workers` lanes at most."""
-    found: list[Seat] = []
+    found: list[Slot] = []
     for node in nodes:
         count = min(node.gpus, node.cpus) if gpu else math.ceil(node.cpus / MAX_LANES)
         for number in range(count):
-            left = workers - sum(seat.lanes for seat in found) if workers else MAX_LANES
+            left = workers - sum(slot.lanes for slot in found) if workers else MAX_LANES
             if lanes := min(node.cpus // count, MAX_LANES, left):
-                found.append(Seat(node.id, number, lanes))
+                found.append(Slot(node.id, number, lanes))
     return found

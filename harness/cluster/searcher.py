@@ -14,7 +14,7 @@ from harness.errors import InputError
 MOST_LOST_IN_A_ROW = 5  # jobs: then it is the cluster that is at fault, and not the jobs
 
 
-class Agenda(Protocol):
+class JobQueue(Protocol):
     """Work that unfolds as results come in. Jobs and results travel as JSON."""
 
     @property
@@ -27,17 +27,17 @@ class Agenda(Protocol):
         """Hand in a job's result, or None if its worker was lost every time."""
 
 
-class AgendaSearcher(tune.search.Searcher):
+class QueueSearcher(tune.search.Searcher):
     """Keeps as many jobs in flight as `limit` says, which moves as nodes come and go.
 
     It retries lost jobs itself. Tune counts a lost node twice, and then gives its trial up.
     """
 
     def __init__(
-        self, agenda: Agenda, limit: Callable[[], int], tell: Callable[[str], None]
+        self, queue: JobQueue, limit: Callable[[], int], tell: Callable[[str], None]
     ) -> None:
         super().__init__()
-        self._agenda, self._limit, self._tell = agenda, limit, tell
+        self._queue, self._limit, self._tell = queue, limit, tell
         self._jobs: dict[str, str] = {}  # in flight, by trial
         self._failures: Counter[str] = Counter()
         self._retries: list[tuple[float, str]] = []  # a heap, by when each is due
@@ -51,8 +51,8 @@ class AgendaSearcher(tune.search.Searcher):
         if len(self._jobs) >= self._limit():
             return None
         due = self._retries and self._retries[0][0] < time.monotonic()
-        if (job := heapq.heappop(self._retries)[1] if due else self._agenda.take()) is None:
-            return self.FINISHED if self._agenda.finished else None
+        if (job := heapq.heappop(self._retries)[1] if due else self._queue.take()) is None:
+            return self.FINISHED if self._queue.finished else None
         self._jobs[trial_id] = job
         return {"job": job}
 
@@ -61,14 +61,14 @@ class AgendaSearcher(tune.search.Searcher):
         """Whether a job is ready, and has no room."""
         if len(self._jobs) < self._limit():
             return False
-        if not self._retries and (job := self._agenda.take()):
+        if not self._retries and (job := self._queue.take()):
             self._retries.append((0, job))
         return bool(self._retries)
 
     def settle(self, trial_id: str, result: str) -> None:
         if job := self._jobs.pop(trial_id, None):
             self._given_up_in_a_row = 0
-            self._agenda.deliver(job, result)
+            self._queue.deliver(job, result)
 
     def lose(self, trial_id: str, reason: str) -> None:
         if not (job := self._jobs.pop(trial_id, None)):
@@ -84,7 +84,7 @@ class AgendaSearcher(tune.search.Searcher):
         if reason not in self._reasons:
             self._tell(f"A job failed {RETRIES + 1} times, and is left undone: {reason}")
             self._reasons.add(reason)
-        self._agenda.deliver(job, None)
+        self._queue.deliver(job, None)
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
         pass  # the collector sees to it

@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 
 import ray
 
-from harness.cluster import Node, explain
+from harness.cluster import LOOPBACK, Node, explain
 from harness.errors import InputError
 
 T = TypeVar("T")
@@ -28,7 +28,7 @@ def local(cpus: int | None) -> Iterator[None]:
     Even with usage statistics off, Ray asks the cloud metadata addresses which cloud it is in,
     unless it finds ~/ray_bootstrap_config.yaml. So it starts under a scratch home that has one.
     """
-    if ray._private.ray_constants.ENABLE_RAY_CLUSTER:
+    if not _is_confined_to_loopback():
         raise RuntimeError(
             "Ray was imported before the harness could confine it to loopback; "
             "set RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=0 before importing it"
@@ -38,6 +38,7 @@ def local(cpus: int | None) -> Iterator[None]:
     settings = {
         "HOME": home,
         "USERPROFILE": home,
+        "RAY_TMPDIR": home,
         # Workers keep that home, so tell them where the user's caches and packages are.
         "XDG_CACHE_HOME": caches,
         "HF_HOME": os.environ.get("HF_HOME") or str(Path(caches, "huggingface")),
@@ -46,27 +47,33 @@ def local(cpus: int | None) -> Iterator[None]:
     }
     try:
         with _environment(settings):
-            ray.init(address="local", num_cpus=cpus, include_dashboard=False, _temp_dir=home)
+            ray.init(address="local", num_cpus=cpus, include_dashboard=False)
         yield
     finally:
         ray.shutdown()
+
+
+def _is_confined_to_loopback() -> bool:
+    """Ray reads the variable once, at import. Where its internals can be read, they are checked."""
+    constants = sys.modules.get("ray._private.ray_constants")
+    return os.environ.get(LOOPBACK) == "0" and not getattr(constants, "ENABLE_RAY_CLUSTER", False)
 
 
 @cache
 def _scratch_home() -> tuple[str, "subprocess.Popen[bytes]"]:
     """One for the life of the process: Ray reads its token from there once, and keeps it."""
     # Ray's sockets go there too, and a socket's path has about 100 characters at most.
-    short = "/tmp" if os.name == "posix" and len(tempfile.gettempdir()) > 24 else None
+    short = "/tmp" if os.name == "posix" and len(tempfile.gettempdir()) > 20 else None
     home = os.path.realpath(tempfile.mkdtemp(prefix="landa", dir=short))
     Path(home, "ray_bootstrap_config.yaml").write_text("{}")
-    undertaker = subprocess.Popen(
-        [sys.executable, "-P", Path(__file__).with_name("undertaker.py"), home],
+    cleanup = subprocess.Popen(
+        [sys.executable, "-P", Path(__file__).with_name("cleanup.py"), home],
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
         start_new_session=True,
     )
-    return home, undertaker  # which the cache keeps, and so its pipe open
+    return home, cleanup  # which the cache keeps, and so its pipe open
 
 
 @contextmanager

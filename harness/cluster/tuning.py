@@ -12,8 +12,8 @@ import ray
 from ray import tune
 
 from harness.cluster import Cluster, explain
-from harness.cluster.searcher import Agenda, AgendaSearcher
-from harness.cluster.supply import Supply
+from harness.cluster.nodes import NodeWatcher
+from harness.cluster.searcher import JobQueue, QueueSearcher
 
 MOST_IN_FLIGHT = 10_000
 
@@ -32,8 +32,8 @@ class _Collector(tune.Callback):
     one at the end of the step.
     """
 
-    def __init__(self, searcher: AgendaSearcher, supply: Supply) -> None:
-        self._searcher, self._supply = searcher, supply
+    def __init__(self, searcher: QueueSearcher, watcher: NodeWatcher) -> None:
+        self._searcher, self._watcher = searcher, watcher
         self._news: list[Callable[[], None]] = []
 
     def on_trial_result(
@@ -49,9 +49,9 @@ class _Collector(tune.Callback):
     def on_step_end(self, iteration: int, trials: Any, **info: Any) -> None:
         while self._news:
             self._news.pop(0)()
-        self._supply.nodes()
-        if self._supply.is_elastic:
-            self._supply.want_more(self._searcher.is_held_back)
+        self._watcher.nodes()
+        if self._watcher.is_elastic:
+            self._watcher.want_more(self._searcher.is_held_back)
 
     def __getstate__(self) -> dict[str, Any]:
         return {}  # as the searcher's
@@ -98,19 +98,19 @@ class Trial(tune.Trainable):
         return {"result": self._work(self.config["job"]), "done": True}
 
 
-def run_agenda(
+def run_queue(
     cluster: Cluster,
-    agenda: Agenda,
+    queue: JobQueue,
     build: Callable[[], Callable[[str], str]],
     trials_per_gpu: int | None,
 ) -> None:
     """Run `build()(job)` for every job, each on one core and, if given, a share of a GPU."""
-    supply = Supply(cluster, gpu=bool(trials_per_gpu))
+    watcher = NodeWatcher(cluster, gpu=bool(trials_per_gpu))
 
     def limit() -> int:
         slots = sum(
             min(node.cpus, node.gpus * trials_per_gpu) if trials_per_gpu else node.cpus
-            for node in supply.nodes()
+            for node in watcher.nodes()
         )
         return max(1, min(slots, cluster.workers or slots))
 
@@ -119,12 +119,12 @@ def run_agenda(
     os.environ.update(_SETTINGS)
     # It would list every trial as lacking the result file that is switched off above.
     logging.getLogger("ray.tune.analysis.experiment_analysis").setLevel(logging.ERROR)
-    searcher = AgendaSearcher(agenda, limit, cluster.tell)
+    searcher = QueueSearcher(queue, limit, cluster.tell)
     with (
-        supply,
+        watcher,
         tempfile.TemporaryDirectory(prefix="landa-tune", ignore_cleanup_errors=True) as scratch,
     ):
-        supply.wait()
+        watcher.wait()
         tune.Tuner(
             tune.with_resources(tune.with_parameters(Trial, shared=[ray.put(build)]), resources),
             tune_config=tune.TuneConfig(
@@ -139,7 +139,7 @@ def run_agenda(
                 name="sweep",
                 storage_path=scratch,
                 verbose=0,
-                callbacks=[_Collector(searcher, supply)],
+                callbacks=[_Collector(searcher, watcher)],
                 checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
             ),
         ).fit()

@@ -9,17 +9,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from harness.data import precomputed
+from harness.data.collection import ImageSet
+from harness.data.generated import made_from
+from harness.data.splits import SMALLEST_SPLIT, Image
 from harness.embeddings.cache import Vectors
 from harness.embeddings.prompts import CLASS_NAME, class_vectors
 from harness.errors import InputError
-from harness.images import precomputed
-from harness.images.collection import ImageSet
-from harness.images.generated import made_from
-from harness.images.splits import SMALLEST_SPLIT, Image
 from harness.labels import pack
-from harness.names import Prompts
-from harness.own_methods import method_class
-from harness.schema.manifest import CellPlan, Inputs
+from harness.schema.cell import CellPlan, Inputs
+from harness.schema.sweep_file import Prompts
 
 # Texts and unlabelled images are {"x"}; others are {"x", "y"}, and the sources' training images
 # also have the mask "validation".
@@ -31,9 +30,9 @@ def require_parts(found: ImageSet, cells: Sequence[CellPlan]) -> None:
     """Refuse a domain that is too small for a part that some cell reads."""
     wanted = set()
     for cell in cells:
-        peeks = cell.rule == "oracle" or cell.sees_target
+        peeks = cell.is_oracle or cell.sees_target
         if cell.blind and (peeks or cell.point):
-            who = "the oracle" if cell.rule == "oracle" else "a curve" if cell.point else cell.label
+            who = "the oracle" if cell.is_oracle else "a curve" if cell.point else cell.label
             raise InputError(f"{who} needs images of {cell.target}, which has none; take it out")
         validates = cell.searched_trials and cell.rule == "source_validation"
         parts = ("train", "test", "validation") if validates else ("train", "test")
@@ -58,17 +57,16 @@ class Assembler:
 
     images: ImageSet
     cache: Vectors
-    blocks: dict[str, Block]
-    members: dict[str, list[Image]]  # the images in each block
     generated: Mapping[Path, ImageSet] = field(default_factory=dict)  # by folder
     has_text: bool = True
+    blocks: dict[str, Block] = field(default_factory=dict, init=False)
+    members: dict[str, list[Image]] = field(default_factory=dict, init=False)  # of each block
     _names: dict[Hashable, str] = field(default_factory=dict)
 
     def inputs(self, cell: CellPlan) -> Inputs:
-        method = method_class(cell.method)
         # A method that trains on nothing is still scored on these, if it has a trial.
-        fitted = cell.sources if method.reads_images or cell.searched_trials else ()
-        prompts = cell.prompts if method.reads_prompts else {}
+        fitted = cell.sources if cell.reads_images or cell.searched_trials else ()
+        prompts = cell.prompts if cell.reads_prompts else {}
         test = {source: self._images(source, ("test",)) for source in cell.sources}
         if not cell.blind:
             scored = (*TRAINING, "test") if cell.whole_target else ("test",)
@@ -79,10 +77,10 @@ class Assembler:
             test=test,
             text={domain: self._text(prompt) for domain, prompt in prompts.items()},
             class_text=self._text(CLASS_NAME),
-            prompt_text={prompt: self._text(prompt) for prompt in method.prompts},
+            prompt_text={prompt: self._text(prompt) for prompt in cell.templates},
             labels={domain: pack(self.blocks[name]["y"]) for domain, name in test.items()},
             control_text=self._text(unrelated) if unrelated else None,
-            peek=self._images(cell.target, TRAINING) if cell.rule == "oracle" else None,
+            peek=self._images(cell.target, TRAINING) if cell.is_oracle else None,
             unlabelled=self._unlabelled(cell.target) if cell.sees_target else None,
             generated={to: self._generated(cell, to) for to in cell.restylings},
         )

@@ -12,8 +12,8 @@ import safetensors
 import safetensors.numpy
 from numpy.typing import NDArray
 
-from harness.digests import digest
-from harness.storage import cache_folder, holding, write_atomically
+from harness.store.digests import digest
+from harness.store.files import cache_folder, holding, write_atomically
 
 FORMAT = 1  # of the shards, and of the decoding that made them
 log = logging.getLogger(__name__)

@@ -9,12 +9,12 @@ import numpy as np
 from pydantic import ValidationError
 
 from harness import demo, paper
-from harness.digests import digest, file_digests
 from harness.embeddings.encoder import BaseEncoder, Files
 from harness.errors import InputError
-from harness.schema.manifest import Compute, Frozen
+from harness.schema.cell import Compute, Frozen
 from harness.schema.sweep_file import HUB, LOCAL, TIMM, Backbone
-from harness.storage import cache_folder, write_atomically
+from harness.store.digests import digest, file_digests
+from harness.store.files import cache_folder, write_atomically
 
 ALIASES = {name: f"{architecture}/openai" for name, (architecture, _) in paper.BACKBONES.items()}
 DEMO = "tiny-digits"

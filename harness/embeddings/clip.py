@@ -13,7 +13,7 @@ from torch import Tensor
 
 from harness.embeddings.encoder import BaseEncoder, Files, in_batches, unpacked
 from harness.errors import InputError, suggest
-from harness.schema.manifest import Compute
+from harness.schema.cell import Compute
 
 TEXT_BATCH_SIZE = 16
 

@@ -16,7 +16,7 @@ from torch.nn.functional import normalize
 from harness.embeddings.cache import Shard
 from harness.embeddings.decoding import UnreadableError, decode
 from harness.errors import InputError
-from harness.schema.manifest import Compute
+from harness.schema.cell import Compute
 
 # On a CPU, small batches keep the activations in cache.
 BATCH_SIZE = {"cpu": 4, "cuda": 64}

@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from harness.data.names import each, fill
 from harness.embeddings.cache import Vectors, text_key
-from harness.names import Prompts, each, fill
-from harness.own_methods import method_class
-from harness.schema.manifest import CellPlan
+from harness.schema.cell import CellPlan
+from harness.schema.sweep_file import Prompts
 from landa.method import IMAGENET_TEMPLATES
 
 CLASS_NAME = "{}"
@@ -21,7 +21,7 @@ CLASS_NAME = "{}"
 def templates(cell: CellPlan) -> list[str]:
     """Every template that the cell needs filled with each class."""
     control = [cell.control.prompt] if cell.control and cell.control.prompt else []
-    wanted = [CLASS_NAME, *cell.prompts.values(), *method_class(cell.method).prompts, *control]
+    wanted = [CLASS_NAME, *cell.prompts.values(), *cell.templates, *control]
     return [template for prompts in wanted for template in _spelt_out(prompts)]
 
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from harness import paper
+from harness.data.catalog import CATALOG, is_narrowed
 from harness.embeddings.arrays import Assembler
 from harness.embeddings.prompts import CLASS_NAME
-from harness.images.catalog import CATALOG, is_narrowed
 from harness.paper import promptstyler
 from harness.schema.sweep_file import Dataset
 
@@ -25,6 +25,12 @@ class KnownFigure:
     template: str
     parts: tuple[str, ...]
     by_domain: tuple[float, ...] = ()  # where each of `domains` is held to its own figure
+
+
+@dataclass(frozen=True)
+class Outcome:
+    passed: bool  # whether our figure is close to the known one
+    sentence: str
 
 
 def known_figure(
@@ -49,8 +55,8 @@ def known_figure(
     return KnownFigure(mean, "the LanDA paper", tuple(printed), CLASS_NAME, ("test",))
 
 
-def check(known: KnownFigure, embedded: Assembler, backbone: str) -> tuple[bool, str]:
-    """Whether our figure is close to the known one, and a sentence that says so."""
+def check(known: KnownFigure, embedded: Assembler, backbone: str) -> Outcome:
+    """Compute our own zero-shot accuracy, and compare it with the known one."""
     text, scores = embedded.text_block(known.template)["x"], []
     for domain in known.domains:
         images = embedded.image_block(domain, known.parts)
@@ -67,8 +73,9 @@ def check(known: KnownFigure, embedded: Assembler, backbone: str) -> tuple[bool,
         listed = ", ".join(f"{ours:.2f} against {theirs:.1f}" for ours, theirs in pairs)
         sentence += f" By domain it is {listed}."
     if gap <= tolerance:
-        return True, sentence
-    return False, (
+        return Outcome(True, sentence)
+    return Outcome(
+        False,
         f"Warning: {sentence} That is {'up to ' * bool(known.by_domain)}{gap:.1f} points off, so "
-        "the data or the model is probably not the paper's."
+        "the data or the model is probably not the paper's.",
     )

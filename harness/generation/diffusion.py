@@ -8,7 +8,7 @@ from PIL.Image import Image
 
 from harness.embeddings.encoder import Files, unpacked
 from harness.generation.restyler import Restyler
-from harness.schema.manifest import Compute
+from harness.schema.cell import Compute
 from harness.schema.sweep_file import Generated
 
 

@@ -9,7 +9,7 @@ from harness.embeddings.checkpoints import read_files, resolve, unavailable
 from harness.embeddings.encoder import BaseEncoder, Files
 from harness.errors import InputError
 from harness.generation.restyler import Restyler
-from harness.schema.manifest import Compute
+from harness.schema.cell import Compute
 from harness.schema.sweep_file import HUB, TIMM, Backbone, Generated
 
 DEFAULTS = {

@@ -10,7 +10,7 @@ import torch
 from PIL import Image, ImageOps
 
 from harness.embeddings.decoding import UnreadableError, decode
-from harness.schema.manifest import Compute
+from harness.schema.cell import Compute
 from harness.schema.sweep_file import Generated
 
 

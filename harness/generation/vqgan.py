@@ -10,7 +10,7 @@ from torch.nn.functional import cosine_similarity, interpolate
 from harness.embeddings import clip
 from harness.embeddings.encoder import BaseEncoder, Files, unpacked
 from harness.generation.restyler import Restyler
-from harness.schema.manifest import Compute
+from harness.schema.cell import Compute
 from harness.schema.sweep_file import Generated
 
 CROPS = 8  # CLIP sees that many at each step: one whole view is fooled by invisible changes

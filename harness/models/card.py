@@ -1,8 +1,7 @@
 """What a sweep adds to a saved model: the `about` of its model.json."""
 
-from harness.names import Prompts
-from harness.schema.manifest import Compute, Frozen, Params
-from harness.schema.sweep_file import Backbone
+from harness.schema.cell import Compute, Frozen, Params
+from harness.schema.sweep_file import Backbone, Prompts
 
 
 class Origin(Frozen):

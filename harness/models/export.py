@@ -10,9 +10,10 @@ import yaml
 
 from harness.models.card import About, Origin
 from harness.schema.manifest import Manifest
-from harness.storage import Workdir, naming, write_atomically
-from harness.trials.fits import Fits
-from harness.trials.standing import Standing
+from harness.store.files import naming, share_storage, write_atomically
+from harness.store.fits import Fits
+from harness.store.workdir import Workdir
+from harness.trials.progress import CellState
 from landa.model import CARD, WEIGHTS, write
 
 
@@ -22,9 +23,9 @@ class Exporter:
     workdir: Workdir
     origins: Mapping[tuple[str, str], tuple[Origin, int]]  # by data set and backbone, each with d
 
-    def show(self, index: int, standing: Standing) -> None:
+    def show(self, index: int, state: CellState) -> None:
         """Write the cell's model once its weights are in, unless the folder has it already."""
-        cell, entry, fits = standing.cell, standing.model, Fits(self.workdir.fits)
+        cell, entry, fits = state.cell, state.model, Fits(self.workdir.fits)
         if not entry or not entry.accuracy or entry.key not in fits:
             return
         origin, d = self.origins[cell.dataset, cell.backbone]
@@ -40,10 +41,11 @@ class Exporter:
             ledger_key=entry.key,
         ).model_dump(mode="json")
         classes = self.manifest.classes[cell.dataset]
-        folder = self.workdir.model(self.manifest.name, cell.slug)
+        folder = self.workdir.model(self.manifest.name, cell)
         with suppress(OSError, ValueError, LookupError):
             card = json.loads((folder / CARD).read_bytes())
-            whole = (folder / WEIGHTS).stat().st_size and (folder / "MLmodel").exists()
+            size = fits.path(entry.key).stat().st_size
+            whole = (folder / WEIGHTS).stat().st_size == size and (folder / "MLmodel").exists()
             if whole and (card["about"], card["classes"]) == (about, list(classes)):
                 return
         flavour = {
@@ -55,9 +57,12 @@ class Exporter:
         )
         with naming(folder):
             write(folder, fits.path(entry.key).read_bytes(), classes, d, about)
+        share_storage(fits.path(entry.key), folder / WEIGHTS)
 
-    def left_over(self, standings: Iterable[Standing]) -> list[str]:
+    def left_over(self, states: Iterable[CellState]) -> list[str]:
         """The model folders of cells that have since failed, or left the sweep. They are kept."""
         fits, name = Fits(self.workdir.fits), self.manifest.name
-        current = {s.cell.slug for s in standings if s.model and s.model.key in fits}
-        return sorted({path.name for path in self.workdir.model(name, "").glob("*")} - current)
+        current = {
+            self.workdir.model(name, s.cell) for s in states if s.model and s.model.key in fits
+        }
+        return sorted(path.name for path in set(self.workdir.models(name).glob("*")) - current)

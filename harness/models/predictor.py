@@ -12,11 +12,11 @@ from pydantic import ValidationError
 from torch import Tensor
 
 import landa
-from harness import own_methods
 from harness.embeddings.checkpoints import candidates
 from harness.embeddings.encoder import BATCH_SIZE, BaseEncoder
 from harness.errors import InputError, Problems, suggest
 from harness.models.card import About
+from harness.planning import own_methods
 from harness.schema.loading import validate
 from harness.schema.sweep_file import Backbone
 
@@ -36,7 +36,7 @@ class Predictor:
         `method` is the user's own, which may define the classifier's class.
         """
         self._folder, self._moved, self._domain = folder, backbone, domain
-        code = own_methods.load(method, Path()) if method else None
+        code = own_methods.load(method, Path()).name if method else None
         try:
             self.model = landa.load(folder)
         except (FileNotFoundError, NotADirectoryError) as error:

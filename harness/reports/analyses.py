@@ -1,4 +1,4 @@
-"""Tables that explain the results: what tuning and peeking are worth, and LanDA's own numbers."""
+"""Tables that explain the results: what tuning and peeking are worth, and the sources' weights."""
 
 from collections.abc import Iterator, Sequence
 from statistics import fmean
@@ -6,7 +6,7 @@ from statistics import fmean
 from harness.reports.blocks import Block, Heading, Paragraph, Table
 from harness.reports.comparisons import place_of
 from harness.reports.tables import (
-    HONEST,
+    REGULAR_SETTINGS,
     SETTING_TITLES,
     Score,
     group,
@@ -17,11 +17,12 @@ from harness.reports.tables import (
     setting_title,
     signed,
 )
-from harness.trials.standing import Standing
+from harness.schema.cell import Setting
+from harness.trials.progress import CellState
 
 
-def oracle(standings: Sequence[Standing]) -> Iterator[Block]:
-    if not (found := sections(standings, "oracle")):
+def oracle(states: Sequence[CellState]) -> Iterator[Block]:
+    if not (found := sections(states, "oracle")):
         return
     yield Heading(2, SETTING_TITLES["oracle"])
     yield Paragraph(
@@ -31,17 +32,17 @@ def oracle(standings: Sequence[Standing]) -> Iterator[Block]:
     )
     if any(s.cell.whole_target for cells in found.values() for s in cells):
         yield Paragraph("Where the whole target is scored, that includes the images it peeked at.")
-    if any(s.cell.unseen and s.cell.rule == "held_out_source" for s in standings):
+    if any(s.cell.unseen and s.cell.rule == "held_out_source" for s in states):
         yield Paragraph(
             "With two sources the oracle also searches the parameters that held-out source cannot "
             "see, and what they add counts as peeking."
         )
-    honest = {(place_of(s.cell), s.cell.label): s for s in standings if s.cell.rule != "oracle"}
+    honest = {(place_of(s.cell), s.cell.label): s for s in states if not s.cell.is_oracle}
     for title, cells in found.items():
         rows = []
         for peeking in group(cells, lambda s: s.cell.label).values():
             fair = [honest[place_of(s.cell), s.cell.label] for s in peeking]
-            default, tuned = (mean_on_target(fair, setting) for setting in HONEST)
+            default, tuned = (mean_on_target(fair, setting) for setting in REGULAR_SETTINGS)
             peeked = mean_on_target(peeking, "oracle")
             scores = [score.text if score else "missing" for score in (default, tuned, peeked)]
             rows.append([fair[0].cell.title, *scores, _gain(default, tuned), _gain(tuned, peeked)])
@@ -56,28 +57,36 @@ def _gain(before: Score | None, after: Score | None) -> str:
     return signed(means[1] - means[0]) if len(means) == 2 else "–"
 
 
-def weights_and_bound(standings: Sequence[Standing]) -> Iterator[Block]:
-    own = [s for s in standings if s.cell.method == "landa" and s.cell.keeps_model]
+def _has_weights(state: CellState, setting: Setting) -> bool:
+    """Whether every refit recorded a weight for each source, and the transport term."""
+    names = {"bound_term", *(f"weight/{source}" for source in state.cell.sources)}
+    refits = state.refits(setting).values()
+    return bool(refits) and all(names <= refit.diagnostics.keys() for refit in refits)
+
+
+def weights_and_bound(states: Sequence[CellState]) -> Iterator[Block]:
+    own = [s for s in states if s.cell.keeps_model]
     tables: list[Block] = []
-    for setting in HONEST:
-        fitted = {(*place_of(s.cell), s.cell.title): s for s in own if s.refits(setting)}
+    for setting in REGULAR_SETTINGS:
+        fitted = {(*place_of(s.cell), s.cell.title): s for s in own if _has_weights(s, setting)}
         names = place_names((d, b, title, scenario) for d, b, scenario, title in fitted)
         rows = []
-        for name, standing in zip(names.values(), fitted.values(), strict=True):
-            seeds = [refit.diagnostics for refit in standing.refits(setting).values()]
-            weights = (f"{seeds[0][f'weight/{source}']:.3f}" for source in standing.cell.sources)
+        for name, state in zip(names.values(), fitted.values(), strict=True):
+            seeds = [refit.diagnostics for refit in state.refits(setting).values()]
+            weights = (f"{seeds[0][f'weight/{source}']:.3f}" for source in state.cell.sources)
             rows.append([name, ", ".join(weights), f"{fmean(s['bound_term'] for s in seeds):.4f}"])
         if rows:
             header = ["Scenario", "Weights, in the sources' order", "Transport term"]
             tables += [
-                Heading(3, setting_title(setting, (s.cell for s in own))),
+                Heading(3, setting_title(setting, (s.cell for s in fitted.values()))),
                 Table(header, rows),
             ]
     if tables:
-        yield Heading(2, "LanDA's source weights and transport term")
+        yield Heading(2, "Source weights and transport term")
         yield Paragraph(
-            "The weights are those of Eq. 9. The transport term is the part of Theorem 1's bound "
-            "that training can change, averaged over seeds: the distances between the extended "
-            "domains, weighted by pairs. Its scale moves with λ and σ, which tuning changes."
+            "The weights are those of LanDA's Eq. 9. The transport term is the part of its "
+            "Theorem 1's bound that training can change, averaged over seeds: the distances "
+            "between the extended domains, weighted by pairs. Its scale moves with λ and σ, which "
+            "tuning changes."
         )
         yield from tables

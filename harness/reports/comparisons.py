@@ -1,4 +1,4 @@
-"""The chosen method against each other one, and LanDA against its controls, on the target."""
+"""The chosen method against each other one, and each method against its controls, on the target."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -7,9 +7,10 @@ import numpy as np
 
 from harness.labels import unpack
 from harness.reports.intervals import Interval, Paired, interval
-from harness.reports.tables import HONEST
-from harness.schema.manifest import Cell, Manifest, Setting
-from harness.trials.standing import Standing
+from harness.reports.tables import REGULAR_SETTINGS
+from harness.schema.cell import Cell, Setting
+from harness.schema.manifest import Manifest
+from harness.trials.progress import CellState
 
 Place = tuple[str, str, str]  # a data set, a backbone and a scenario
 
@@ -39,39 +40,48 @@ class Gains:
         return self.main + self.others
 
 
+@dataclass(frozen=True)
+class Findings:
+    """A sweep's results with their comparisons, from which the report and the terminal are made."""
+
+    manifest: Manifest
+    states: Sequence[CellState]
+    gains: dict[Setting, Gains]  # for the settings that the sweep has
+
+
 def place_of(cell: Cell) -> Place:
     return cell.dataset, cell.backbone, cell.scenario
 
 
-def all_gains(manifest: Manifest, standings: Sequence[Standing]) -> dict[Setting, Gains]:
-    """By setting, for those that the sweep has."""
+def find_gains(manifest: Manifest, states: Sequence[CellState]) -> Findings:
+    """Compute every comparison of the sweep."""
 
     def rival_of(main: bool) -> Callable[[Cell], str | None]:
         def opponent(cell: Cell) -> str | None:
-            belongs = cell.is_contender and (cell.label in manifest.main_comparisons) == main
+            belongs = cell.is_candidate and (cell.label in manifest.main_comparisons) == main
             return manifest.compare if belongs else None
 
         return opponent
 
     found = {}
-    for setting in HONEST:
-        if own := [s for s in standings if setting in s.cell.settings and not s.cell.blind]:
+    for setting in REGULAR_SETTINGS:
+        if own := [s for s in states if setting in s.cell.settings and not s.cell.blind]:
             main, main_lacking = _compare(own, setting, rival_of(main=True))
             others, lacking = _compare(own, setting, rival_of(main=False))
             controls, _ = _compare(own, setting, lambda c: c.control.of if c.control else None)
             found[setting] = Gains(main, others, controls, main_lacking + lacking)
-    return found
+    return Findings(manifest, states, found)
 
 
 def _compare(
-    standings: Sequence[Standing], setting: Setting, opponent: Callable[[Cell], str | None]
+    states: Sequence[CellState], setting: Setting, opponent: Callable[[Cell], str | None]
 ) -> tuple[list[Comparison], list[str]]:
     """One family of comparisons, and the titles of its rivals that have no results to compare.
 
     `opponent` gives the label of the method that a cell is a rival of.
     """
-    having = {(place_of(s.cell), s.cell.label): s for s in standings}
-    matches: dict[tuple[str, str], list[tuple[Standing, Standing]]] = {}
+    having = {(place_of(s.cell), s.cell.label): s for s in states}
+    matches: dict[tuple[str, str], list[tuple[CellState, CellState]]] = {}
     for (place, label), rival in having.items():
         other = opponent(rival.cell)
         if other and other != label and (method := having.get((place, other))):
@@ -96,7 +106,7 @@ def _compare(
     return comparisons, lacking
 
 
-def _pair(method: Standing, rival: Standing, setting: Setting) -> Paired | None:
+def _pair(method: CellState, rival: CellState, setting: Setting) -> Paired | None:
     cell, refits = method.cell, (method.refits(setting), rival.refits(setting))
     if not (seeds := tuple(seed for seed in refits[0] if seed in refits[1])):
         return None

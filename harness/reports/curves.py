@@ -6,7 +6,7 @@ from typing import Any
 
 from harness.reports.blocks import Block, Heading, Paragraph, Table
 from harness.reports.tables import Score, absent, group, mean_on_target
-from harness.trials.standing import Standing
+from harness.trials.progress import CellState
 
 LEGEND = (
     "Accuracy on the target with one parameter moved, and the others at their defaults. These are "
@@ -20,16 +20,16 @@ class Curve:
     method: str
     parameter: str
     values: list[Any]
-    points: dict[str, dict[str, Standing]]  # by scenario, then by the value as text
+    points: dict[str, dict[str, CellState]]  # by scenario, then by the value as text
 
 
-def curves(standings: Sequence[Standing]) -> Iterator[Curve]:
-    def key(standing: Standing) -> tuple[str, str, str]:
-        cell = standing.cell
+def curves(states: Sequence[CellState]) -> Iterator[Curve]:
+    def key(state: CellState) -> tuple[str, str, str]:
+        cell = state.cell
         assert cell.point
         return f"{cell.dataset}, {cell.backbone}", cell.point.of, cell.point.parameter
 
-    for (place, method, name), own in group((s for s in standings if s.cell.point), key).items():
+    for (place, method, name), own in group((s for s in states if s.cell.point), key).items():
         values = {str(s.cell.defaults[name]): s.cell.defaults[name] for s in own}
         points = {
             scenario: {str(s.cell.defaults[name]): s for s in cells}
@@ -38,8 +38,8 @@ def curves(standings: Sequence[Standing]) -> Iterator[Curve]:
         yield Curve(place, method, name, list(values.values()), points)
 
 
-def sensitivity(standings: Sequence[Standing]) -> Iterator[Block]:
-    for number, curve in enumerate(curves(standings)):
+def sensitivity(states: Sequence[CellState]) -> Iterator[Block]:
+    for number, curve in enumerate(curves(states)):
         if not number:
             yield from (Heading(2, "Sensitivity"), Paragraph(LEGEND))
         values = list(map(str, curve.values))
@@ -51,5 +51,5 @@ def sensitivity(standings: Sequence[Standing]) -> Iterator[Block]:
         yield Table(["Scenario", *values], rows, LEGEND)
 
 
-def _score(point: Standing | None) -> Score:
+def _score(point: CellState | None) -> Score:
     return (mean_on_target([point], "default") or absent(point)) if point else Score("–")

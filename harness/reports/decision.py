@@ -8,44 +8,36 @@ from harness.reports.blocks import Block, Bold, Command, Heading, Paragraph, Tab
 from harness.reports.tables import group, joined, mean_on_target, signed
 from harness.schema.manifest import Manifest
 from harness.schema.sweep_file import PRECOMPUTED
-from harness.storage import Workdir
-from harness.trials.standing import Standing, summarise
-
-MEANINGS = {
-    "held_out_source": "Each source in turn played the target, known only by its prompt. The score "
-    "is the mean accuracy there: the nearest thing to a test without images of the target.",
-    "source_validation": "The score is the accuracy on a part of the sources that was kept back. "
-    "It says little about another domain: with two sources or more, held-out source says more.",
-}
+from harness.store.workdir import Workdir
+from harness.trials.progress import CellState, summarise
+from harness.trials.selection import RULES
 
 
-def decisions(
-    manifest: Manifest, standings: Sequence[Standing], workdir: Workdir
-) -> Iterator[Block]:
-    blind = (s for s in standings if s.cell.blind and s.cell.is_contender)
+def decisions(manifest: Manifest, states: Sequence[CellState], workdir: Workdir) -> Iterator[Block]:
+    blind = (s for s in states if s.cell.blind and s.cell.is_candidate)
     for (_, scenario), cells in group(blind, lambda s: (s.cell.dataset, s.cell.scenario)).items():
         yield Heading(2, f"Which model to use for {scenario}")
         # Zero-shot wins ties.
         scored = [s for s in cells if s.winner and s.model and s.model.accuracy]
         ranked = sorted(scored, key=lambda s: (-_score(s), not _is_zero_shot(s)))
-        if not all(standing.finished for standing in cells):
+        if not all(state.finished for state in cells):
             yield Paragraph("There is no recommendation until the sweep has run to its end.")
             continue
         if unscored := ", ".join(dict.fromkeys(s.cell.title for s in cells if s not in scored)):
             yield Paragraph(f"Not ranked, having failed or had no search: {unscored}.")
         if not ranked:
             continue
-        yield Paragraph(MEANINGS[ranked[0].cell.rule])
+        yield Paragraph(RULES[ranked[0].cell.rule].explanation)
         yield _ranking(ranked, several=len({s.cell.backbone for s in ranked}) > 1)
         yield Paragraph(_advice(ranked))
         yield _use(ranked[0], manifest, workdir)
 
 
 def recommendations(
-    manifest: Manifest, standings: Sequence[Standing], workdir: Workdir
+    manifest: Manifest, states: Sequence[CellState], workdir: Workdir
 ) -> Iterator[Block]:
     """For the targets that have images: each data set's best method that needs none of them."""
-    cells = (s for s in standings if s.cell.is_contender and not s.cell.blind)
+    cells = (s for s in states if s.cell.is_candidate and not s.cell.blind)
     by_dataset = group((s for s in cells if not s.cell.sees_target), lambda s: s.cell.dataset)
     for dataset, own in by_dataset.items():
         scenarios, scored = {s.cell.scenario for s in own}, []
@@ -53,7 +45,7 @@ def recommendations(
             score = mean_on_target(one, one[0].cell.settings[-1])
             if score and len(one) == len(scenarios):
                 scored.append((score.mean or 0.0, one[0]))
-        if len(scored) < 2 or not all(standing.finished for standing in own):
+        if len(scored) < 2 or not all(state.finished for state in own):
             continue
         top, best = max(scored, key=lambda pair: (pair[0], _is_zero_shot(pair[1])))
         tuned = ", tuned," if best.cell.space else ""
@@ -72,15 +64,15 @@ def recommendations(
             )
 
 
-def _untuned_means(standings: Sequence[Standing]) -> Iterator[tuple[str, float]]:
+def _untuned_means(states: Sequence[CellState]) -> Iterator[tuple[str, float]]:
     """The mean accuracy on its defaults of each method that ran in every scenario."""
-    scenarios = {s.cell.scenario for s in standings}
-    for one in group(standings, lambda s: (s.cell.label, s.cell.backbone)).values():
+    scenarios = {s.cell.scenario for s in states}
+    for one in group(states, lambda s: (s.cell.label, s.cell.backbone)).values():
         if len(one) == len(scenarios) and (score := mean_on_target(one, "default")):
             yield f"{one[0].cell.title} on {one[0].cell.backbone}", score.mean or 0.0
 
 
-def _advice(ranked: Sequence[Standing]) -> str:
+def _advice(ranked: Sequence[CellState]) -> str:
     best, zero_shot = ranked[0], next(filter(_is_zero_shot, ranked), None)
     name = f"{best.cell.title} on {best.cell.backbone}"
     if best is zero_shot:
@@ -95,38 +87,36 @@ def _advice(ranked: Sequence[Standing]) -> str:
     return f"Use {name}: it scored {lead} points against {zero_shot.cell.title}.{caveat}"
 
 
-def _ranking(ranked: Sequence[Standing], several: bool) -> Table:
+def _ranking(ranked: Sequence[CellState], several: bool) -> Table:
     rows = []
-    for standing in ranked:
-        cell = standing.cell
-        refits = standing.refits(cell.settings[-1]).values()
+    for state in ranked:
+        cell = state.cell
+        refits = state.refits(cell.settings[-1]).values()
         inside = (
             f"{fmean(summarise(cell, r.accuracy)['ID'] for r in refits):.2f}" if refits else "–"
         )
-        rows.append(
-            [cell.title + f", {cell.backbone}" * several, f"{_score(standing):.2f}", inside]
-        )
+        rows.append([cell.title + f", {cell.backbone}" * several, f"{_score(state):.2f}", inside])
     rows[0] = [Bold(text) for text in rows[0]]
     return Table(
-        ["Method", "Score", "Accuracy on the sources"], rows, MEANINGS[ranked[0].cell.rule]
+        ["Method", "Score", "Accuracy on the sources"], rows, RULES[ranked[0].cell.rule].explanation
     )
 
 
-def _use(best: Standing, manifest: Manifest, workdir: Workdir) -> Block:
+def _use(best: CellState, manifest: Manifest, workdir: Workdir) -> Block:
     assert best.model
     assert best.model.result
     if reason := best.model.result.unsaved:
         return Paragraph(f"It was not saved: {reason}.")
-    folder = str(workdir.model(manifest.name, best.cell.slug))
+    folder = str(workdir.model(manifest.name, best.cell))
     if best.cell.backbone == PRECOMPUTED:
         return Command(f"landa.load({folder!r}).predict(embeddings)")
     own = ["--method", best.cell.reference] if best.cell.reference else []
     return Command(f"python -m harness.predict {shlex.join([*own, folder])} IMAGES")
 
 
-def _score(standing: Standing) -> float:
-    return (standing.winner and standing.winner.score) or 0.0
+def _score(state: CellState) -> float:
+    return (state.winner and state.winner.score) or 0.0
 
 
-def _is_zero_shot(standing: Standing) -> bool:
-    return standing.cell.method.startswith("zero_shot_") and ":" not in standing.cell.method
+def _is_zero_shot(state: CellState) -> bool:
+    return state.cell.is_zero_shot

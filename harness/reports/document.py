@@ -5,17 +5,18 @@ from pathlib import Path
 
 from harness.reports import analyses, curves
 from harness.reports.blocks import Block, Bullets, Heading, Note, Paragraph, Picture
-from harness.reports.comparisons import Gains, all_gains
+from harness.reports.comparisons import Findings, Gains
 from harness.reports.decision import decisions, recommendations
 from harness.reports.evidence import gains_by_scenario, overall_gains
 from harness.reports.paper_tables import panel_of, paper_tables
 from harness.reports.summary import summary
 from harness.reports.tables import (
     APART,
-    HONEST,
+    REGULAR_SETTINGS,
     SCENARIO_CAPTION,
     Measure,
     group,
+    joined,
     overview_table,
     scenario_table,
     sections,
@@ -23,14 +24,12 @@ from harness.reports.tables import (
 )
 from harness.reports.training import training_table, training_warnings
 from harness.reports.verdict import verdict, verdict_caveats
-from harness.schema.manifest import Manifest, Setting
-from harness.storage import Workdir
-from harness.trials.standing import Standing
+from harness.schema.cell import Setting
+from harness.schema.manifest import Manifest
+from harness.store.workdir import Workdir
+from harness.trials.progress import CellState
+from harness.trials.selection import RULES
 
-RULES = {
-    "held_out_source": "held-out source (each source in turn plays the target)",
-    "source_validation": "source validation (15% of each source's training images)",
-}
 MEASURES: dict[Measure, str] = {
     "accuracy": "Accuracy on each target",
     "balanced": "Class-balanced accuracy on each target",
@@ -41,31 +40,30 @@ LEGEND = (
 )
 
 
-def document(
-    manifest: Manifest, standings: Sequence[Standing], thumbnails: Path
-) -> Iterator[Block]:
-    gains = all_gains(manifest, standings)
-    opening, pictures, closing = _figures(manifest, standings, gains, thumbnails)
+def document(findings: Findings, thumbnails: Path) -> Iterator[Block]:
+    manifest, states, gains = findings.manifest, findings.states, findings.gains
+    opening, pictures, closing = _figures(manifest, states, gains, thumbnails)
     here = Workdir(Path())  # so that paths start at the work directory
     yield Heading(1, manifest.name)
     yield from map(Note, manifest.notes)
-    yield from summary(standings)
-    if sentences := verdict(standings, gains):
+    if first := summary(states):
+        yield from (first.heading, first.table, first.legend)
+    if sentences := verdict(states, gains):
         yield from (Heading(2, "Verdict"), Paragraph(" ".join(sentences)))
-    yield from recommendations(manifest, standings, here)
-    yield from decisions(manifest, standings, here)
+    yield from recommendations(manifest, states, here)
+    yield from decisions(manifest, states, here)
     yield from opening
-    if warnings := [*verdict_caveats(gains), *training_warnings(standings)]:
+    if warnings := [*verdict_caveats(gains), *training_warnings(states)]:
         yield from (Heading(2, "Warnings"), Bullets(warnings))
-    if gaps := describe_gaps(standings):
+    if gaps := describe_gaps(states):
         yield from (Heading(2, "Incomplete cells"), Bullets(gaps))
     yield from overall_gains(gains)
-    for setting in HONEST:
-        yield from _setting(standings, setting)
-    yield from curves.sensitivity(standings)
-    yield from analyses.oracle(standings)
-    yield from training_table(standings)
-    yield from analyses.weights_and_bound(standings)
+    for setting in REGULAR_SETTINGS:
+        yield from _setting(states, setting)
+    yield from curves.sensitivity(states)
+    yield from analyses.oracle(states)
+    yield from training_table(states)
+    yield from analyses.weights_and_bound(states)
     if pictures:
         yield Heading(2, "Figures")
         yield from pictures
@@ -76,31 +74,31 @@ def document(
 
 def _figures(
     manifest: Manifest,
-    standings: Sequence[Standing],
+    states: Sequence[CellState],
     gains: Mapping[Setting, Gains],
     thumbnails: Path,
 ) -> tuple[list[Picture], list[Picture], list[Picture]]:
-    if not (drawn := [standing for standing in standings if standing.cell.figures]):
+    if not (drawn := [state for state in states if state.cell.figures]):
         return [], [], []
     from harness.reports.figures import figures  # matplotlib is slow to import
 
     return figures(manifest, drawn, gains, thumbnails)
 
 
-def describe_gaps(standings: Sequence[Standing]) -> list[str]:
+def describe_gaps(states: Sequence[CellState]) -> list[str]:
     return [
         f"{s.cell.name}: {s.failure or 'not finished; run the sweep again'}"
-        for s in standings
+        for s in states
         if s.failure or not s.finished
     ]
 
 
-def _setting(standings: Sequence[Standing], setting: Setting) -> Iterator[Block]:
-    if not (found := sections(standings, setting)):
+def _setting(states: Sequence[CellState], setting: Setting) -> Iterator[Block]:
+    if not (found := sections(states, setting)):
         return
-    own = [standing for cells in found.values() for standing in cells]
+    own = [state for cells in found.values() for state in cells]
     remarks = _on_defaults(own) if setting == "default" else _on_search(own)
-    yield Heading(2, setting_title(setting, (standing.cell for standing in own)))
+    yield Heading(2, setting_title(setting, (state.cell for state in own)))
     yield Paragraph(LEGEND)
     yield Bullets(list(dict.fromkeys([*remarks, *_on_controls(own), *_on_seeing(own)])))
     yield from paper_tables(own, setting)
@@ -109,46 +107,50 @@ def _setting(standings: Sequence[Standing], setting: Setting) -> Iterator[Block]
         for measure, heading in MEASURES.items():
             if overview := overview_table(cells, setting, measure):
                 yield from (Heading(4, heading), overview)
-        beyond_the_paper = (standing for standing in cells if not panel_of(standing.cell))
+        beyond_the_paper = (state for state in cells if not panel_of(state.cell))
         for scenario, rows in group(beyond_the_paper, lambda s: s.cell.scenario).items():
             yield from (Heading(4, scenario), scenario_table(rows, setting))
 
 
-def _on_defaults(standings: Sequence[Standing]) -> Iterator[str]:
+def _on_defaults(states: Sequence[CellState]) -> Iterator[str]:
     yield "No search: the papers' values, and this project's where a paper gives none."
-    for cell in (s.cell for s in standings if s.cell.fixed and not s.cell.control):
+    for cell in (s.cell for s in states if s.cell.fixed and not s.cell.control):
         values = ", ".join(f"{name} = {value}" for name, value in cell.fixed.items())
         yield f"On {cell.dataset} the sweep file changes {cell.title}: {values}."
 
 
-def _on_search(standings: Sequence[Standing]) -> Iterator[str]:
-    for cell in (standing.cell for standing in standings if standing.cell.space):
-        yield f"The best of {cell.trials} trials by {RULES[cell.rule]}, refitted with every seed."
-    seen = any(s.cell.sees_target and s.cell.rule == "source_validation" for s in standings)
+def _on_search(states: Sequence[CellState]) -> Iterator[str]:
+    for cell in (state.cell for state in states if state.cell.space):
+        rule = RULES[cell.rule].summary
+        yield f"The best of {cell.trials} trials by {rule}, refitted with every seed."
+    seen = any(s.cell.sees_target and s.cell.rule == "source_validation" for s in states)
     what = "label" if seen else "image"
     yield f"No {what} of the target takes part in selection. The winners are in winners.yaml."
-    for standing in (standing for standing in standings if not standing.cell.control):
-        cell = standing.cell
+    for state in (state for state in states if not state.cell.control):
+        cell = state.cell
         if cell.unseen:
             yield (
                 f"Where the selection rule's fits have one source ({len(cell.sources)} in the "
                 f"scenario), {cell.title} keeps the defaults of what has no effect on such a fit: "
                 f"{', '.join(cell.unseen)}."
             )
-        if errors := [t.result.error for t in standing.search if t.result and t.result.error]:
+        if errors := [t.result.error for t in state.search if t.result and t.result.error]:
             yield f"{cell.name}: {len(errors)} of its trials failed, the first with {errors[0]}"
 
 
-def _on_controls(standings: Sequence[Standing]) -> Iterator[str]:
-    for cell in (standing.cell for standing in standings):
+def _on_controls(states: Sequence[CellState]) -> Iterator[str]:
+    for cell in (state.cell for state in states):
         if control := cell.control:
-            prompt = f"it is told that the target is “{control.prompt}”"
-            change = prompt if control.prompt else "it has no domain alignment, and so no direction"
-            yield f"“{cell.title}” is a control. It has {control.of}'s parameters, but {change}."
+            changes = [f"{name} = {value}" for name, value in control.changed.items()]
+            changes += [f"the target's prompt is “{control.prompt}”"] if control.prompt else []
+            yield (
+                f"“{cell.title}” is a control. It has {control.of}'s parameters, except that "
+                f"{joined(changes)}."
+            )
 
 
-def _on_seeing(standings: Sequence[Standing]) -> Iterator[str]:
-    for cell in (standing.cell for standing in standings if standing.cell.sees_target):
+def _on_seeing(states: Sequence[CellState]) -> Iterator[str]:
+    for cell in (state.cell for state in states if state.cell.sees_target):
         scored = " They are among those that it is scored on." if cell.whole_target else ""
         yield f"{APART} It gets the target's training part, and is ranked apart.{scored}"
 

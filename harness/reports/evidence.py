@@ -6,7 +6,7 @@ from harness.reports.blocks import Block, Bold, Heading, Paragraph, Table
 from harness.reports.comparisons import Comparison, Gains
 from harness.reports.intervals import MOST_SEEDS, POWER, Interval
 from harness.reports.tables import place_names, setting_title, signed
-from harness.schema.manifest import Setting
+from harness.schema.cell import Setting
 
 OVERALL = (
     "Differences are in points of accuracy on the target, paired by image and seed. An interval "
@@ -54,10 +54,9 @@ def _heading(setting: Setting, family: Sequence[Comparison], against: str) -> He
 def _on_control(comparison: Comparison) -> str:
     control, found = comparison.rival.control, comparison.overall
     assert control
-    what = "The true prompt, over an unrelated one," if control.prompt else "Domain alignment (α)"
     outcome = ("a real gain" if found.low > 0 else "a real loss") if found.conclusive else None
     worth = f"{signed(found.difference)} to {comparison.method.title}"
-    return f"{what} is worth {worth}: {outcome or 'inconclusive'}."
+    return f"{control.ingredient} is worth {worth}: {outcome or 'inconclusive'}."
 
 
 def _overall_table(comparisons: Sequence[Comparison]) -> Table:

@@ -13,8 +13,8 @@ from harness.reports.tables import (
     signed,
     titled,
 )
-from harness.schema.manifest import Cell, Setting
-from harness.trials.standing import Standing
+from harness.schema.cell import Cell, Setting
+from harness.trials.progress import CellState
 
 MARK = "†"
 CONTRADICTION = f"{MARK} As printed in the paper, but not what the rest of that row gives."
@@ -35,9 +35,9 @@ def panel_of(cell: Cell) -> Panel | None:
     return min(found, key=lambda panel: cell.title not in panel.rows, default=None)
 
 
-def paper_tables(standings: Sequence[Standing], setting: Setting) -> Iterator[Block]:
-    having = [standing for standing in standings if setting in standing.cell.settings]
-    placed = group(having, lambda standing: id(panel_of(standing.cell)))
+def paper_tables(states: Sequence[CellState], setting: Setting) -> Iterator[Block]:
+    having = [state for state in states if setting in state.cell.settings]
+    placed = group(having, lambda state: id(panel_of(state.cell)))
     if not (filled := [panel for panel in panels() if id(panel) in placed]):
         return
     yield Paragraph(LEGEND)
@@ -47,17 +47,19 @@ def paper_tables(standings: Sequence[Standing], setting: Setting) -> Iterator[Bl
             for backbone, cells in group(placed[id(panel)], lambda s: s.cell.backbone).items():
                 scenario = f"{'+'.join(panel.sources)} → {panel.target}"
                 yield Heading(4, f"{panel.dataset}, {backbone}: {scenario}")
-                yield (table := _beside_published(panel, cells, setting))
-                if any(row[-1].endswith(MARK) for row in table.rows):
+                yield _beside_published(panel, cells, setting)
+                rows = {state.cell.title for state in cells} & panel.rows.keys()
+                if any(map(panel.contradicts, rows)):
                     yield Paragraph(CONTRADICTION)
 
 
-def _beside_published(panel: Panel, standings: Sequence[Standing], setting: Setting) -> Table:
-    scores = [scenario_scores(standing, setting, panel.sources) for standing in standings]
-    rows = []
-    for row, ours in zip(titled(standings, scores), scores, strict=True):
+def _beside_published(panel: Panel, states: Sequence[CellState], setting: Setting) -> Table:
+    scores = [scenario_scores(state, setting, panel.sources) for state in states]
+    rows, owners = [], []  # `owners` has the cell that each row belongs to
+    for state, row, ours in zip(states, titled(states, scores), scores, strict=True):
         rows.append(row)
-        if (title := row[0]) not in panel.rows:
+        owners.append(state.cell)
+        if (title := state.cell.title) not in panel.rows:
             continue
         printed = [panel.rows[title][name] for name in (*panel.sources, panel.target, "EXT")]
         published = [f"{figure:.2f}" for figure in printed]
@@ -69,4 +71,6 @@ def _beside_published(panel: Panel, standings: Sequence[Standing], setting: Sett
             published[-1] += MARK
             differences[-1] += MARK
         rows += [["↳ published", *published], ["↳ difference", *differences]]
-    return Table(scenario_header(panel.sources, panel.target), set_apart(rows), SCENARIO_CAPTION)
+        owners += [state.cell] * 2
+    header = scenario_header(panel.sources, panel.target)
+    return Table(header, set_apart(owners, rows), SCENARIO_CAPTION)

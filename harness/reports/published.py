@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from harness.paper import promptstyler
-from harness.schema.manifest import Cell
+from harness.schema.cell import Cell
 
 TITLE = f"{promptstyler.METHOD} (published)"
 LEGEND = (

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from harness.reports import published
-from harness.reports.blocks import Block, Heading, Paragraph, Table
+from harness.reports.blocks import Heading, Paragraph, Table
 from harness.reports.comparisons import place_of
 from harness.reports.tables import (
     APART,
-    HONEST,
+    REGULAR_SETTINGS,
     Score,
     absent,
     group,
@@ -17,9 +17,8 @@ from harness.reports.tables import (
     set_apart,
     titled,
 )
-from harness.schema.manifest import SEES_TARGET, Setting
-from harness.trials.standing import Standing
-from landa import METHODS
+from harness.schema.cell import Cell, Setting
+from harness.trials.progress import CellState
 
 MEASURE = "Accuracy on the target in percent, as the mean ± the standard deviation over seeds."
 
@@ -28,21 +27,18 @@ MEASURE = "Accuracy on the target in percent, as the mean ± the standard deviat
 class Row:
     """One method in one setting, over all of its scenarios and backbones."""
 
-    standings: Sequence[Standing]
+    states: Sequence[CellState]
     setting: Setting
 
     @property
     def title(self) -> str:
-        cell = self.standings[0].cell
-        if self.setting == "default":
-            return cell.title
-        mark = f" {SEES_TARGET}" * cell.sees_target
-        return f"{cell.title.removesuffix(mark)}, tuned{mark}"
+        cell = self.states[0].cell
+        return cell.title if self.setting == "default" else cell.title_with("tuned")
 
-    def score(self, column: Sequence[Standing]) -> Score:
+    def score(self, column: Sequence[CellState]) -> Score:
         """The mean over the column's scenarios. There is none if the row lacks any of them."""
-        places = {place_of(standing.cell) for standing in column}
-        own = [standing for standing in self.standings if place_of(standing.cell) in places]
+        places = {place_of(state.cell) for state in column}
+        own = [state for state in self.states if place_of(state.cell) in places]
         if len(own) < len(places):
             return Score("–")
         if score := mean_on_target(own, self.setting):
@@ -50,25 +46,32 @@ class Row:
         return absent(next(s for s in own if not s.refits(self.setting)))
 
 
-def shown_cells(standings: Sequence[Standing]) -> list[Standing]:
+def shown_cells(states: Sequence[CellState]) -> list[CellState]:
     """The methods that are scored on a target. In an ablation, which has none, its rows."""
-    scored = [s for s in standings if s.cell.keeps_model and not s.cell.blind]
-    return [s for s in scored if s.cell.is_contender] or scored
+    scored = [s for s in states if s.cell.keeps_model and not s.cell.blind]
+    return [s for s in scored if s.cell.is_candidate] or scored
 
 
-def rows_of(standings: Sequence[Standing]) -> list[Row]:
+def rows_of(states: Sequence[CellState]) -> list[Row]:
     """Each method on its defaults and, if it was searched, tuned."""
     rows = []
-    for own in group(standings, lambda s: s.cell.label).values():
-        searched = any(standing.cell.space for standing in own)
-        for setting in HONEST if searched else HONEST[:1]:
+    for own in group(states, lambda s: s.cell.label).values():
+        searched = any(state.cell.space for state in own)
+        for setting in REGULAR_SETTINGS if searched else REGULAR_SETTINGS[:1]:
             rows.append(Row([s for s in own if setting in s.cell.settings], setting))
     return rows
 
 
-def summary_table(standings: Sequence[Standing]) -> Table | None:
+@dataclass(frozen=True)
+class Summary:
+    heading: Heading
+    table: Table
+    legend: Paragraph
+
+
+def summary(states: Sequence[CellState]) -> Summary | None:
     """Methods by target or, where there are several backbones or data sets, by those."""
-    if not (shown := shown_cells(standings)):
+    if not (shown := shown_cells(states)):
         return None
     groups = group(shown, lambda s: (s.cell.dataset, s.cell.backbone))
     if len(groups) > 1:
@@ -76,49 +79,33 @@ def summary_table(standings: Sequence[Standing]) -> Table | None:
     else:
         targets = group(shown, lambda s: f"→ {s.cell.target}")
         header, columns = list(targets), list(targets.values())
+    averaged = len({place_of(state.cell) for state in shown}) > len(columns)
     if len(columns) > 1:
         header, columns = [*header, "Mean"], [*columns, shown]
     rows = rows_of(shown)
     scores = [[row.score(column) for column in columns] for row in rows]
-    ranked = titled([row.standings[0] for row in rows], scores)
+    ranked = titled([row.states[0] for row in rows], scores)
     lines = [[row.title, *line[1:]] for row, line in zip(rows, ranked, strict=True)]
-    lines += published.published_rows([[s.cell for s in column] for column in columns])
-    return Table(["Method", *header], set_apart(lines), MEASURE)
+    quoted = published.published_rows([[s.cell for s in column] for column in columns])
+    lines = set_apart([row.states[0].cell for row in rows], lines, quoted)
+    cells = [state.cell for state in shown]
+    legend = [*_legend(cells, averaged), *([published.LEGEND] if quoted else [])]
+    table = Table(["Method", *header], lines, MEASURE)
+    return Summary(_heading(cells), table, Paragraph(" ".join(legend)))
 
 
-def summary_heading(standings: Sequence[Standing]) -> Heading:
-    shown = shown_cells(standings)
-    datasets = dict.fromkeys(s.cell.dataset for s in shown)
-    backbones = dict.fromkeys(s.cell.backbone for s in shown)
+def _heading(cells: Sequence[Cell]) -> Heading:
+    datasets = dict.fromkeys(cell.dataset for cell in cells)
+    backbones = dict.fromkeys(cell.backbone for cell in cells)
     where = [*datasets, *(backbones if len(backbones) == 1 else ())]
     return Heading(2, f"Accuracy on the target (%): {', '.join(where)}")
 
 
-def summary(standings: Sequence[Standing]) -> Iterator[Block]:
-    if table := summary_table(standings):
-        yield from (summary_heading(standings), table)
-        yield summary_legend(standings, table)
-
-
-def summary_legend(standings: Sequence[Standing], table: Table) -> Paragraph:
-    return Paragraph(" ".join(_legend(shown_cells(standings), table)))
-
-
-def _legend(shown: Sequence[Standing], table: Table) -> Iterator[str]:
-    cells = [standing.cell for standing in shown]
-    columns = len(table.header) - 1 - (table.header[-1] == "Mean")
-    averaged = " A column is the mean over its scenarios." * (
-        len(set(map(place_of, cells))) > columns
-    )
-    yield f"± is the standard deviation over seeds, and the best is in bold.{averaged}"
-    meanings = {
-        cell.title.removesuffix(f" {SEES_TARGET}"): METHODS[cell.method].description
-        for cell in cells
-        if cell.label == cell.method and cell.method in METHODS
-    }
-    if meanings:
+def _legend(cells: Sequence[Cell], averaged: bool) -> Iterator[str]:
+    yield "± is the standard deviation over seeds, and the best is in bold."
+    if averaged:
+        yield "A column is the mean over its scenarios."
+    if meanings := {cell.plain_title: cell.description for cell in cells if cell.description}:
         yield "; ".join(f"{title}: {meaning}" for title, meaning in meanings.items()) + "."
     if any(cell.sees_target for cell in cells):
         yield APART
-    if any(row[0] == published.TITLE for row in table.rows):
-        yield published.LEGEND

@@ -8,13 +8,13 @@ import pandas as pd
 
 from harness.reports.blocks import Bold, Table
 from harness.reports.published import published_rows
-from harness.schema.manifest import SEES_TARGET, CellPlan, Setting
-from harness.trials.standing import Standing, summarise
+from harness.schema.cell import SEES_TARGET, CellPlan, Setting
+from harness.trials.progress import CellState, summarise
 
 Key = TypeVar("Key", bound=Hashable)
 Names = TypeVar("Names", bound=tuple[str, ...])
 Measure = Literal["accuracy", "balanced"]
-HONEST: tuple[Setting, ...] = ("default", "tuned")
+REGULAR_SETTINGS: tuple[Setting, ...] = ("default", "tuned")
 APART = (
     f"{SEES_TARGET} marks a method that trains on unlabelled images of the target: an easier task."
 )
@@ -49,22 +49,18 @@ def joined(words: Sequence[str], conjunction: str = "and") -> str:
 
 
 def group(
-    standings: Iterable[Standing], key: Callable[[Standing], Key]
-) -> dict[Key, list[Standing]]:
+    states: Iterable[CellState], key: Callable[[CellState], Key]
+) -> dict[Key, list[CellState]]:
     """In the order of the sweep file."""
-    groups: dict[Key, list[Standing]] = {}
-    for standing in standings:
-        groups.setdefault(key(standing), []).append(standing)
+    groups: dict[Key, list[CellState]] = {}
+    for state in states:
+        groups.setdefault(key(state), []).append(state)
     return groups
 
 
-def sections(standings: Iterable[Standing], setting: Setting) -> dict[str, list[Standing]]:
+def sections(states: Iterable[CellState], setting: Setting) -> dict[str, list[CellState]]:
     """The cells that have this setting, by data set and backbone. Curves have their own tables."""
-    having = (
-        standing
-        for standing in standings
-        if setting in standing.cell.settings and not standing.cell.point
-    )
+    having = (state for state in states if setting in state.cell.settings and not state.cell.point)
     return group(having, lambda s: f"{s.cell.dataset}, {s.cell.backbone}")
 
 
@@ -84,11 +80,11 @@ def scenario_header(sources: Sequence[str], target: str) -> list[str]:
     return ["Method", *(f"{source} (ID)" for source in sources), f"{target} (OD)", "EXT"]
 
 
-def scenario_scores(standing: Standing, setting: Setting, sources: Sequence[str]) -> list[Score]:
+def scenario_scores(state: CellState, setting: Setting, sources: Sequence[str]) -> list[Score]:
     """A row in the paper's layout: each source, the target, and EXT."""
-    cell, columns = standing.cell, [*sources, standing.cell.target]
-    if not (refits := [refit.accuracy for refit in standing.refits(setting).values()]):
-        return [absent(standing)] * (len(columns) + 1)
+    cell, columns = state.cell, [*sources, state.cell.target]
+    if not (refits := [refit.accuracy for refit in state.refits(setting).values()]):
+        return [absent(state)] * (len(columns) + 1)
     if cell.blind:
         inside = (pd.Series([refit[source] for refit in refits]) for source in sources)
         return [*(_score(values, cell.seeded) for values in inside), Score("–"), Score("–")]
@@ -96,19 +92,19 @@ def scenario_scores(standing: Standing, setting: Setting, sources: Sequence[str]
     return [_score(values, cell.seeded) for _, values in by_seed.items()]
 
 
-def scenario_table(standings: Sequence[Standing], setting: Setting) -> Table:
-    cell = standings[0].cell
-    scores = [scenario_scores(standing, setting, cell.sources) for standing in standings]
-    rows = set_apart(titled(standings, scores))
+def scenario_table(states: Sequence[CellState], setting: Setting) -> Table:
+    cell = states[0].cell
+    scores = [scenario_scores(state, setting, cell.sources) for state in states]
+    rows = set_apart([state.cell for state in states], titled(states, scores))
     return Table(scenario_header(cell.sources, cell.target), rows, SCENARIO_CAPTION)
 
 
-def titled(standings: Sequence[Standing], scores: Sequence[Sequence[Score]]) -> list[list[str]]:
+def titled(states: Sequence[CellState], scores: Sequence[Sequence[Score]]) -> list[list[str]]:
     """Each row under its method's title. A control is no method, so it is never the best.
 
     Methods that see the target are ranked among themselves.
     """
-    pairs = list(zip((standing.cell for standing in standings), scores, strict=True))
+    pairs = list(zip((state.cell for state in states), scores, strict=True))
     rows = []
     for cell, own in pairs:
         peers = [row for c, row in pairs if not c.control and c.sees_target == cell.sees_target]
@@ -120,53 +116,57 @@ def titled(standings: Sequence[Standing], scores: Sequence[Sequence[Score]]) -> 
     return rows
 
 
-def set_apart(rows: Sequence[list[str]]) -> list[list[str]]:
-    """With the methods that see the target below a row that says so."""
-    seeing = [row for row in rows if row[0].endswith(SEES_TARGET)]
+def set_apart(
+    cells: Sequence[CellPlan], rows: Sequence[list[str]], published: Sequence[list[str]] = ()
+) -> list[list[str]]:
+    """Each cell's row, with those of methods that see the target last, under a row that says so."""
+    pairs = list(zip(cells, rows, strict=True))
+    seeing = [row for cell, row in pairs if cell.sees_target]
     divider = [
         [Bold("With unlabelled target images"), *[""] * (len(row) - 1)] for row in seeing[:1]
     ]
-    return [*(row for row in rows if not row[0].endswith(SEES_TARGET)), *divider, *seeing]
+    return [*(row for cell, row in pairs if not cell.sees_target), *published, *divider, *seeing]
 
 
 def overview_table(
-    standings: Sequence[Standing], setting: Setting, measure: Measure = "accuracy"
+    states: Sequence[CellState], setting: Setting, measure: Measure = "accuracy"
 ) -> Table | None:
     """Methods × targets, with the mean. Where a target recurs, scenarios × methods."""
-    standings = [
-        standing for standing in standings if standing.cell.compared and not standing.cell.blind
-    ]
-    if not (scenarios := {s.cell.scenario: s.cell.target for s in standings}):
+    states = [state for state in states if state.cell.compared and not state.cell.blind]
+    if not (scenarios := {s.cell.scenario: s.cell.target for s in states}):
         return None
-    methods, scores = list(group(standings, lambda s: s.cell.label).values()), []
+    methods, scores = list(group(states, lambda s: s.cell.label).values()), []
     for cells in methods:
         own = {s.cell.scenario: mean_on_target([s], setting, measure) or absent(s) for s in cells}
         # A mean over fewer scenarios than its neighbours' would mislead.
         mean = mean_on_target(cells, setting, measure) if len(cells) == len(scenarios) else None
         scores.append([*(own.get(name, Score("–")) for name in scenarios), mean or Score("–")])
     rows = titled([cells[0] for cells in methods], scores)
+    published = []
     if measure == "accuracy":
-        columns = [*group(standings, lambda s: s.cell.scenario).values(), standings]
-        rows += published_rows([[s.cell for s in column] for column in columns])
+        columns = [*group(states, lambda s: s.cell.scenario).values(), states]
+        published = published_rows([[s.cell for s in column] for column in columns])
     if len(set(scenarios.values())) < len(scenarios):
-        return Table(["Method", *scenarios, "Mean"], rows, OVERVIEW_CAPTION).transposed("Scenario")
+        table = Table(["Method", *scenarios, "Mean"], rows + published, OVERVIEW_CAPTION)
+        return table.transposed("Scenario")
     header = ["Method", *(f"→ {target}" for target in scenarios.values()), "Mean"]
-    return Table(header, set_apart(rows), OVERVIEW_CAPTION)
+    rows = set_apart([cells[0].cell for cells in methods], rows, published)
+    return Table(header, rows, OVERVIEW_CAPTION)
 
 
 def mean_on_target(
-    standings: Sequence[Standing], setting: Setting, measure: Measure = "accuracy"
+    states: Sequence[CellState], setting: Setting, measure: Measure = "accuracy"
 ) -> Score | None:
     """Of one method over its scenarios; None unless all are there."""
     by_seed = pd.DataFrame(
         {seed: getattr(refit, measure)[s.cell.target] for seed, refit in s.refits(setting).items()}
-        for s in standings
+        for s in states
     )
     if by_seed.empty or by_seed.isna().all(axis=1).any():
         return None
     if by_seed.isna().any(axis=None):  # other seeds in other scenarios, so there is no deviation
         return _score(by_seed.mean(axis=1), seeded=False)
-    return _score(by_seed.mean(), standings[0].cell.seeded)
+    return _score(by_seed.mean(), states[0].cell.seeded)
 
 
 def _score(by_seed: "pd.Series[float]", seeded: bool) -> Score:
@@ -175,5 +175,5 @@ def _score(by_seed: "pd.Series[float]", seeded: bool) -> Score:
     return Score(mean + spread, float(mean))
 
 
-def absent(standing: Standing) -> Score:
-    return Score("failed" if standing.failure else "missing")
+def absent(state: CellState) -> Score:
+    return Score("failed" if state.failure else "missing")

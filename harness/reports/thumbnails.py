@@ -6,12 +6,12 @@ from pathlib import Path
 
 from PIL import ImageOps
 
+from harness.data.splits import Image
 from harness.embeddings.decoding import decode
-from harness.images.splits import Image
-from harness.schema.manifest import Cell
+from harness.schema.cell import Cell
 from harness.schema.sweep_file import PRECOMPUTED
-from harness.storage import write_atomically
-from harness.trials.standing import Standing
+from harness.store.files import write_atomically
+from harness.trials.progress import CellState
 
 SIZE = (112, 112)
 
@@ -22,14 +22,14 @@ def thumbnail(folder: Path, cell: Cell, domain: str, row: int) -> Path:
 
 
 def keep_thumbnails(
-    standings: Iterable[Standing], members: Mapping[str, Sequence[Image]], folder: Path
+    states: Iterable[CellState], members: Mapping[str, Sequence[Image]], folder: Path
 ) -> None:
     """`members` has the images of each block."""
-    for standing in standings:
-        cell = standing.cell
+    for state in states:
+        cell = state.cell
         if cell.backbone == PRECOMPUTED:
             continue
-        for pair in (n for _, found in standing.projections for n in found.neighbours):
+        for pair in (n for _, found in state.projections for n in found.neighbours):
             for domain, row in ((pair.source, pair.row), (cell.target, pair.nearest)):
                 if not (path := thumbnail(folder, cell, domain, row)).exists():
                     image = decode(members[cell.inputs.test[domain]][row].path.read_bytes())

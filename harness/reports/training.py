@@ -4,11 +4,18 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from harness.ledger import Result
 from harness.reports.blocks import Block, Heading, Paragraph, Table
 from harness.reports.summary import Row, rows_of
-from harness.trials.standing import Standing
-from landa.convergence import FALLING_FAST, PHASES, Phase, late_share, still_falling, too_few_steps
+from harness.store.ledger import Result
+from harness.trials.progress import CellState
+from landa.training.convergence import (
+    FALLING_FAST,
+    PHASES,
+    Phase,
+    late_share,
+    still_falling,
+    too_few_steps,
+)
 
 LEGEND = (
     "The optimiser steps of one fit, from the fewest to the most over scenarios. The late fall is "
@@ -17,8 +24,8 @@ LEGEND = (
 )
 
 
-def training_warnings(standings: Sequence[Standing]) -> Iterator[str]:
-    for row in _rows(standings):
+def training_warnings(states: Sequence[CellState]) -> Iterator[str]:
+    for row in _rows(states):
         fits = _fits(row)
         for phase in PHASES:
             start, advice = f"{row.title} may be undertrained: {phase.title}", phase.remedy
@@ -30,9 +37,9 @@ def training_warnings(standings: Sequence[Standing]) -> Iterator[str]:
                 yield f"{start} ended with the loss still falling fast{_share(falling, fits)}."
 
 
-def training_table(standings: Sequence[Standing]) -> Iterator[Block]:
+def training_table(states: Sequence[CellState]) -> Iterator[Block]:
     lines = []
-    for row in _rows(standings):
+    for row in _rows(states):
         line = []
         for phase in PHASES:
             fits = [seeds for seeds in _fits(row) if phase.steps in seeds[0].diagnostics]
@@ -48,13 +55,13 @@ def training_table(standings: Sequence[Standing]) -> Iterator[Block]:
         yield from (Heading(2, "Training"), Paragraph(LEGEND), Table(header, lines, LEGEND))
 
 
-def _rows(standings: Sequence[Standing]) -> list[Row]:
-    return rows_of([standing for standing in standings if standing.cell.keeps_model])
+def _rows(states: Sequence[CellState]) -> list[Row]:
+    return rows_of([state for state in states if state.cell.keeps_model])
 
 
 def _fits(row: Row) -> list[list[Result]]:
     """The refits of each of the row's finished cells."""
-    return [list(own.values()) for s in row.standings if (own := s.refits(row.setting))]
+    return [list(own.values()) for s in row.states if (own := s.refits(row.setting))]
 
 
 def _mean_curve(seeds: Sequence[Result], phase: Phase) -> list[float]:

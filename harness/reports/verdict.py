@@ -6,12 +6,12 @@ from harness.reports.comparisons import Comparison, Gains
 from harness.reports.intervals import WIDEST
 from harness.reports.summary import rows_of, shown_cells
 from harness.reports.tables import joined, signed
-from harness.schema.manifest import Setting
-from harness.trials.standing import Standing
+from harness.schema.cell import Setting
+from harness.trials.progress import CellState
 
 
-def verdict(standings: Sequence[Standing], gains: Mapping[Setting, Gains]) -> list[str]:
-    sentences = (_best(standings), _differences(gains), _resolution(gains))
+def verdict(states: Sequence[CellState], gains: Mapping[Setting, Gains]) -> list[str]:
+    sentences = (_best(states), _differences(gains), _resolution(gains))
     return [sentence for sentence in sentences if sentence]
 
 
@@ -24,8 +24,8 @@ def verdict_caveats(gains: Mapping[Setting, Gains]) -> Iterator[str]:
         yield "The verdict is provisional: scenarios with missing cells are left out of it."
 
 
-def _best(standings: Sequence[Standing]) -> str | None:
-    shown = shown_cells(standings)
+def _best(states: Sequence[CellState]) -> str | None:
+    shown = shown_cells(states)
     rows = rows_of([s for s in shown if not s.cell.sees_target])
     means = {row.title: mean for row in rows if (mean := row.score(shown).mean) is not None}
     if len(means) < 2:

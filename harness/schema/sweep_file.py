@@ -18,12 +18,12 @@ from pydantic import (
     model_validator,
 )
 
-from harness.names import Prompts
 from harness.schema.documents import Typed
 
 LOCAL, HUB, TIMM = "local-dir:", "hf-hub:", "timm:"
 PRECOMPUTED = "precomputed"  # the backbone of a data set that is given as embeddings
 MAX_PROMPTS = 100  # of a domain
+Prompts = str | tuple[str, ...]  # of one domain: the embeddings of several are averaged
 Rule = Literal["held_out_source", "source_validation", "oracle"]
 
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any
 
-from harness.digests import digest
-from harness.names import each
-from harness.schema.manifest import Cell
+from harness.data.names import each
+from harness.schema.cell import Cell
+from harness.store.digests import digest
 from harness.trials.jobs import search_job
-from harness.trials.standing import Entry, Standing, summarise
+from harness.trials.progress import CellState, Entry, summarise
 
 
 @dataclass(frozen=True)
@@ -22,26 +22,26 @@ class Run:
     metrics: dict[str, list[float]] = field(default_factory=dict)  # one value, or one an epoch
 
 
-def cell_run(standing: Standing) -> Run:
+def cell_run(state: CellState) -> Run:
     """The parent. All that a longer sweep may change is a tag or a metric: params are for ever."""
-    cell = standing.cell
+    cell = state.cell
     tags = _tags(cell) | {"stage": "cell", "trials": str(cell.own_trials)}
     metrics = {}
-    if winner := standing.winner:
+    if winner := state.winner:
         tags["winner"] = f"trial {winner.number}"
         metrics["best_selection_score"] = [winner.score or 0.0]
     for setting in cell.settings:
-        if refits := standing.refits(setting):
+        if refits := state.refits(setting):
             scores = [summarise(cell, refit.accuracy) for refit in refits.values()]
             metrics |= {f"{setting}/{name}": [fmean(s[name] for s in scores)] for name in scores[0]}
     params = {f"search/{name}": values for name, values in cell.space.items()}
-    return Run(_identity(standing), cell.name, tags, params, metrics)
+    return Run(_identity(state), cell.name, tags, params, metrics)
 
 
-def job_run(standing: Standing, entry: Entry) -> Run:
-    cell, result = standing.cell, entry.result
+def job_run(state: CellState, entry: Entry) -> Run:
+    cell, result = state.cell, entry.result
     assert result
-    job = standing.job(entry)
+    job = state.job(entry)
     tags = _tags(cell) | {"stage": entry.stage, "ledger_key": entry.key, "fit_seed": str(job.seed)}
     metrics = {f"train/{name}": curve for name, curve in result.curves.items()}
     values = {"seconds": result.seconds, **result.diagnostics}
@@ -61,7 +61,7 @@ def job_run(standing: Standing, entry: Entry) -> Run:
         f"trial {entry.number:02}" if counter == "trial" else f"{entry.stage} seed {entry.number}"
     )
     return Run(
-        digest(_identity(standing), entry.stage, entry.number, entry.key),
+        digest(_identity(state), entry.stage, entry.number, entry.key),
         f"{name} | {cell.name}",
         tags | {counter: str(entry.number)},
         job.params,
@@ -69,8 +69,8 @@ def job_run(standing: Standing, entry: Entry) -> Run:
     )
 
 
-def _identity(standing: Standing) -> str:
-    cell = standing.cell
+def _identity(state: CellState) -> str:
+    cell = state.cell
     # Not the study: with `trials: 1` a cell has none, and is still the same cell.
     first = search_job(cell, cell.defaults).key
     # Those that a cell has no use for leave it the identity that it had before they existed.

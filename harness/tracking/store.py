@@ -13,10 +13,11 @@ from urllib.parse import quote
 
 from filelock import FileLock
 
-from harness.digests import digest
-from harness.storage import write_atomically
+from harness.store.digests import digest
+from harness.store.files import share_storage, write_atomically
 from harness.tracking.runs import Run, cell_run, job_run
-from harness.trials.standing import STAGES, Standing
+from harness.trials.progress import STAGES, CellState
+from landa.model import WEIGHTS
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ["MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT"] = "true"  # it would print the password too
@@ -54,7 +55,7 @@ class Experiment:
         self._versions = {f"version/{library}": version for library, version in versions.items()}
         self._id = self._open(name)
         self._ids: dict[str, str] = {}  # run ids, by identity
-        self._settled: dict[str, str] = {}  # the state of each run that needs no more writing
+        self._settled: dict[str, str] = {}  # the logged hash of each run that needs no more writing
         self._deleted: set[str] = set()  # by the user, which stands
         self._open_runs: set[str] = set()  # by id, those that an earlier run left open too
         token = None
@@ -85,17 +86,17 @@ class Experiment:
             self._client.restore_experiment(experiment.experiment_id)
         return str(experiment.experiment_id)
 
-    def copy(self, standing: Standing, model: Path | None = None) -> None:
+    def copy(self, state: CellState, model: Path | None = None) -> None:
         """Add what is missing. The parent closes when the cell finishes, and takes its `model`."""
-        parent = cell_run(standing)
-        logged = (entry for stage in STAGES if stage != "view" for entry in standing.stage(stage))
+        parent = cell_run(state)
+        logged = (entry for stage in STAGES if stage != "view" for entry in state.stage(stage))
         results = [entry for entry in logged if entry.result]
         if not results or parent.identity in self._deleted:
             return
         parent_id = self._create(parent, min(e.result.started for e in results if e.result))
         trials = []
         for entry in results:
-            run, result = job_run(standing, entry), entry.result
+            run, result = job_run(state, entry), entry.result
             assert result
             if run.identity in self._deleted:
                 continue
@@ -107,12 +108,12 @@ class Experiment:
             if entry.stage == "search":
                 trials.append(self._ids[run.identity])
 
-        state = digest([entry.key for entry in results], parent.tags, bool(model))
-        if standing.finished and self._settled.get(parent.identity) != state:
-            status = "FAILED" if standing.failure else "FINISHED"
+        logged_hash = digest([entry.key for entry in results], parent.tags, bool(model))
+        if state.finished and self._settled.get(parent.identity) != logged_hash:
+            status = "FAILED" if state.failure else "FINISHED"
             note = {"mlflow.note.content": self._comparison(trials)} if trials else {}
             link = self._attach(parent_id, model) if model else {}
-            self._close(parent, status, time.time(), {STATE: state, **note, **link})
+            self._close(parent, status, time.time(), {STATE: logged_hash, **note, **link})
 
     def _attach(self, run_id: str, model: Path) -> dict[str, str]:
         """The tags that link a run to its model."""
@@ -121,6 +122,8 @@ class Experiment:
         except Exception as error:  # a server may take runs and no files
             log.warning("MLflow did not take the model in %s: %s", model, type(error).__name__)
             return {"model_uri": str(model), STATE: ""}  # and so the next run tries again
+        if self._artifacts:
+            share_storage(model / WEIGHTS, self._artifacts / run_id / "artifacts/model" / WEIGHTS)
         return {"model_uri": f"runs:/{run_id}/model"}
 
     def stop(self) -> None:

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Self
 from urllib.parse import quote, unquote
 
 from harness.schema.manifest import Manifest
-from harness.storage import Workdir
-from harness.trials.fits import Fits
-from harness.trials.standing import Standing
+from harness.store.fits import Fits
+from harness.store.workdir import Workdir
+from harness.trials.progress import CellState
 
 if TYPE_CHECKING:
     from harness.tracking.store import Experiment
@@ -35,14 +35,14 @@ class Tracker:
         self._uri = elsewhere or f"sqlite:///{quote(str(workdir.mlflow))}"
         self.uri = _without_password(self._uri, self._uri)
         self.failure: str | None = None
-        self._latest: dict[int, Standing] = {}
-        self._copied: dict[int, Standing] = {}
+        self._latest: dict[int, CellState] = {}
+        self._copied: dict[int, CellState] = {}
         self._experiment: Experiment | None = None
         self._closing, self._ended = threading.Event(), threading.Event()
         self._deadline = math.inf
 
-    def show(self, index: int, standing: Standing) -> None:
-        self._latest[index] = standing
+    def show(self, index: int, state: CellState) -> None:
+        self._latest[index] = state
 
     def __enter__(self) -> Self:
         from harness.tracking import store  # MLflow is slow to import
@@ -73,10 +73,10 @@ class Tracker:
             self._copy(last=True)
         self._ended.set()
 
-    def _model(self, standing: Standing) -> Path | None:
+    def _model(self, state: CellState) -> Path | None:
         """Its folder, if this run's model is in it, and not that of an earlier winner."""
-        folder = self._workdir.model(self._manifest.name, standing.cell.slug)
-        kept = standing.model and standing.model.key in Fits(self._workdir.fits)
+        folder = self._workdir.model(self._manifest.name, state.cell)
+        kept = state.model and state.model.key in Fits(self._workdir.fits)
         return folder if kept and folder.is_dir() else None
 
     def _copy(self, last: bool) -> None:
@@ -90,10 +90,10 @@ class Tracker:
                     self._manifest.versions,
                     self._database and self._workdir.artifacts,
                 )
-            for index, standing in self._latest.copy().items():
-                if self._copied.get(index) is not standing and time.monotonic() < self._deadline:
-                    self._experiment.copy(standing, self._model(standing))
-                    self._copied[index] = standing
+            for index, state in self._latest.copy().items():
+                if self._copied.get(index) is not state and time.monotonic() < self._deadline:
+                    self._experiment.copy(state, self._model(state))
+                    self._copied[index] = state
             if last:
                 self._experiment.stop()
             self.failure = None

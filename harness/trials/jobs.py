@@ -2,9 +2,9 @@
 
 from typing import Literal
 
-from harness.digests import digest
-from harness.schema.manifest import Cell, Compute, Frozen, Params, View
+from harness.schema.cell import Cell, Compute, Frozen, Params, View
 from harness.schema.sweep_file import Rule
+from harness.store.digests import digest
 
 # Not one of the sweep's seeds, so that changing those keeps the search.
 SEARCH_SEED = 0

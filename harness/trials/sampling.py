@@ -11,10 +11,11 @@ from optuna.distributions import (
     IntDistribution,
 )
 
-from harness.digests import digest
-from harness.schema.manifest import CellPlan, Params
-from harness.trials.standing import Entry
-from harness.variants import build_method
+from harness.planning.variants import build_method
+from harness.schema.cell import CellPlan, Params
+from harness.store.digests import digest
+from harness.trials.progress import Entry
+from landa import Method
 
 RANDOM_TRIALS = 4  # after trial 0, the defaults. TPE's own 10 would eat a small budget.
 
@@ -24,7 +25,7 @@ def history_length(cell: CellPlan, number: int) -> int:
     return 0 if number <= RANDOM_TRIALS else max(0, number - cell.window + 1)
 
 
-def sample(cell: CellPlan, number: int, history: Sequence[Entry]) -> Params:
+def sample(cell: CellPlan, kind: type[Method], number: int, history: Sequence[Entry]) -> Params:
     """Depends on its arguments alone, so neither timing nor the number of workers can move it."""
     seed = int(digest(cell.sources, cell.target, cell.method, number)[:8], 16)
     sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=1)
@@ -33,7 +34,7 @@ def sample(cell: CellPlan, number: int, history: Sequence[Entry]) -> Params:
     for trial in history:
         told = {
             name: cell.space[name].index(value) if isinstance(cell.space[name], list) else value
-            for name, value in _active(cell, trial.changed).items()
+            for name, value in _active(cell, kind, trial.changed).items()
             if _contains(cell.space[name], value)  # the defaults may lie outside the space
         }
         study.add_trial(
@@ -47,13 +48,13 @@ def sample(cell: CellPlan, number: int, history: Sequence[Entry]) -> Params:
     values = {
         n: cell.space[n][v] if isinstance(cell.space[n], list) else v for n, v in asked.items()
     }
-    return _active(cell, values)
+    return _active(cell, kind, values)
 
 
-def _active(cell: CellPlan, changed: Params) -> Params:
+def _active(cell: CellPlan, kind: type[Method], changed: Params) -> Params:
     """The searched parameters that have an effect, with their values."""
     params = cell.defaults | changed
-    idle = build_method(cell.method, params).idle()
+    idle = build_method(kind, params).idle()
     return {name: params[name] for name in cell.space if name not in idle}
 
 

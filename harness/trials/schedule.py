@@ -3,11 +3,13 @@
 import heapq
 from collections.abc import Callable, Sequence
 
-from harness.ledger import Ledger, Suggestion
-from harness.schema.manifest import Cell
-from harness.trials.fits import Fits, Outcome
+from harness.planning.own_methods import Methods
+from harness.schema.cell import Cell
+from harness.store.fits import Fits, Outcome
+from harness.store.ledger import Ledger, Suggestion
 from harness.trials.jobs import Job, search_job
-from harness.trials.standing import STAGES, Entry, Standing, read_standing, suggestion_key
+from harness.trials.progress import STAGES, CellState, Entry, read_state, suggestion_key
+from landa import METHODS
 
 
 class Schedule:
@@ -20,17 +22,19 @@ class Schedule:
         self,
         cells: Sequence[Cell],
         ledger: Ledger,
-        listeners: Sequence[Callable[[int, Standing], None]],
+        listeners: Sequence[Callable[[int, CellState], None]],
         fits: Fits | None = None,
+        methods: Methods = METHODS,
     ) -> None:
+        self._methods = methods
         self._cells, self._ledger, self._listeners = cells, ledger, listeners
         self._ready: list[tuple[tuple[int, ...], str]] = []
         self._wanted_by: dict[str, set[int]] = {}
-        self._fits, self._lost, self._weighed = fits, set[str](), set[str]()
-        self.unfaithful: list[str] = []  # cells whose model, fitted again, predicts otherwise
+        self._fits, self._lost, self._weights_requested = fits, set[str](), set[str]()
+        self.changed_models: list[str] = []  # cells whose model, fitted again, predicts otherwise
         # Cells of one data set and backbone go together, so that a worker's arrays stay in use.
         self._groups = list(dict.fromkeys((cell.dataset, cell.backbone) for cell in cells))
-        self.standings: dict[int, Standing] = {}
+        self.states: dict[int, CellState] = {}
         self.jobs_run = 0
         for index in range(len(cells)):
             self._advance(index)
@@ -49,7 +53,7 @@ class Schedule:
             self._lost.add(key)
         else:
             self._record(Outcome.model_validate_json(result))
-            self._weighed |= {key} if asked.keep else set()
+            self._weights_requested |= {key} if asked.keep else set()
             self.jobs_run += 1
         for index in sorted(self._wanted_by.pop(key)):
             self._advance(index)
@@ -60,50 +64,54 @@ class Schedule:
         if not (before := self._ledger.results.get(outcome.key)):
             self._ledger.add(outcome.result)
         elif outcome.weights and before.predictions != outcome.predictions:
-            self.unfaithful += [self._cells[index].name for index in self._wanted_by[outcome.key]]
+            self.changed_models += [
+                self._cells[index].name for index in self._wanted_by[outcome.key]
+            ]
 
-    def _is_wanted(self, standing: Standing, entry: Entry) -> bool:
-        if not entry.result or not self._fits or entry != standing.model:
+    def _is_wanted(self, state: CellState, entry: Entry) -> bool:
+        if not entry.result or not self._fits or entry != state.model:
             return not entry.result
-        hopeless = entry.result.error or entry.result.unsaved or entry.key in self._weighed
+        hopeless = (
+            entry.result.error or entry.result.unsaved or entry.key in self._weights_requested
+        )
         return not hopeless and entry.key not in self._fits
 
     def _advance(self, index: int) -> None:
         cell = self._cells[index]
-        standing = read_standing(cell, self._ledger)
-        while self._suggest(standing):
-            standing = read_standing(cell, self._ledger)
-        for entry in standing.entries:
-            if entry.key in self._lost or not self._is_wanted(standing, entry):
+        state = read_state(cell, self._ledger)
+        while self._suggest(state):
+            state = read_state(cell, self._ledger)
+        for entry in state.entries:
+            if entry.key in self._lost or not self._is_wanted(state, entry):
                 continue
             if entry.key not in self._wanted_by:
                 # Across cells before along one: no study then waits for its own window.
                 group = self._groups.index((cell.dataset, cell.backbone))
                 turn = entry.number if entry.stage == "search" else 0
                 priority = (STAGES.index(entry.stage), group, turn, index, entry.number)
-                job = standing.job(entry)
+                job = state.job(entry)
                 # The defaults' first refit too, since they may win.
                 first = entry.stage in ("default", "tuned") and entry.number == cell.seeds[0]
                 if self._fits and cell.keeps_model and first:
                     job = job.model_copy(update={"keep": True})
                 heapq.heappush(self._ready, (priority, job.model_dump_json()))
             self._wanted_by.setdefault(entry.key, set()).add(index)
-        self.standings[index] = standing
+        self.states[index] = state
         for listener in self._listeners:
-            listener(index, standing)
+            listener(index, state)
 
-    def _suggest(self, standing: Standing) -> bool:
+    def _suggest(self, state: CellState) -> bool:
         """Record the cell's next trial, if the results that it is sampled from are in."""
-        cell, number = standing.cell, len(standing.search)
+        cell, number = state.cell, len(state.search)
         if number >= cell.searched_trials:
             return False
         from harness.trials import sampling  # A finished sweep need not import Optuna.
 
-        history = standing.search[: sampling.history_length(cell, number)]
+        history = state.search[: sampling.history_length(cell, number)]
         if not all(trial.result for trial in history):
             return False
-        sampled = sampling.sample(cell, number, history)
+        sampled = sampling.sample(cell, self._methods[cell.method], number, history)
         job = search_job(cell, cell.defaults | sampled)
-        key = suggestion_key(standing.study, number)
+        key = suggestion_key(state.study, number)
         self._ledger.add(Suggestion(key=key, sampled=sampled, job=job.key))
         return True

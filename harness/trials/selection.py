@@ -48,8 +48,26 @@ def oracle(
     yield Fold(tuple(sources), Target(target.name, target.text), (target,))
 
 
-RULES: dict[Rule, Callable[[Sequence[Source], Sequence[Tensor], Known], Iterator[Fold]]] = {
-    "held_out_source": held_out_source,
-    "source_validation": source_validation,
-    "oracle": oracle,
+@dataclass(frozen=True)
+class SelectionRule:
+    # From the sources, each one's validation mask and what is known of the target, to the folds.
+    folds: Callable[[Sequence[Source], Sequence[Tensor], Known], Iterator[Fold]]
+    summary: str  # completes "The best of 20 trials by ..."
+    explanation: str = ""  # shown above the ranking of methods for a target without images
+
+
+RULES: dict[Rule, SelectionRule] = {
+    "held_out_source": SelectionRule(
+        held_out_source,
+        "held-out source (each source in turn plays the target)",
+        "Each source in turn played the target, known only by its prompt. The score is the mean "
+        "accuracy there: the nearest thing to a test without images of the target.",
+    ),
+    "source_validation": SelectionRule(
+        source_validation,
+        "source validation (15% of each source's training images)",
+        "The score is the accuracy on a part of the sources that was kept back. It says little "
+        "about another domain: with two sources or more, held-out source says more.",
+    ),
+    "oracle": SelectionRule(oracle, "the oracle (the target's labelled training images)"),
 }

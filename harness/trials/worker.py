@@ -3,7 +3,7 @@
 import re
 import time
 import traceback
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from functools import lru_cache
 from statistics import fmean
@@ -13,16 +13,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from harness import own_methods
 from harness.embeddings.arrays import Block
 from harness.labels import pack
-from harness.trials.fits import Outcome
+from harness.planning.own_methods import OwnMethod, method_classes
+from harness.planning.variants import build_method
+from harness.store.fits import Outcome
 from harness.trials.jobs import Job
+from harness.trials.projections import project
 from harness.trials.selection import RULES, Known
-from harness.trials.views import look
-from harness.variants import build_method
-from landa import METHODS, Source, Target, Task, weights
-from landa.convergence import PHASES
+from landa import METHODS, Method, Source, Target, Task, weights
+from landa.training.convergence import PHASES
 
 RESIDENT_BLOCKS = 32  # about two backbones' worth
 T = TypeVar("T")
@@ -31,11 +31,10 @@ T = TypeVar("T")
 class Worker:
     """Turns jobs into results, and keeps their arrays on the device between them."""
 
-    def __init__(
-        self, blocks: Mapping[str, Block], code: Mapping[str, own_methods.Code] | None = None
-    ) -> None:
+    def __init__(self, blocks: Mapping[str, Block], own_methods: Sequence[OwnMethod] = ()) -> None:
         torch.set_num_threads(1)
-        own_methods.receive(code or {})
+        self._own_methods = own_methods  # Keeping these keeps their files on disk.
+        self._methods = method_classes(own_methods)
 
         @lru_cache(RESIDENT_BLOCKS)
         def tensors(name: str, device: str) -> dict[str, Tensor]:
@@ -63,14 +62,14 @@ class Worker:
 
     def _search(self, job: Job) -> dict[str, Any]:
         assert job.rule
-        method = build_method(job.method, job.params)
+        method = self._method(job)
         validation = [self._read(job, job.train[name])["validation"] for name in job.sources]
         known: Known = self._target(job)
         if known and job.peek:
             peeked = self._read(job, job.peek)
             known = Source(known.name, peeked["x"], peeked["y"], known.text)
         accuracy, fits = {}, []
-        for fold in RULES[job.rule](self._sources(job), validation, known):
+        for fold in RULES[job.rule].folds(self._sources(job), validation, known):
             fits.append(fit := method.fit(self._task(job, fold.sources, fold.target), job.seed))
             for domain in fold.scored:
                 predicted = fit.for_domain(domain.name).predict(domain.x)
@@ -86,7 +85,7 @@ class Worker:
         return {"accuracy": accuracy, "curves": curves, "diagnostics": steps}
 
     def _refit(self, job: Job) -> dict[str, Any]:
-        fit = build_method(job.method, job.params).fit(self._whole_task(job), job.seed)
+        fit = self._method(job).fit(self._whole_task(job), job.seed)
         accuracy, balanced, predictions = {}, {}, {}
         for domain, name in job.test.items():
             test = self._read(job, name)
@@ -112,9 +111,12 @@ class Worker:
         return found | {"curves": fit.curves, "diagnostics": fit.diagnostics}
 
     def _view(self, job: Job) -> dict[str, Any]:
-        method = None if job.view == "raw" else build_method(job.method, job.params)
+        method = None if job.view == "raw" else self._method(job)
         test = {domain: self._read(job, name) for domain, name in job.test.items()}
-        return {"projection": look(method, self._whole_task(job), test, job.seed)}
+        return {"projection": project(method, self._whole_task(job), test, job.seed)}
+
+    def _method(self, job: Job) -> Method:
+        return build_method(self._methods[job.method], job.params)
 
     def _whole_task(self, job: Job) -> Task:
         target = self._target(job)
@@ -137,7 +139,7 @@ class Worker:
             prompt: self._read(job, name)["x"] for prompt, name in job.prompt_text.items()
         }
         unlabelled = generated = None
-        if own_methods.method_class(job.method).sees_target:
+        if self._methods[job.method].sees_target:
             x = self._read(job, job.unlabelled or job.train[target.name])["x"]
             unlabelled = x[x[:, 0].argsort(stable=True)]  # a held-out source is in class order
         if name := job.generated.get(target.name):

@@ -26,8 +26,11 @@ METHODS: dict[str, type[Method]] = {
 }
 # Those in every table of the LanDA paper, which a sweep runs unless it names others.
 PAPER_METHODS = ("zero_shot_generic", "zero_shot_adapted", "linear_probe", "lads", "landa")
+# The method that a report's verdict is about, unless the sweep file names another.
+MAIN_METHOD = "landa"
 
 __all__ = [
+    "MAIN_METHOD",
     "METHODS",
     "PAPER_METHODS",
     "Gda",

@@ -14,6 +14,7 @@ class GeneratedProbe(LinearProbe):
     """A probe on the sources' images, and on some of them restyled as the target."""
 
     title = "Generated+CLIP"
+    textless_title = "Generated probe"
     description = "a linear classifier trained on the sources and on generated images"
     version = 2
     reads_generated = True

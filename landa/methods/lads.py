@@ -8,18 +8,18 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from landa.classifier import Average, Classifier
-from landa.losses import (
+from landa.losses.alignment import (
     class_alignment,
     domain_alignment,
     inverse_frequencies,
-    mean_cross_entropy,
     text_directions,
 )
-from landa.probe import PROBE_SPACE, Probing
-from landa.products import products
+from landa.losses.products import products
 from landa.space import BatchSize, Choice, Milestones, Positive, Range, Share, Space, Weight
 from landa.task import Task
-from landa.training import Augmenting, Objective
+from landa.training.augmenters import AugmenterTransform
+from landa.training.augmenting import Augmenting, Objective
+from landa.training.probe import PROBE_SPACE, Probing
 
 CLASS_PROMPT = "a photo of a {}"
 
@@ -58,16 +58,10 @@ class Lads(Augmenting, Probing):
         text = task.prompt_text[CLASS_PROMPT]
 
         def terms(x: Tensor, output: Tensor, y: Tensor) -> dict[str, Tensor]:
-            if as_printed:
-                da = domain_alignment(x, output, y, directions).sum()
-                z = normalize(output, dim=-1)
-                ca = class_alignment(z, y, text, self.logit_scale, weights).sum()
-            else:
-                taken = products(output, x, y, directions, text, task.precision)
-                da = taken.domain_alignment().sum()
-                ca = mean_cross_entropy(
-                    self.logit_scale * taken.normalised().text, y, weights
-                ).sum()
+            z = output if as_printed else products(output, x, y, directions, text, task.precision)
+            da = domain_alignment(x, z, y, directions).sum()
+            unit = normalize(z, dim=-1) if isinstance(z, Tensor) else z.normalised()
+            ca = class_alignment(unit, y, text, self.logit_scale, weights).sum()
             loss = self.alpha * da + (1 - self.alpha) * ca
             return {"loss": loss, "domain_alignment": da, "class_alignment": ca}
 
@@ -94,4 +88,7 @@ class Lads(Augmenting, Probing):
             **{name: min(p.diagnostics[name] for p in probes) for name in probes[0].diagnostics},
         }
         curves = {**curves, "probe_loss": probe_loss.tolist()}
-        return Average(probes, curves=curves, diagnostics=diagnostics)
+        transform = AugmenterTransform(augmenters)
+        return Average(
+            probes, curves=curves, diagnostics=diagnostics, embedding_transform=transform
+        )

@@ -1,6 +1,5 @@
 """LanDA (Wang, Zhang, Wang and Zhu, arXiv 2401.14148)."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import ClassVar, Literal
 
@@ -8,16 +7,18 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from landa.augmenters import Augmenters
 from landa.classifier import Classifier, nearest_text
-from landa.distances import Weighting, bound_term, source_weights
-from landa.losses import class_alignment, domain_alignment, mean_cross_entropy, text_directions
-from landa.probe import PROBE_SPACE, Probing
-from landa.products import products
+from landa.experiments import UNRELATED_PROMPT, Ablation, Control
+from landa.losses.alignment import class_alignment, domain_alignment, text_directions
+from landa.losses.batch import Batch
+from landa.losses.products import Augmented, products
 from landa.space import Choice, Count, Positive, Range, Share, Space, Weight
 from landa.task import Task
-from landa.training import Augmenting, Objective
-from landa.transport import Cost, distribution_consistency, entropic_transport
+from landa.training.augmenters import Augmenters, AugmenterTransform
+from landa.training.augmenting import Augmenting, Objective
+from landa.training.probe import PROBE_SPACE, Probing
+from landa.transport.distances import Weighting, bound_term, source_weights
+from landa.transport.entropic import Cost, distribution_consistency
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +29,16 @@ class Landa(Augmenting, Probing):
     description = "language-guided multi-source domain adaptation"
     version = 2
     multi_source = frozenset({"gamma", "lam", "sigma", "zeta", "sinkhorn_iterations", "weighting"})
+    controls = (
+        UNRELATED_PROMPT,
+        Control("alpha_0", "α = 0", "Domain alignment (α)", {"alpha": 0.0}),
+    )
+    # The three losses of Eq. 6, added one at a time, as in the paper's Figures 2 and 4.
+    ablations = (
+        Ablation("DA", {"beta": 0.0, "gamma": 0.0}, "DA is the domain alignment loss."),
+        Ablation("DA+CA", {"gamma": 0.0}, "CA is the class alignment loss."),
+        Ablation("DA+CA+DC", {}, "DC is the distribution consistency loss."),
+    )
     space: ClassVar[Space] = {
         "beta": Range(0.1, 10.0, log=True),
         "gamma": Range(0.005, 0.5, log=True),
@@ -47,7 +58,7 @@ class Landa(Augmenting, Probing):
     lam: Weight = 1.0  # λ and σ of Eq. 4
     sigma: Positive = 1.0
     zeta: Positive = 10.0  # ζ of Eq. 5
-    sinkhorn_iterations: Count = 12  # of each stage; see landa.sinkhorn
+    sinkhorn_iterations: Count = 12  # of each stage; see landa.transport.sinkhorn
     logit_scale: Positive = 1.0  # s of Eq. 2
     normalise: bool = True  # scale the augmenters' output to unit length
     reduction: Literal["mean", "sum"] = "mean"  # of Eq. 1 and 2 over a batch
@@ -66,30 +77,37 @@ class Landa(Augmenting, Probing):
             unused |= {"epsilon", *Probing.parameter_types()}
         return unused
 
+    def domain_alignment(self, batch: Batch) -> Tensor:
+        """Eq. 1 for each source, (sources,). A subclass may override any of the three losses."""
+        return domain_alignment(batch.x, batch.augmented, batch.y, batch.directions)
+
+    def class_alignment(self, batch: Batch) -> Tensor:
+        """Eq. 2 for each source, (sources,)."""
+        return class_alignment(batch.augmented, batch.y, batch.class_text, self.logit_scale)
+
+    def distribution_consistency(self, batch: Batch, cost: Cost) -> tuple[Tensor, Tensor]:
+        """Eq. 5 summed over the pairs of sources, and the solver's error, which is only logged."""
+        return distribution_consistency(
+            batch.augmented, batch.y, cost, self.zeta, self.sinkhorn_iterations
+        )
+
     def objective(self, task: Task, as_printed: bool = False) -> Objective:
         """Eq. 6, summed over the sources. Each pair's transport term is counted once."""
         directions, cost = text_directions(task), Cost(task.class_text, self.lam, self.sigma)
-
         paired = self.gamma > 0 and len(task.sources) > 1
-        solver = (self.zeta, self.sinkhorn_iterations)
-
-        def plain(x: Tensor, output: Tensor, y: Tensor) -> Iterator[Tensor]:
-            z = _extend(output, self.normalise)
-            yield domain_alignment(x, z, y, directions).sum()
-            yield class_alignment(z, y, task.class_text, self.logit_scale).sum()
-            yield from distribution_consistency(z, y, cost, *solver) if paired else ()
-
-        def fast(x: Tensor, output: Tensor, y: Tensor) -> Iterator[Tensor]:
-            z = products(output, x, y, directions, task.class_text, task.precision, paired)
-            z = z.normalised() if self.normalise else z
-            yield z.domain_alignment().sum()
-            yield mean_cross_entropy(self.logit_scale * z.text, y).sum()
-            yield from entropic_transport(z.costs(y, cost), cost.spread, *solver) if paired else ()
 
         def terms(x: Tensor, output: Tensor, y: Tensor) -> dict[str, Tensor]:
-            da, ca, *transport = (plain if as_printed else fast)(x, output, y)
-            batch = y.shape[1] if self.reduction == "sum" else 1
-            loss = (self.alpha * da + self.beta * ca) * batch
+            z: Augmented
+            if as_printed:
+                z = _extend(output, self.normalise)
+            else:
+                z = products(output, x, y, directions, task.class_text, task.precision, paired)
+                z = z.normalised() if self.normalise else z
+            batch = Batch(x, y, z, directions, task.class_text)
+            da, ca = self.domain_alignment(batch).sum(), self.class_alignment(batch).sum()
+            transport = self.distribution_consistency(batch, cost) if paired else None
+            images = y.shape[1] if self.reduction == "sum" else 1
+            loss = (self.alpha * da + self.beta * ca) * images
             found = {"loss": loss, "domain_alignment": da, "class_alignment": ca}
             if transport:
                 dc, error = transport
@@ -116,12 +134,14 @@ class Landa(Augmenting, Probing):
         diagnostics["bound_term"] = bound_term(extended, [s.y for s in sources], weights, cost)
         diagnostics["parameters"] = augmenters.size + (head.size if self.head == "probe" else 0)
         diagnostics |= {"steps": self.augmenter_steps(task), **head.diagnostics}
-        classifier = (
-            head
-            if self.prediction == "raw"
-            else Aggregated(augmenters, weights, self.normalise, head)
+        aggregated = Aggregated(augmenters, weights, self.normalise, head)
+        classifier = head if self.prediction == "raw" else aggregated
+        return replace(
+            classifier,
+            curves=curves | head.curves,
+            diagnostics=diagnostics,
+            embedding_transform=_AggregatingTransform(augmenters, aggregated),
         )
-        return replace(classifier, curves=curves | head.curves, diagnostics=diagnostics)
 
 
 @dataclass(frozen=True)
@@ -141,6 +161,16 @@ class Aggregated(Classifier):
 
     def predict_proba(self, x: Tensor) -> Tensor:
         return self.head.predict_proba(self.combine(x))
+
+
+@dataclass(frozen=True)
+class _AggregatingTransform(AugmenterTransform):
+    """Compares a source's image with the target's through the weighted sum of Eq. 9."""
+
+    aggregated: Aggregated
+
+    def towards_target(self, source: int, x: Tensor) -> Tensor:
+        return self.aggregated.combine(x)
 
 
 def _extend(output: Tensor, normalise: bool) -> Tensor:

@@ -6,9 +6,9 @@ from typing import ClassVar
 import torch
 
 from landa.classifier import Classifier
-from landa.probe import PROBE_SPACE, Probing
 from landa.space import Choice, Positive, Range, Space
 from landa.task import Task
+from landa.training.probe import PROBE_SPACE, Probing
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,6 +16,7 @@ class LinearProbe(Probing):
     """The probe that LADS and LanDA end in, without their augmenters."""
 
     title = "CLIP LP"
+    textless_title = "Linear probe"
     description = "a linear probe, trained on the sources"
     version = 2
     reads_prompts = False

@@ -6,10 +6,11 @@ from typing import ClassVar
 import torch
 from torch import Tensor
 
-from landa.aligning import Aligning, Dense, expert_loss
 from landa.classifier import Average, Classifier
 from landa.space import Range, Space, Weight
 from landa.task import Task
+from landa.training.aligning import Aligning, expert_loss
+from landa.training.layers import Dense
 
 
 def moment_distance(z: Tensor, order: int) -> Tensor:

@@ -6,11 +6,12 @@ from typing import ClassVar, Literal
 import torch
 from torch import Tensor, nn
 
-from landa import stem_losses as losses
-from landa.aligning import Aligning, Dense, expert_loss
 from landa.classifier import Classifier
+from landa.losses import stem as losses
 from landa.space import Positive, Range, Space, Weight
 from landa.task import Task
+from landa.training.aligning import Aligning, expert_loss
+from landa.training.layers import Dense
 
 DISCRIMINATOR_WIDTH = 100
 

@@ -6,9 +6,9 @@ from typing import ClassVar, Literal
 import torch
 
 from landa.classifier import Classifier
-from landa.probe import Probing
 from landa.space import Choice, Range, Share, Space
 from landa.task import Task
+from landa.training.probe import Probing
 
 
 @dataclass(frozen=True, kw_only=True)

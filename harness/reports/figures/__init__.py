@@ -15,8 +15,9 @@ from harness.reports.figures.gains import by_scenario, overall
 from harness.reports.figures.search import progress
 from harness.reports.figures.size import accuracy_by_size
 from harness.reports.figures.training import convergence, sensitivity
-from harness.schema.manifest import Manifest, Setting
-from harness.trials.standing import Standing
+from harness.schema.cell import Setting
+from harness.schema.manifest import Manifest
+from harness.trials.progress import CellState
 
 
 class Figures(NamedTuple):
@@ -29,17 +30,17 @@ class Figures(NamedTuple):
 
 def figures(
     manifest: Manifest,
-    standings: Sequence[Standing],
+    states: Sequence[CellState],
     gains: Mapping[Setting, Gains],
     thumbnails: Path,
 ) -> Figures:
     with matplotlib.style.context(STYLE, after_reset=True), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # a letter that the font lacks is drawn as a box
         analyses = [
-            *extended_domains(standings, manifest.classes, thumbnails),
-            *progress(standings),
-            *accuracy_by_size(standings),
-            *sensitivity(standings),
-            *convergence(standings),
+            *extended_domains(states, manifest.classes, thumbnails),
+            *progress(states),
+            *accuracy_by_size(states),
+            *sensitivity(states),
+            *convergence(states),
         ]
         return Figures(list(overall(gains)), analyses, list(by_scenario(gains)))

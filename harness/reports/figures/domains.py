@@ -1,4 +1,4 @@
-"""Where the augmenters take the sources' images: the paper's Figures 2 to 5."""
+"""Where a method moves the sources' images: the paper's Figures 2 to 5."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -8,32 +8,32 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from harness.labels import unpack
-from harness.ledger import Projection
 from harness.reports.blocks import Picture
 from harness.reports.figures.canvas import colours, picture
 from harness.reports.tables import group
 from harness.reports.thumbnails import thumbnail
-from harness.schema.manifest import Cell
-from harness.trials.standing import Standing
+from harness.schema.cell import Cell
+from harness.store.ledger import Projection
+from harness.trials.progress import CellState
 
 Views = Sequence[tuple[str, Projection]]
 
 
 def extended_domains(
-    standings: Sequence[Standing], classes: Mapping[str, Sequence[str]], thumbnails: Path
+    states: Sequence[CellState], classes: Mapping[str, Sequence[str]], thumbnails: Path
 ) -> Iterator[Picture]:
-    viewed = group((s for s in standings if s.projections), lambda s: s.cell.dataset)
+    viewed = group((s for s in states if s.projections), lambda s: s.cell.dataset)
     for number, (dataset, cells) in enumerate(viewed.items(), start=1):
-        # LanDA's views start with the raw embeddings.
-        cells.sort(key=lambda standing: standing.cell.method != "landa")
+        cells.sort(key=lambda state: not state.cell.views[0].raw)  # the raw embeddings come first
+        legends = dict.fromkeys(view.legend for s in cells for view in s.cell.views if view.legend)
         cell, views = cells[0].cell, [view for s in cells for view in s.projections]
         where = f"{dataset}, {cell.backbone}, {cell.scenario}, untuned"
         caption = (
             f"t-SNE of the sources' test images in their extended domains, and of the target's "
-            f"own (crosses), by domain and by class: {where}. DA, CA and DC are the domain "
-            "alignment, class alignment and distribution consistency losses. Each panel has its "
-            "own map, in which only nearness has a meaning."
+            f"own (crosses), by domain and by class: {where}. Each panel has its own map, in "
+            "which only nearness has a meaning."
         )
+        caption = " ".join([caption, *legends])
         yield picture(_maps(cell, views, classes[dataset]), f"tsne-{number}", caption)
         caption = (
             f"Source images (top), and the target image nearest to each one's augmented embedding: "

@@ -12,7 +12,7 @@ from harness.reports.comparisons import Gains
 from harness.reports.figures.canvas import legend, picture
 from harness.reports.intervals import Interval
 from harness.reports.tables import place_names
-from harness.schema.manifest import Setting
+from harness.schema.cell import Setting
 
 MOST_SCENARIOS = 60  # that are drawn one by one
 MOST_ACROSS = 4

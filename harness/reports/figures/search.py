@@ -8,11 +8,11 @@ from matplotlib.ticker import MaxNLocator
 from harness.reports.blocks import Picture
 from harness.reports.figures.canvas import colours, legend, panels, picture
 from harness.reports.tables import group
-from harness.trials.standing import Standing
+from harness.trials.progress import CellState
 
 
-def progress(standings: Sequence[Standing]) -> Iterator[Picture]:
-    honest = (s for s in standings if s.cell.rule != "oracle")
+def progress(states: Sequence[CellState]) -> Iterator[Picture]:
+    honest = (s for s in states if not s.cell.is_oracle)
     searched = [s for s in honest if s.done("search") > 1 and s.search[0].accuracy]
     if not (methods := group(searched, lambda s: s.cell.title)):
         return

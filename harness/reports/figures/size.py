@@ -7,12 +7,12 @@ from matplotlib.ticker import EngFormatter, NullFormatter
 
 from harness.reports.blocks import Picture
 from harness.reports.figures.canvas import colours, legend, panels, picture
-from harness.reports.tables import HONEST, group, mean_on_target
-from harness.trials.standing import Standing
+from harness.reports.tables import REGULAR_SETTINGS, group, mean_on_target
+from harness.trials.progress import CellState
 
 
-def accuracy_by_size(standings: Sequence[Standing]) -> Iterator[Picture]:
-    scored = (s for s in standings if s.cell.is_contender and not s.cell.blind)
+def accuracy_by_size(states: Sequence[CellState]) -> Iterator[Picture]:
+    scored = (s for s in states if s.cell.is_candidate and not s.cell.blind)
     fitted = [s for s in scored if s.refits("default")]
     # The number of sources decides how many augmenters there are.
     kinds = group(fitted, lambda s: (s.cell.dataset, s.cell.backbone, len(s.cell.sources)))
@@ -23,7 +23,7 @@ def accuracy_by_size(standings: Sequence[Standing]) -> Iterator[Picture]:
     for axes, ((dataset, backbone, sources), cells) in zip(row, kinds.items(), strict=True):
         scenarios = len({s.cell.scenario for s in cells})
         for title, own in group(cells, lambda s: s.cell.title).items():
-            for setting in reversed(HONEST) if len(own) == scenarios else ():
+            for setting in reversed(REGULAR_SETTINGS) if len(own) == scenarios else ():
                 if not (score := mean_on_target(own, setting)) or score.mean is None:
                     continue
                 refits = (refit for s in own for refit in s.refits(setting).values())

@@ -8,13 +8,13 @@ from harness.reports.blocks import Picture
 from harness.reports.curves import curves
 from harness.reports.figures.canvas import colours, legend, panels, picture
 from harness.reports.tables import group, place_names
-from harness.trials.standing import Standing
+from harness.trials.progress import CellState
 
 MOST_PANELS = 36
 
 
-def sensitivity(standings: Sequence[Standing]) -> Iterator[Picture]:
-    drawn = list(curves([s for s in standings if s.refits("default")]))[:MOST_PANELS]
+def sensitivity(states: Sequence[CellState]) -> Iterator[Picture]:
+    drawn = list(curves([s for s in states if s.refits("default")]))[:MOST_PANELS]
     if not drawn:
         return
     figure, row = panels(len(drawn))
@@ -47,8 +47,8 @@ def sensitivity(standings: Sequence[Standing]) -> Iterator[Picture]:
     yield picture(figure, "sensitivity", caption)
 
 
-def convergence(standings: Sequence[Standing]) -> Iterator[Picture]:
-    own = (s for s in standings if s.cell.is_contender)
+def convergence(states: Sequence[CellState]) -> Iterator[Picture]:
+    own = (s for s in states if s.cell.is_candidate)
     traced = [s for s in own if any(refit.convergence for refit in s.refits("default").values())]
     places = group(traced, lambda s: (s.cell.dataset, s.cell.backbone, s.cell.scenario))
     if not (titles := place_names(list(places)[:MOST_PANELS])):
@@ -56,13 +56,13 @@ def convergence(standings: Sequence[Standing]) -> Iterator[Picture]:
     figure, row = panels(len(titles), across=2 if len(titles) == 4 else 3)
     palette, handles = colours(s.cell.title for s in traced), {}
     for axes, (place, title) in zip(row, titles.items(), strict=True):
-        for standing in places[place]:
-            errors = 100 - pd.DataFrame(r.convergence for r in standing.refits("default").values())
-            colour = palette[standing.cell.title]
+        for state in places[place]:
+            errors = 100 - pd.DataFrame(r.convergence for r in state.refits("default").values())
+            colour = palette[state.cell.title]
             axes.fill_between(
                 errors.columns, errors.min(), errors.max(), color=colour, alpha=0.2, lw=0
             )
-            [handles[standing.cell.title]] = axes.plot(errors.mean(), color=colour, linewidth=1.2)
+            [handles[state.cell.title]] = axes.plot(errors.mean(), color=colour, linewidth=1.2)
         axes.set(title=title, xlabel="step", ylabel="error on the target (%)")
         axes.set_ylim(bottom=0)
     legend(figure, handles)

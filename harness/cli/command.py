@@ -1,0 +1,99 @@
+"""What the commands share: their common arguments, and their exit status."""
+
+import argparse
+import io
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from pathlib import Path
+
+from harness.cluster import PATIENCE, Cluster
+from harness.errors import InputError
+from harness.store.workdir import Workdir
+
+DONE, CELLS_FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
+
+
+def make_parser(
+    command: str, description: str | None, several: bool = True
+) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog=f"python -m harness.{command}",
+        description=description,
+        epilog="Exit status: 0 done, 1 some cells failed (the rest are reported), 2 bad input.",
+    )
+    parser.add_argument(
+        "sweeps",
+        nargs="+" if several else 1,
+        metavar="SWEEP",
+        help="a sweep file, or a shipped sweep's bare name",
+    )
+    parser.add_argument(
+        "--workdir",
+        metavar="DIR",
+        type=lambda path: Workdir(Path(path).expanduser().absolute()),
+        default=".",
+        help="where reports/, runs/ and mlflow.db go (default: the current directory)",
+    )
+    parser.add_argument(
+        "--set",
+        metavar="KEY=VALUE",
+        dest="assignments",
+        action="append",
+        default=[],
+        help="give a dotted key of the sweep file a YAML value, such as dataset.root=~/pacs",
+    )
+    return parser
+
+
+def add_cluster_options(parser: argparse.ArgumentParser, workers_help: str) -> None:
+    def count(text: str) -> int:
+        if not text.isdecimal() or int(text) < 1:
+            parser.error("--workers must be 1 or more")
+        return int(text)
+
+    parser.add_argument("--workers", metavar="N", type=count, help=workers_help)
+    parser.add_argument(
+        "--address",
+        metavar="RAY",
+        help="join this Ray cluster (default: start Ray here, on loopback)",
+    )
+    parser.add_argument(
+        "--wait",
+        metavar="SECONDS",
+        type=float,
+        default=PATIENCE,
+        help="how long to wait for a node that no autoscaler can start (default: %(default)g)",
+    )
+
+
+def cluster_of(arguments: argparse.Namespace) -> Cluster:
+    return Cluster(arguments.address, arguments.workers, arguments.wait)
+
+
+def exit_status(work: Callable[[], bool]) -> int:
+    """Run `work`, which returns whether every cell is whole, and put what stops it into words."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # not every locale has an arrow
+    sys.unraisablehook = _keep_interrupts
+    try:
+        return DONE if work() else CELLS_FAILED
+    except InputError as error:
+        print(error, file=sys.stderr)
+    except OSError as error:  # a full disk, a folder that cannot be written
+        cause = f"{error.filename}: {error.strerror}" if error.filename else error
+        print(f"{cause}. Finished work is kept: mend this and run it again.", file=sys.stderr)
+    except KeyboardInterrupt:
+        print("Stopped. Finished work is kept: the same command goes on.", file=sys.stderr)
+        return INTERRUPTED
+    return BAD_INPUT
+
+
+def _keep_interrupts(lost: "sys.UnraisableHookArgs") -> None:
+    """Python drops a Ctrl-C that lands in a finaliser, such as one of Ray's. Send it again."""
+    if issubclass(lost.exc_type, KeyboardInterrupt):
+        threading.Timer(0.01, os.kill, (os.getpid(), signal.SIGINT)).start()
+    else:
+        sys.__unraisablehook__(lost)

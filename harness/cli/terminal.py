@@ -1,0 +1,148 @@
+"""Printing text, tables and progress bars."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Self
+
+from rich import box, progress, table
+from rich.console import Console
+from rich.text import Text
+
+from harness.cli.redirection import diverted
+from harness.cluster import Cluster
+from harness.pipeline.display import Display
+from harness.reports.blocks import Block, Bold, Command, Heading, Paragraph, Table
+from harness.reports.tables import SETTING_TITLES
+from harness.schema.cell import Cell
+from harness.trials.progress import STAGES, CellState, Stage, planned
+
+STAGE_TITLES = dict(
+    [
+        *SETTING_TITLES.items(),
+        ("default", "Untuned fits"),
+        ("search", "Search"),
+        ("view", "Figures"),
+    ]
+)
+
+
+def say(*lines: str | Table, style: str | None = None) -> None:
+    # No markup or emoji codes: the lines hold the user's names.
+    console = Console(markup=False, emoji=False, highlight=False)
+    for line in lines:
+        if isinstance(line, str):
+            console.print(line, style=style, soft_wrap=True)
+            continue
+        drawn = table.Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+        for place, title in enumerate(line.header):
+            drawn.add_column(Text(title), justify="right" if place else "left", overflow="fold")
+        for row in line.rows:
+            drawn.add_row(*(Text(text, "bold" if isinstance(text, Bold) else "") for text in row))
+        if not console.is_terminal:  # a file has no edge to wrap at
+            console.width = max(console.width, Console(width=10_000).measure(drawn).maximum)
+        console.print(drawn)
+
+
+def show(blocks: Iterable[Block]) -> None:
+    """Those parts of a report that a terminal has a form for."""
+    for block in blocks:
+        match block:
+            case Heading(_, text):
+                say("", text, style="bold")
+            case Paragraph(text):
+                say(text)
+            case Command(text):
+                say("", f"    {text}")
+            case Table():
+                say(block)
+
+
+def warn(*lines: str) -> None:
+    say(*lines, style="yellow")
+
+
+class Bars:
+    """Progress bars. Nothing is shown until one of them moves."""
+
+    def __init__(self, console: Console | None = None) -> None:
+        self._display = progress.Progress(
+            progress.TextColumn("{task.description}", markup=False),
+            progress.BarColumn(),
+            progress.MofNCompleteColumn(),
+            progress.TimeRemainingColumn(elapsed_when_finished=True),
+            console=console or Console(),
+            refresh_per_second=2,
+            speed_estimate_period=900,  # a trial can take minutes
+            redirect_stdout=False,
+            redirect_stderr=False,
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if self._display.tasks:
+            self._display.stop()
+
+    def warn(self, line: str) -> None:
+        self._display.console.print(Text(line, "yellow"), soft_wrap=True)
+
+    def counter(self, title: str) -> Callable[[int, int], None]:
+        """A function that takes the work done and its total. The bar appears at its first call."""
+        task: progress.TaskID | None = None
+
+        def update(done: int, total: int) -> None:
+            nonlocal task
+            if task is None:
+                task = self._display.add_task(title, total=total, completed=done)
+                self._display.start()
+            self._display.update(task, completed=done, total=total)
+
+        return update
+
+    def stages(self, cells: Sequence[Cell]) -> Callable[[int, CellState], None]:
+        """A function that takes each cell's news, and moves one bar per stage."""
+        totals = {stage: sum(planned(cell, stage) for cell in cells) for stage in STAGES}
+        counters = {stage: self.counter(STAGE_TITLES[stage]) for stage in STAGES if totals[stage]}
+        done: dict[Stage, dict[int, int]] = {stage: {} for stage in STAGES}
+
+        def update(index: int, state: CellState) -> None:
+            for stage, counter in counters.items():
+                done[stage][index] = state.done(stage)
+                if len(done[stage]) == len(cells):  # or work found done would count as speed
+                    counter(sum(done[stage].values()), totals[stage])
+
+        return update
+
+
+class Terminal(Display):
+    """Shows the stages with progress bars. During the work on Ray, other output goes to the log."""
+
+    def __init__(self) -> None:
+        self._bars = Bars()
+
+    def say(self, *lines: str) -> None:
+        say(*lines)
+
+    def warn(self, line: str) -> None:
+        self._bars.warn(line)
+
+    def counter(self, title: str) -> Callable[[int, int], None]:
+        return self._bars.counter(title)
+
+    def cell_listener(self, cells: Sequence[Cell]) -> Callable[[int, CellState], None]:
+        return self._bars.stages(cells)
+
+    @contextmanager
+    def downloading(self) -> Iterator[None]:
+        with Bars() as self._bars:
+            yield
+
+    @contextmanager
+    def computing(self, log_path: Path, cluster: Cluster) -> Iterator[None]:
+        """This also closes `cluster`, so that what Ray prints at its end goes to the log."""
+        log_path.parent.mkdir(parents=True, exist_ok=True)
+        with diverted(log_path) as console, Bars(console) as self._bars, cluster:
+            cluster.tell = self.warn
+            yield

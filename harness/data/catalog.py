@@ -1,0 +1,178 @@
+"""The built-in data sets: what a bare `dataset: {name: ...}` brings."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from harness import demo
+from harness.data.names import fold
+from harness.errors import InputError
+from harness.schema.cell import Params
+from harness.schema.sweep_file import Dataset, Lists, Parquet, Prompts
+from harness.store.files import data_folder
+
+
+@dataclass(frozen=True)
+class BuiltIn:
+    prompts: dict[str, str]
+    credit: str
+    terms: str = ""  # shown before a download
+    counts: dict[str, int] = field(default_factory=dict)  # the images of a whole copy, by domain
+    class_count: int = 0
+    classes: tuple[str, ...] | None = None  # if the set is some classes of a larger one
+    parquet: Parquet | None = None
+    domainnet: bool = False  # its images are DomainNet's, and lists split them
+    # By method: the settings published for this set, where they are not the method's defaults.
+    published: dict[str, Params] = field(default_factory=dict)
+
+
+MINI_CLASSES = (
+    "airplane", "ambulance", "apple", "backpack", "banana", "bathtub", "bear", "bed", "bee",
+    "bicycle", "bird", "book", "bridge", "bus", "butterfly", "cake", "calculator", "camera",
+    "car", "cat", "chair", "clock", "cow", "dog", "dolphin", "donut", "drums", "duck",
+    "elephant", "fence", "fork", "horse", "house", "rabbit", "scissors", "sheep", "strawberry",
+    "table", "telephone", "truck",
+)  # fmt: skip
+_MINI_PROMPTS = {
+    "clipart": "clipart of a {}",
+    "infograph": "an infographic of a {}",
+    "painting": "a painting of a {}",
+    "real": "a realistic photo of a {}",
+    "sketch": "a sketch of a {}",
+}
+_DOMAINNET_SCHEDULES: dict[str, Params] = {
+    "landa": {"lr_milestones": [2, 4, 7, 10, 15, 20, 30, 40]},
+    "lads": {"lr": 1e-4},
+}
+_FAIR_USE = (
+    "Its authors offer it under fair use, for non-commercial research and education only, and "
+    "do not hold the copyright of its images"
+)
+
+CATALOG = {
+    "office_home": BuiltIn(
+        {
+            "art": "art of a {}",
+            "clipart": "clipart of a {}",
+            "product": "a stock photo of a {}",
+            "real_world": "a real world photo of a {}",
+        },
+        credit="Office-Home is by Venkateswara et al. (2017), for research use only.",
+        terms=f"{_FAIR_USE}: https://www.hemanthdv.org/officeHomeDataset.html",
+        counts={"art": 2427, "clipart": 4365, "product": 4439, "real_world": 4357},
+        class_count=65,
+        parquet=Parquet(source="hf-hub:flwrlabs/office-home", split="train"),
+    ),
+    "pacs": BuiltIn(
+        {
+            "art_painting": "a painting of a {}",
+            "cartoon": "a cartoon of a {}",
+            "photo": "a photo of a {}",
+            "sketch": "a sketch of a {}",
+        },
+        credit="PACS is by Li, Yang, Song and Hospedales (2017), for research use only.",
+        terms="This copy states no licence: https://huggingface.co/datasets/flwrlabs/pacs",
+        counts={"art_painting": 2048, "cartoon": 2344, "photo": 1670, "sketch": 3929},
+        class_count=7,
+        parquet=Parquet(source="hf-hub:flwrlabs/pacs", split="train"),
+    ),
+    "mini_domainnet": BuiltIn(
+        _MINI_PROMPTS,
+        credit="Mini-DomainNet is 40 classes of DomainNet (Peng et al., 2019), in SENTRY's lists "
+        "and the official ones for infograph, for research use only.",
+        terms=f"{_FAIR_USE}: https://ai.bu.edu/M3SDA/",
+        counts={
+            "clipart": 5323,
+            "infograph": 7258,
+            "painting": 9636,
+            "real": 23084,
+            "sketch": 7936,
+        },
+        class_count=len(MINI_CLASSES),
+        classes=MINI_CLASSES,
+        domainnet=True,
+        published=_DOMAINNET_SCHEDULES,
+    ),
+    "domainnet": BuiltIn(
+        dict(sorted((_MINI_PROMPTS | {"quickdraw": "a doodle of a {}"}).items())),
+        credit="DomainNet is by Peng et al. (2019), for research use only.",
+        terms=f"{_FAIR_USE}: https://ai.bu.edu/M3SDA/",
+        counts={
+            "clipart": 48_129,
+            "infograph": 51_605,
+            "painting": 72_266,
+            "quickdraw": 172_500,
+            "real": 172_947,
+            "sketch": 69_128,
+        },
+        class_count=345,
+        domainnet=True,
+        published=_DOMAINNET_SCHEDULES,
+    ),
+    "office_caltech10": BuiltIn(
+        {
+            "amazon": "a stock photo of a {}",
+            "caltech": "a photo of a {}",
+            "dslr": "a sharp photo of a {} in an office",
+            "webcam": "a webcam photo of a {}",
+        },
+        credit="Office-Caltech10 is by Gong, Shi, Sha and Grauman (2012), for research use only.",
+        counts={"amazon": 958, "caltech": 1123, "dslr": 157, "webcam": 295},
+        class_count=10,
+        published={"stem": {"beta": 0.01}},
+    ),
+    "digits": BuiltIn(
+        demo.PROMPTS,
+        credit="The handwritten digits are scikit-learn's copy of Alpaydin and Kaynak's; "
+        "the others are drawn by the package.",
+    ),
+}
+
+
+def complete(dataset: Dataset) -> Dataset:
+    """Add what a built-in set brings under the user's own keys, and check that it is enough."""
+    builtin = CATALOG.get(dataset.name)
+    if not builtin and not (
+        (dataset.root or dataset.parquet or dataset.embeddings) and dataset.prompts
+    ):
+        raise InputError(
+            f"dataset: {dataset.name} is not built in ({', '.join(CATALOG)}), "
+            "so it needs prompts, and root or parquet"
+        )
+    prompts: dict[str, Prompts] = dict(builtin.prompts if builtin else {})
+    spellings = {fold(domain): domain for domain in prompts}
+    given: dict[str, str] = {}
+    for domain, prompt in dataset.prompts.items():
+        if (twin := given.setdefault(fold(domain), domain)) != domain:
+            raise InputError(f"dataset.prompts: {twin} and {domain} are one domain; keep one")
+        prompts[spellings.get(fold(domain), domain)] = prompt
+    if len(prompts) < 2:
+        raise InputError("dataset.prompts: give two domains or more: a source and a target")
+    if not builtin:
+        return dataset.model_copy(update={"prompts": prompts})
+    brought = {
+        "prompts": prompts,
+        "parquet": dataset.parquet or builtin.parquet,
+        "lists": dataset.lists or (None if dataset.parquet else own_lists(dataset.name)),
+        "classes": dataset.classes or (builtin.classes and list(builtin.classes)),
+    }
+    return dataset.model_copy(update=brought)
+
+
+def own_lists(name: str) -> Lists | None:
+    """Where a built-in set's lists are downloaded to, if it has any."""
+    if name not in CATALOG or not CATALOG[name].domainnet:
+        return None
+    folder = data_folder() / f"{name}_lists"
+    return Lists(train=folder / "{domain}_train.txt", test=folder / "{domain}_test.txt")
+
+
+def folder_of(dataset: Dataset) -> Path:
+    """Where the images are, or will be. DomainNet and its subset share theirs."""
+    shared = own_lists(dataset.name) and not dataset.parquet
+    return dataset.root or data_folder() / ("domainnet" if shared else dataset.name)
+
+
+def is_narrowed(dataset: Dataset) -> bool:
+    """Whether the user chose classes of a built-in set, so that its known figures do not hold."""
+    chosen = set(map(fold, dataset.classes or ()))
+    return chosen != set(map(fold, CATALOG[dataset.name].classes or ()))

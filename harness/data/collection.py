@@ -1,0 +1,178 @@
+"""A data set as found on disk: its classes, and its images with their labels and parts."""
+
+import os
+from collections import Counter
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from harness.data import catalog
+from harness.data.discovery import AbsentError, Found, from_folder, from_lists
+from harness.data.folders import find_root
+from harness.data.names import fold, printable, spoken
+from harness.data.splits import Image, split
+from harness.errors import InputError, Problems, abridge, suggest
+from harness.schema.sweep_file import Dataset
+from harness.store.digests import file_digests
+
+MAX_SKIPPED = 0.05  # of a domain
+SPLIT_FOLDERS = {"train", "test", "val", "valid", "validation"}
+_AS_TARGET = ". A domain without images can only be a target, in `scenarios`"
+
+
+@dataclass(frozen=True)
+class Skipped:
+    path: Path
+    domain: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class ImageSet:
+    spec: Dataset
+    root: Path
+    classes: tuple[str, ...]  # as prompts say them; a label is a place in this
+    images: tuple[Image, ...]  # by domain, label and path
+    skipped: tuple[Skipped, ...] = ()
+    folders: tuple[str, ...] = ()  # the classes before `class_names` renamed any
+    absent: tuple[str, ...] = ()  # targets that have no labelled images
+
+    def without(self, unreadable: Mapping[str, str]) -> "ImageSet":
+        """Skip the images whose content is in `unreadable`, which gives the reasons."""
+        bad = [
+            Skipped(i.path, i.domain, unreadable[i.digest])
+            for i in self.images
+            if i.digest in unreadable
+        ]
+        good = tuple(image for image in self.images if image.digest not in unreadable)
+        return replace(self, images=good, skipped=(*self.skipped, *bad)).checked()
+
+    def checked(self) -> "ImageSet":
+        """Refuse a domain that has lost too much to stand for itself."""
+        problems, kept = Problems(), Counter(image.domain for image in self.images)
+        for domain, lost in Counter(skip.domain for skip in self.skipped).items():
+            if lost > MAX_SKIPPED * (lost + kept[domain]):
+                names = (f"{s.path} ({s.reason})" for s in self.skipped if s.domain == domain)
+                problems.add(
+                    f"{domain}: {lost} of {lost + kept[domain]} images cannot be read, over the "
+                    f"limit of {MAX_SKIPPED:.0%}; check your copy: {abridge(names, 3)}"
+                )
+        problems.raise_if_any()
+        return self
+
+    def relative(self, path: Path) -> str:
+        """A file's name in reports, which should not depend on where the data set lies."""
+        own = path.relative_to(self.root) if path.is_relative_to(self.root) else path
+        return printable(own.as_posix())
+
+
+def load_images(spec: Dataset, needed: Collection[str], optional: Collection[str] = ()) -> ImageSet:
+    """Find, hash and split the images of the `needed` domains, and of the `optional` ones.
+
+    The other domains that have a prompt count too, where they are present: classes and splits
+    are then the data set's own, and do not move with the choice of scenarios.
+    """
+    root, problems = find_root(catalog.folder_of(spec), spec.prompts), Problems()
+    found: dict[str, list[Found]] = {}
+    needed = {*needed, *optional}
+    for domain in sorted(spec.prompts):
+        with (problems if domain in needed else Problems()).collect():
+            try:
+                lists = spec.lists
+                found[domain] = (
+                    from_lists(root, domain, lists) if lists else from_folder(root, domain)
+                )
+            except AbsentError as error:
+                if domain not in optional:
+                    raise InputError(
+                        f"{error}{_AS_TARGET * (spec.name not in catalog.CATALOG)}"
+                    ) from None
+    problems.raise_if_any()
+
+    if not spec.classes:
+        found = _without_raw(found)
+    classes = _classes(found, spec.classes)
+    labels = {fold(name): label for label, name in enumerate(classes)}
+    wanted = sorted(
+        (domain, labels[fold(file.class_folder)], file.path, file.part or "train")
+        for domain, files in found.items()
+        for file in files
+        if fold(file.class_folder) in labels
+    )
+    digests = file_digests([path for _, _, path, _ in wanted], root.path)
+    images = [
+        Image(path, domain, y, digests[path], part)
+        for domain, y, path, part in wanted
+        if path in digests
+    ]
+    images = split(images, spec.split_seed, official=bool(spec.lists and spec.lists.test))
+    skipped = [
+        Skipped(path, domain, "cannot be read" if os.path.lexists(path) else "missing")
+        for domain, _, path, _ in wanted
+        if path not in digests
+    ]
+    return ImageSet(
+        spec,
+        root.path,
+        _renamed(classes, spec),
+        tuple(image for image in images if image.domain in needed),
+        tuple(skip for skip in skipped if skip.domain in needed),
+        classes,
+        tuple(domain for domain in optional if domain not in found),
+    ).checked()
+
+
+def _renamed(classes: tuple[str, ...], spec: Dataset) -> tuple[str, ...]:
+    problems, names = Problems(), {fold(name): name for name in classes}
+    for folder, name in spec.class_names.items():
+        if fold(folder) in names:
+            names[fold(folder)] = name
+        elif not spec.classes:  # which may have left it out
+            problems.add(f"dataset.class_names: no domain has {folder}; {suggest(folder, classes)}")
+    for name, count in Counter(map(str.casefold, names.values())).items():
+        if count > 1:
+            problems.add(f"dataset.class_names: two classes would be called {name}")
+    problems.raise_if_any()
+    return tuple(names.values())
+
+
+def _without_raw(found: Mapping[str, list[Found]]) -> dict[str, list[Found]]:
+    """Copies keep a folder `raw` of originals. It is a class only if every domain has one."""
+    rest = {d: [f for f in files if fold(f.class_folder) != "raw"] for d, files in found.items()}
+    return dict(found) if all(len(rest[d]) < len(found[d]) for d in found) else rest
+
+
+def _classes(found: Mapping[str, list[Found]], only: list[str] | None) -> tuple[str, ...]:
+    """The classes of all domains together, so that a domain without one shifts no label."""
+    problems = Problems()
+    spellings: dict[str, set[str]] = {}
+    for domain, files in found.items():
+        first: dict[str, str] = {}
+        for folder in sorted({file.class_folder for file in files}):
+            spellings.setdefault(fold(folder), set()).add(spoken(folder))
+            if (twin := first.setdefault(fold(folder), folder)) != folder:
+                problems.add(f"{domain}: {twin} and {folder} name one class; merge or rename them")
+    keys = {domain: {fold(file.class_folder) for file in files} for domain, files in found.items()}
+    for domain, own in keys.items():
+        others = [theirs for other, theirs in keys.items() if other != domain]
+        folders = abridge(sorted({file.class_folder for file in found[domain]}))
+        if own <= SPLIT_FOLDERS:
+            problems.add(f"{domain}: {folders} are parts, not classes; give such a split as lists")
+        elif others and not any(own & theirs for theirs in others):
+            problems.add(
+                f"{domain}: none of its classes ({folders}) is in another domain; "
+                "images belong in <root>/<domain>/<class>/, with classes named alike"
+            )
+    # Of `AlarmClock` and `Alarm_Clock`, the longer has the words apart.
+    names = {key: max(sorted(spellings[key]), key=len) for key in sorted(spellings)}
+    for name in only or ():
+        if fold(name) not in names:
+            problems.add(f"dataset.classes: no domain has {name}; {suggest(name, names.values())}")
+    problems.raise_if_any()
+    keep = set(map(fold, only)) if only else names.keys()
+    classes = tuple(name for key, name in names.items() if key in keep)
+    if len(classes) < 2:
+        raise InputError(
+            f"dataset: the only class is {classes[0]}; images belong in <root>/<domain>/<class>/"
+        )
+    return classes

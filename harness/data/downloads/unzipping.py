@@ -1,0 +1,58 @@
+"""A zip of `<domain>/<class>/<image>` into class folders."""
+
+import shutil
+import zipfile
+import zlib
+from collections.abc import Collection
+from pathlib import Path, PurePosixPath
+
+from harness.data.discovery import SUFFIXES
+from harness.data.downloads import Update
+from harness.data.downloads.staging import DamagedError, require_space
+from harness.data.names import fold, plain_name
+from harness.errors import InputError
+
+
+def unzip(
+    archive: Path, domain: str, classes: Collection[str] | None, folder: Path, update: Update
+) -> None:
+    """Write the images of `classes`, or of all. zipfile checks each one's CRC as it is read."""
+    try:
+        with zipfile.ZipFile(archive) as zipped:
+            members = _members(zipped, domain, classes)
+            needed = sum(member.file_size for member in members.values())
+            require_space(folder, needed, f"unpacking {domain}")
+            for done, (name, member) in enumerate(members.items(), start=1):
+                (folder / name).parent.mkdir(exist_ok=True)
+                with zipped.open(member) as packed, (folder / name).open("wb") as file:
+                    shutil.copyfileobj(packed, file)
+                update(done, len(members))
+    # A damaged header can claim encryption or an unknown method, which are RuntimeErrors.
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeError) as error:
+        raise DamagedError(f"is damaged ({error})") from None
+
+
+def _members(
+    zipped: zipfile.ZipFile, domain: str, classes: Collection[str] | None
+) -> dict[Path, zipfile.ZipInfo]:
+    images: dict[Path, zipfile.ZipInfo] = {}
+    for member in zipped.infolist():
+        path = PurePosixPath(member.filename.replace("\\", "/"))
+        if path.is_absolute() or ".." in path.parts:
+            raise DamagedError(f"has a member that leads out of it ({member.filename!r})")
+        if (
+            len(path.parts) == 3
+            and fold(path.parts[0]) == domain
+            and path.suffix.lower() in SUFFIXES
+            and not any(step.startswith(".") for step in path.parts)
+            and not member.is_dir()
+        ):
+            images[Path(*map(plain_name, path.parts[1:]))] = member
+    if not images:
+        raise DamagedError(f"has no images in {domain}/<class>/")
+    if classes is None:
+        return images
+    keep = set(map(fold, classes))
+    if chosen := {name: member for name, member in images.items() if fold(name.parts[0]) in keep}:
+        return chosen
+    raise InputError(f"{domain}: has none of the classes asked for; check their names")

@@ -1,0 +1,120 @@
+"""A data set that is given as embeddings, in one .npz file. Each row stands for an image."""
+
+import hashlib
+import zipfile
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from harness.data.collection import ImageSet
+from harness.data.names import printable
+from harness.data.splits import Image, split
+from harness.errors import InputError, Problems
+from harness.schema.sweep_file import Dataset
+from landa.arrays import as_embeddings, as_labels
+from landa.method import IMAGENET_TEMPLATES
+
+CLASS_TEXT = "class_text"
+_OF_DOMAIN = " of each {}"  # after a domain's key, this makes the prompt that stands for it
+
+
+@dataclass(frozen=True)
+class Contents:
+    """The names of what a file holds, which is all that planning needs to know of it."""
+
+    domains: frozenset[str]  # those with labelled embeddings
+    texts: frozenset[str]
+
+    @property
+    def has_text(self) -> bool:
+        return CLASS_TEXT in self.texts
+
+    def prompts(self, targets: Iterable[str]) -> dict[str, str]:
+        """A placeholder prompt for each domain. A file without texts need not name `targets`."""
+        described = (key.removesuffix("_text") for key in self.texts if key.endswith("_text"))
+        domains = sorted({*self.domains, *described, *(() if self.texts else targets)} - {"class"})
+        return {domain: f"{domain}_text{_OF_DOMAIN}" for domain in domains}
+
+
+@dataclass(frozen=True)
+class Arrays:
+    path: Path
+    classes: tuple[str, ...]
+    images: dict[str, tuple[NDArray[np.float32], NDArray[np.int64]]]  # by domain
+    texts: dict[str, NDArray[np.float32]]  # by their keys in the file
+
+    @property
+    def contents(self) -> Contents:
+        return Contents(frozenset(self.images), frozenset(self.texts))
+
+    def text(self, template: str) -> NDArray[np.float32]:
+        key = CLASS_TEXT if template == "{}" else template.removesuffix(_OF_DOMAIN)
+        if key not in self.texts:
+            raise InputError(f"{self.path}: has no array {key!r}, a row for each class; add it")
+        return self.texts[key]
+
+
+def read(path: Path) -> Arrays:
+    try:
+        return _read(path, path.stat().st_ctime_ns)
+    except OSError as error:
+        raise InputError(f"dataset.embeddings: {path}: {error.strerror or error}") from None
+
+
+def row_key(row: NDArray[np.float32]) -> str:
+    return hashlib.sha256(row.tobytes()).hexdigest()
+
+
+def load_rows(spec: Dataset, needed: Collection[str], optional: Collection[str]) -> ImageSet:
+    assert spec.embeddings
+    arrays = read(spec.embeddings)
+    if lacking := sorted(set(needed) - arrays.images.keys()):
+        raise InputError(*(f"{arrays.path}: a source needs {d}_x and {d}_y" for d in lacking))
+    rows = [
+        Image(arrays.path / domain / str(row), domain, int(y[row]), row_key(x[row]), "train")
+        for domain, (x, y) in sorted(arrays.images.items())
+        for row in y.argsort(kind="stable")
+    ]
+    own = (i for i in split(rows, spec.split_seed, False) if i.domain in (*needed, *optional))
+    absent = tuple(domain for domain in optional if domain not in arrays.images)
+    return ImageSet(spec, arrays.path, arrays.classes, tuple(own), absent=absent)
+
+
+@lru_cache(1)
+def _read(path: Path, version: int) -> Arrays:
+    try:
+        with path.open("rb") as raw, np.lib.npyio.NpzFile(raw) as file:  # which refuses pickles
+            given: dict[str, Any] = dict(file)
+    except (ValueError, zipfile.BadZipFile) as error:
+        raise InputError(f"{path}: should be plain arrays from numpy.savez ({error})") from None
+    domains = [k[:-2] for k in given if k.endswith("_x") and f"{k[:-2]}_y" in given]
+    described = [k for k in given if k.endswith("_text") or "{}" in k or k == IMAGENET_TEMPLATES]
+    if not domains:
+        raise InputError(
+            f"{path}: has no labelled images; they go under DOMAIN_x, and labels under DOMAIN_y"
+        )
+    names = given.pop("classes", None)
+    count = np.size(names) if names is not None else len(given.get(CLASS_TEXT, ())) or None
+    problems, images, texts, d = Problems(), {}, {}, None
+    for key in [*(f"{d}_x" for d in domains), *described]:
+        try:
+            x = as_embeddings(given[key], key, d).numpy()
+            d = x.shape[1]
+            if key.endswith("_x"):
+                labels = f"{key[:-2]}_y"
+                images[key[:-2]] = x, as_labels(given[labels], labels, len(x), count).numpy()
+            elif len(x) == (count or len(x)):
+                texts[key] = x
+            else:
+                problems.add(f"{path}: {key} has {len(x)} rows, and there are {count} classes")
+        except ValueError as error:
+            problems.add(f"{path}: {error}")
+    problems.raise_if_any()
+    if names is None:
+        names = np.arange(count or 1 + max(int(y.max(initial=0)) for _, y in images.values()))
+    return Arrays(path, tuple(map(printable, names.astype(str).ravel().tolist())), images, texts)

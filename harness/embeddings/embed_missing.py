@@ -1,0 +1,73 @@
+"""Embedding whatever a cache lacks, on a pool of Ray actors."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from harness.cluster import Cluster
+from harness.data.splits import Image
+from harness.embeddings.cache import EmbeddingCache, Vectors, text_key
+from harness.embeddings.checkpoints import Checkpoint
+from harness.errors import InputError
+from harness.schema.cell import Compute
+
+SHARD_SIZE = 64  # images: the unit of work, and the most that a lane loses when a run is stopped
+TEXT_SHARD_SIZE = 256
+
+
+def missing(
+    cache: Vectors, images: Iterable[Image], texts: Iterable[str]
+) -> tuple[dict[str, Path], dict[str, str]]:
+    """The image files and the texts that the cache lacks, by their keys."""
+    files = {image.digest: image.path for image in images if image.digest not in cache}
+    return files, {text_key(text): text for text in texts if text_key(text) not in cache}
+
+
+def embed_missing(
+    cache: EmbeddingCache,
+    checkpoint: Checkpoint,
+    images: Sequence[Image],
+    texts: Sequence[str],
+    compute: Compute,
+    cluster: Cluster,
+    progress: Callable[[int, int], None],
+) -> None:
+    """With nothing missing, this loads no model and does not start Ray."""
+    if not any(missing(cache, images, texts)):
+        return
+    with cache.writing(lambda: cluster.tell("Waiting for another sweep that is embedding.")):
+        files, prompts = missing(cache, images, texts)
+        if not (total := len(files) + len(prompts)):
+            return
+        progress(done := 0, total)
+
+        from harness.cluster.pool import pool_map
+
+        build = checkpoint.loader(compute)
+        shards = pool_map(cluster, build, _batches(prompts, files), gpu=compute.device == "cuda")
+        with closing(shards):
+            for shard in shards:
+                cache.add(shard)
+                done += len(shard.keys) + len(shard.unreadable)
+                progress(done, total)
+
+
+def _batches(prompts: Mapping[str, str], files: Mapping[str, Path]) -> Iterator[Mapping[str, Any]]:
+    texts = list(prompts.items())
+    for start in range(0, len(texts), TEXT_SHARD_SIZE):
+        yield dict(texts[start : start + TEXT_SHARD_SIZE])
+    keys = list(files)
+    for start in range(0, len(keys), SHARD_SIZE):
+        yield {key: _read(files[key], key) for key in keys[start : start + SHARD_SIZE]}
+
+
+def _read(path: Path, key: str) -> bytes:
+    """Other bytes under this key would mislead every later sweep."""
+    content = path.read_bytes()
+    if hashlib.sha256(content).hexdigest() != key:
+        raise InputError(
+            f"{path}: changed while the sweep ran; run it again once the copy is whole"
+        )
+    return content

@@ -1,0 +1,10 @@
+"""The stages of a sweep. Each takes the value of the one before it, and returns a value.
+
+    plan.make_plan              sweep files → Plan
+    resources.find_resources    Plan → Resources: the images and the backbones' weights
+    embedding.prepare           Resources → Prepared: the cells with the arrays that they read
+    manifest.build_manifest     Prepared → Manifest
+    trials.run_trials           Prepared and Manifest → the results of every cell
+
+`run.run_sweep` calls them in order and writes the report. The dry run calls the first three.
+"""

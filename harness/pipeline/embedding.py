@@ -1,0 +1,171 @@
+"""The third stage: embedding what the cache lacks, and cutting the arrays that each cell reads."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.cluster import Cluster
+from harness.data import precomputed
+from harness.data.collection import ImageSet
+from harness.data.completeness import is_standard
+from harness.data.names import fill
+from harness.data.splits import Image
+from harness.embeddings import zero_shot_check
+from harness.embeddings.arrays import Assembler, Block, require_parts
+from harness.embeddings.cache import EmbeddingCache, Shard, Vectors
+from harness.embeddings.embed_missing import embed_missing, missing
+from harness.embeddings.prompts import templates
+from harness.errors import Problems
+from harness.models.card import Origin
+from harness.pipeline.display import Display
+from harness.pipeline.resources import Resources, mark_absent_targets
+from harness.schema.cell import Cell, CellPlan, Compute
+
+
+@dataclass(frozen=True)
+class Group:
+    """The cells of one data set under one backbone, and all that they need embedded."""
+
+    dataset: str
+    backbone: str
+    plans: list[CellPlan]
+    cache: Vectors
+    images: list[Image]
+    texts: list[str]
+    known: zero_shot_check.KnownFigure | None
+
+
+@dataclass(frozen=True)
+class Embedded:
+    """A group whose embeddings are all there, cut into arrays."""
+
+    cells: list[Cell]
+    blocks: dict[str, Block]  # the arrays, by the names that the cells have for them
+    members: dict[str, list[Image]]  # the images in each array
+    unreadable: dict[str, str]  # why an image could not be decoded, by its digest
+    origin: Origin
+    d: int  # the size of an embedding
+    check: zero_shot_check.Outcome | None
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """All that the trials need."""
+
+    resources: Resources
+    embedded: dict[tuple[str, str], Embedded]  # by data set and backbone
+    unembedded: list[Group]  # only after a dry run
+
+    @property
+    def cells(self) -> list[Cell]:
+        return [cell for group in self.embedded.values() for cell in group.cells]
+
+    @property
+    def blocks(self) -> dict[str, Block]:
+        return {name: b for group in self.embedded.values() for name, b in group.blocks.items()}
+
+    @property
+    def members(self) -> dict[str, list[Image]]:
+        return {name: m for group in self.embedded.values() for name, m in group.members.items()}
+
+    def readable(self, found: ImageSet) -> ImageSet:
+        """`found` without the images that could not be decoded."""
+        groups = self.embedded.values()
+        return found.without({key: why for g in groups for key, why in g.unreadable.items()})
+
+
+def prepare(
+    resources: Resources, compute: Compute, cluster: Cluster | None, display: Display
+) -> Prepared:
+    """Without a `cluster` nothing is embedded, and incomplete groups are only listed."""
+    embedded, unembedded = {}, []
+    for group in groups(resources, compute):
+        if any(missing(group.cache, group.images, group.texts)):
+            if cluster is None:
+                unembedded.append(group)
+                continue
+            _embed(group, resources, compute, cluster, display)
+        embedded[group.dataset, group.backbone] = done = _assemble(group, resources, compute)
+        if done.check and not done.check.passed:
+            display.warn(done.check.sentence)
+    return Prepared(resources, embedded, unembedded)
+
+
+def groups(resources: Resources, compute: Compute) -> Iterator[Group]:
+    """The groups whose images and weights have been found."""
+    grouped: dict[tuple[str, str], list[CellPlan]] = {}
+    for plan in resources.plan.cells:
+        if plan.dataset in resources.images:
+            grouped.setdefault((plan.dataset, plan.backbone), []).append(plan)
+    for (dataset, backbone), plans in grouped.items():
+        found = resources.images[dataset]
+        plans = mark_absent_targets(plans, found)
+        if path := found.spec.embeddings:
+            yield Group(dataset, backbone, plans, _precomputed_vectors(path), [], [], None)
+        elif backbone in resources.weights:
+            yield _group_to_embed(resources, plans, compute)
+
+
+def _group_to_embed(resources: Resources, plans: list[CellPlan], compute: Compute) -> Group:
+    dataset, backbone = plans[0].dataset, plans[0].backbone
+    found, domains = resources.images[dataset], {d for plan in plans for d in plan.prompts}
+    known = zero_shot_check.known_figure(found.spec, plans[0].paper_backbone, domains)
+    prompts = {template for plan in plans for template in templates(plan)}
+    prompts |= {known.template} if known else set()
+    texts = [fill(prompt, name) for prompt in sorted(prompts) for name in found.classes]
+    images = [image for image in found.images if image.domain in domains]
+    for folder in dict.fromkeys(plan.generated for plan in plans if plan.generated):
+        images += resources.generated[dataset, folder].images
+    cache = EmbeddingCache(resources.weights[backbone].fingerprint(), compute.precision)
+    has_text = resources.plan.has_text(dataset, backbone)
+    return Group(dataset, backbone, plans, cache, images, texts if has_text else [], known)
+
+
+def _precomputed_vectors(path: Path) -> Vectors:
+    vectors = Vectors()
+    for x, _ in precomputed.read(path).images.values():
+        vectors.add(Shard(list(map(precomputed.row_key, x)), x))
+    return vectors
+
+
+def _embed(
+    group: Group, resources: Resources, compute: Compute, cluster: Cluster, display: Display
+) -> None:
+    assert isinstance(group.cache, EmbeddingCache)
+    problems, weights = Problems(), resources.weights[group.backbone]
+    progress = display.counter(f"Embedding {group.dataset} with {group.backbone}")
+    with problems.collect(f"backbone {group.backbone}: "):
+        embed_missing(group.cache, weights, group.images, group.texts, compute, cluster, progress)
+    problems.raise_if_any()
+
+
+def _assemble(group: Group, resources: Resources, compute: Compute) -> Embedded:
+    unreadable = dict(group.cache.unreadable)
+    found = resources.images[group.dataset].without(unreadable)
+    require_parts(found, group.plans)
+    generated = {
+        folder: images.without(unreadable)
+        for (dataset, folder), images in resources.generated.items()
+        if dataset == group.dataset
+    }
+    has_text = resources.plan.has_text(group.dataset, group.backbone)
+    assembler = Assembler(found, group.cache, generated, has_text)
+    standard, cells, problems = is_standard(found), [], Problems()
+    for plan in group.plans:
+        with problems.collect():
+            inputs = assembler.inputs(plan)
+            cells.append(Cell(**dict(plan), inputs=inputs, compute=compute, standard_data=standard))
+    problems.raise_if_any()
+
+    known = group.known
+    backbone = None if found.spec.embeddings else resources.plan.backbones[group.backbone]
+    fingerprint = resources.weights[group.backbone].fingerprint() if backbone else None
+    return Embedded(
+        cells,
+        assembler.blocks,
+        assembler.members,
+        unreadable,
+        Origin(backbone=backbone, fingerprint=fingerprint, class_folders=found.folders),
+        d=assembler.blocks[cells[0].inputs.test[cells[0].sources[0]]]["x"].shape[1],
+        check=zero_shot_check.check(known, assembler, group.backbone) if known else None,
+    )

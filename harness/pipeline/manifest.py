@@ -1,0 +1,60 @@
+"""The fourth stage: describing the prepared sweep, so that a report needs none of its data."""
+
+from collections.abc import Iterator
+from importlib.metadata import version
+
+from harness.data import record
+from harness.pipeline.embedding import Prepared
+from harness.reports.results import splits_csv
+from harness.schema.manifest import Manifest
+from harness.store.files import write_atomically
+from harness.store.manifests import save_manifest
+from harness.store.workdir import Workdir
+
+LIBRARIES = ("landa", "torch", "open_clip_torch", "POT", "optuna", "ray", "mlflow", "numpy")
+
+
+def build_manifest(prepared: Prepared) -> Manifest:
+    resources, plan = prepared.resources, prepared.resources.plan
+    data = [
+        *(
+            line
+            for s in resources.images.values()
+            for line in record.describe(prepared.readable(s))
+        ),
+        *(record.describe_generated(prepared.readable(s)) for s in resources.generated.values()),
+        *_zero_shot_checks(prepared, passed=True),
+    ]
+    return Manifest(
+        name=plan.name,
+        notes=tuple(dict.fromkeys(note for note in _notes(prepared) if note)),
+        data=tuple(data),
+        classes={dataset: found.classes for dataset, found in resources.images.items()},
+        compare=plan.compare,
+        main_comparisons=plan.main_comparisons,
+        versions={library: version(library) for library in LIBRARIES},
+        cells=tuple(prepared.cells),
+    )
+
+
+def save_records(prepared: Prepared, manifest: Manifest, workdir: Workdir) -> None:
+    """Write the manifest, and the split of every data set."""
+    for dataset, found in prepared.resources.images.items():
+        path = workdir.splits(manifest.name, dataset)
+        write_atomically(path, splits_csv(prepared.readable(found)))
+    save_manifest(manifest, workdir.manifest(manifest.name))
+
+
+def _zero_shot_checks(prepared: Prepared, passed: bool) -> list[str]:
+    checks = (group.check for group in prepared.embedded.values())
+    return [check.sentence for check in checks if check and check.passed == passed]
+
+
+def _notes(prepared: Prepared) -> Iterator[str]:
+    yield from _zero_shot_checks(prepared, passed=False)
+    for part in prepared.resources.plan.parts:
+        yield part.file.note
+        yield from (f"{label}: {b.note}" for label, b in part.backbones.items() if b.note)
+    yield from prepared.resources.plan.warnings
+    for found in prepared.resources.images.values():
+        yield from record.warnings(prepared.readable(found))

@@ -1,0 +1,133 @@
+"""The second stage: finding or fetching a plan's images, generated images and backbone weights."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.data import precomputed
+from harness.data.catalog import CATALOG
+from harness.data.collection import ImageSet, load_images
+from harness.data.downloads.needs import Need
+from harness.data.generated import load_generated, load_made
+from harness.embeddings.arrays import require_parts
+from harness.embeddings.checkpoints import Checkpoint, is_here, resolve
+from harness.errors import InputError, Problems
+from harness.pipeline.display import Display
+from harness.planning.plan import Part, Plan
+from harness.schema.cell import CellPlan
+from harness.schema.sweep_file import Backbone
+
+
+@dataclass(frozen=True)
+class Resources:
+    """A plan, and what was found for it on this machine."""
+
+    plan: Plan
+    images: dict[str, ImageSet]  # by data set
+    generated: dict[tuple[str, Path], ImageSet]  # by data set and folder
+    weights: dict[str, Checkpoint]  # by backbone
+
+
+def find_resources(plan: Plan, display: Display, fetch: bool = True) -> Resources:
+    """Without `fetch`, whatever would have to be downloaded is announced and left out.
+
+    Errors come as early as they can: what is here is checked before any data is fetched, and all
+    the data before any weights.
+    """
+    problems = Problems()
+    here = {label: backbone for label, backbone in plan.backbones.items() if is_here(backbone)}
+    weights: dict[str, Checkpoint] = {}
+    for label, backbone in here.items():
+        weights |= _find_weights({label: backbone}, problems)
+    images = gather_images(plan, display, problems, fetch)
+    generated = _find_generated(plan.parts, images, problems)
+    problems.raise_if_any()
+    absent = {label: backbone for label, backbone in plan.backbones.items() if label not in here}
+    if fetch:
+        weights |= _find_weights(absent, problems)
+    elif absent:
+        display.say(f"Weights to fetch, unless the hub's cache has them: {', '.join(absent)}.")
+    problems.raise_if_any()
+    return Resources(plan, images, generated, weights)
+
+
+def gather_images(
+    plan: Plan, display: Display, problems: Problems | None = None, fetch: bool = True
+) -> dict[str, ImageSet]:
+    """Each data set, by name. Any earlier `problems` are raised together with new ones."""
+    problems, needs = problems or Problems(), _needs(plan.parts)
+    if fetch and not needs:
+        raise InputError(*plan.warnings)
+    announcements = {}
+    for dataset, need in needs.items():
+        with problems.collect():
+            announcements[dataset] = need.announce()
+    display.say(*(line for lines in announcements.values() for line in lines))
+    here = [dataset for dataset, lines in announcements.items() if not lines]
+    to_fetch = [dataset for dataset, lines in announcements.items() if lines and fetch]
+    images: dict[str, ImageSet] = {}
+    for datasets in (here, to_fetch):
+        for dataset in datasets:
+            with display.downloading():
+                needs[dataset].meet(display.counter)
+        images |= _find_images([p for p in plan.parts if p.dataset.name in datasets], problems)
+        problems.raise_if_any()
+    return {dataset: images[dataset] for dataset in needs if dataset in images}
+
+
+def mark_absent_targets(plans: Iterable[CellPlan], found: ImageSet) -> list[CellPlan]:
+    """`plans`, with those marked whose target turned out to have no images."""
+    return [p.without_target_images() if p.target in found.absent else p for p in plans]
+
+
+def _needs(parts: Sequence[Part]) -> dict[str, Need]:
+    """Each data set, by name, with the domains that some cell reads."""
+    found = {}
+    for name, dataset in {part.dataset.name: part.dataset for part in parts if part.cells}.items():
+        cells = [cell for part in parts for cell in part.cells if cell.dataset == name]
+        domains = {domain for cell in cells for domain in cell.prompts}
+        known = CATALOG[name].prompts if name in CATALOG else {}
+        optional = domains - known.keys() - {source for cell in cells for source in cell.sources}
+        found[name] = Need(dataset, sorted(domains - optional), sorted(optional))
+    return found
+
+
+def _find_images(parts: Sequence[Part], problems: Problems) -> dict[str, ImageSet]:
+    paths, found = {part.dataset.name: part.path for part in parts}, {}
+    for name, need in _needs(parts).items():
+        with problems.collect(f"{paths[name]}: "):
+            load = precomputed.load_rows if need.dataset.embeddings else load_images
+            found[name] = load(need.dataset, need.domains, need.optional)
+            cells = [cell for part in parts for cell in part.cells if cell.dataset == name]
+            require_parts(found[name], mark_absent_targets(cells, found[name]))
+    return found
+
+
+def _find_generated(
+    parts: Sequence[Part], images: Mapping[str, ImageSet], problems: Problems
+) -> dict[tuple[str, Path], ImageSet]:
+    readers: dict[tuple[str, Path], list[tuple[Part, CellPlan]]] = {}
+    for part, cell in ((one, cell) for one in parts for cell in one.cells):
+        if cell.generated and cell.dataset in images:
+            readers.setdefault((cell.dataset, cell.generated), []).append((part, cell))
+    found = {}
+    for (dataset, folder), own in readers.items():
+        with problems.collect("generated images: "):
+            if all(cell.per_pair for _, cell in own):
+                pairs = [pair for part, cell in own for pair in part.pairs(cell)]
+                found[dataset, folder] = load_made(pairs, images[dataset])
+            else:
+                targets = {target for _, cell in own for target in cell.restylings}
+                found[dataset, folder] = load_generated(folder, images[dataset], targets)
+    return found
+
+
+def _find_weights(wanted: Mapping[str, Backbone], problems: Problems) -> dict[str, Checkpoint]:
+    """Stops at the first backbone that fails, since the others would fail for the same reason."""
+    found = {}
+    for label, backbone in wanted.items():
+        with problems.collect(f"backbone {label}: "):
+            found[label] = resolve(backbone)
+        if label not in found:
+            break
+    return found

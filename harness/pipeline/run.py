@@ -1,0 +1,56 @@
+"""One sweep from start to finish. Each stage skips finished work, so this also resumes a sweep."""
+
+from dataclasses import dataclass
+
+from harness.cluster import Cluster
+from harness.cluster.hardware import settle_compute
+from harness.errors import InputError
+from harness.pipeline.display import Display
+from harness.pipeline.embedding import Prepared, prepare
+from harness.pipeline.manifest import build_manifest, save_records
+from harness.pipeline.resources import find_resources
+from harness.pipeline.trials import Executor, Trials, run_on_tune, run_trials
+from harness.pipeline.up_to_date import mark_up_to_date
+from harness.planning.plan import Plan
+from harness.reports.comparisons import Findings, find_gains
+from harness.reports.thumbnails import keep_thumbnails
+from harness.reports.writing import write_report
+from harness.store.files import holding
+from harness.store.workdir import Workdir
+
+
+@dataclass(frozen=True)
+class SweepRun:
+    prepared: Prepared
+    trials: Trials
+    findings: Findings
+
+
+def run_sweep(
+    plan: Plan,
+    workdir: Workdir,
+    cluster: Cluster,
+    display: Display,
+    execute: Executor = run_on_tune,
+    log_to_mlflow: bool = True,
+) -> SweepRun:
+    def refuse() -> None:
+        raise InputError(f"{plan.name} is already running in {workdir.root}; wait for it to end")
+
+    resources = find_resources(plan, display)
+    with holding(workdir.run(plan.name) / "lock", if_taken=refuse):
+        with display.computing(workdir.log(plan.name), cluster):
+            compute = settle_compute(cluster, plan.options, workdir.manifest(plan.name))
+            prepared = prepare(resources, compute, cluster, display)
+            manifest = build_manifest(prepared)
+            save_records(prepared, manifest, workdir)
+            trials = run_trials(
+                prepared, manifest, workdir, cluster, display, execute, log_to_mlflow
+            )
+        findings = find_gains(manifest, trials.states)
+        if not trials.outputs_up_to_date:
+            keep_thumbnails(trials.states, prepared.members, workdir.thumbnails)
+            write_report(findings, workdir)
+            if log_to_mlflow and not trials.mlflow_failure:
+                mark_up_to_date(manifest, workdir)
+    return SweepRun(prepared, trials, findings)

@@ -1,0 +1,1 @@
+"""From a sweep file to its cells. Planning reads no image and no array."""

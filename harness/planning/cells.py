@@ -1,0 +1,110 @@
+"""The cells of one scenario under one backbone."""
+
+from collections.abc import Mapping, Sequence
+from itertools import combinations
+
+from harness import paper
+from harness.data import generated
+from harness.data.names import each, fold
+from harness.errors import InputError
+from harness.planning import derived_cells
+from harness.planning.variants import Variant
+from harness.schema.cell import SEES_TARGET, CellPlan, Oracle, Regular
+from harness.schema.sweep_file import Backbone, Dataset, Prompts, Rule, Scenario, SweepFile
+
+
+def scenario_cells(
+    file: SweepFile,
+    dataset: Dataset,
+    backbone: Backbone,
+    scenario: Scenario,
+    variants: Sequence[Variant],
+) -> list[CellPlan]:
+    """One cell for each variant, and the derived ones. The oracle's come in addition."""
+    rule: Rule = "held_out_source" if file.selection == "oracle" else file.selection
+    if rule == "held_out_source" and len(scenario.sources) == 1:
+        rule = "source_validation"
+    cells = [_cell(file, dataset, backbone, scenario, variant, rule) for variant in variants]
+    methods = {variant.name: type(variant.method) for variant in variants}
+    added = list(derived_cells.controls(cells, methods, file))
+    for cell, variant in zip(cells, variants, strict=True):
+        added += derived_cells.grid_points(cell, variant.curves)
+    if taken := {cell.label for cell in added} & {variant.label for variant in variants}:
+        raise InputError(
+            f"methods.{min(taken)}: a control or a curve has this name; choose another"
+        )
+    if file.selection == "oracle":
+        searched = (variant for variant in variants if variant.space and file.trials > 1)
+        added += [_cell(file, dataset, backbone, scenario, v, "oracle") for v in searched]
+    return sorted(cells + added, key=lambda cell: cell.sees_target)
+
+
+def _cell(
+    file: SweepFile,
+    dataset: Dataset,
+    backbone: Backbone,
+    scenario: Scenario,
+    variant: Variant,
+    rule: Rule,
+) -> CellPlan:
+    sources, method, images = scenario.sources, variant.method, variant.generated
+    space = variant.space if file.trials > 1 else {}
+    sources_in_a_fit = len(sources) - (rule == "held_out_source")
+    unseen = [name for name in space if name in method.multi_source and sources_in_a_fit == 1]
+    space = {name: values for name, values in space.items() if name not in unseen}
+
+    prompts = {domain: dataset.prompts[domain] for domain in (*sources, scenario.target)}
+    if method.follows_prompts:
+        pairs = [(source, scenario.target) for source in sources]
+        if space and rule == "held_out_source":
+            pairs += combinations(sources, 2)
+        _require_directions(prompts, pairs)
+    return CellPlan(
+        dataset=dataset.name,
+        backbone=backbone.label,
+        paper_backbone=backbone.copy_of or paper.backbone_of(backbone.model),
+        sources=tuple(sources),
+        target=scenario.target,
+        prompts=prompts,
+        whole_target=file.whole_target,
+        entry=variant.label,
+        label=variant.label,
+        description=variant.description,
+        title=f"{variant.title} {SEES_TARGET}" if method.sees_target else variant.title,
+        method=variant.name,
+        reference=variant.own.reference if variant.own else None,
+        version=method.version,
+        seeded=method.seeded,
+        reads_images=method.reads_images,
+        reads_prompts=method.reads_prompts,
+        templates=tuple(method.prompts),
+        sees_target=method.sees_target,
+        generated=generated.folder_of(images, dataset) if images else None,
+        per_pair=images.per_pair if images and images.generator else None,
+        defaults=variant.defaults,
+        fixed=variant.fixed,
+        compared=variant.compared,
+        figures=file.figures,
+        declared=variant.space,
+        space=space,
+        unseen=tuple(unseen),
+        rule=rule,
+        trials=file.trials,
+        window=file.window,
+        seeds=tuple(sorted(file.seeds)),
+        settings=("oracle",) if rule == "oracle" else ("default", "tuned"),
+        role=Oracle() if rule == "oracle" else Regular(),
+    )
+
+
+def _require_directions(prompts: Mapping[str, Prompts], pairs: list[tuple[str, str]]) -> None:
+    said = {domain: set(map(fold, each(own))) for domain, own in prompts.items()}
+    same = [sorted(pair) for pair in pairs if said[pair[0]] == said[pair[1]]]
+    if same:
+        raise InputError(
+            *(
+                f"dataset.prompts: {one} and {other} have the same prompt, which leaves no "
+                "direction from one to the other; describe them differently"
+                for one, other in same
+            )
+        )

@@ -1,0 +1,90 @@
+"""What a sweep adds to the user's own cells: controls, curve points, and fits for the figures."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from harness.planning.own_methods import Methods
+from harness.schema.cell import CellPlan, Control, GridPoint, Regular, View
+from harness.schema.sweep_file import SweepFile
+
+RAW_VIEW = View(title="Raw embeddings", raw=True)
+
+
+def controls(cells: Sequence[CellPlan], methods: Methods, file: SweepFile) -> Iterator[CellPlan]:
+    """The controls that the methods in one scenario's `cells` declare.
+
+    A control reuses its method's best trial and has no search of its own, so the two differ in
+    one thing only. If several entries use one method, only one of them gets controls.
+    """
+    for cell in _one_for_each_method(cells, file.compare) if file.controls else ():
+        for declared in methods[cell.method].controls:
+            role = Control(
+                of=cell.label,
+                prompt=file.unrelated_prompt if declared.unrelated_prompt else None,
+                changed=to_jsonable_python(dict(declared.changed)),
+                ingredient=declared.ingredient,
+            )
+            label, title = f"{cell.label}_{declared.key}", cell.title_with(declared.title)
+            yield cell.model_copy(update={"label": label, "title": title, "role": role})
+
+
+def grid_points(cell: CellPlan, curves: Mapping[str, Sequence[Any]]) -> Iterator[CellPlan]:
+    """The cell's defaults with one parameter changed, for each value on each of its curves."""
+    for parameter, values in curves.items():
+        for value in values:
+            yield cell.model_copy(
+                update={
+                    "label": f"{cell.label}, {parameter} = {value}",
+                    "role": GridPoint(of=cell.title, parameter=parameter, value=value),
+                    "defaults": cell.defaults | {parameter: value},
+                    "compared": False,
+                    "settings": ("default",),
+                    **{"declared": {}, "space": {}, "unseen": ()},
+                }
+            )
+
+
+def with_views(cells: Sequence[CellPlan], methods: Methods, compare: str | None) -> list[CellPlan]:
+    """`cells`, with the fits for each data set's figures of embeddings added to some of them.
+
+    The figures show the first scenario and backbone of a method that declares ablations, and the
+    other methods there that transform embeddings.
+    """
+    roles: dict[tuple[str, str], Regular] = {}
+    for dataset in dict.fromkeys(cell.dataset for cell in cells):
+        own = [c for c in cells if c.dataset == dataset and c.figures and c.is_candidate]
+        if not (ablated := [cell for cell in own if methods[cell.method].ablations]):
+            continue
+        first = _preferred(ablated, compare)
+        beside = [c for c in own if (c.scenario, c.backbone) == (first.scenario, first.backbone)]
+        for cell in _one_for_each_method(beside, first.label):
+            views = (RAW_VIEW,) * (cell is first) + _views(cell, methods)
+            roles[dataset, cell.name] = Regular(views=views)
+    return [c.model_copy(update={"role": roles.get((c.dataset, c.name), c.role)}) for c in cells]
+
+
+def _views(cell: CellPlan, methods: Methods) -> tuple[View, ...]:
+    kind = methods[cell.method]
+    if kind.transforms_embeddings and not kind.ablations:
+        return (View(title=cell.title),)
+    return tuple(
+        View(
+            title=f"{cell.title}: {ablation.title}",
+            changed=to_jsonable_python(dict(ablation.changed)),
+            legend=ablation.legend,
+        )
+        for ablation in kind.ablations
+    )
+
+
+def _one_for_each_method(cells: Sequence[CellPlan], label: str | None) -> Iterator[CellPlan]:
+    candidates = [cell for cell in cells if cell.is_candidate]
+    for method in dict.fromkeys(cell.method for cell in candidates):
+        yield _preferred([cell for cell in candidates if cell.method == method], label)
+
+
+def _preferred(cells: Sequence[CellPlan], label: str | None) -> CellPlan:
+    """The first cell with that label, or else the first whose label is its method's own name."""
+    return min(cells, key=lambda cell: (cell.label != label, cell.label != cell.method))

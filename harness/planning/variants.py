@@ -1,0 +1,205 @@
+"""A sweep file's method entry, checked against the method's own types."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import asdict, dataclass, field, replace
+from functools import cache
+from typing import Any, get_args
+
+from pydantic import TypeAdapter, ValidationError
+from pydantic_core import to_jsonable_python
+
+from harness.errors import InputError, Problems, suggest
+from harness.planning.own_methods import OwnMethod
+from harness.schema.cell import Params
+from harness.schema.loading import validate
+from harness.schema.sweep_file import Generated, Interval, MethodEntry
+from landa import METHODS, Choice, Method, Range
+from landa.space import BatchSize, check
+
+
+@dataclass(frozen=True)
+class Variant:
+    label: str  # the entry's key
+    name: str  # the method's
+    method: Method  # with the entry's `params`
+    published: Method  # without them
+    space: dict[str, Any]  # as in the manifest
+    compared: bool
+    curves: dict[str, list[Any]] = field(default_factory=dict)  # the grid of each parameter
+    generated: Generated | None = None
+    has_text: bool = True  # whether its backbone has a text encoder
+    own: OwnMethod | None = None  # None for a built-in method
+
+    @property
+    def title(self) -> str:
+        """Its name in tables: the entry's key, unless that is just the method's name."""
+        if self.label != self.name:
+            return self.label
+        return ("" if self.has_text else self.method.textless_title) or self.method.title
+
+    @property
+    def description(self) -> str:
+        """What the legend says of it. An inherited description would be of another method."""
+        if self.own:
+            return vars(self.own.kind).get("description", "")
+        return self.method.description if self.label == self.name else ""
+
+    @property
+    def defaults(self) -> Params:
+        return params_of(self.method)
+
+    @property
+    def fixed(self) -> Params:
+        published = params_of(self.published)
+        return {name: value for name, value in self.defaults.items() if value != published[name]}
+
+
+def resolve_variant(
+    label: str,
+    entry: MethodEntry,
+    common: Params,
+    published: Mapping[str, Params],
+    load: Callable[[str], OwnMethod],
+    without_text: str | None = None,
+) -> Variant:
+    """`common` is the sweep's own `params`, and `published` the data set's settings by method.
+
+    `load` imports a user's own method. `without_text` names a backbone that embeds images only.
+    """
+    name, where, problems = entry.method or label, f"methods.{label}", Problems()
+    own = None
+    if ":" in name and (entry.method or " " not in name):
+        with problems.collect(f"{where}: "):
+            own = load(name)
+        problems.raise_if_any()
+    elif name not in METHODS:
+        hint = ". For one of your own, write file.py:Class" if "." in name else ""
+        raise InputError(f"{where}: there is no method {name}; {suggest(name, METHODS)}{hint}")
+    name, kind = (own.name, own.kind) if own else (name, METHODS[name])
+    if kind.reads_generated != bool(entry.generated):
+        why = "is missing: name a folder or a generator" if kind.reads_generated else "has no use"
+        problems.add(f"{where}.generated: {why}")
+
+    params = {}
+    for key in sorted(common.keys() & _hints(kind).keys()):
+        with problems.collect(f"params.{key}: "):
+            params[key] = _typed(kind, key, common[key])
+    for key, value in (entry.params or {}).items():
+        with problems.collect(f"{where}.params.{key}: "):
+            params[key] = _typed(kind, key, value)
+    space = {key: values for key, values in kind.space.items() if key not in params}
+    if entry.search is not None:
+        space = {}
+        for key, values in entry.search.items():
+            with problems.collect(f"{where}.search.{key}: "):
+                if key in params:
+                    raise InputError("is fixed by params too; keep one of the two")
+                space[key] = _dimension(kind, key, values)
+    curves = {}
+    for key, values in entry.curves.items():
+        with problems.collect(f"{where}.curves.{key}: "):
+            curves[key] = list(dict.fromkeys(_typed(kind, key, value) for value in values))
+    problems.raise_if_any()
+
+    start = build_method(
+        kind, {**published.get(name, {}), **(kind.textless if without_text else {})}
+    )
+    method = replace(start, **params)
+    if without_text:
+        if entry.search is None:
+            space = {key: values for key, values in space.items() if key not in kind.textless}
+        grids = {key: v.options for key, v in space.items() if isinstance(v, Choice)} | curves
+        tried = (replace(method, **{key: v}) for key, values in grids.items() for v in values)
+        if any(one.needs_text() for one in (method, *tried)):
+            raise InputError(
+                f"{where}: needs text, and {without_text} has none; take the method out, or "
+                "give it a sweep with an image-text backbone"
+            )
+    for key in curves.keys() & method.idle():
+        problems.add(f"{where}.curves.{key}: has no effect with the other parameters as they are")
+    for key in _always_idle(method, space):
+        del space[key]
+        if entry.search:
+            problems.add(
+                f"{where}.search.{key}: has no effect with the other parameters as they are; "
+                "docs/methods.md says which one switches it on"
+            )
+    problems.raise_if_any()
+    stored = {key: asdict(v) if isinstance(v, Range) else v.options for key, v in space.items()}
+    searched, drawn = to_jsonable_python(stored), to_jsonable_python(curves)
+    has_text = not without_text
+    return Variant(
+        label, name, method, start, searched, entry.compared, drawn, entry.generated, has_text, own
+    )
+
+
+def check_common(common: Params, variants: Iterable[Variant] = ()) -> None:
+    """Refuse a key of the sweep's own `params` that no method has."""
+    kinds = [*METHODS.values(), *(type(variant.method) for variant in variants)]
+    known = dict.fromkeys(key for kind in kinds for key in _hints(kind))
+    if unknown := [key for key in common if key not in known]:
+        raise InputError(*(f"params.{k}: no such parameter; {suggest(k, known)}" for k in unknown))
+
+
+def params_of(method: Method) -> Params:
+    return dict(to_jsonable_python(asdict(method)))
+
+
+def build_method(kind: type[Method], params: Params) -> Method:
+    return kind(**{key: _typed(kind, key, value) for key, value in params.items()})
+
+
+def _always_idle(method: Method, space: dict[str, Range | Choice]) -> set[str]:
+    """The searched parameters that no value of any other one switches on."""
+    idle = method.idle() & space.keys()
+    for key, values in space.items():
+        for value in values.options if isinstance(values, Choice) else (values.high,):
+            idle &= type(method)(**asdict(method) | {key: value}).idle()
+    return idle
+
+
+def _dimension(kind: type[Method], key: str, values: Any) -> Range | Choice:
+    hint = _hint(kind, key)
+    try:
+        if isinstance(values, list):
+            return Choice(tuple(dict.fromkeys(_typed(kind, key, value) for value in values)))
+        if hint != BatchSize and (get_args(hint) or (hint,))[0] not in (int, float):
+            raise InputError("is not a number, so give a list of values")
+        if not isinstance(values, dict):
+            raise InputError("give {low: ..., high: ...} or a list; one value belongs in params")
+        given = validate(Interval, values, "")
+        if "auto" in (ends := (_typed(kind, key, given.low), _typed(kind, key, given.high))):
+            raise InputError("auto cannot be the end of a range; give a list of values")
+        return Range(*ends, given.log)
+    except ValueError as error:
+        raise InputError(str(error)) from None
+
+
+def _typed(kind: type[Method], key: str, value: Any) -> Any:
+    hint = _hint(kind, key)
+    try:
+        typed = _adapter(hint).validate_python(value)
+        check(hint, typed)
+    except ValidationError as error:
+        expected = error.errors()[0]["msg"].removeprefix("Input ").partition(", unable")[0]
+        raise InputError(f"{expected.replace('tuple', 'list')}, not {value!r}") from None
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    return typed
+
+
+def _hint(kind: type[Method], key: str) -> Any:
+    hints = _hints(kind)
+    if key not in hints:
+        raise InputError(f"no such parameter; {suggest(key, hints)}")
+    return hints[key]
+
+
+@cache
+def _hints(kind: type[Method]) -> dict[str, Any]:
+    return kind.parameter_types()
+
+
+@cache
+def _adapter(hint: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(hint)

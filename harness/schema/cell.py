@@ -1,0 +1,228 @@
+"""A cell is one scenario × backbone × method. Its plan has four parts, each with a type."""
+
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, computed_field, model_validator
+
+from harness.schema.sweep_file import Prompts, Rule
+
+SEES_TARGET = "‡"  # ends the title of a method that is given the target's unlabelled images
+Params = dict[str, Any]  # a method's hyperparameters, as JSON values
+Setting = Literal["default", "tuned", "oracle"]
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True, ser_json_inf_nan="constants")
+
+
+class Compute(Frozen):
+    device: Literal["cpu", "cuda"]
+    precision: Literal["float32", "bfloat16"]
+
+
+class Problem(Frozen):
+    """What a cell is trained and scored on: one scenario of one data set under one backbone."""
+
+    dataset: str
+    backbone: str
+    paper_backbone: str | None  # the paper's name for the model, if it is one of its three
+    sources: tuple[str, ...]
+    target: str
+    prompts: dict[str, Prompts]  # of the sources and the target
+    whole_target: bool
+    blind: bool = False  # True if the target has no images, and so cannot be scored
+
+    @property
+    def scenario(self) -> str:
+        return f"{'+'.join(self.sources)} → {self.target}"
+
+
+class MethodSpec(Frozen):
+    """A method as the sweep file configures it, with what its class declares about it."""
+
+    entry: str  # its key in the sweep file
+    label: str  # its name in results.csv: the key, with a suffix for a control or a curve
+    title: str  # its name in tables
+    description: str = ""  # explains the title in a table's legend
+    method: str  # the name of its class in jobs
+    reference: str | None = None  # file.py:Class or module:Class, for a user's own method
+    version: int
+    seeded: bool
+    reads_images: bool = True
+    reads_prompts: bool = True
+    templates: tuple[str, ...] = ()  # the further prompts that it needs embedded
+    sees_target: bool = False
+    generated: Path | None = None  # the folder of its restyled images
+    per_pair: int | None = None  # how many a generator makes for each source and target
+    defaults: Params  # every parameter, with the sweep file's `params` applied
+    fixed: Params  # the parameters that `params` changed from the published settings
+    compared: bool  # False leaves it out of the overview and the verdict
+
+    @property
+    def plain_title(self) -> str:
+        """The title without the mark of a method that sees the target."""
+        return self.title.removesuffix(f" {SEES_TARGET}") if self.sees_target else self.title
+
+    @property
+    def is_zero_shot(self) -> bool:
+        return not (self.reads_images or self.sees_target or self.generated)
+
+    def title_with(self, suffix: str) -> str:
+        return f"{self.plain_title}, {suffix}" + f" {SEES_TARGET}" * self.sees_target
+
+
+class SearchSpec(Frozen):
+    """How a cell's parameters are searched, and which settings are then refitted."""
+
+    declared: dict[str, Any]  # by parameter: {"low", "high", "log"}, or a list of values
+    space: dict[str, Any]  # the part of `declared` that is searched; empty for no search
+    unseen: tuple[str, ...]  # not searched, since they have no effect on a fold with one source
+    rule: Rule
+    trials: int
+    window: int
+    seeds: tuple[int, ...]
+    settings: tuple[Setting, ...]
+
+
+class View(Frozen):
+    """An untuned fit that is made for one panel of the figures of embeddings."""
+
+    title: str
+    changed: Params = {}
+    raw: bool = False  # True for the panel that needs no fit: the embeddings as they are
+    legend: str = ""
+
+
+class Regular(Frozen):
+    """The role of a cell that an entry of the sweep file asks for. Only these save a model."""
+
+    views: tuple[View, ...] = ()
+
+
+class Control(Frozen):
+    """The role of a cell that refits another cell's parameters with one ingredient removed."""
+
+    of: str  # that cell's label
+    prompt: str | None = None  # replaces the target's prompt
+    changed: Params = {}
+    ingredient: str = ""
+
+
+class GridPoint(Frozen):
+    """The role of a point on a sensitivity curve: the defaults with one parameter changed."""
+
+    of: str  # the title of the cell whose defaults those are
+    parameter: str
+    value: Any
+
+
+class Oracle(Frozen):
+    """The role of a cell that repeats another cell's search, scored on the target's labels."""
+
+
+Role = Regular | Control | GridPoint | Oracle
+
+
+class CellPlan(SearchSpec, MethodSpec, Problem):
+    """A problem, a method, a search and a role: all that is known before any data is read."""
+
+    # A manifest stores the role as `control`, `point` and `views`, and as the rule of an oracle.
+    role: Role = Field(exclude=True)
+    DEPENDS_ON_IMAGES: ClassVar[set[str]] = {"blind", "views"}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_stored_role(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or "role" in given:
+            return given
+        role: Role = Oracle() if given["rule"] == "oracle" else Regular(views=given["views"])
+        if given["control"]:
+            role = Control.model_validate(given["control"])
+        elif given.get("point"):
+            role = GridPoint.model_validate(given["point"])
+        return given | {"role": role}
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def control(self) -> Control | None:
+        return self.role if isinstance(self.role, Control) else None
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def point(self) -> GridPoint | None:
+        return self.role if isinstance(self.role, GridPoint) else None
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def views(self) -> tuple[View, ...]:
+        return self.role.views if isinstance(self.role, Regular) else ()
+
+    figures: bool  # whether the report's figures include it
+
+    @property
+    def name(self) -> str:
+        oracle = " | oracle" if self.is_oracle else ""
+        return f"{self.scenario} | {self.backbone} | {self.label}{oracle}"
+
+    @property
+    def is_oracle(self) -> bool:
+        return isinstance(self.role, Oracle)
+
+    @property
+    def keeps_model(self) -> bool:
+        return isinstance(self.role, Regular)
+
+    @property
+    def is_candidate(self) -> bool:
+        """Whether the verdict and the recommendation consider it."""
+        return isinstance(self.role, Regular) and self.compared
+
+    @property
+    def searched_trials(self) -> int:
+        """The length of its search.
+
+        If the target has no images, methods are ranked by their selection scores. A method with
+        nothing to search then still needs one trial, to get that score.
+        """
+        needs_score = self.blind and self.is_candidate and not self.generated
+        return self.trials if self.space else int(needs_score)
+
+    @property
+    def own_trials(self) -> int:
+        """The trials that run for this cell. A control reuses those of another cell."""
+        return 0 if self.control else self.searched_trials
+
+    @property
+    def restylings(self) -> dict[str, tuple[str, ...]]:
+        """The domains in whose style its fits need generated images, each with the sources."""
+        held = self.sources if self.space and self.rule == "held_out_source" else ()
+        towards = (self.target, *held) if self.generated else ()
+        return {to: tuple(source for source in self.sources if source != to) for to in towards}
+
+    def without_target_images(self) -> "CellPlan":
+        role = Regular() if self.views else self.role
+        return self.model_copy(update={"blind": True, "role": role})
+
+
+class Inputs(Frozen):
+    """A cell's arrays, each named by a hash of its content."""
+
+    train: dict[str, str]  # by source
+    test: dict[str, str]  # by domain
+    text: dict[str, str]  # by domain
+    class_text: str
+    prompt_text: dict[str, str]  # by the method's own templates
+    labels: dict[str, str]  # not names but each test part's labels, packed by harness.labels
+    control_text: str | None = None  # of a control's unrelated prompt
+    peek: str | None = None  # the target's labelled training part, for the oracle alone
+    unlabelled: str | None = None  # the same without labels, for a method that sees the target
+    generated: dict[str, str] = {}  # by the domain whose style they are in
+
+
+class Cell(CellPlan):
+    """A cell whose data has been embedded."""
+
+    inputs: Inputs
+    compute: Compute
+    standard_data: bool  # a whole copy of a built-in set, split as usual

@@ -1,0 +1,53 @@
+"""Content hashes: the names under which results, arrays and embeddings are stored."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from harness.store.files import cache_folder, write_atomically
+
+
+def digest(*values: Any) -> str:
+    """A hash of JSON values, the same in every process and whatever the order of their keys."""
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def file_digests(paths: Sequence[Path], folder: Path) -> dict[Path, str]:
+    """The SHA-256 of each file that can be read, remembered per `folder` by size and time."""
+    memo_path = cache_folder() / "digests" / f"{digest(str(folder))}.json"
+    try:
+        memo = json.loads(memo_path.read_bytes())
+    except (FileNotFoundError, ValueError):
+        memo = {}
+
+    stamps = {path: stamp for path in paths if (stamp := _stamp(path))}
+    stale = [path for path, stamp in stamps.items() if memo.get(str(path), [])[:-1] != stamp]
+    with ThreadPoolExecutor() as threads:
+        for path, content in zip(stale, threads.map(_hash, stale), strict=True):
+            if content:
+                memo[str(path)] = [*stamps[path], content]
+            else:
+                del stamps[path]
+    if stale:
+        write_atomically(memo_path, json.dumps(memo))
+    return {path: memo[str(path)][-1] for path in stamps}
+
+
+def _stamp(path: Path) -> list[int] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    # The change time too: unzip and `cp -p` put an old modification time on new content.
+    return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+
+
+def _hash(path: Path) -> str | None:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError:
+        return None

@@ -1,0 +1,47 @@
+"""Writing a sweep's manifest, and reading those of this and earlier releases."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from harness.errors import InputError
+from harness.schema.manifest import FORMAT, Manifest
+from harness.store.files import require_format, write_atomically
+from landa import METHODS
+
+
+def save_manifest(manifest: Manifest, path: Path) -> None:
+    write_atomically(path, manifest.model_dump_json(indent=1))
+
+
+def load_manifest(path: Path) -> Manifest:
+    try:
+        document = json.loads(path.read_bytes())
+        require_format(document["format"], FORMAT, path)
+        for cell in document["cells"]:
+            if "entry" not in cell:
+                _add_declarations(cell)
+        return Manifest.model_validate(document)
+    except FileNotFoundError:
+        raise InputError(f"{path}: not found; run the sweep first, or check --workdir") from None
+    except (ValueError, LookupError, TypeError):
+        raise InputError(f"{path}: is damaged; run the sweep again to write it anew") from None
+
+
+def _add_declarations(cell: dict[str, Any]) -> None:
+    """Complete a cell from the first release, which did not store what its method declares."""
+    control, point = cell["control"], cell.get("point")
+    suffix = f", {point['parameter']} = {point['value']}" if point else ""
+    cell["entry"] = control["of"] if control else cell["label"].removesuffix(suffix)
+    if not (kind := METHODS.get(cell["method"])):
+        return
+    cell["description"] = kind.description if cell["entry"] == cell["method"] else ""
+    cell["reads_images"], cell["reads_prompts"] = kind.reads_images, kind.reads_prompts
+    cell["templates"] = kind.prompts
+    for declared in kind.controls:
+        if control and control["changed"] == declared.changed:
+            control["ingredient"] = declared.ingredient
+    for view in cell["views"]:
+        for ablation in kind.ablations:
+            if not view["raw"] and view["changed"] == ablation.changed:
+                view["legend"] = ablation.legend

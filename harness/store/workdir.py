@@ -1,0 +1,60 @@
+"""The paths in a work directory."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.schema.cell import CellPlan
+from harness.store.digests import digest
+
+
+@dataclass(frozen=True)
+class Workdir:
+    """The layout of a work directory."""
+
+    root: Path
+
+    @property
+    def ledger(self) -> Path:
+        return self.root / "runs" / "ledger.jsonl"
+
+    @property
+    def mlflow(self) -> Path:
+        return self.root / "mlflow.db"
+
+    @property
+    def thumbnails(self) -> Path:
+        return self.root / "runs" / ".thumbnails"  # no sweep's name starts with a dot
+
+    @property
+    def fits(self) -> Path:
+        return self.root / "runs" / ".fits"
+
+    @property
+    def artifacts(self) -> Path:
+        """Those of mlflow.db."""
+        return self.root / "runs" / ".artifacts"
+
+    def models(self, name: str) -> Path:
+        return self.run(name) / "models"
+
+    def model(self, name: str, cell: CellPlan) -> Path:
+        """The folder of a cell's saved model."""
+        words = re.findall(r"[^\W_]+", f"{cell.label} {cell.target} {cell.backbone}")
+        return self.models(name) / f"{'-'.join(words)[:50]}-{digest(cell.dataset, cell.name)[:6]}"
+
+    def run(self, name: str) -> Path:
+        """The folder of a sweep's manifest, splits, models and log."""
+        return self.root / "runs" / name
+
+    def manifest(self, name: str) -> Path:
+        return self.run(name) / "manifest.json"
+
+    def splits(self, name: str, dataset: str) -> Path:
+        return self.run(name) / "splits" / f"{dataset}.csv"
+
+    def log(self, name: str) -> Path:
+        return self.run(name) / "sweep.log"
+
+    def report(self, name: str) -> Path:
+        return self.root / "reports" / name

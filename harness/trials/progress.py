@@ -1,0 +1,152 @@
+"""How a cell stands, read from the ledger alone: its trials, its winner and its refits."""
+
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Literal, get_args
+
+from harness.schema.cell import Cell, CellPlan, Params, Setting
+from harness.store.digests import digest
+from harness.store.ledger import Ledger, Projection, Result
+from harness.trials.jobs import Job, refit_job, search_job, view_job
+
+Stage = Literal["default", "search", "tuned", "oracle", "view"]
+STAGES: tuple[Stage, ...] = get_args(Stage)  # in the order they run
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A search trial, a refit or a view of a cell, finished or not."""
+
+    stage: Stage
+    number: int  # the trial's or the view's, or the refit's seed
+    changed: Params  # what the search moved from the cell's defaults
+    key: str
+    result: Result | None
+
+    @property
+    def accuracy(self) -> dict[str, float]:
+        """By domain. Empty unless the job has run without an error."""
+        return self.result.accuracy if self.result else {}
+
+    @property
+    def score(self) -> float | None:
+        """A search trial's selection score."""
+        return fmean(self.accuracy.values()) if self.accuracy else None
+
+
+@dataclass(frozen=True)
+class CellState:
+    cell: Cell
+    study: str  # a hash of all that decides the search but its length
+    default: tuple[Entry, ...]
+    search: tuple[Entry, ...]  # those suggested so far
+    winner: Entry | None  # once the search is over, unless every trial failed
+    tuned: tuple[Entry, ...]  # the winner's refits, the oracle's too, once it is known
+    views: tuple[Entry, ...] = ()
+
+    @property
+    def entries(self) -> tuple[Entry, ...]:
+        return self.default + self.search + self.tuned + self.views
+
+    def stage(self, stage: Stage) -> tuple[Entry, ...]:
+        """The cell's own entries of one stage. A control's search is another cell's."""
+        borrowed = stage == "search" and self.cell.control
+        return () if borrowed else tuple(entry for entry in self.entries if entry.stage == stage)
+
+    def done(self, stage: Stage) -> int:
+        return sum(1 for entry in self.stage(stage) if entry.result)
+
+    def refits(self, setting: Setting) -> dict[int, Result]:
+        """By seed. Empty unless every seed is there."""
+        entries = self.stage(setting)
+        results = {
+            entry.number: entry.result for entry in entries if entry.result and entry.accuracy
+        }
+        return results if len(results) == len(entries) else {}
+
+    @property
+    def model(self) -> Entry | None:
+        """The refit that is saved as the cell's model: its winner's, with the first seed."""
+        refits = self.stage(self.cell.settings[-1]) if self.cell.keeps_model else ()
+        return refits[0] if refits else None
+
+    @property
+    def projections(self) -> list[tuple[str, Projection]]:
+        """The views that have been made, with their titles."""
+        results = ((self.cell.views[view.number].title, view.result) for view in self.views)
+        return [(title, r.projection) for title, r in results if r and r.projection]
+
+    @property
+    def finished(self) -> bool:
+        suggested = len(self.search) == self.cell.searched_trials
+        return suggested and all(entry.result for entry in self.entries)
+
+    @property
+    def failure(self) -> str | None:
+        """Why a figure is missing for good. A failed trial among good ones is no such reason."""
+        hopeless = self.search if self.finished and not self.winner else ()
+        for entry in self.default + hopeless + self.tuned:
+            if entry.result and entry.result.error:
+                what = (
+                    "every search trial" if entry.stage == "search" else f"the {entry.stage} refit"
+                )
+                return f"{what} failed: {entry.result.error}"
+        return None
+
+    def job(self, entry: Entry) -> Job:
+        params = self.cell.defaults | entry.changed
+        if entry.stage == "search":
+            return search_job(self.cell, params)
+        if entry.stage == "view":
+            return view_job(self.cell, self.cell.views[entry.number])
+        return refit_job(self.cell, params, entry.number)
+
+
+def planned(cell: CellPlan, stage: Stage) -> int:
+    """How many entries of its own a cell will have in a stage."""
+    if stage in ("search", "view"):
+        return cell.own_trials if stage == "search" else len(cell.views)
+    return len(cell.seeds) if stage in cell.settings else 0
+
+
+def suggestion_key(study: str, number: int) -> str:
+    return digest(study, number)
+
+
+def read_state(cell: Cell, ledger: Ledger) -> CellState:
+    def refits(stage: Stage, changed: Params) -> tuple[Entry, ...]:
+        keys = {seed: refit_job(cell, cell.defaults | changed, seed).key for seed in cell.seeds}
+        return tuple(
+            Entry(stage, n, changed, key, ledger.results.get(key)) for n, key in keys.items()
+        )
+
+    first = search_job(cell, cell.defaults).key
+    study = digest(first, cell.target, cell.space, cell.window)
+    search = [Entry("search", 0, {}, first, ledger.results.get(first))][: cell.searched_trials]
+    for number in range(1, cell.searched_trials):
+        if not (found := ledger.suggestions.get(suggestion_key(study, number))):
+            break
+        search.append(
+            Entry("search", number, found.sampled, found.job, ledger.results.get(found.job))
+        )
+
+    winner = None
+    if len(search) == cell.searched_trials and all(trial.result for trial in search):
+        # max keeps the first of equals, so the defaults win ties.
+        winner = max((t for t in search if t.accuracy), key=lambda t: t.score or 0, default=None)
+    tuned: tuple[Entry, ...] = ()
+    if cell.settings[-1] != "default" and (winner or not cell.space):
+        tuned = refits(cell.settings[-1], winner.changed if winner else {})
+    default = refits("default", {}) if "default" in cell.settings else ()
+    keys = [view_job(cell, view).key for view in cell.views]
+    views = tuple(Entry("view", n, {}, key, ledger.results.get(key)) for n, key in enumerate(keys))
+    return CellState(cell, study, default, tuple(search), winner, tuned, views)
+
+
+def summarise(cell: Cell, accuracy: dict[str, float]) -> dict[str, float]:
+    """The paper's scores: ID over the sources, OD on the target, and EXT halfway between."""
+    inside = fmean(accuracy[source] for source in cell.sources)
+    if cell.blind:
+        return {"ID": inside}
+    outside = accuracy[cell.target]
+    return {"ID": inside, "OD": outside, "EXT": (inside + outside) / 2}

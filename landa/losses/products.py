@@ -1,0 +1,178 @@
+"""The inner products from which the losses are computed.
+
+Eq. 1, 2 and 4 read the augmented embeddings z only through their inner products. Training computes
+all of those at once, in `products`, with a backward pass written by hand. The values are float32,
+and only the backward pass's matrix products take the task's precision.
+
+A loss calls `displacement`, `text_products` or `pair_products`. Each uses the precomputed values
+when they belong to its arguments, and otherwise computes them from z.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.linalg import vecdot, vector_norm
+
+from landa.matmul import inner
+
+if TYPE_CHECKING:
+    from landa.transport import Cost
+
+
+class Operands(NamedTuple):
+    """The tensors that a `Products` was computed from."""
+
+    output: Tensor  # of the augmenters
+    x: Tensor
+    y: Tensor
+    directions: Tensor
+    text: Tensor
+
+
+@dataclass(frozen=True)
+class Products:
+    """The inner products of z, (sources, batch, d), for x of unit length."""
+
+    own: Tensor  # z·z, (sources, batch)
+    image: Tensor  # z·x
+    direction: Tensor  # z·w, where w is the unit vector along t(P, y) − t(k, y)
+    text: Tensor  # z·t(c), (sources, batch, classes)
+    pairs: Tensor  # z_i·z_j between each two sources, (pairs, batch, batch)
+    start: Tensor  # x·w
+    operands: Operands | None = None
+    scale: Tensor | None = None  # if given, z is the output times this, (sources, batch)
+
+    def normalised(self) -> "Products":
+        """The inner products of z / ‖z‖."""
+        scale = self.own.clamp_min(1e-24).rsqrt()
+        first, second = pair_rows(scale) if len(self.pairs) else (scale[:0], scale[:0])
+        return replace(
+            self,
+            own=torch.ones_like(self.own),
+            image=self.image * scale,
+            direction=self.direction * scale,
+            text=self.text * scale[..., None],
+            pairs=self.pairs * first[..., None] * second[:, None],
+            scale=scale if self.scale is None else self.scale * scale,
+        )
+
+    def domain_alignment(self) -> Tensor:
+        """`landa.losses.domain_alignment` of the tensors that these were computed from."""
+        from landa.losses.alignment import domain_alignment  # That module imports this one.
+
+        assert self.operands
+        return domain_alignment(self.operands.x, self, self.operands.y, self.operands.directions)
+
+    def costs(self, y: Tensor, cost: "Cost") -> Tensor:
+        """The costs of Eq. 4 for each pair of sources."""
+        return cost.of_products(*pair_products(self), *pair_rows(y))
+
+
+Augmented = Tensor | Products  # z itself, or its precomputed inner products
+
+
+def products(
+    output: Tensor,
+    x: Tensor,
+    y: Tensor,
+    directions: Tensor,
+    text: Tensor,
+    precision: torch.dtype,
+    paired: bool = False,
+) -> Products:
+    """The inner products of the augmenters' `output`. With `paired`, between sources too."""
+    wanted = _direction_of_each_image(y, directions)
+    pairs = list(combinations(range(len(x)), 2)) if paired else []
+    own, image, direction, logits, between = _Fused.apply(output, x, wanted, text, pairs, precision)
+    operands = Operands(output, x, y, directions, text)
+    return Products(own, image, direction, logits, between, vecdot(x, wanted), operands)
+
+
+def vectors_of(z: Augmented) -> Tensor:
+    """z as a tensor, (sources, batch, d)."""
+    if isinstance(z, Tensor):
+        return z
+    assert z.operands
+    return z.operands.output if z.scale is None else z.operands.output * z.scale[..., None]
+
+
+def displacement(x: Tensor, z: Augmented, y: Tensor, directions: Tensor) -> tuple[Tensor, Tensor]:
+    """‖z − x‖, and the part of z − x along each image's direction, both (sources, batch)."""
+    if isinstance(z, Products) and _computed_from(z, x=x, y=y, directions=directions):
+        return (z.own - 2 * z.image + 1).clamp_min(1e-12).sqrt(), z.direction - z.start
+    moved = vectors_of(z) - x
+    along = vecdot(moved, _direction_of_each_image(y, directions))
+    return moved.norm(dim=-1).clamp_min(1e-12), along
+
+
+def text_products(z: Augmented, text: Tensor) -> Tensor:
+    """z·t(c) for each row of `text`, (sources, batch, classes)."""
+    if isinstance(z, Products) and _computed_from(z, text=text):
+        return z.text
+    return vectors_of(z) @ text.T
+
+
+def pair_products(z: Augmented) -> tuple[Tensor, Tensor]:
+    """‖a_i‖² + ‖b_j‖² and a_i·b_j for each pair (a, b) of sources, both (pairs, batch, batch)."""
+    if isinstance(z, Products) and len(z.pairs):
+        (squares_a, squares_b), between = pair_rows(z.own), z.pairs
+    else:
+        a, b = pair_rows(vectors_of(z))
+        squares_a, squares_b, between = vecdot(a, a), vecdot(b, b), a @ b.mT
+    return squares_a[..., None] + squares_b[:, None], between
+
+
+def pair_rows(values: Tensor) -> tuple[Tensor, Tensor]:
+    """The first and the second source's row of `values`, for each pair."""
+    first, second = torch.triu_indices(len(values), len(values), offset=1, device=values.device)
+    return values[first], values[second]
+
+
+def _direction_of_each_image(y: Tensor, directions: Tensor) -> Tensor:
+    """directions[k, y[k, i]], as (sources, batch, d)."""
+    rows = y + directions.shape[1] * torch.arange(len(y), device=y.device)[:, None]
+    return directions.flatten(0, 1).index_select(0, rows.flatten()).view(*y.shape, -1)
+
+
+def _computed_from(z: Products, **tensors: Tensor) -> bool:
+    return all(getattr(z.operands, name) is tensor for name, tensor in tensors.items())
+
+
+class _Fused(torch.autograd.Function):
+    """All inner products of z, with a backward pass that sums their gradients in place."""
+
+    @staticmethod
+    def forward(
+        context: Any,
+        z: Tensor,
+        x: Tensor,
+        wanted: Tensor,
+        text: Tensor,
+        pairs: Sequence[tuple[int, int]],
+        precision: torch.dtype,
+    ) -> tuple[Tensor, ...]:
+        context.save_for_backward(z, x, wanted, text)
+        context.pairs, context.precision = pairs, precision
+        between = z.new_empty(len(pairs), z.shape[1], z.shape[1])
+        for place, (k, j) in enumerate(pairs):
+            between[place] = inner(z[k], z[j])
+        own = vector_norm(z, dim=-1).square()
+        return own, vecdot(z, x), vecdot(z, wanted), inner(z, text), between
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        z, x, wanted, text = context.saved_tensors
+        own, image, direction, logits, between = gradients
+        total = logits.to(context.precision) @ text.to(context.precision)
+        if context.pairs:
+            short, between = z.to(context.precision), between.to(context.precision)
+            for place, (k, j) in enumerate(context.pairs):
+                total[k].addmm_(between[place], short[j])
+                total[j].addmm_(between[place].T, short[k])
+        total = total.to(z.dtype).addcmul_(z, own[..., None], value=2)
+        total.addcmul_(x, image[..., None]).addcmul_(wanted, direction[..., None])
+        return total, None, None, None, None, None

@@ -1,0 +1,101 @@
+"""Stage 1: the loop that trains the augmenters, for LanDA and LADS alike."""
+
+import itertools
+import math
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn.functional import hardshrink
+
+from landa.classifier import Curves
+from landa.method import Method
+from landa.space import BatchSize, Count, Milestones, Positive, Weight
+from landa.task import Task
+from landa.training.augmenters import Augmenters
+from landa.training.batches import choose_batch, draw_epoch, epochs
+
+# From a batch x (sources, batch, d), the augmenters' output on it and its labels (sources, batch)
+# to named scalars. "loss" is minimised, and all of them are logged.
+Objective = Callable[[Tensor, Tensor, Tensor], dict[str, Tensor]]
+
+FLUSH_EVERY = 100  # steps, in which Adam's momentum can shrink by a factor of 4e4 at most
+
+
+@dataclass(frozen=True, kw_only=True)
+class Augmenting(Method):
+    """The hyperparameters and the training of a method that has augmenters."""
+
+    follows_prompts = True
+    transforms_embeddings = True
+
+    hidden_ratio: Positive = 0.5
+    epochs: Count = 50
+    batch_size: BatchSize = "auto"  # per source
+    epoch_steps: Count = 32  # the steps an epoch that an automatic batch size aims for
+    lr: Positive = 0.01
+    lr_milestones: Milestones = (5, 10, 15, 20, 30, 40)
+    lr_decay: Positive = 0.5
+    weight_decay: Weight = 0.0
+
+    def idle(self) -> set[str]:
+        return super().idle() | (set() if self.batch_size == "auto" else {"epoch_steps"})
+
+    def augmenter_batch(self, task: Task) -> int:
+        """The images that each source gives to one training step."""
+        largest = max(len(source.y) for source in task.sources)
+        return choose_batch(self.batch_size, largest, self.epoch_steps)
+
+    def augmenter_steps(self, task: Task) -> int:
+        """The optimiser steps that `train_augmenters` takes on `task`."""
+        largest = max(len(source.y) for source in task.sources)
+        return self.epochs * math.ceil(largest / self.augmenter_batch(task))
+
+    @abstractmethod
+    def objective(self, task: Task, as_printed: bool = False) -> Objective:
+        """The function that the augmenters minimise.
+
+        With `as_printed`, its losses take z as a tensor, and share no inner products. That is
+        slower, and gives the same values up to rounding.
+        """
+
+    def train_augmenters(
+        self, task: Task, objective: Objective, generator: torch.Generator
+    ) -> tuple[Augmenters, Curves]:
+        """Minimise `objective`. No step waits for the device: the curves are read at the end."""
+        x, y = task.pooled()
+        sizes, d = [len(source.y) for source in task.sources], x.shape[1]
+        hidden = max(1, round(self.hidden_ratio * d))
+        augmenters = Augmenters(len(sizes), d, hidden, generator).to(task.device)
+        # Without weight decay, AdamW is Adam.
+        optimiser = torch.optim.AdamW(
+            augmenters.parameters(), self.lr, weight_decay=self.weight_decay, fused=True
+        )
+        history, batch_size, taken = [], self.augmenter_batch(task), itertools.count(1)
+        for _ in epochs(optimiser, self.epochs, self.lr_milestones, self.lr_decay):
+            steps = []
+            for rows in draw_epoch(sizes, batch_size, generator).to(task.device):
+                batch = x.index_select(0, rows.flatten()).view(*rows.shape, d)  # x[rows], faster
+                terms = objective(batch, augmenters(batch, task.precision), y[rows])
+                optimiser.zero_grad()
+                terms["loss"].backward()
+                optimiser.step()
+                steps.append(torch.stack(list(terms.values())).detach())
+                if next(taken) % FLUSH_EVERY == 0:
+                    _flush_momentum(optimiser)
+            history.append(torch.stack(steps).mean(dim=0))
+        curves = dict(zip(terms, torch.stack(history).T.tolist(), strict=True))
+        if not math.isfinite(curves["loss"][-1]):
+            raise FloatingPointError("the augmenters diverged: their loss is not finite")
+        return augmenters.requires_grad_(False), curves
+
+
+def _flush_momentum(optimiser: torch.optim.Optimizer) -> None:
+    """Set momentum that is too small to move a weight to zero.
+
+    That of a dead ReLU unit decays into subnormal numbers, which make a CPU step twice as slow.
+    """
+    for state in optimiser.state.values():
+        state["exp_avg"].copy_(hardshrink(state["exp_avg"], 1e-25))

@@ -1,0 +1,130 @@
+"""Ray itself: where it listens, and what becomes of a lost worker."""
+
+import os
+import socket
+from pathlib import Path
+
+import pytest
+import ray
+
+from harness.cluster import Cluster, Node, searcher
+from harness.cluster.hardware import resolve_compute, settle_compute
+from harness.cluster.pool import pool_map, slots
+from harness.cluster.tuning import run_queue
+from harness.errors import InputError
+from harness.schema.loading import load_sweep
+
+STORED = Path(__file__).parents[1] / "stored" / "format-1"
+
+
+def test_a_local_ray_is_on_loopback_and_has_no_reason_to_ask_which_cloud(cluster):
+    home = Path.home()
+    assert [node.cpus for node in cluster.nodes()] == [2]
+    assert [node["NodeManagerAddress"] for node in ray.nodes()] == ["127.0.0.1"]
+    inherited = ray.get(ray.remote(lambda: dict(os.environ)).remote())
+    assert Path(inherited["HOME"], "ray_bootstrap_config.yaml").read_text() == "{}"
+    assert inherited["RAY_USAGE_STATS_ENABLED"] == "0"
+    assert not Path(inherited["HF_HOME"]).is_relative_to(inherited["HOME"])
+    assert Path.home() == home != Path(inherited["HOME"])
+
+
+class Jobs:
+    def __init__(self, jobs):
+        self.waiting, self.count, self.results = list(jobs), len(jobs), {}
+
+    @property
+    def finished(self):
+        return len(self.results) == self.count
+
+    def take(self):
+        return self.waiting.pop(0) if self.waiting else None
+
+    def deliver(self, job, result):
+        assert job not in self.results
+        self.results[job] = result
+
+
+def test_tune_reuses_workers_and_retries_a_lost_one_as_the_same_job(cluster, tmp_path):
+    def work(job):
+        with (tmp_path / job).open("a") as attempts:
+            attempts.write("x")
+        if job == "always" or (job == "once" and (tmp_path / job).read_text() == "x"):
+            os._exit(1)
+        return str(os.getpid())
+
+    plain = [f"job{number}" for number in range(20)]
+    jobs = Jobs([*plain, "once", "always"])
+    run_queue(cluster, jobs, lambda: work, None)
+    assert [job for job, result in jobs.results.items() if result is None] == ["always"]
+    attempts = {job: len((tmp_path / job).read_text()) for job in jobs.results}
+    assert attempts == dict.fromkeys(plain, 1) | {"once": 2, "always": 4}
+    assert len({jobs.results[job] for job in plain}) <= 4
+
+
+def test_running_out_of_gpu_memory_is_retried_and_then_explained(cluster, tmp_path, monkeypatch):
+    def work(job):
+        with (tmp_path / job).open("a") as attempts:
+            attempts.write("x")
+        if job != "once" or (tmp_path / job).read_text() == "x":
+            raise MemoryError("CUDA out of memory. Tried to allocate 2.00 GiB.")
+        return job
+
+    monkeypatch.setattr(cluster, "tell", (told := []).append)
+    monkeypatch.setattr(searcher, "RETRIES", 1)
+    run_queue(cluster, jobs := Jobs(["once", "always"]), lambda: work, None)
+    assert jobs.results == {"once": "once", "always": None}
+    [message] = told
+    assert "CUDA out of memory. Tried to allocate 2.00 GiB; lower trials_per_gpu" in message
+
+    monkeypatch.setattr(searcher, "MOST_LOST_IN_A_ROW", 1)
+    with pytest.raises(InputError, match=r"fail on every job .*CUDA out of memory"):
+        run_queue(cluster, Jobs(["all"]), lambda: work, None)
+
+
+def test_the_pool_outlives_a_worker_and_explains_one_that_always_fails(cluster, tmp_path):
+    def work(item):
+        if item == 5 and not (tmp_path / "died").exists():
+            (tmp_path / "died").touch()
+            os._exit(1)
+        return item
+
+    assert sorted(pool_map(cluster, lambda: work, range(30), gpu=False)) == list(range(30))
+    with pytest.raises(InputError, match="No module named 'absent'; install the same landa"):
+        list(pool_map(cluster, lambda: __import__("absent"), [1], gpu=False))
+
+
+def test_an_address_where_nothing_listens_is_refused_at_once():
+    with socket.socket() as unanswered:
+        unanswered.bind(("127.0.0.1", 0))
+        with pytest.raises(InputError, match=r"cannot join the Ray cluster at .*refused"):
+            Cluster(f"127.0.0.1:{unanswered.getsockname()[1]}").nodes()
+
+
+@pytest.mark.parametrize(
+    ("nodes", "gpu", "workers", "lanes"),
+    [
+        ([Node(2, 0)], False, None, [2]),
+        ([Node(12, 0), Node(4, 0)], False, None, [6, 6, 4]),
+        ([Node(12, 0)], False, 7, [6, 1]),
+        ([Node(4, 0), Node(64, 2)], True, None, [8, 8]),
+    ],
+)
+def test_embedding_actors_cover_the_cluster(nodes, gpu, workers, lanes):
+    assert [slot.lanes for slot in slots(nodes, gpu, workers)] == lanes
+
+
+def test_a_choice_of_hardware_stands_and_an_absent_gpu_is_refused():
+    chosen = resolve_compute(Cluster(), "cpu", "bfloat16")
+    assert (chosen.device, chosen.precision) == ("cpu", "bfloat16")
+    if resolve_compute(Cluster(), "auto", "auto").device == "cpu":
+        with pytest.raises(InputError, match="there is no GPU"):
+            resolve_compute(Cluster(), "cuda", "auto")
+
+
+def test_a_sweep_that_would_start_afresh_on_other_hardware_says_so():
+    [file] = load_sweep(str(STORED / "sweep.yaml"), ["device=cpu"]).parts.values()
+    local, told, manifest = Cluster(), [], STORED / "runs/stored/manifest.json"
+    local.tell = told.append
+    assert (settle_compute(local, file, manifest).precision, told) == ("float32", [])
+    settle_compute(local, file.model_copy(update={"precision": "bfloat16"}), manifest)
+    assert told[0].endswith("--set device=cpu --set precision=float32.")

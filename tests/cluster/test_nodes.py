@@ -1,0 +1,119 @@
+"""Ray clusters of several nodes, on loopback, and the file for Ray's launcher."""
+
+import json
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+from processes import CAN_MOUNT, Family, Nodes, needs_proc, sweep
+from ray.autoscaler._private.util import validate_config
+
+from harness import demo
+from harness.store.ledger import Ledger
+
+pytestmark = [needs_proc, pytest.mark.faults]
+HERE = Path(__file__).parents[1]
+
+
+def test_the_launchers_file_meets_rays_schema_and_opens_nothing():
+    text = (HERE.parent / "ray_cluster.yaml").read_text()
+    validate_config(config := yaml.safe_load(text))
+    head, worker = config["available_node_types"].values()
+    assert (head["resources"], worker["min_workers"]) == ({"CPU": 0}, 0)
+    assert "InstanceMarketOptions" in worker["node_config"].keys() - head["node_config"].keys()
+    # Ray's own security group would admit SSH from anywhere.
+    assert all(kind["node_config"]["SecurityGroupIds"] for kind in (head, worker))
+    assert "0.0.0.0" not in text
+    # Or fetching the results would leave them behind.
+    assert not re.search("runs|reports|mlflow", " ".join(config["rsync_exclude"]))
+    assert "--dashboard-host=127.0.0.1" in config["head_start_ray_commands"][-1]
+
+
+def test_workers_without_the_drivers_disk_join_late_and_die(undisturbed, tmp_path):
+    path, expected, keys = undisturbed
+    model = shutil.copytree(demo.MODEL_FOLDER, tmp_path / "model")
+    (tmp_path / "tmp").mkdir()
+    own = {f"LANDA_{name}": tmp_path / name for name in ("CACHE", "DATA")}
+    backbone = f"--set=backbones={{model: 'local-dir:{model}', name: tiny-digits}}"
+    ledger = tmp_path / "runs/ledger.jsonl"
+
+    def running(node, name):
+        return [pid for pid, title in node.members().items() if title.startswith(f"ray::{name}")]
+
+    with Nodes(hidden=tmp_path) as nodes:
+        nodes.head()
+        env = nodes.env | own | {"RAY_ADDRESS": nodes.address, "TMPDIR": tmp_path / "tmp"}
+        with sweep(path, backbone, "--workdir", tmp_path, env=env) as driver:
+            driver.reaches(lambda: "Waiting for a node with a CPU" in driver.shown)
+            first = nodes.worker()
+            assert not CAN_MOUNT or not Path(f"/proc/{first.pid}/root{model}").exists()
+            driver.reaches(lambda: len(list(own["LANDA_CACHE"].glob("*/*/*.safetensors"))) > 1)
+            assert running(first, "_Host")
+            first.kill_all()
+
+            second, third = nodes.worker(), nodes.worker()
+            driver.reaches(lambda: running(second, "Trial") and running(third, "Trial"))
+            driver.reaches(lambda: Ledger(ledger).results)
+            second.kill_all()
+            assert len(Ledger(ledger).results) < len(keys)
+            driver.ends()
+        assert (tmp_path / "reports/small/results.csv").read_text() == expected
+
+        with sweep(path, "--workdir", tmp_path, "--set=device=cuda", "--wait=1", env=env) as driver:
+            assert "needs a node with a GPU, which the Ray cluster at" in driver.ends(2)
+
+
+def placement(nodes, gpus, share):
+    script = [sys.executable, HERE / "placement.py", nodes.address, gpus, share]
+    with Family(script, nodes.env) as driver:
+        shown = driver.ends(tidy=False)  # with all that Ray prints
+    return shown, *json.loads(shown.partition("FOUND")[2].partition("END")[0])
+
+
+def test_four_gpus_each_get_an_encoder_and_then_their_share_of_trials():
+    with Nodes() as nodes:
+        nodes.head(cpus=5, gpus=2)
+        nodes.worker(cpus=5, gpus=2)
+        _, device, encoders, trials = placement(nodes, gpus=4, share=2)
+    assert (device, len(encoders)) == ("cuda", 4)
+    assert trials == dict.fromkeys(encoders, 2)
+
+
+def test_work_waits_for_the_autoscalers_gpus_and_leaves_the_heads_cores_idle():
+    with Nodes() as nodes:
+        nodes.head(cpus=2, workers={"CPU": 1, "GPU": 1})
+        shown, device, encoders, trials = placement(nodes, gpus=2, share=1)
+    assert "Waiting for a node with a GPU" in shown
+    assert (device, len(encoders), sorted(trials)) == ("cuda", 2, encoders)
+    assert not any(place.endswith("[]") for place in encoders)
+
+
+def test_a_sweep_that_ran_on_gpus_waits_for_them_and_does_not_start_afresh_on_cpus(tmp_path):
+    work = shutil.copytree(HERE / "stored/format-1", tmp_path / "work")
+    manifest = work / "runs/stored/manifest.json"
+    manifest.write_text(manifest.read_text().replace('"device": "cpu"', '"device": "cuda"'))
+    with Nodes() as nodes:
+        nodes.head(cpus=1)
+        env = nodes.env | {"RAY_ADDRESS": nodes.address}
+        with sweep(work / "sweep.yaml", "--workdir", work, "--wait=1", env=env) as driver:
+            shown = driver.ends(2)
+    assert "needs a node with a GPU" in shown
+    assert "afresh" not in shown
+
+
+@pytest.mark.parametrize("workers", [None, {"CPU": 1}], ids=["fixed", "autoscaled"])
+def test_where_no_gpu_can_come_auto_takes_the_cpus_and_says_so(workers):
+    code = (
+        "from harness.cluster import Cluster, hardware\n"
+        "with Cluster() as cluster: print(hardware.resolve_compute(cluster, 'auto', 'float32'))"
+    )
+    with Nodes() as nodes:
+        nodes.head(cpus=1, workers=workers)
+        env = nodes.env | {"RAY_ADDRESS": nodes.address}
+        with Family([sys.executable, "-c", code], env) as driver:
+            shown = driver.ends()
+    assert "has no GPU and cannot start one" in shown
+    assert "device='cpu'" in shown

@@ -1,0 +1,65 @@
+"""OpenAI's RN50 through the real loading path. `make test-clip` runs these, and downloads it.
+
+The pinned accuracies are those of a plain open_clip loop in float32. LANDA_TEST_PACS names a
+copy of PACS that has at most 150 images of each class in each domain, as reports/README.md says.
+"""
+
+import os
+from pathlib import Path
+
+import pytest
+from sweeping import drain, embed, resources_of, write_sweep
+
+from harness.embeddings.checkpoints import resolve
+from harness.errors import InputError
+from harness.schema.sweep_file import Backbone
+from harness.store.ledger import Ledger
+
+pytestmark = pytest.mark.clip
+PACS = os.environ.get("LANDA_TEST_PACS")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def weights():
+    try:
+        resolve(Backbone(model="RN50"))
+    except InputError as error:
+        if "could not be downloaded" not in str(error):
+            raise
+        pytest.skip(str(error))
+
+
+@pytest.fixture
+def zero_shot(tmp_path, cluster):
+    def zero_shot(root, source, target, count, dataset):
+        """With class names and with the target's prompt, on `count` images of each class."""
+        # Zero-shot learns nothing from its source, so it gets the fewest images that can be split.
+        for domain, kept in ((source, 4), (target, count)):
+            for folder in (root / domain).iterdir():
+                (copy := tmp_path / "images" / domain / folder.name).mkdir(parents=True)
+                for image in sorted(folder.iterdir())[:kept]:
+                    (copy / image.name).symlink_to(image.resolve())
+        path = write_sweep(
+            tmp_path,
+            dataset=dataset | {"root": "images"},
+            scenarios=[{"sources": [source], "target": target}],
+            backbones=["RN50"],
+            methods=["zero_shot_generic", "zero_shot_adapted"],
+            whole_target=True,
+        )
+        schedule = drain(*embed(resources_of(path), cluster), Ledger(tmp_path / "ledger.jsonl"))
+        return [cell.default[0].accuracy[target] for cell in schedule.states.values()]
+
+    return zero_shot
+
+
+def test_zero_shot_on_the_quickstarts_printed_digits(zero_shot, digits):
+    dataset = {"name": "digits", "prompts": {"printed": 'a photo of the number: "{}".'}}
+    found = zero_shot(digits, "handwritten", "printed", 10, dataset)
+    assert found == pytest.approx([52.0, 67.0], abs=1.01)  # one image
+
+
+@pytest.mark.skipif(not PACS, reason="needs LANDA_TEST_PACS")
+def test_zero_shot_on_sketches_of_pacs(zero_shot):
+    found = zero_shot(Path(PACS), "photo", "sketch", 20, {"name": "pacs"})
+    assert found == pytest.approx([72.14, 78.57], abs=0.72)  # one image

@@ -1,0 +1,217 @@
+"""The baselines' formulas against float64 calculations, and what each gains on a planted shift."""
+
+from dataclasses import replace
+from itertools import combinations
+from statistics import fmean
+
+import numpy as np
+import pytest
+import torch
+from scipy.special import expit, log_softmax, softmax
+from synthetic import World, accuracy
+
+from landa import Gda, GeneratedProbe, LinearProbe, M3sda, Stem, WiseFt, ZeroShotEnsemble
+from landa.losses import stem as stem
+from landa.methods.m3sda import moment_distance
+from landa.training.aligning import expert_loss
+
+BATCH, CLASSES = 7, 4
+
+
+@pytest.fixture(params=[1, 2, 4], ids="{} sources".format)
+def sources(request):
+    return request.param
+
+
+@pytest.fixture
+def draw(sources):
+    random = np.random.default_rng(sources)
+    return lambda *shape: 2 * random.normal(size=shape)
+
+
+def ours(function, *arguments):
+    given = [torch.tensor(a).float() if isinstance(a, np.ndarray) else a for a in arguments]
+    return pytest.approx(function(*given).detach().numpy(), rel=1e-4, abs=1e-6)
+
+
+def test_each_expert_learns_from_its_own_source(sources, draw):
+    logits, y = draw(sources, BATCH, sources, CLASSES), draw(sources, BATCH, CLASSES).argmax(axis=2)
+    expected = sum(
+        fmean(-log_softmax(logits[k, i, k])[y[k, i]] for i in range(BATCH)) for k in range(sources)
+    )
+    assert expected == ours(expert_loss, logits, torch.tensor(y))
+
+
+def test_stems_domain_classifier(sources, draw):
+    logits = draw(sources, BATCH, sources)
+    expected = fmean(-log_softmax(row)[k] for k in range(sources) for row in logits[k])
+    assert expected == ours(stem.domain_loss, logits)
+
+
+def test_stems_teacher_mixes_probabilities(sources, draw):
+    experts, domains = draw(BATCH, sources, CLASSES), draw(BATCH, sources)
+    expected = np.einsum("ik,ikc->ic", softmax(domains, axis=1), softmax(experts, axis=2))
+    assert expected == ours(stem.teacher, experts, domains)
+
+
+def test_stems_student_mimics_the_teacher_and_not_the_other_way(sources, draw):
+    student, taught = (
+        draw(sources + 1, BATCH, CLASSES),
+        softmax(draw(sources + 1, BATCH, CLASSES), 2),
+    )
+    losses = [
+        -(t * log_softmax(s, axis=1)).sum() / BATCH for s, t in zip(student, taught, strict=True)
+    ]
+    assert fmean(losses[:-1]) + losses[-1] == ours(stem.mimic_loss, student, taught)
+    assert not stem.mimic_loss(
+        torch.tensor(student), torch.tensor(taught, requires_grad=True)
+    ).requires_grad
+
+
+def test_stems_entropy(sources, draw):
+    p = softmax(logits := draw(BATCH, sources), axis=1)
+    assert -(p * np.log(p)).sum() / BATCH == ours(stem.entropy, logits)
+
+
+def test_stems_virtual_adversary_finds_the_worst_move(draw):
+    # With two classes and a linear head, the steepest move is along their weights' difference.
+    weight, x, start = draw(2, 6) / 4, draw(BATCH, 6), draw(BATCH, 6)
+    across = (weight[0] - weight[1]) / np.linalg.norm(weight[0] - weight[1])
+    moved = x + 0.3 * np.sign(start @ across)[:, None] * across
+    before, after = (log_softmax(points @ weight.T, axis=1) for points in (x, moved))
+    expected = (np.exp(before) * (before - after)).sum() / BATCH
+    head = torch.tensor(weight)
+    found = stem.virtual_adversarial_loss(lambda v: v @ head.T, *map(torch.tensor, (x, start)), 0.3)
+    assert found.item() == pytest.approx(expected)
+
+
+def test_stems_discriminator(sources, draw):
+    d = expit(logits := draw(sources + 1, BATCH, 1))
+    assert -np.log(d[:-1]).mean() - np.log(1 - d[-1]).mean() == ours(
+        stem.discriminator_loss, logits
+    )
+
+
+def test_stems_generator_is_paid_for_the_discriminators_mistakes(sources, draw):
+    d = expit(logits := draw(sources + 1, BATCH, 1))
+    expected = (-np.log(1 - d[:-1]).mean() - np.log(d[-1]).mean()) / 2
+    assert expected == ours(stem.confusion_loss, logits)
+
+
+@pytest.mark.parametrize("order", [1, 2])
+def test_m3sdas_moment_distance(sources, draw, order):
+    *own, target = ((z := draw(sources + 1, BATCH, 5)) ** order).mean(axis=1)
+    between = [np.linalg.norm(a - b) for a, b in combinations(own, 2)]
+    expected = fmean(np.linalg.norm(a - target) for a in own) + fmean(between or [0])
+    assert expected == ours(moment_distance, z, order)
+
+
+def with_target(world, sizes=(100, 100, 100)):
+    return replace(world.task(sizes), unlabelled=world.images("target", 300)[0])
+
+
+@pytest.mark.parametrize(
+    ("method", "weights"),
+    [
+        (
+            Stem(steps=3, alpha=0.7, mimic=0.4, beta=0.3, gamma=0.2),
+            {"experts": 1, "domain": 0.7, "mimic": 0.4, "clustering": 0.3, "confusion": 0.2},
+        ),
+        (
+            Stem(steps=3, alpha=0.7, mimic=0.4, beta=0.3, gamma=0.2, adversary="minimax"),
+            {"experts": 1, "domain": 0.7, "mimic": 0.4, "clustering": 0.3, "discriminator": -0.2},
+        ),
+        (M3sda(steps=3, lam=0.3), {"experts": 1, "first_moment": 0.3, "second_moment": 0.3}),
+    ],
+    ids=["stem", "stem as printed", "m3sda"],
+)
+def test_the_loss_is_the_weighted_sum_of_its_terms(method, weights):
+    fit = method.fit(with_target(World()), 0)
+    expected = sum(weight * np.array(fit.curves[term]) for term, weight in weights.items())
+    assert fit.curves["loss"] == pytest.approx(expected, rel=1e-5)
+    assert list(fit.snapshots) == [1, 2, 3]
+    with pytest.raises(ValueError, match="needs unlabelled images"):
+        method.fit(World().task(), 0)
+
+
+def planted(method, task_of, lean=0.9):
+    worlds = [World(seed=seed, lean=lean) for seed in range(2)]
+    return fmean(
+        accuracy(method.fit(task_of(w), w.seed), *w.images("target", 1000)) for w in worlds
+    )
+
+
+@pytest.mark.parametrize(
+    ("method", "off"),
+    [
+        (Stem(steps=300, lr=1e-3, hidden=64, gamma=1), {"beta": 0, "gamma": 0}),
+        (M3sda(steps=300, lr=1e-3, hidden=64), {"lam": 0}),
+    ],
+    ids=["stem", "m3sda"],
+)
+def test_on_a_planted_shift_the_targets_images_beat_the_probe(method, off):
+    probes = (LinearProbe(probe=kind) for kind in ("text", "converged"))
+    probe = max(planted(probe, World.task, lean=2) for probe in probes)
+    assert planted(method, with_target, lean=2) > probe + 50
+
+    # Without batch normalisation, a shift this large is undone only by the terms that adapt.
+    plain = replace(method, batch_norm=False, averaging=0)
+    adapted = planted(plain, with_target, lean=2)
+    assert adapted > probe + 50
+    assert adapted > planted(replace(plain, **off), with_target, lean=2) + 20
+
+
+@pytest.mark.parametrize("batch_size", [1, 60])
+def test_the_sources_are_classified_well_however_far_the_target_is(batch_size):
+    task = with_target(World(lean=2))
+    fit = M3sda(steps=300, lr=1e-3, hidden=64, lam=0, batch_size=batch_size).fit(task, 0)
+    for source in task.sources:
+        assert accuracy(fit.for_domain(source.name), source.x, source.y) > 80
+
+
+def test_on_a_planted_shift_generated_images_help_only_in_the_targets_style():
+    def restyled(style):
+        return lambda world: replace(world.task(), generated=world.images(style, 30))
+
+    method, probe = (
+        GeneratedProbe(probe="converged"),
+        planted(LinearProbe(probe="converged"), World.task),
+    )
+    assert planted(method, restyled("target")) > probe + 10
+    assert planted(method, restyled("wrong")) < probe + 3
+
+
+@pytest.mark.parametrize("alpha", [0, 0.3, 20])
+def test_gda_is_its_formula(alpha):
+    world = World(noise=4)
+    task, (test, _) = world.task((60, 45)), world.images("target", 50)
+    x, y = (tensor.numpy() for tensor in task.pooled())
+    (n, d), t = x.shape, test.double().numpy()
+    means = np.stack([x[y == c].mean(axis=0, dtype=np.float64) for c in range(5)])
+    covariance = np.cov((x - means[y]).T)
+    a = d * np.linalg.inv((n - 1) * covariance + np.trace(covariance) * np.eye(d))
+    gaussian = t @ a @ means.T - np.einsum("ci,ij,cj->c", means, a, means) / 2
+    expected = softmax(100 * t @ task.class_text.numpy().T + alpha * gaussian, axis=1)
+    found = Gda(alpha=alpha).fit(task, 0).predict_proba(test)
+    np.testing.assert_allclose(found, expected, atol=2e-3)
+
+
+def test_gda_leaves_a_class_without_images_to_its_text():
+    world = World(lean=0)
+    assert accuracy(Gda().fit(world.task((3,)), 0), *world.images("target", 100)) > 90
+
+
+def test_wise_ft_lies_between_zero_shot_and_the_probe():
+    task = World(noise=4).task()
+    probe, found = (
+        LinearProbe(probe_lr=0.01, probe_scale=100).fit(task, 3),
+        WiseFt(probe_lr=0.01, probe_scale=100, mix=0.25).fit(task, 3),
+    )
+    assert not torch.allclose(probe.weight, 100 * task.class_text, atol=0.1)
+    torch.testing.assert_close(found.weight, 75 * task.class_text + probe.weight / 4)
+    torch.testing.assert_close(found.bias, probe.bias / 4)
+
+
+def test_the_ensemble_classifies_by_its_own_texts():
+    task = replace(World().task(), prompt_text={"imagenet": World().text("a")})
+    assert torch.equal(ZeroShotEnsemble().fit(task, 0).weight, 100 * World().text("a"))

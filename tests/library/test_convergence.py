@@ -1,0 +1,66 @@
+"""Batches that suit the size of the data, and the signs that a fit was stopped too early."""
+
+import numpy as np
+import pytest
+from sweeping import run_here, write_sweep
+from synthetic import World
+
+from landa import Lads, Landa, LinearProbe
+from landa.training import choose_batch
+from landa.training.convergence import PHASES, late_share, still_falling, too_few_steps
+
+
+@pytest.mark.parametrize(
+    ("images", "batch"), [(1, 4), (50, 4), (128, 4), (129, 5), (2000, 63), (50_000, 256)]
+)
+def test_an_automatic_batch_aims_for_the_steps_of_an_epoch_within_its_limits(images, batch):
+    assert choose_batch("auto", images, 32) == batch
+    assert choose_batch(100, images, 32) == 100
+
+
+def test_landa_converges_with_100_images_a_source_as_with_2000():
+    fits = [Landa().fit(World(d=32).task((size, size)), 0) for size in (100, 2000)]
+    for fit in fits:
+        for phase in PHASES:
+            assert not too_few_steps(phase, fit.diagnostics)
+            assert not still_falling(phase, fit.curves)
+    small, large = (fit.curves["domain_alignment"][-1] for fit in fits)
+    one_step_an_epoch = Landa(batch_size=256).fit(World(d=32).task((100, 100)), 0)
+    assert small < 1.5 * large < one_step_an_epoch.curves["domain_alignment"][-1]
+
+
+@pytest.mark.parametrize(
+    ("method", "steps"),
+    [
+        (Landa(epochs=2, probe_epochs=3), {"steps": 2 * 13, "probe_steps": 3 * 20}),
+        (Lads(epochs=2, batch_size=20, pooled=True), {"steps": 2 * 3, "probe_steps": 10 * 20}),
+        (LinearProbe(probe_batch_size=32), {"probe_steps": 10 * 3}),
+    ],
+    ids=["landa", "lads", "probe"],
+)
+def test_a_fit_records_its_steps(method, steps):
+    found = method.fit(World().task((50, 30)), 0).diagnostics
+    assert {name: count for name, count in found.items() if "steps" in name} == steps
+
+
+def test_the_late_share_of_a_curve():
+    assert late_share(np.linspace(3, 1, 101)) == pytest.approx(0.2 / 0.905)
+    assert late_share([5, 2, *[1] * 8]) == 0
+    assert late_share([1, 2, 3, 4, 5]) == late_share([3, 2, 1]) == late_share([]) == 0
+
+
+def test_a_report_warns_of_few_steps_and_of_a_falling_loss_but_not_of_a_converged_fit(
+    tmp_path, cluster
+):
+    methods = {
+        "linear_probe": {},
+        "few": {"method": "linear_probe", "params": {"probe_batch_size": 256}},
+        "slow": {"method": "linear_probe", "params": {"probe_lr": 1e-6, "probe_milestones": []}},
+    }
+    done = run_here(write_sweep(tmp_path, methods=methods, trials=1), cluster)
+    warnings = done.tables.partition("## Warnings\n\n")[2].partition("\n\n")[0].splitlines()
+    assert warnings == [
+        "- few may be undertrained: the probe's training took only 20 steps. "
+        "Lower probe_batch_size.",
+        "- slow may be undertrained: the probe's training ended with the loss still falling fast.",
+    ]

@@ -1,0 +1,346 @@
+"""The practitioner's way: a folder, a described target, a recommended model, and using it."""
+
+import io
+import json
+import shlex
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from sweeping import SHORT, embed, plan, resources_of, run_here, write_sweep
+from synthetic import World
+
+import landa
+from harness import demo, init, predict, report
+from harness.errors import InputError
+from harness.labels import unpack
+
+SOURCES = ["handwritten", "printed", "coloured"]
+METHODS = {
+    "zero_shot_generic": {},
+    "zero_shot_adapted": {},
+    "gda": {},
+    "lads": SHORT,
+    "landa": SHORT,
+}
+
+
+def own(digits, folder, domains=SOURCES, **keys):
+    for domain in domains:
+        shutil.copytree(digits / domain, folder / "photos" / domain)
+    return {"name": "mine", "root": "photos", "prompts": dict(demo.PROMPTS)} | keys
+
+
+def predicted(capsys, *arguments, status=0):
+    capsys.readouterr()
+    assert predict.main(list(map(str, arguments))) == status
+    out, err = capsys.readouterr()
+    return pd.read_csv(io.StringIO(out), dtype=str) if out else None, err
+
+
+@pytest.fixture(scope="module")
+def blind(tmp_path_factory, digits, cluster):
+    folder = tmp_path_factory.mktemp("blind")
+    (folder / "photos/outlnied").mkdir(parents=True)
+    keys = {"methods": METHODS, "trials": 3, "figures": True, "controls": True}
+    return folder, run_here(write_sweep(folder, dataset=own(digits, folder), **keys), cluster)
+
+
+def test_a_target_without_images_has_source_columns_and_says_why_od_is_empty(blind):
+    _, done = blind
+    assert "no labelled images of outlined" in done.tables.partition("## ")[0]
+    assert "No prompt names the folders outlnied" in done.tables
+    lines = done.tables.partition("(ID)")[2].splitlines()
+    row = next(line for line in lines if line.startswith("| LanDA "))
+    *inside, outside, ext = (text.strip() for text in row.split("|")[2:-1])
+    assert (len(inside), outside, ext) == (3, "–", "–")
+    assert all("±" in score for score in inside)
+    assert set(pd.read_csv(done.report / "results.csv").domain) == set(SOURCES)
+
+
+def test_it_opens_with_the_best_held_out_score_and_a_command_that_works(
+    blind, digits, capsys, monkeypatch
+):
+    folder, done = blind
+    scores = {label: done.cells[label].winner.score for label in METHODS}
+    best = max(scores, key=scores.get)
+    assert done.cells["zero_shot_generic"].winner.accuracy.keys() == set(SOURCES)
+    opening = done.tables.split("\n## ")[1]
+    assert opening.startswith("Which model to use")
+    *_, advice, command = filter(None, opening.splitlines())
+    assert f"Use {done.cells[best].cell.title} on" in advice
+    assert ("Nothing beat zero-shot" in advice) == best.startswith("zero_shot")
+    monkeypatch.chdir(folder)
+    *_, model, _ = shlex.split(command)
+    assert folder / model == done.models[best]
+    assert len(predicted(capsys, model, digits / "outlined")[0]) == 200
+
+    assert report.main(["sweep.yaml"]) == 0
+    shown = capsys.readouterr().out
+    assert shown.strip().endswith(f"harness.predict {done.models[best]} IMAGES")
+    assert "as it last ran" not in shown
+
+
+@pytest.mark.parametrize(
+    ("methods", "said"),
+    [
+        (
+            {"same": {"method": "gda", "params": {"alpha": 0}}, "zero_shot_generic": {}},
+            "Nothing beat zero-shot. Use CLIP ZS(G)",
+        ),
+        ({"gda": {}}, "has no zero-shot method"),
+    ],
+)
+def test_a_tie_goes_to_zero_shot(tmp_path, digits, cluster, methods, said):
+    path = write_sweep(tmp_path, dataset=own(digits, tmp_path), methods=methods, trials=1)
+    assert said in run_here(path, cluster).tables
+
+
+@pytest.mark.parametrize(
+    ("keys", "said"),
+    [
+        ({"methods": ["stem"]}, "stem needs images of outlined"),
+        ({"selection": "oracle"}, "the oracle needs images of outlined"),
+        ({"scenarios": "leave_one_out"}, "no folder for the domain outlined.*can only be a target"),
+    ],
+)
+def test_what_needs_the_targets_images_is_refused(tmp_path, digits, keys, said):
+    with pytest.raises(InputError, match=said):
+        resources_of(write_sweep(tmp_path, dataset=own(digits, tmp_path), **keys))
+
+
+@pytest.mark.parametrize("label", METHODS)
+def test_predict_gives_exactly_what_the_sweep_scored(blind, capsys, label):
+    _, done = blind
+    state = done.cells[label]
+    images = done.prepared.members[state.cell.inputs.test["handwritten"]]
+    paths = [image.path for image in reversed(images)]
+    found, err = predicted(capsys, done.models[label], *paths, "--accuracy", "--domain=handwritten")
+    result = state.tuned[0].result
+    assert list(found.columns) == ["path", "class", "probability"]
+    assert (
+        found["class"].astype(int).tolist()
+        == unpack(result.predictions["handwritten"])[::-1].tolist()
+    )
+    assert f"Accuracy: {result.accuracy['handwritten']:.2f}%" in err
+
+
+def test_predict_names_what_it_cannot_read_and_refuses_bad_input(blind, digits, tmp_path, capsys):
+    model = blind[1].models["landa"]
+    shutil.copy(next(digits.glob("outlined/7/*")), tmp_path / 'a, "b".PNG')
+    (tmp_path / "cut.jpg").write_bytes(b"")
+    found, err = predicted(capsys, model, tmp_path, status=1)
+    assert found.path.tolist() == [str(tmp_path / 'a, "b".PNG')]
+    assert "cut.jpg: skipped (empty)" in err
+    for arguments, said in [
+        ((model, tmp_path, "--accuracy"), "no class folder"),
+        ((model, tmp_path / "gone"), "gone: is not there"),
+        ((tmp_path, tmp_path), "is not a saved model"),
+        ((model, tmp_path, "--domain=printd"), "did you mean printed"),
+    ]:
+        found, err = predicted(capsys, *arguments, status=2)
+        assert found is None
+        assert said in err
+
+
+def test_predict_follows_links_counts_what_it_passes_over_and_prints_paths_that_open(
+    blind, digits, tmp_path, capsys, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(digits / "outlined/0", folder := tmp_path / "@new/0")
+    (folder.parent / "1").symlink_to(digits / "outlined/1")
+    (folder / "back").symlink_to(folder.parent)
+    (folder / "IMG_1.HEIC").touch()
+    found, err = predicted(capsys, blind[1].models["gda"], "@new", "--accuracy")
+    assert len(found) == sum((tmp_path / path).is_file() for path in found.path) == 40
+    assert "passed over for their suffix: 1 .HEIC" in err
+
+
+def test_a_backbone_may_move_but_not_change(blind, digits, tmp_path, capsys):
+    moved = shutil.copytree(demo.MODEL_FOLDER, tmp_path / "moved")
+    arguments = (blind[1].models["gda"], digits / "outlined/7", f"--backbone=local-dir:{moved}")
+    assert len(predicted(capsys, *arguments)[0]) == 20
+    config = json.loads((moved / "open_clip_config.json").read_text())
+    config["preprocess_cfg"]["mean"] = [0, 0, 0]
+    (moved / "open_clip_config.json").write_text(json.dumps(config))
+    assert "has other weights" in predicted(capsys, *arguments, status=2)[1]
+
+
+def test_a_model_that_is_lost_or_cut_short_is_made_again(tmp_path, cluster):
+    path = write_sweep(tmp_path, methods={"landa": SHORT}, trials=2)
+    first = run_here(path, cluster)
+    weights = (first.models["landa"] / "weights.safetensors").read_bytes()
+    ledger = (tmp_path / "runs/ledger.jsonl").read_bytes()
+    shutil.rmtree(first.models["landa"])
+    assert run_here(path, cluster).trials.jobs_run == 0
+    assert (first.models["landa"] / "weights.safetensors").read_bytes() == weights
+
+    shutil.rmtree(first.models["landa"])
+    for fit in tmp_path.glob("runs/.fits/*"):
+        fit.write_bytes(fit.read_bytes()[:-5])
+    again = run_here(path, cluster).trials
+    assert (again.jobs_run, again.changed_models) == (1, [])
+    assert (first.models["landa"] / "weights.safetensors").read_bytes() == weights
+    assert (tmp_path / "runs/ledger.jsonl").read_bytes() == ledger
+
+
+def test_prompts_are_averaged_and_classes_renamed_without_moving_a_label(tmp_path, cluster):
+    def texts(prompt, **keys):
+        dataset = {"name": "digits", "prompts": {"outlined": prompt}, **keys}
+        path = write_sweep(tmp_path, dataset=dataset, methods=["zero_shot_adapted"])
+        [cell], blocks = embed(resources_of(path), cluster)
+        return blocks[cell.inputs.text["outlined"]]["x"], cell.inputs.test
+
+    (one, test), (other, _) = texts("an outlined {}"), texts(["a printed {}"])
+    both, _ = texts(["an outlined {}", "a printed {}"])
+    np.testing.assert_allclose(
+        both, (one + other) / np.linalg.norm(one + other, axis=1)[:, None], atol=1e-6
+    )
+    swapped, same = texts("an outlined {}", class_names={"0": "9", "9": "0"})
+    assert np.array_equal(swapped, one[[9, *range(1, 9), 0]])
+    assert same == test
+    for keys, said in [
+        ({"class_names": {"0": "9"}}, "two classes would be called 9"),
+        ({"class_names": {"ten": "10"}}, "no domain has ten"),
+    ]:
+        with pytest.raises(InputError, match=said):
+            texts("{}", **keys)
+    with pytest.raises(InputError, match=r"prompts\.outlined: needs \{\}"):
+        texts(["a {}", "no place"])
+
+
+def test_init_reports_on_a_folder_and_writes_a_sweep_that_runs(
+    tmp_path, digits, cluster, capsys, monkeypatch
+):
+    for domain, name in zip(SOURCES, ("no", "Day: light", "007"), strict=True):
+        shutil.copytree(digits / domain, tmp_path / "my #data/unzipped" / name)
+    (tmp_path / "my #data/unzipped/notes").mkdir()
+    (tmp_path / "my #data/unzipped/no/3/cut.png").write_bytes(b"\x89PNG")
+    monkeypatch.chdir(tmp_path)
+    arguments = [
+        "my #data",
+        "--backbone=tiny-digits",
+        "--target=night",
+        '--prompt=an "outlined" {}',
+    ]
+    assert init.main(arguments) == 0
+    shown = capsys.readouterr().out
+    for text in (
+        "600 images of 10 classes",
+        "Day: light",
+        "no/3/cut.png (not an image)",
+        "folders: notes",
+    ):
+        assert text in shown
+    path = tmp_path / shlex.split(shown.splitlines()[-1])[-1]
+    done = run_here(path, cluster, "trials=2", "seeds=[0]", f"params={json.dumps(SHORT['params'])}")
+    assert "Which model to use for 007+Day: light+no → night" in done.tables
+    assert done.cells["landa"].cell.prompts["night"] == 'an "outlined" {}'
+
+    assert init.main(arguments) == 2
+    assert "is there already" in capsys.readouterr().err
+    assert init.main(["my #data", "--output=other/all.yaml"]) == 0
+    assert {cell.target for cell in plan(tmp_path / "other/all.yaml")} == {
+        "no",
+        "Day: light",
+        "007",
+    }
+
+
+def test_init_takes_a_single_domain_if_it_is_told_a_target(tmp_path, digits, capsys):
+    arguments = [str(digits / "printed"), f"--output={tmp_path}/one.yaml"]
+    assert init.main(arguments) == 2
+    assert "--target night" in capsys.readouterr().err
+    assert init.main([str(tmp_path), *arguments[1:]]) == 2
+    assert not any(tmp_path.iterdir())
+    assert init.main([*arguments, "--target=sketch"]) == 0
+    assert plan(tmp_path / "one.yaml")[0].prompts["sketch"] == "a sketch of a {}"
+
+
+def test_init_on_a_class_with_a_subfolder_on_splits_and_on_a_backbone_without_text(
+    tmp_path, digits, capsys
+):
+    shutil.copytree(digits / "printed", day := tmp_path / "one/day")
+    shutil.copytree(digits / "coloured/0", day / "0/extra")
+    options = ["--target=night", "--backbone=timm:resnet18"]
+    assert init.main([str(day.parent), *options, f"--output={tmp_path}/a.yaml"]) == 0
+    assert [(c.sources, c.label) for c in plan(tmp_path / "a.yaml")] == [(("day",), "linear_probe")]
+    shutil.copytree(digits / "coloured", tmp_path / "one/test")
+    assert init.main([str(day.parent), *options, f"--output={tmp_path}/b.yaml"]) == 0
+    assert "named like a split: test" in capsys.readouterr().out
+
+
+def on_embeddings(folder, without=(), changed=None, **keys):
+    world = World()
+    arrays = {"class_text": world.text(), "classes": np.array(list("vwxyz"))}
+    for domain in ("a", "b", "target"):
+        x, y = world.images(domain, 60)
+        arrays |= {
+            f"{domain}_x": 3 * x.double(),
+            f"{domain}_y": y,
+            f"{domain}_text": world.text(domain),
+        }
+    np.savez(
+        folder / "e.npz",
+        **{k: v for k, v in (arrays | (changed or {})).items() if k not in without},
+    )
+    sweep = {
+        "name": "given",
+        "dataset": {"name": "given", "embeddings": "e.npz"},
+        "scenarios": [{"sources": ["a", "b"], "target": "target"}],
+        "methods": {"zero_shot_adapted": {}, "landa": SHORT},
+        "trials": 2,
+        "seeds": [0],
+    }
+    (path := folder / "sweep.yaml").write_text(json.dumps(sweep | keys))
+    return path
+
+
+def test_precomputed_embeddings_are_a_data_set(tmp_path, capsys, digits):
+    done = run_here(on_embeddings(tmp_path), cluster=None)
+    assert done.cells["zero_shot_adapted"].default[0].accuracy["target"] > 90
+    assert "180 images of 5 classes" in done.tables
+    assert landa.load(done.models["landa"]).classes == tuple("vwxyz")
+    assert (
+        "has no backbone for images" in predicted(capsys, done.models["landa"], digits, status=2)[1]
+    )
+
+    spare = {"a_paths": np.array(["1.jpg"] * 60)}
+    blind = run_here(on_embeddings(tmp_path, ["target_y"], spare), cluster=None)
+    assert blind.use.endswith(".predict(embeddings)")
+    texts = ("class_text", "a_text", "b_text", "target_text", "target_x", "target_y")
+    textless = run_here(on_embeddings(tmp_path, texts, methods=["linear_probe"]), cluster=None)
+    assert textless.cells["linear_probe"].tuned[0].accuracy["a"] > 90
+
+
+@pytest.mark.parametrize(
+    ("spoilt", "said"),
+    [
+        ({"without": ["b_text"]}, "has no array 'b_text'"),
+        ({"without": ["b_y"]}, "a source needs b_x and b_y"),
+        ({"without": ["b_x", "b_y"]}, "a source needs b_x"),
+        ({"without": ["class_text"]}, "needs text, and precomputed has none"),
+        ({"methods": ["lads"]}, "has no array 'a photo of a {}'"),
+        ({"backbones": "RN50"}, "backbones: has no use"),
+        ({"changed": {"a_y": np.full(60, 5)}}, "a_y should be 60 whole numbers from 0 to 4"),
+        ({"changed": {"b_x": np.ones((60, 3))}}, r"b_x should have the shape \(n, 64\)"),
+        ({"changed": {"a_text": np.ones((4, 64))}}, "a_text has 4 rows"),
+        ({"changed": {"classes": np.array([{}], dtype=object)}}, "should be plain arrays"),
+        ({"dataset": {"name": "given", "embeddings": "sweep.yaml"}}, "should be plain arrays"),
+    ],
+)
+def test_bad_embeddings_are_refused(tmp_path, spoilt, said):
+    with pytest.raises(InputError, match=said):
+        run_here(on_embeddings(tmp_path, **spoilt), cluster=None)
+
+
+def test_weights_are_stored_once_and_saving_over_a_model_spoils_no_other_copy(tmp_path, cluster):
+    done = run_here(write_sweep(tmp_path, methods=["gda"], trials=1), cluster)
+    [fit], weights = tmp_path.glob("runs/.fits/*"), done.models["gda"] / "weights.safetensors"
+    assert weights.samefile(fit)
+    before = fit.read_bytes()
+    other = landa.Linear(torch.eye(2), torch.zeros(2))
+    landa.Model(other, ("a", "b"), 2).save(done.models["gda"])
+    assert fit.read_bytes() == before != weights.read_bytes()

@@ -1,0 +1,183 @@
+"""The manual's examples are run as they are printed, and its links lead somewhere."""
+
+import importlib
+import io
+import json
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import jsonschema
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+from sweeping import SHORT, plan, run_here, write_sweep
+from synthetic import World
+
+from harness import init, predict, trial
+from landa import METHODS
+from scripts import write_schema
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+
+
+def commands(page):
+    """The arguments of each, after `python -m harness.NAME`."""
+    lines = "".join(blocks(page, "bash")).splitlines()
+    return [shlex.split(line)[3:] for line in lines]
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    return tmp_path
+
+
+def test_your_own_data(here, digits, cluster, capsys):
+    for domain, name in {"printed": "day", "coloured": "studio"}.items():
+        shutil.copytree(digits / domain, here / "photos" / name)
+    (here / "new_photos").mkdir()
+    shutil.copy(next(digits.glob("printed/7/*")), here / "new_photos/001.jpg")
+    starting, [file], using = commands("your-data.md")
+    assert init.main([*starting, "--backbone=tiny-digits"]) == 0
+    quick = ("trials=2", "seeds=[0]", "figures=false", f"params={json.dumps(SHORT['params'])}")
+    *_, model, _ = shlex.split(run_here(here / file, cluster, *quick).use)
+    capsys.readouterr()
+    assert predict.main([model if word == "MODEL" else word for word in using]) == 0
+    printed = pd.read_csv(io.StringIO(capsys.readouterr().out), dtype=str)
+    assert printed[["path", "class"]].to_numpy().tolist() == [["new_photos/001.jpg", "7"]]
+
+    exec(*blocks("mlflow.md", "python"), names := {"model_uri": model})
+    assert names["table"]["class"].tolist() == ["7"]
+
+    # Images of the target arrive later.
+    (here / "photos/night/7").mkdir(parents=True)
+    shutil.copy(next(digits.glob("outlined/7/*")), here / "photos/night/7")
+    searched = len((here / "runs/ledger.jsonl").read_text().split('"suggestion"'))
+    later = run_here(here / file, cluster, *quick)
+    assert "night" in later.cells["landa"].tuned[0].accuracy
+    assert len((here / "runs/ledger.jsonl").read_text().split('"suggestion"')) == searched
+
+
+def test_your_own_embeddings(here):
+    world = World(lean=0)
+    arrays = {"class_text": world.text()}
+    for name, style in {"day": "a", "studio": "b", "night": "target"}.items():
+        x, y = world.images(style, 60)
+        arrays |= {f"{name}_x": x, f"{name}_y": y, f"{name}_text": world.text(style)}
+    np.savez("embeddings.npz", **arrays)
+    [code] = blocks("library.md", "python")
+    exec(code, names := {})
+    assert len([line for line in code.splitlines() if line]) <= 10
+    assert np.mean(names["labels"] == y.numpy()) > 0.9
+    assert np.array_equal(names["model"].predict(x.numpy()), names["probabilities"].argmax(axis=1))
+
+    (here / "sweep.yaml").write_text(*blocks("library.md", "yaml"))
+    done = run_here(here / "sweep.yaml", None, "params.epochs=3", "figures=false")
+    assert done.cells["linear_probe"].tuned[0].accuracy["night"] > 90
+
+
+def test_adding_a_method(here, cluster, capsys):
+    method, contract = blocks("adding-a-method.md", "python")
+    assert len(method.splitlines()) < 40
+    (here / "my_method.py").write_text(method)
+    exec(contract, {})
+    [file], debugging = commands("adding-a-method.md")
+    (here / file).write_text(*blocks("adding-a-method.md", "yaml"))
+    done = run_here(here / file, cluster, "figures=false")
+    assert done.cells["prototypes"].tuned[0].accuracy["outlined"] > 50
+    assert "prototypes" in done.tables.partition("## Verdict")[2].partition("##")[0]
+    assert trial.main([*debugging, "--set=device=cpu", "--set=precision=float32"]) == 0
+    pull = done.cells["prototypes"].search[2].changed["pull"]
+    assert f"pull = {pull}" in capsys.readouterr().out
+
+
+def test_a_subclass_that_changes_one_loss_gets_other_results_its_controls_and_its_figures(
+    here, cluster
+):
+    code = blocks("extending.md", "python")[0]
+    assert len(code.splitlines()) < 15
+    (here / "squared.py").write_text(code)
+    (here / "squared.yaml").write_text(blocks("extending.md", "yaml")[0])
+    done = run_here(here / "squared.yaml", cluster, f"params={json.dumps(SHORT['params'])}")
+
+    ours, original = (done.cells[label].default[0].result for label in ("squared", "landa"))
+    assert ours.predictions != original.predictions
+    assert ours.curves["domain_alignment"] != original.curves["domain_alignment"]
+    for label in ("squared_unrelated_prompt", "squared_alpha_0"):
+        assert done.cells[label].default[0].result.predictions != ours.predictions
+    # Without domain alignment, the changed loss has no effect.
+    without = [done.cells[f"{label}_alpha_0"].default[0].accuracy for label in ("squared", "landa")]
+    assert without[0] == pytest.approx(without[1], abs=2)
+    assert "Domain alignment (α) is worth" in done.tables
+    assert re.search(r"is worth \S+ to squared", done.tables)
+
+    panels = dict(done.cells["squared"].projections)
+    assert list(panels) == ["Raw embeddings", "squared: DA", "squared: DA+CA", "squared: DA+CA+DC"]
+    assert panels["squared: DA"] != dict(done.cells["landa"].projections)["LanDA: DA"]
+    assert (done.report / "figures/tsne-1.png").exists()
+    assert (done.report / "figures/nearest-1.png").exists()
+    assert "| squared" in done.tables.partition("## Source weights")[2].partition("## Figures")[0]
+
+
+def test_the_example_of_a_table_lists_each_methods_time(here, cluster):
+    exec(blocks("extending.md", "python")[-1], names := {})
+    done = run_here(write_sweep(here, methods=["gda", "linear_probe"], trials=1), cluster)
+    _, table = names["fit_times"](list(done.cells.values()))
+    assert [row[0] for row in table.rows] == ["GDA", "CLIP LP"]
+
+
+@pytest.mark.parametrize("page", ["sweep-file.md", "generation.md"])
+def test_sweep_files_that_need_downloads_are_planned(tmp_path, page):
+    (tmp_path / "sweep.yaml").write_text(*blocks(page, "yaml"))
+    assert "linear_probe" in {cell.label for cell in plan(tmp_path / "sweep.yaml")}
+
+
+def test_every_command_line_is_one_that_its_command_takes(monkeypatch):
+    text = "".join(page.read_text(encoding="utf-8") for page in PAGES).replace("\\\n", "")
+    lines = re.findall(r"^ *python -m harness\.(\w+) (?!SWEEP)(.*)", text, re.MULTILINE)
+    assert len(lines) > 10
+    for name, arguments in lines:
+        command = importlib.import_module(f"harness.{name}")
+        monkeypatch.setattr(command, "_run", lambda *given: True)
+        assert command.main(shlex.split(arguments, comments=True)) == 0
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / (path or page.name)
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8").lower(), re.MULTILINE)
+            assert anchor in {re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings}
+    assert page.name == "README.md" or f"(docs/{page.name})" in PAGES[0].read_text("utf-8")
+
+
+def test_the_methods_page_names_every_parameter():
+    page = (ROOT / "docs/methods.md").read_text(encoding="utf-8")
+    names = {*METHODS, *(name for kind in METHODS.values() for name in kind.parameter_types())}
+    assert [name for name in names if f"`{name}`" not in page] == []
+
+
+def test_the_schema_is_current_and_takes_every_sweep_but_not_a_misspelt_one():
+    schema = json.loads(write_schema.PATH.read_bytes())
+    assert schema == write_schema.build(), "run python -m scripts.write_schema"
+    paths = [*ROOT.glob("sweeps/*.yaml"), *ROOT.glob("reports/*/sweep.yaml")]
+    texts = [path.read_text(encoding="utf-8") for path in paths]
+    texts += [text for page in PAGES for text in blocks(page, "yaml") if text.startswith("name")]
+    validator = jsonschema.Draft202012Validator(schema)
+    for text in texts:
+        validator.validate(yaml.safe_load(text))
+    start = {"name": "x", "dataset": "pacs"}
+    for wrong in ({"trails": 2}, {"methods": {"landa": {"params": {"gama": 1}}}}, {"seeds": "a"}):
+        assert not validator.is_valid(start | wrong)

@@ -1,0 +1,314 @@
+"""The verdict and the tables, from invented results, and text that must stay text."""
+
+import csv
+import io
+import random
+import re
+import shutil
+import subprocess
+from dataclasses import replace
+from operator import attrgetter
+
+import pytest
+from invented import invent, state_of
+from markdown_it import MarkdownIt
+from PIL import Image
+from sweeping import plan, write_sweep
+
+from harness.errors import InputError
+from harness.reports.blocks import Bold, Bullets, Heading, Note, Paragraph, Table
+from harness.reports.comparisons import find_gains
+from harness.reports.decision import recommendations
+from harness.reports.figures.gains import by_scenario
+from harness.reports.latex import to_latex
+from harness.reports.markdown import to_markdown
+from harness.reports.results import results_csv
+from harness.reports.summary import summary
+from harness.reports.tables import overview_table, scenario_table
+from harness.reports.verdict import verdict
+from harness.reports.writing import write_report
+from harness.store.workdir import Workdir
+
+LEVELS = {
+    "zero_shot_generic": 70,
+    "linear_probe": 90,
+    "lads": 79.9,
+    "landa": 80,
+    "landa_unrelated_prompt": 95,
+    "landa_alpha_0": 60,
+}
+SCENARIOS = [
+    {"sources": ["printed", "coloured"], "target": "outlined"},
+    {"sources": ["printed", "outlined"], "target": "coloured"},
+]
+AWKWARD = r"a|b _c_ 50% <b> &amp; $x^2$ \end{x} #1 ~ *y* [z](u) `q` -- é 猫"
+
+
+def level(cell, seed, domain):
+    return LEVELS[cell.label] + (5 if domain != cell.target else 0)
+
+
+@pytest.fixture
+def plans(tmp_path):
+    def plans(**keys):
+        sweep = {"methods": list(LEVELS)[:4], "scenarios": SCENARIOS, "trials": 1, "controls": True}
+        return plan(write_sweep(tmp_path, **sweep | keys))
+
+    return plans
+
+
+def said(manifest, states):
+    return verdict(states, find_gains(manifest, states).gains)
+
+
+def written(report, folder):
+    write_report(find_gains(*report), Workdir(folder))
+    return (folder / "reports/invented/tables.md").read_text()
+
+
+def test_the_verdict_names_the_best_then_wins_and_losses_then_what_it_could_miss(plans):
+    assert said(*invent(plans(), level)) == [
+        "CLIP LP has the highest mean accuracy (90.00).",
+        "LanDA is ahead of CLIP ZS(G) (+10.00), behind CLIP LP (−10.00), and not shown to differ "
+        "from LADS (+0.10).",
+        # (2.394 + 0.842) standard errors, each √((0.1 · 0.9 / 1000 + 1e-6) / 2), for three rivals.
+        "This run may miss a difference of under 2.2 points.",
+    ]
+
+
+def test_main_comparisons_are_corrected_among_themselves_alone(plans):
+    manifest, states = invent(plans(), level)
+    declared = manifest.model_copy(update={"main_comparisons": ("linear_probe",)})
+    [main], others = attrgetter("main", "others")(find_gains(declared, states).gains["default"])
+    assert [c.rival.title for c in others] == ["CLIP ZS(G)", "LADS"]
+    assert main.overall.margin == pytest.approx(196 * ((0.09 / 1000 + 1e-6) / 2) ** 0.5, rel=1e-3)
+    assert said(declared, states)[-1].endswith("a difference from CLIP LP of under 1.9 points.")
+
+
+def test_the_verdict_says_which_methods_and_cases_it_is_about(plans):
+    methods = ["zero_shot_generic", "linear_probe", "lads", "landa", "stem"]
+    report = invent(plans(methods=methods, controls=False), lambda c, *_: 80 + 15 * c.sees_target)
+    assert said(*report)[1].endswith("from any other method that sees no target image.")
+
+    cells = [c for c in plans(controls=False) if (c.label, c.target) != ("lads", "coloured")]
+    best, differences, _ = said(*invent(cells, level))
+    assert best.startswith("Of the methods that have every result, CLIP LP has")
+    assert differences.endswith("LADS (+0.10 in 1 of 2 cases).")
+
+
+def test_the_recommendation_says_when_an_untuned_method_beat_every_saved_model(plans, tmp_path):
+    manifest, states = invent(plans(controls=False), level)
+    assert "Untuned," not in written((manifest, states), tmp_path)
+
+    def with_tuned(state):
+        """Tuning has brought the probe, the best method, down to 50."""
+        cell = state.cell.model_copy(update={"settings": ("default", "tuned")})
+        scores = (lambda *_: 50) if cell.label == "linear_probe" else level
+        tuned = [replace(e, stage="tuned") for e in state_of(state.cell, scores).default]
+        return replace(state, cell=cell, tuned=tuple(tuned))
+
+    blocks = recommendations(manifest, list(map(with_tuned, states)), Workdir(tmp_path))
+    text = to_markdown(blocks)
+    assert "Use LanDA" in text
+    assert "Untuned, CLIP LP on tiny-digits scored higher still." in text
+
+
+def test_a_misspelt_main_comparison_is_refused(plans):
+    with pytest.raises(InputError, match="main_comparisons: lad is not in methods; did you mean"):
+        plans(main_comparisons=["lad"])
+
+
+def test_the_gains_over_many_rivals_are_drawn_in_rows(plans):
+    def size(*rivals):
+        [drawn] = by_scenario(
+            find_gains(*invent(plans(methods=["landa", *rivals]), lambda *_: 80)).gains
+        )
+        return Image.open(io.BytesIO(drawn.png)).size
+
+    three = ("zero_shot_generic", "linear_probe", "lads")
+    (width, height), (wrapped_width, wrapped_height) = size(*three), size(*three, "gda", "wise_ft")
+    assert wrapped_width == width
+    assert wrapped_height > 1.5 * height
+
+
+def test_any_method_can_be_the_one_compared(plans):
+    _, differences, _ = said(*invent(plans(controls=False), level, compare="linear_probe"))
+    assert (
+        differences == "CLIP LP is ahead of CLIP ZS(G) (+20.00), LADS (+10.10) and LanDA (+10.00)."
+    )
+    assert said(*invent(plans(methods=["lads"]), level, compare="lads")) == []
+
+
+def test_with_one_seed_no_difference_is_real_and_no_interval_is_printed(plans, tmp_path):
+    text = written(invent(plans(seeds=[0]), level), tmp_path)
+    assert "LanDA is not shown to differ from any other method. With one seed," in text
+    assert "−10.00 (needs 3 seeds)" in text
+    assert "a real" not in text
+    assert not re.search(r"\d to [+−]\d", text)
+
+
+def test_erratic_seeds_give_the_number_of_seeds_in_place_of_an_interval(plans, tmp_path):
+    def erratic(cell, seed, domain):
+        return level(cell, seed, domain) + (30 * seed - 15) * (cell.label == "landa")
+
+    text = written(invent(plans(), erratic), tmp_path)
+    assert re.search(r"The seeds vary so much that it would take \d+ of them", text)
+    assert not re.search(r"\d to [+−]\d", text)
+
+
+def test_the_controls_get_a_sentence_each(plans, tmp_path):
+    assert (
+        "The true prompt, over an unrelated one, is worth −15.00 to LanDA: a real loss. "
+        "Domain alignment (α) is worth +20.00 to LanDA: a real gain."
+    ) in written(invent(plans(), level), tmp_path)
+
+
+def test_a_rival_without_results_is_named(plans, tmp_path):
+    report = invent(plans(), lambda c, *at: None if c.label == "lads" else level(c, *at))
+    text = written(report, tmp_path)
+    assert "There is no comparison with LADS: refits have failed or are missing" in text
+
+
+def test_the_opening_table_is_by_target_or_with_several_backbones_by_those(plans):
+    table = summary(invent(plans(), level)[1]).table
+    assert table.header == ["Method", "→ outlined", "→ coloured", "Mean"]
+    assert [row[0] for row in table.rows] == ["CLIP ZS(G)", "CLIP LP", "LADS", "LanDA"]
+    assert [row[0] for row in table.rows if isinstance(row[-1], Bold)] == ["CLIP LP"]
+
+    cells = plans(backbones=["RN50", "ViT-B/16"])
+    table = summary(invent(cells, lambda c, *at: level(c, *at) + len(c.backbone))[1]).table
+    assert table.header == ["Method", "RN50", "ViT-B/16", "Mean"]
+    assert table.rows[0] == ["CLIP ZS(G)", "74.00", "78.00", "76.00"]
+
+
+def test_abbreviations_are_explained_where_they_first_appear(plans, tmp_path):
+    text = written(invent(plans(), level), tmp_path)
+    assert text.index("CLIP LP: a linear probe") < text.index("## Verdict")
+    for short, long in {"ID": "in-domain", "OD": "out-of-domain", "EXT": "extended domain"}.items():
+        assert re.search(rf"\b{short}\b", text).start() == text.index(f"{short} ({long})")
+
+
+def test_changed_parameters_are_not_called_published(plans, tmp_path):
+    assert "## Published settings" in written(invent(plans(), level), tmp_path)
+    assert "Published" not in written(invent(plans(params={"epochs": 2}), level), tmp_path)
+
+
+def test_each_table_is_also_a_fragment_and_only_stale_fragments_are_deleted(plans, tmp_path):
+    folder = tmp_path / "reports/invented/tables"
+    written(invent(plans(), level), tmp_path)
+    (folder / "mine.tex").write_text("% Mine.")
+    text = written(invent(plans(scenarios=SCENARIOS[:1]), level), tmp_path)
+    assert (folder / "mine.tex").exists()
+    fragments = [path.read_text() for path in folder.iterdir() if path.name != "mine.tex"]
+    labels = {re.search(r"\\caption.*\n\\label\{(.*)\}", one)[1] for one in fragments}
+    assert len(labels) == len(fragments) == text.count("\n| ----")
+
+
+def test_scenarios_with_other_seeds_still_have_a_mean(plans):
+    cells = plans(scenarios=SCENARIOS[:1]) + plans(scenarios=SCENARIOS[1:], seeds=[1, 2, 6])
+    _, states = invent(cells, lambda cell, seed, domain: 50 + seed)
+    assert overview_table(states, "default").rows[1][1:] == [
+        "50.50 ± 0.71",
+        "53.00 ± 2.65",
+        "51.75",
+    ]
+
+
+def test_scenarios_with_one_target_are_no_more_evidence_than_one_of_them(plans):
+    def margin(scenarios):
+        gains = find_gains(*invent(plans(scenarios=scenarios), level)).gains
+        return gains["default"].rivals[0].overall.margin
+
+    again = {"sources": ["printed"], "target": "outlined"}
+    assert margin([SCENARIOS[0], again]) == pytest.approx(margin(SCENARIOS[:1]))
+    assert margin(SCENARIOS) == pytest.approx(margin(SCENARIOS[:1]) / 2**0.5)
+
+
+def test_a_table_has_means_deviations_and_the_best_method_in_bold(plans):
+    _, states = invent(plans(), lambda cell, seed, d: level(cell, seed, d) + seed * cell.seeded)
+    table = scenario_table(states[:6], "default")
+    assert table.header == ["Method", "printed (ID)", "coloured (ID)", "outlined (OD)", "EXT"]
+    assert table.rows[0] == ["CLIP ZS(G)", "75.00", "75.00", "70.00", "72.50"]
+    assert table.rows[1][3:] == ["90.50 ± 0.71", "93.00 ± 0.71"]
+    assert {row[0] for row in table.rows for text in row if isinstance(text, Bold)} == {"CLIP LP"}
+    balanced = overview_table(states, "default", "balanced")
+    assert balanced.header == ["Method", "→ outlined", "→ coloured", "Mean"]
+    assert balanced.rows[0] == ["CLIP ZS(G)", "35.00", "35.00", "35.00"]
+
+
+def test_an_unfinished_sweep_is_reported_with_its_gaps_marked(plans, tmp_path):
+    def partly(cell, seed, domain):
+        absent = (cell.label, cell.target, seed) == ("lads", "coloured", 1)
+        return None if absent else level(cell, seed, domain)
+
+    manifest, states = invent(plans(figures=True), partly, notes=("Read me.",))
+    assert overview_table(states, "default").rows[2] == ["LADS", "79.90 ± 0.00", "missing", "–"]
+    write_report(find_gains(manifest, states), Workdir(tmp_path))
+    text = (tmp_path / "reports/invented/tables.md").read_text()
+    order = [
+        "> Read me.",
+        "missing",
+        "## Verdict",
+        "Of the methods that have every result",
+        "gains.png",
+        "provisional",
+        "lads: not finished",
+        "1 of 2",
+    ]
+    assert [text.index(words) for words in order] == sorted(map(text.index, order))
+
+    write_report(find_gains(*invent(plans(figures=True), lambda *_: None)), Workdir(tmp_path))
+    assert (
+        "no comparison with CLIP ZS(G), CLIP LP and LADS"
+        in (tmp_path / "reports/invented/tables.md").read_text()
+    )
+    assert not any((tmp_path / "reports/invented/figures").iterdir())
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_any_text_comes_out_of_a_markdown_reader_as_it_went_in(seed):
+    draw = random.Random(seed)
+    pieces = [*AWKWARD.split(), *"-+_*#>|\\!=", "1.", "2)", "---", "x", " ", " "]
+    texts = [
+        " ".join("".join(draw.choices(pieces, k=draw.randint(1, 5))).split()) or "x"
+        for _ in range(7)
+    ]
+    blocks = [Heading(2, texts[0]), Note(texts[1]), Paragraph(texts[2]), Bullets(texts[3:5])]
+    blocks.append(Table([texts[5]], [[texts[6]]]))
+    tokens = MarkdownIt().enable(["table", "strikethrough"]).parse(to_markdown(blocks))
+    read = [[(c.type, c.content) for c in token.children] for token in tokens if token.children]
+    assert read == [[("text", text)] for text in texts]
+
+
+def test_latex_spells_out_what_it_would_obey():
+    body = to_latex([Table(["a_b", "50%"], [["[1]", Bold("−1 ± 2")]])]).split("\\toprule")[1]
+    assert r"a\_b & 50\% \\" in body
+    assert r"{[}1{]} & \textbf{$-$1 $\pm$ 2} \\" in body
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_a_report_with_awkward_names_compiles_and_so_do_its_fragments(plans, tmp_path):
+    methods = {AWKWARD: {"method": "landa"}, "[x]": {"method": "lads"}}
+    cells = plans(methods=methods, figures=True)
+    report = invent(cells, lambda *_: 50, compare=AWKWARD, notes=(AWKWARD + "\x07",))
+    write_report(find_gains(*report), Workdir(tmp_path))
+    folder = tmp_path / "reports/invented"
+    inputs = "".join(rf"\input{{tables/{path.stem}}}" for path in folder.glob("tables/*.tex"))
+    (folder / "paper.tex").write_text(
+        r"\documentclass{article}\usepackage{booktabs,graphicx,lmodern}\usepackage[T1]{fontenc}"
+        rf"\begin{{document}}{inputs}\includegraphics{{figures/gains.pdf}}\end{{document}}"
+    )
+    for name in ("tables.tex", "paper.tex"):
+        done = subprocess.run(
+            ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", name],
+            cwd=folder,
+            capture_output=True,
+        )
+        assert done.returncode == 0, done.stdout[-1500:]
+
+
+def test_names_stay_text_in_the_csv(plans):
+    names = ["=1+1", "@x", 'a,"b"|_%<']
+    _, states = invent(plans(methods={n: {"method": "lads"} for n in names}), lambda *_: 50)
+    rows = csv.DictReader(io.StringIO(results_csv(states)))
+    assert {row["method"] for row in rows} == {"'=1+1", "'@x", names[2]}

@@ -1,0 +1,49 @@
+import math
+
+import pytest
+
+from harness.errors import InputError
+from harness.store.ledger import Ledger, Result, Suggestion
+
+
+def result(key, **fields):
+    return Result(key=key, started=1, seconds=2, **fields)
+
+
+def test_records_come_back_exactly(tmp_path):
+    records = [
+        result("a", accuracy={"é\n": 100 / 3}, curves={"loss": [math.inf, 0.1]}),
+        Suggestion(
+            key="b", sampled={"lr": 1e-7, "epochs": 3, "pooled": True, "steps": [1]}, job="a"
+        ),
+    ]
+    for record in records:
+        Ledger(tmp_path / "ledger.jsonl").add(record)
+    again = Ledger(tmp_path / "ledger.jsonl")
+    assert [again.results["a"], again.suggestions["b"]] == records
+
+
+def test_a_last_record_cut_anywhere_loses_only_itself(tmp_path):
+    ledger = Ledger(path := tmp_path / "ledger.jsonl")
+    ledger.add(result("a"))
+    first = path.stat().st_size
+    ledger.add(result("b", error="é"))
+    whole = path.read_bytes()
+    for length in range(first, len(whole) - 1):
+        path.write_bytes(whole[:length])
+        Ledger(path).add(result("c"))
+        assert list(Ledger(path).results) == ["a", "c"]
+
+
+def test_two_writers_see_each_other_and_agree_on_the_first_record(tmp_path):
+    one, other = Ledger(tmp_path / "ledger.jsonl"), Ledger(tmp_path / "ledger.jsonl")
+    one.add(result("a", error="first"))
+    other.add(result("a", error="second"))
+    one.add(result("b"))
+    assert other.results["a"].error == one.results["a"].error == "first"
+
+
+def test_a_newer_format_is_refused_not_skipped(tmp_path):
+    (path := tmp_path / "ledger.jsonl").write_text('{"format": 99}\n')
+    with pytest.raises(InputError, match="format 99, from a newer landa"):
+        Ledger(path)

@@ -1,0 +1,68 @@
+"""Copying the ledger to a real MLflow database, across stops and longer sweeps."""
+
+import socket
+import sqlite3
+from collections import Counter
+from contextlib import closing
+
+import pytest
+from mlflow import MlflowClient
+from sweeping import drain, prepared_from, resources_of, write_sweep
+
+from harness.pipeline.manifest import build_manifest
+from harness.store.ledger import Ledger
+from harness.store.workdir import Workdir
+from harness.tracking.tracker import Tracker
+
+
+def track(folder, cluster, trials, limit=None):
+    resources = resources_of(write_sweep(folder, methods=["linear_probe"], trials=trials))
+    prepared = prepared_from(resources, cluster)
+    schedule = drain(prepared.cells, prepared.blocks, Ledger(Workdir(folder).ledger), limit=limit)
+    with Tracker(build_manifest(prepared), Workdir(folder)) as tracker:
+        tracker.show(0, schedule.states[0])
+    return tracker
+
+
+def test_a_stopped_and_then_extended_sweep_has_each_run_once(tmp_path, cluster):
+    tracker = track(tmp_path, cluster, trials=3, limit=3)
+    client = MlflowClient(tracker.uri)
+    experiment = [client.get_experiment_by_name("small").experiment_id]
+
+    def runs():
+        return Counter(
+            (r.data.tags["stage"], r.info.status) for r in client.search_runs(experiment)
+        )
+
+    assert runs() == {("cell", "KILLED"): 1, ("default", "FINISHED"): 2, ("search", "FINISHED"): 1}
+    # As a crash between creating a run and closing it would leave it.
+    client.update_run(
+        client.search_runs(experiment, "tags.stage = 'search'")[0].info.run_id, "RUNNING"
+    )
+    assert track(tmp_path, cluster, trials=1).failure is None
+    assert track(tmp_path, cluster, trials=6).failure is None
+    assert runs() == {
+        (s, "FINISHED"): n for s, n in [("cell", 1), ("default", 2), ("search", 6), ("tuned", 2)]
+    }
+
+
+@pytest.mark.parametrize(
+    "uri",
+    ["http://me:s3cret@HOST", "me:s3cret@HOST", "http://me:s3cret x@HOST", "http://s3cret@HOST"],
+)
+def test_a_dead_server_fails_no_sweep_and_no_password_is_shown(tmp_path, cluster, monkeypatch, uri):
+    with socket.socket() as unanswered:
+        unanswered.bind(("127.0.0.1", 0))
+        host = f"127.0.0.1:{unanswered.getsockname()[1]}"
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", uri.replace("HOST", host))
+        tracker = track(tmp_path, cluster, trials=1)
+    assert "127.0.0.1" in tracker.failure
+    assert "s3cret" not in tracker.failure + tracker.uri
+
+
+def test_the_database_is_in_the_work_directory_whatever_that_is_called(tmp_path, cluster):
+    (folder := tmp_path / "a%20b?c é").mkdir()
+    assert track(folder, cluster, trials=1).failure is None
+    with closing(sqlite3.connect(folder / "mlflow.db")) as database:
+        assert database.execute("select count(*) from runs").fetchone() == (3,)
+    assert list(tmp_path.iterdir()) == [folder]
