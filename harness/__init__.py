@@ -1,1 +1,4 @@
-"""Sweeps over `landa`: sweep file → plan → images → embeddings → trials → MLflow and reports."""
+"""The sweep harness, which tunes, evaluates and compares the methods in `landa`.
+
+Data flows as: sweep file → plan → images → embeddings → trials → MLflow and reports.
+"""

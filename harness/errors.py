@@ -1,4 +1,4 @@
-"""Problems that the user can mend."""
+"""Errors in the user's input, and functions that format their messages."""
 
 import difflib
 from collections.abc import Iterable, Iterator
@@ -6,14 +6,14 @@ from contextlib import contextmanager
 
 
 class InputError(Exception):
-    """Bad input. Each argument names one problem, where it is, and the way out."""
+    """Invalid input. Each argument describes one problem, where it is, and how to fix it."""
 
     def __str__(self) -> str:
         return "\n".join(self.args)
 
 
 class Problems:
-    """Collects problems, so that one attempt shows the user all of them."""
+    """A collector of input problems, so that the user sees all of them in one run."""
 
     def __init__(self) -> None:
         self._found: list[str] = []
@@ -23,7 +23,7 @@ class Problems:
 
     @contextmanager
     def collect(self, where: str = "") -> Iterator[None]:
-        """Keep the problems of an InputError raised in the block, and go on after it."""
+        """Catch an InputError raised in the block and record its problems, prefixed by `where`."""
         try:
             yield
         except InputError as error:
@@ -35,7 +35,7 @@ class Problems:
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
-    """The way out of a misspelling: the nearest known word, or else a list of them."""
+    """Return a hint for a misspelt word: the closest known word, or else a list of them."""
     known = list(known)
     if nearest := difflib.get_close_matches(word, known, n=1):
         return f"did you mean {nearest[0]}?"
@@ -43,7 +43,7 @@ def suggest(word: str, known: Iterable[str]) -> str:
 
 
 def abridge(names: Iterable[str], most: int = 5) -> str:
-    """The first few names, and how many more there are."""
+    """Join the first `most` names with commas, and say how many were omitted."""
     names = list(names)
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more

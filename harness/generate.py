@@ -1,6 +1,6 @@
-"""Make the restyled images that a sweep's `generated` methods train on.
+"""Generate the restyled images that a sweep's `generated` methods train on.
 
-To go on after a stop, run the same command again.
+To resume after an interruption, run the same command again.
 """
 
 import argparse
@@ -14,8 +14,8 @@ from harness.errors import InputError
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = make_parser("generate", __doc__, several=False)
-    add_cluster_options(parser, "images at once (default: one a core, or one a GPU)")
-    parser.add_argument("--dry-run", action="store_true", help="count the images; make none")
+    add_cluster_options(parser, "images to generate in parallel (default: one per core or GPU)")
+    parser.add_argument("--dry-run", action="store_true", help="only count the images to generate")
     arguments = parser.parse_args(argv)
     return exit_status(lambda: _run(arguments))
 
@@ -37,16 +37,16 @@ def _run(arguments: argparse.Namespace) -> bool:
     ]
     if not parts:
         raise InputError(f"{plan.name}: no method has `generated: {{generator: ...}}`")
-    every = [pair for part in parts for cell in part.cells for pair in part.pairs(cell)]
-    batches = requests.unfinished(every, {})
+    all_pairs = [pair for part in parts for cell in part.cells for pair in part.pairs(cell)]
+    batches = requests.unfinished(all_pairs, {})
     if not arguments.dry_run:
         generators.require_diffusers()
         images = gather_images(replace(plan, parts=tuple(parts)), display)
-        batches = requests.unfinished(every, images)
+        batches = requests.unfinished(all_pairs, images)
     for pairs in batches:
-        spec, where = pairs[0].spec, pairs[0].folder.parent
+        spec, folder = pairs[0].spec, pairs[0].folder.parent
         terminal.say(
-            f"{spec.generator}: {len(pairs)} pairs of up to {spec.per_pair} images, to {where}"
+            f"{spec.generator}: {len(pairs)} pairs of up to {spec.per_pair} images, to {folder}"
         )
     if batches and not arguments.dry_run:
         with display.computing(arguments.workdir.log(plan.name), cluster := cluster_of(arguments)):
@@ -55,7 +55,7 @@ def _run(arguments: argparse.Namespace) -> bool:
                 progress = display.counter(f"Generating with {pairs[0].spec.generator}")
                 requests.fulfil(pairs, images[pairs[0].dataset.name], compute, cluster, progress)
     if not batches or not arguments.dry_run:
-        terminal.say("All images are there, and the sweep now runs their methods.")
+        terminal.say("All images are generated. The sweep can now run the methods that use them.")
     return True
 
 

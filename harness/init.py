@@ -1,4 +1,4 @@
-"""Look at a folder of images, report what it holds, and write a sweep file that runs on it."""
+"""Inspect a folder of images, summarise its contents, and write a sweep file for it."""
 
 import argparse
 import shlex
@@ -18,17 +18,22 @@ def main(argv: Sequence[str] | None = None) -> int:
         "folder",
         metavar="FOLDER",
         type=Path,
-        help="<domain>/<class>/<image>, or one domain's folder",
+        help="a folder laid out as <domain>/<class>/<image>, or the folder of a single domain",
     )
     parser.add_argument(
         "--target",
         metavar="NAME",
-        help="the domain to adapt to, which needs no images (default: each in turn)",
+        help="the domain to adapt to, which needs no images (default: each domain in turn)",
     )
-    parser.add_argument("--prompt", help='its description, such as "a photo of a {} at night"')
+    parser.add_argument(
+        "--prompt", help='a description of the target, such as "a photo of a {} at night"'
+    )
     parser.add_argument("--backbone", default="ViT-B/16", help="default: %(default)s")
     parser.add_argument(
-        "--output", metavar="FILE", type=Path, help="default: <folder's name>.yaml, here"
+        "--output",
+        metavar="FILE",
+        type=Path,
+        help="the sweep file to write (default: ./<folder's name>.yaml)",
     )
     arguments = parser.parse_args(argv)
     if arguments.prompt and not (arguments.target and "{}" in arguments.prompt):
@@ -55,7 +60,7 @@ def _run(arguments: argparse.Namespace) -> bool:
     layout = find_layout(folder := arguments.folder.expanduser())
     path = (arguments.output or Path(f"{folder.resolve().name}.yaml")).expanduser()
     if path.exists():
-        raise InputError(f"{path}: is there already; move it, or name another with --output")
+        raise InputError(f"{path}: is there already; move it, or choose another path with --output")
     prompts = {domain: starter.guess_prompt(domain) for domain in layout.domains}
     if target := arguments.target:
         target = next((domain for domain in prompts if fold(domain) == fold(target)), target)
@@ -69,14 +74,14 @@ def _run(arguments: argparse.Namespace) -> bool:
     backbone = Backbone(model=arguments.backbone).model
     text = starter.sweep_text(path, layout.root, prompts, target, backbone, example)
 
-    # Checked as the sweep will check it, before anything is written.
+    # Run the sweep's own checks before writing the file.
     file = validate(SweepFile, yaml.load(text, yaml.BaseLoader), "", path.parent.absolute())
     images = gather_images(make_plan(Sweep(file.name, {folder: file})), terminal.Terminal())
     found, reasons = images[file.dataset.name], dict[str, str]()
     with terminal.Bars() as bars, ThreadPoolExecutor() as threads:
         progress = bars.counter("Reading the images")
-        answers = threads.map(why_unreadable, (image.path for image in found.images))
-        for done, (image, reason) in enumerate(zip(found.images, answers, strict=True), start=1):
+        errors = threads.map(why_unreadable, (image.path for image in found.images))
+        for done, (image, reason) in enumerate(zip(found.images, errors, strict=True), start=1):
             reasons |= {image.digest: reason} if reason else {}
             progress(done, len(found.images))
     found = found.without(reasons)
@@ -84,10 +89,11 @@ def _run(arguments: argparse.Namespace) -> bool:
     terminal.say(*record.describe(found), f"Classes: {abridge(found.classes, 30)}.")
     terminal.warn(*record.warnings(found))
     if unused := [name for name in layout.others if fold(name) != fold(target or "")]:
-        terminal.warn(f"Left out, having no images in class folders: {abridge(unused)}.")
-    if parts := [domain for domain in layout.domains if fold(domain) in SPLIT_FOLDERS]:
+        terminal.warn(f"Skipped because they have no images in class folders: {abridge(unused)}.")
+    if split_names := [domain for domain in layout.domains if fold(domain) in SPLIT_FOLDERS]:
         terminal.warn(
-            f"Taken for domains, and trained on, but named like a split: {abridge(parts)}."
+            "These folders are used as domains and trained on, but are named like a split: "
+            f"{abridge(split_names)}."
         )
     write_atomically(path, text)
     terminal.say("", f"Wrote {path}. Check its prompts, and then run:", "")

@@ -1,4 +1,7 @@
-"""A class for each test image, true or predicted, in the order of the recorded split, as text."""
+"""Packing of class labels into compact text.
+
+An array holds the true or predicted class of each test image, in the order of the recorded split.
+"""
 
 import base64
 import zlib

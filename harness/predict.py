@@ -21,50 +21,62 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("model", metavar="MODEL", type=Path, help="a folder in runs/*/models/")
     parser.add_argument(
-        "images", metavar="IMAGES", nargs="+", type=Path, help="files, and folders at any depth"
+        "images",
+        metavar="IMAGES",
+        nargs="+",
+        type=Path,
+        help="image files, or folders to search recursively",
     )
     parser.add_argument(
         "--accuracy",
         action="store_true",
         help="take each image's class from its folder, and report the accuracy on stderr",
     )
-    parser.add_argument("--backbone", help="where the model's backbone is now: local-dir:FOLDER")
     parser.add_argument(
-        "--domain", help="the images' domain, if not the target; only adapted zero-shot cares"
+        "--backbone", help="the new location of the model's backbone, as local-dir:FOLDER"
+    )
+    parser.add_argument(
+        "--domain",
+        help="the images' domain, if it is not the target; affects only adapted zero-shot",
     )
     parser.add_argument(
         "--method",
         metavar="FILE.py:CLASS",
-        help="your own method, if the model's classifier is a class that it defines",
+        help="your own method; needed if its code defines the model's classifier class",
     )
     arguments = parser.parse_args(argv)
     return exit_status(lambda: _run(arguments))
 
 
 def _run(arguments: argparse.Namespace) -> bool:
-    from harness.models.predictor import Predictor  # Here, so that --help does not wait for torch.
+    # Imported here, so that --help does not wait for torch.
+    from harness.models.predictor import Predictor
 
     folder = arguments.model.expanduser()
     predictor = Predictor(folder, arguments.backbone, arguments.domain, arguments.method)
     paths, classes = _image_files(arguments.images), predictor.model.classes
     spellings = (classes, predictor.about.class_folders)
     truth = _labels(paths, *spellings) if arguments.accuracy else {}
-    assert predictor.encoder  # so that its problems come before any output
+    assert predictor.encoder  # Load the encoder now, so that its errors precede any output.
 
     print(end=csv_lines([("path", "class", "probability")]))
-    right = read = 0
-    for path, answer in zip(paths, predictor.classify(paths), strict=True):
-        if isinstance(answer, str):
-            print(f"{printable(str(path))}: skipped ({answer})", file=sys.stderr)
+    n_correct = n_read = 0
+    for path, output in zip(paths, predictor.classify(paths), strict=True):
+        if isinstance(output, str):
+            print(f"{printable(str(path))}: skipped ({output})", file=sys.stderr)
             continue
-        label = int(answer.argmax())
-        # So that it stays a path, where CSV would put an apostrophe before it.
+        label = int(output.argmax())
+        # The CSV writer puts an apostrophe before text that looks like a spreadsheet formula.
+        # Prefixing "./" avoids that and keeps the path valid.
         shown = "./" * str(path).startswith(FORMULA_STARTS) + printable(str(path))
-        print(end=csv_lines([(shown, classes[label], f"{answer[label]:.4f}")]))
-        right, read = right + (truth.get(path) == label), read + 1
-    if truth and read:
-        print(f"Accuracy: {100 * right / read:.2f}% ({right:,} of {read:,})", file=sys.stderr)
-    return read == len(paths)
+        print(end=csv_lines([(shown, classes[label], f"{output[label]:.4f}")]))
+        n_correct, n_read = n_correct + (truth.get(path) == label), n_read + 1
+    if truth and n_read:
+        print(
+            f"Accuracy: {100 * n_correct / n_read:.2f}% ({n_correct:,} of {n_read:,})",
+            file=sys.stderr,
+        )
+    return n_read == len(paths)
 
 
 def _image_files(given: Sequence[Path]) -> list[Path]:
@@ -87,20 +99,20 @@ def _image_files(given: Sequence[Path]) -> list[Path]:
 
 
 def _labels(paths: Sequence[Path], *spellings: Sequence[str]) -> dict[Path, int]:
-    """By the nearest folder above each image that has the name of a class."""
+    """Label each image by its nearest parent folder that is named after a class."""
     known = {fold(name): label for names in spellings for label, name in enumerate(names)}
     labels = {}
     for path in paths:
         for folder in path.absolute().parent.parts:
             if fold(folder) in known:
                 labels[path] = known[fold(folder)]
-    if strays := [str(path) for path in paths if path not in labels]:
+    if unlabelled := [str(path) for path in paths if path not in labels]:
         raise InputError(
-            f"--accuracy: no class folder ({abridge(spellings[-1])}) holds {abridge(strays, 3)}"
+            f"--accuracy: no class folder ({abridge(spellings[-1])}) holds {abridge(unlabelled, 3)}"
         )
     return labels
 
 
 if __name__ == "__main__":
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # `| head` ends it quietly
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Exit quietly when piped into `head`.
     sys.exit(main())

@@ -1,4 +1,7 @@
-"""Write a sweep's report again from the ledger, finished or not, without Ray, images or weights."""
+"""Rebuild a sweep's report from the ledger.
+
+The sweep may be unfinished. This needs no Ray, images or weights.
+"""
 
 import argparse
 import sys
@@ -36,8 +39,9 @@ def _run(arguments: argparse.Namespace) -> bool:
         terminal.say(f"Tables  {workdir.report(plan.name) / 'tables.md'}")
         if not manifest.matches(plan.cells) or manifest.main_comparisons != plan.main_comparisons:
             terminal.warn(
-                f"This is {plan.name} as it last ran. The file, --set or landa's methods differ "
-                "now. Only `compare` can be changed without running the sweep."
+                f"This report shows {plan.name} as it last ran. The sweep file, --set or landa's "
+                "methods have changed since. Only `compare` can be changed without running "
+                "the sweep again."
             )
         show_results(findings, workdir)
         complete &= all(state.finished and not state.failure for state in findings.states)

@@ -12,7 +12,9 @@ from harness.cli.command import add_cluster_options, cluster_of, exit_status, ma
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = make_parser("sweep", __doc__)
-    add_cluster_options(parser, "trials at once (default: one a core, or a share of a GPU each)")
+    add_cluster_options(
+        parser, "trials to run in parallel (default: one per core, or trials_per_gpu per GPU)"
+    )
     parser.add_argument(
         "--dry-run",
         action="store_true",
@@ -23,7 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(arguments: argparse.Namespace) -> bool:
-    # Imported by stages, so that --help and a misspelt key do not wait for torch or MLflow.
+    # Import in steps, so that --help and errors in the sweep file do not wait for torch or MLflow.
     from harness.schema.loading import load_sweep
 
     sweeps = [load_sweep(reference, arguments.assignments) for reference in arguments.sweeps]

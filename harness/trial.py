@@ -1,4 +1,4 @@
-"""Run one fit of a sweep in this process, where a debugger can stop in it. Nothing is recorded.
+"""Run one fit of a sweep in this process, for debugging. Nothing is recorded.
 
 For example: python -m pdb -m harness.trial my_sweep.yaml --method mine
 """
@@ -15,23 +15,27 @@ from harness.errors import InputError, suggest
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = make_parser("trial", __doc__, several=False)
-    for option, what in (("method", "its key"), ("target", "a domain"), ("backbone", "its name")):
+    for option, what in (
+        ("method", "a method's key"),
+        ("target", "a target domain"),
+        ("backbone", "a backbone's name"),
+    ):
         parser.add_argument(f"--{option}", help=f"{what} in the sweep file (default: the first)")
     parser.add_argument(
         "--trial",
         metavar="N",
         type=int,
-        help="this trial of the cell's search (default: the first refit on its defaults)",
+        help="run trial N of the cell's search (default: the first refit with default parameters)",
     )
     arguments = parser.parse_args(argv)
     fits: list[Callable[[], None]] = []
     status = exit_status(lambda: _run(arguments, fits.append))
-    for fit in fits:  # outside, so that whatever the method raises keeps its traceback
+    for fit in fits:  # Run outside exit_status, so that the method's errors keep their traceback.
         fit()
     return status
 
 
-def _run(arguments: argparse.Namespace, later: Callable[[Callable[[], None]], None]) -> bool:
+def _run(arguments: argparse.Namespace, defer: Callable[[Callable[[], None]], None]) -> bool:
     from harness.cli import terminal  # Imported here, so that --help does not wait for torch.
     from harness.cluster.hardware import settle_compute
     from harness.pipeline.embedding import prepare
@@ -48,7 +52,7 @@ def _run(arguments: argparse.Namespace, later: Callable[[Callable[[], None]], No
     for option, key in (("method", "label"), ("target", "target"), ("backbone", "backbone")):
         known = dict.fromkeys(getattr(cell, key) for _, cell in found)
         if (wanted := getattr(arguments, option) or next(iter(known), "")) not in known:
-            raise InputError(f"--{option} {wanted}: no cell has it; {suggest(wanted, known)}")
+            raise InputError(f"--{option} {wanted}: matches no cell; {suggest(wanted, known)}")
         found = [(part, cell) for part, cell in found if getattr(cell, key) == wanted]
     part, chosen = found[0]
     backbones = {chosen.backbone: part.backbones[chosen.backbone]}
@@ -62,8 +66,8 @@ def _run(arguments: argparse.Namespace, later: Callable[[Callable[[], None]], No
     state = read_state(cell, Ledger(workdir.ledger))
     if arguments.trial is not None and arguments.trial not in range(len(state.search)):
         raise InputError(
-            f"--trial {arguments.trial}: the search has suggested {len(state.search)} so far, "
-            "counted from 0"
+            f"--trial {arguments.trial}: the search has suggested {len(state.search)} trials "
+            "so far, numbered from 0"
         )
     entry = state.default[0] if arguments.trial is None else state.search[arguments.trial]
     job = state.job(entry)
@@ -73,7 +77,7 @@ def _run(arguments: argparse.Namespace, later: Callable[[Callable[[], None]], No
         accuracy = Worker(prepared.blocks, plan.own_methods).run(job)["accuracy"]
         terminal.say(*(f"Accuracy on {domain}: {value:.2f}%" for domain, value in accuracy.items()))
 
-    later(fit)
+    defer(fit)
     return True
 
 

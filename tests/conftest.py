@@ -5,7 +5,7 @@ import sys
 import pytest
 import torch
 
-# Before anything imports Ray, which must never start with its default settings.
+# Set these before anything imports Ray, which must never start with its default settings.
 os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
 os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
@@ -17,7 +17,7 @@ torch.set_num_threads(1)
 
 @pytest.fixture(scope="session", autouse=True)
 def stores(tmp_path_factory):
-    """Keep the tests out of the user's own cache and data."""
+    """Point the cache and data folders at temporary ones, so that the user's are not touched."""
     os.environ["LANDA_CACHE"] = str(tmp_path_factory.mktemp("cache"))
     os.environ["LANDA_DATA"] = str(tmp_path_factory.mktemp("data"))
 
@@ -38,7 +38,7 @@ def server(monkeypatch):
 
 @pytest.fixture(scope="session")
 def cluster(stores):
-    """One local Ray for all tests that run in this process."""
+    """A local Ray cluster shared by all tests in this process."""
     from harness.cluster import Cluster
 
     with Cluster(workers=2) as shared:
@@ -47,7 +47,7 @@ def cluster(stores):
 
 @pytest.fixture(scope="session")
 def command():
-    """Run `python -m harness.NAME ...` as a user would."""
+    """A function that runs `python -m harness.NAME ...` in a subprocess, as a user would."""
 
     def run(name, *arguments, cwd=None, env=None):
         return subprocess.run(
@@ -64,7 +64,7 @@ def command():
 
 @pytest.fixture(scope="session")
 def undisturbed(tmp_path_factory, cluster):
-    """A sweep file, and the results.csv and the ledger's keys of a run in one process."""
+    """A reference run without faults: its sweep file, results.csv text and ledger keys."""
     from sweeping import SHORT, drain, embed, resources_of, write_sweep
 
     from harness.reports.results import results_csv

@@ -1,4 +1,4 @@
-"""Sweeps and Ray nodes as real processes, which a test can watch and kill. All on loopback."""
+"""Sweeps and Ray nodes as subprocesses that a test can watch and kill. All use loopback only."""
 
 import json
 import os
@@ -17,7 +17,7 @@ from ray.autoscaler._private.fake_multi_node.node_provider import (
     FakeMultiNodeProvider,
 )
 
-# A private view of the file system, in which a folder can be hidden or be a tiny disk.
+# Runs a script in its own mount namespace, where a folder can be hidden or replaced by a tiny disk.
 UNSHARE = ["unshare", "--map-root-user", "--mount", "sh", "-ec"]
 
 
@@ -35,9 +35,10 @@ needs_proc = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
 
 def until(condition, patience=180):
+    """Poll `condition` and return its first true value, or fail after `patience` seconds."""
     deadline = time.monotonic() + patience
     while not (found := condition()):
-        assert time.monotonic() < deadline, "it never came to pass"
+        assert time.monotonic() < deadline, "timed out waiting for the condition"
         time.sleep(0.01)
     return found
 
@@ -49,7 +50,7 @@ def free_port():
 
 
 class Family(subprocess.Popen):
-    """A process in a session of its own, as in a terminal, with all that it starts."""
+    """A subprocess and all of its descendants, run in a new session as in a terminal."""
 
     def __init__(self, arguments, env=None, **options):
         self._output = tempfile.NamedTemporaryFile(buffering=0)  # noqa: SIM115
@@ -65,10 +66,11 @@ class Family(subprocess.Popen):
 
     @property
     def shown(self):
+        """The output so far, with whitespace collapsed."""
         return " ".join(Path(self._output.name).read_text().split())
 
     def members(self):
-        """The command line of each live process, by its id."""
+        """Return the command line of each live process in the session, by process id."""
         found = {}
         for folder in Path("/proc").glob("[0-9]*"):
             with suppress(OSError):
@@ -78,6 +80,8 @@ class Family(subprocess.Popen):
         return found
 
     def reaches(self, condition):
+        """Wait until `condition` is true, and fail if the process exits first."""
+
         def reached():
             ended = self.poll() is not None
             found = condition()
@@ -87,6 +91,7 @@ class Family(subprocess.Popen):
         return until(reached)
 
     def ends(self, status=0, tidy=True):
+        """Wait for exit with `status` and return the output. `tidy` also forbids a traceback."""
         assert self.wait(timeout=300) == status, self.shown
         assert "Traceback" not in self.shown or not tidy, self.shown
         return self.shown
@@ -106,7 +111,7 @@ def sweep(*arguments, env=None):
     return Family([sys.executable, "-m", "harness.sweep", *arguments], env)
 
 
-# `ray start --address` refuses to run on loopback alone, so this is what it would do.
+# `ray start --address` refuses to run on loopback only, so this script starts the node directly.
 _WORKER = """
 import signal, sys
 from ray._private.node import Node
@@ -122,13 +127,14 @@ signal.pause()
 
 
 class Nodes(ExitStack):
-    """A Ray cluster of real processes, which stays on loopback as a local sweep does."""
+    """A Ray cluster of real processes that listens on loopback only, as a local sweep does."""
 
     def __init__(self, hidden=None):
         super().__init__()
         self._hidden = hidden if CAN_MOUNT else None
         self.home = Path(self.enter_context(tempfile.TemporaryDirectory(dir="/tmp")))
-        (self.home / "ray_bootstrap_config.yaml").write_text("{}")  # or it asks which cloud
+        # Without this file, Ray queries cloud metadata services to detect its provider.
+        (self.home / "ray_bootstrap_config.yaml").write_text("{}")
         self.address = f"127.0.0.1:{free_port()}"
         self.env = {
             "HOME": self.home,
@@ -142,7 +148,11 @@ class Nodes(ExitStack):
         }
 
     def head(self, cpus=0, gpus=0, workers=None):
-        """With `workers`, a kind of node, Ray's own autoscaler starts those on this machine."""
+        """Start the head node.
+
+        If `workers` gives a worker node's resources, Ray's autoscaler starts such nodes on this
+        machine.
+        """
         command = [
             Path(sys.executable).with_name("ray"),
             "start",
@@ -159,7 +169,7 @@ class Nodes(ExitStack):
         ]
         if not workers:
             return self._start(command)
-        kinds = {"ray.head.default": ({"CPU": cpus}, 0), "worker": (workers, 2)}
+        node_types = {"ray.head.default": ({"CPU": cpus}, 0), "worker": (workers, 2)}
         config = {
             "cluster_name": "test",
             "max_workers": 2,
@@ -174,8 +184,8 @@ class Nodes(ExitStack):
                 "disable_launch_config_check": True,
             },
             "available_node_types": {
-                name: {"resources": has, "max_workers": most, "node_config": {}}
-                for name, (has, most) in kinds.items()
+                name: {"resources": resources, "max_workers": max_workers, "node_config": {}}
+                for name, (resources, max_workers) in node_types.items()
             },
             "head_node_type": "ray.head.default",
             "auth": {},

@@ -55,7 +55,10 @@ def embed(resources, cluster):
 
 
 def drain(cells, blocks, ledger, workers=1, seed=0, work=None, limit=None):
-    """Run a schedule in this process, with `workers` jobs in flight that end in a random order."""
+    """Run a schedule in this process, simulating `workers` parallel jobs that finish in any order.
+
+    The order is random, and is set by `seed`.
+    """
     schedule, work = Schedule(cells, ledger, []), work or Worker(blocks)
     running, order = [], random.Random(seed)
     while not schedule.finished and schedule.jobs_run != limit:
@@ -67,13 +70,14 @@ def drain(cells, blocks, ledger, workers=1, seed=0, work=None, limit=None):
 
 
 def in_this_process(cluster, schedule, build, trials_per_gpu):
+    """Run a schedule's jobs one by one, without Ray. This is an `Executor` for `run_sweep`."""
     work = build()
     while job := schedule.take():
         schedule.deliver(job, work(job))
 
 
 def run_here(path, cluster, *assignments):
-    """`run_sweep` in float32 on the CPU, with its jobs run in this process and without MLflow."""
+    """Call `run_sweep` in float32 on the CPU, with jobs run in this process and without MLflow."""
     sweep = load_sweep(str(path), ("device=cpu", "precision=float32", *assignments))
     workdir, cluster = Workdir(path.parent), cluster or Cluster()
     run = run_sweep(

@@ -1,1 +1,1 @@
-"""What the commands share: their arguments, the terminal, the dry run and the starter file."""
+"""Code shared by the commands: arguments, terminal output, the dry run and the starter file."""

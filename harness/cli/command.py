@@ -1,4 +1,4 @@
-"""What the commands share: their common arguments, and their exit status."""
+"""The arguments and exit statuses that the commands have in common."""
 
 import argparse
 import io
@@ -19,6 +19,7 @@ DONE, CELLS_FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 def make_parser(
     command: str, description: str | None, several: bool = True
 ) -> argparse.ArgumentParser:
+    """Build a parser with SWEEP, --workdir and --set. `several` allows more than one SWEEP."""
     parser = argparse.ArgumentParser(
         prog=f"python -m harness.{command}",
         description=description,
@@ -28,7 +29,7 @@ def make_parser(
         "sweeps",
         nargs="+" if several else 1,
         metavar="SWEEP",
-        help="a sweep file, or a shipped sweep's bare name",
+        help="a sweep file, or the name of a sweep shipped with landa",
     )
     parser.add_argument(
         "--workdir",
@@ -43,7 +44,7 @@ def make_parser(
         dest="assignments",
         action="append",
         default=[],
-        help="give a dotted key of the sweep file a YAML value, such as dataset.root=~/pacs",
+        help="set a dotted key of the sweep file to a YAML value, such as dataset.root=~/pacs",
     )
     return parser
 
@@ -58,7 +59,7 @@ def add_cluster_options(parser: argparse.ArgumentParser, workers_help: str) -> N
     parser.add_argument(
         "--address",
         metavar="RAY",
-        help="join this Ray cluster (default: start Ray here, on loopback)",
+        help="join this Ray cluster (default: start a local one that listens on loopback only)",
     )
     parser.add_argument(
         "--wait",
@@ -74,26 +75,29 @@ def cluster_of(arguments: argparse.Namespace) -> Cluster:
 
 
 def exit_status(work: Callable[[], bool]) -> int:
-    """Run `work`, which returns whether every cell is whole, and put what stops it into words."""
+    """Run `work` and return the exit status, printing expected errors without a traceback.
+
+    `work` returns whether every cell finished without a failure.
+    """
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # not every locale has an arrow
-    sys.unraisablehook = _keep_interrupts
+        sys.stdout.reconfigure(errors="replace")  # Not every locale can encode "→".
+    sys.unraisablehook = _resend_interrupt
     try:
         return DONE if work() else CELLS_FAILED
     except InputError as error:
         print(error, file=sys.stderr)
-    except OSError as error:  # a full disk, a folder that cannot be written
+    except OSError as error:  # such as a full disk or a read-only folder
         cause = f"{error.filename}: {error.strerror}" if error.filename else error
-        print(f"{cause}. Finished work is kept: mend this and run it again.", file=sys.stderr)
+        print(f"{cause}. Finished work is kept: fix this and run again.", file=sys.stderr)
     except KeyboardInterrupt:
-        print("Stopped. Finished work is kept: the same command goes on.", file=sys.stderr)
+        print("Stopped. Finished work is kept: run the same command to resume.", file=sys.stderr)
         return INTERRUPTED
     return BAD_INPUT
 
 
-def _keep_interrupts(lost: "sys.UnraisableHookArgs") -> None:
-    """Python drops a Ctrl-C that lands in a finaliser, such as one of Ray's. Send it again."""
-    if issubclass(lost.exc_type, KeyboardInterrupt):
+def _resend_interrupt(unraisable: "sys.UnraisableHookArgs") -> None:
+    """Resend a Ctrl-C that arrived in a finaliser (such as Ray's), where Python ignores it."""
+    if issubclass(unraisable.exc_type, KeyboardInterrupt):
         threading.Timer(0.01, os.kill, (os.getpid(), signal.SIGINT)).start()
     else:
-        sys.__unraisablehook__(lost)
+        sys.__unraisablehook__(unraisable)

@@ -1,4 +1,4 @@
-"""A dry run: what a sweep would fetch and do, and how much of it is done. It fetches nothing."""
+"""The dry run, which lists what a sweep would download and run, and how much is already done."""
 
 from harness.cli import terminal
 from harness.cluster import Cluster
@@ -18,8 +18,8 @@ from harness.trials.progress import CellState, Stage, planned, read_state
 _TRIALS_AND_REFITS: tuple[tuple[Stage, ...], ...] = (("search",), ("default", "tuned", "oracle"))
 
 
-class _Remarks(Display):
-    """Keeps what the stages say, to be shown after the cells, which can fill several screens."""
+class _BufferedDisplay(Display):
+    """A display that holds messages back, to print them after the long table of cells."""
 
     def __init__(self) -> None:
         self.lines: list[str] = []
@@ -32,16 +32,17 @@ class _Remarks(Display):
 
 
 def dry_run(plan: Plan, workdir: Workdir, cluster: Cluster) -> None:
-    resources = find_resources(plan, remarks := _Remarks(), fetch=False)
+    """Print each cell's progress and what is left to download or embed. Nothing is downloaded."""
+    resources = find_resources(plan, messages := _BufferedDisplay(), fetch=False)
     for found in resources.images.values():
-        remarks.say(*record.describe(found), *record.warnings(found))
+        messages.say(*record.describe(found), *record.warnings(found))
     cluster.tell = terminal.warn
     with cluster:
         compute = settle_compute(cluster, plan.options, workdir.manifest(plan.name))
-    prepared = prepare(resources, compute, None, remarks)
+    prepared = prepare(resources, compute, None, messages)
     for group in prepared.unembedded:
         files, prompts = missing(group.cache, group.images, group.texts)
-        remarks.say(
+        messages.say(
             f"To embed with {group.backbone}: {len(files):,} images and {len(prompts):,} "
             f"prompts of {group.dataset}."
         )
@@ -49,7 +50,7 @@ def dry_run(plan: Plan, workdir: Workdir, cluster: Cluster) -> None:
     ledger = Ledger(workdir.ledger)
     states = {(cell.dataset, cell.name): read_state(cell, ledger) for cell in prepared.cells}
     rows = [_row(cell, states.get((cell.dataset, cell.name))) for cell in plan.cells]
-    terminal.say(Table(["Cell", "Data set", "Trials done", "Refits done"], rows), *remarks.lines)
+    terminal.say(Table(["Cell", "Data set", "Trials done", "Refits done"], rows), *messages.lines)
     finished = sum(state.finished for state in states.values())
     terminal.say(f"{finished:,} of {len(plan.cells):,} cells are done in {workdir.root}.")
 

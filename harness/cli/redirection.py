@@ -1,4 +1,4 @@
-"""Sending all that libraries print, Ray above all, to the sweep's log."""
+"""Redirection of the output of libraries, mainly Ray, to the sweep's log file."""
 
 import logging
 import os
@@ -13,7 +13,10 @@ from rich.console import Console
 
 @contextmanager
 def diverted(log_path: Path) -> Iterator[Console]:
-    """Send all output to `log_path`, that of C++ code too, but for what the console is given."""
+    """Redirect stdout and stderr to `log_path`, including the output of C++ code.
+
+    Yields a console that still writes to the terminal.
+    """
     sys.stdout.flush()
     sys.stderr.flush()
     with (
@@ -24,7 +27,7 @@ def diverted(log_path: Path) -> Iterator[Console]:
         handler = logging.StreamHandler(sys.stderr)
         logging.getLogger("harness").addHandler(handler)
         logging.getLogger("harness").setLevel(logging.INFO)
-        # Told its width: rich would ask the descriptors that are about to be redirected.
+        # Fix the width now, since rich reads it from the descriptors about to be redirected.
         console = Console(file=out, width=Console().width)
         os.dup2(log.fileno(), 1)
         os.dup2(log.fileno(), 2)
@@ -32,17 +35,20 @@ def diverted(log_path: Path) -> Iterator[Console]:
             yield console
         finally:
             for descriptor, stream in ((1, sys.stdout), (2, sys.stderr)):
-                _drain(descriptor, stream)
+                _flush_or_discard(descriptor, stream)
             os.dup2(out.fileno(), 1)
             os.dup2(err.fileno(), 2)
             logging.getLogger("harness").removeHandler(handler)
 
 
-def _drain(descriptor: int, stream: TextIO) -> None:
-    """Flush into the log or, if its disk is full, into nothing: the terminal comes next."""
+def _flush_or_discard(descriptor: int, stream: TextIO) -> None:
+    """Flush `stream` to the log, or discard its buffer if the disk is full.
+
+    Otherwise the buffered text would reach the terminal when the descriptor is restored.
+    """
     try:
         stream.flush()
     except OSError:
-        with Path(os.devnull).open("wb") as nothing:
-            os.dup2(nothing.fileno(), descriptor)
+        with Path(os.devnull).open("wb") as devnull:
+            os.dup2(devnull.fileno(), descriptor)
         stream.flush()

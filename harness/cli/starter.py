@@ -1,4 +1,4 @@
-"""The commented sweep file that a user starts from."""
+"""The commented starter sweep file that `harness.init` writes."""
 
 import json
 import os
@@ -11,7 +11,7 @@ from harness.data.catalog import CATALOG
 from harness.data.names import fold, spoken
 from harness.schema.sweep_file import TIMM
 
-_TEXT = """\
+_TEMPLATE = """\
 # yaml-language-server: $schema={schema}
 name: {name}
 
@@ -22,7 +22,7 @@ dataset:
   # the names. A domain can have a list of several, and one that is only a target needs no images.
   prompts:
 {prompts}
-  # What prompts call a class, where its folder's name will not do:
+  # The name of a class in prompts, if its folder's name is not suitable:
   # class_names: {{{example}: "better words"}}
 
 {scenarios}
@@ -30,13 +30,13 @@ dataset:
 # Or ViT-L/14, which is more accurate and about five times as slow, or any open_clip model.
 backbones: [{backbone}]
 
-methods:  # docs/methods.md has the others, and each one's parameters
+methods:  # docs/methods.md lists all methods and their parameters
   linear_probe: {{}}
 {methods}
-trials: 6  # of each method's search, scored on the sources. Raise it later: finished work is kept
+trials: 6  # per method, scored on the sources. You can raise it later: finished work is kept
 seeds: [0, 1, 2]
 """
-_WITH_TEXT = """\
+_METHODS_NEEDING_TEXT = """\
   zero_shot_generic: {}  # the class names alone
   zero_shot_adapted: {}  # the class names in the target's prompt
   wise_ft: {}
@@ -47,6 +47,7 @@ _WITH_TEXT = """\
 
 
 def guess_prompt(domain: str) -> str:
+    """Return the built-in prompt of a domain with this name, or else make one from the name."""
     known = {fold(d): p for name in ("domainnet", "pacs") for d, p in CATALOG[name].prompts.items()}
     words = spoken(domain)
     return known.get(fold(domain), f"a{'n' * (words[:1] in 'aeiou')} {words} photo of a {{}}")
@@ -60,28 +61,31 @@ def sweep_text(
     backbone: str,
     example: str,
 ) -> str:
-    """For a file at `path`. Without a `target`, each domain is one in turn."""
+    """Return the text of a sweep file that will be saved at `path`.
+
+    Without a `target`, each domain is the target in turn.
+    """
     name = re.sub(r"[^\w +-]", "_", path.stem).strip(" +-")[:90] or "my_sweep"
     sources = ", ".join(_quoted(domain) for domain in prompts if domain != target)
     scenarios = (
         f"scenarios:\n  - {{sources: [{sources}], target: {_quoted(target)}}}\n"
-        "whole_target: true  # any images of the target that you have, or get, are all for testing"
+        "whole_target: true  # all target images, now or added later, are used for testing"
         if target
         else "# Each domain is the target in turn. For a domain of which you have no images, add\n"
         f"# its prompt above, and write: scenarios: [{{sources: [{sources}], target: ITS_NAME}}]\n"
         "scenarios: leave_one_out"
     )
-    near = root.is_relative_to(path.parent.resolve())
-    return _TEXT.format(
+    relative = root.is_relative_to(path.parent.resolve())
+    return _TEMPLATE.format(
         schema=Path(str(files("harness.shipped")), "sweep.schema.json").as_uri(),
         name=_quoted(name),
         dataset=_quoted(f"my_{name}" if name in CATALOG else name),
-        root=_quoted(os.path.relpath(root, path.parent.resolve()) if near else str(root)),
+        root=_quoted(os.path.relpath(root, path.parent.resolve()) if relative else str(root)),
         prompts="\n".join(f"    {_quoted(d)}: {_quoted(p)}" for d, p in prompts.items()),
         example=_quoted(example),
         scenarios=scenarios,
         backbone=_quoted(backbone),
-        methods="" if backbone.startswith(TIMM) else _WITH_TEXT,
+        methods="" if backbone.startswith(TIMM) else _METHODS_NEEDING_TEXT,
     )
 
 

@@ -1,4 +1,4 @@
-"""What the terminal shows before and after a sweep."""
+"""The summaries that are printed before and after a sweep."""
 
 import shlex
 
@@ -25,7 +25,7 @@ def show_plan(plan: Plan) -> None:
 
 
 def show_run(run: SweepRun, workdir: Workdir) -> None:
-    """Where the outputs are, what went wrong with them, and the results."""
+    """Print the paths of the outputs, any warnings about them, and the results."""
     name, trials = run.findings.manifest.name, run.trials
     say(
         "",
@@ -36,16 +36,18 @@ def show_run(run: SweepRun, workdir: Workdir) -> None:
         f"Log     {workdir.log(name)}",
     )
     if trials.mlflow_failure:
-        warn(f"MLflow is behind ({trials.mlflow_failure}). Run the sweep again to fill it in.")
+        warn(f"MLflow is behind ({trials.mlflow_failure}). Run the sweep again to update it.")
     if changed := abridge(trials.changed_models):
-        warn(f"These models were fitted again, and do not predict as the tables say: {changed}.")
+        warn(
+            f"These models were refitted, and their predictions differ from the tables: {changed}."
+        )
     if old := abridge(trials.old_models):
-        warn(f"These models are from earlier runs, and not in the tables: {old}.")
+        warn(f"These models are from earlier runs and are not in the tables: {old}.")
     show_results(run.findings, workdir)
 
 
 def show_results(findings: Findings, workdir: Workdir) -> None:
-    """The opening of the report, in an order that leaves its table on the screen."""
+    """Print the start of the report, with the summary table last so that it stays on screen."""
     manifest, states, gains = findings.manifest, findings.states, findings.gains
     warn(*manifest.notes, *verdict_caveats(gains), *training_warnings(states))
     say(*describe_gaps(states), style="red")

@@ -1,4 +1,4 @@
-"""Printing text, tables and progress bars."""
+"""Terminal output: text, tables and progress bars."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -28,24 +28,29 @@ STAGE_TITLES = dict(
 
 
 def say(*lines: str | Table, style: str | None = None) -> None:
-    # No markup or emoji codes: the lines hold the user's names.
+    """Print lines of text and tables."""
+    # Disable markup and emoji codes, because the lines contain names chosen by the user.
     console = Console(markup=False, emoji=False, highlight=False)
     for line in lines:
         if isinstance(line, str):
             console.print(line, style=style, soft_wrap=True)
             continue
-        drawn = table.Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-        for place, title in enumerate(line.header):
-            drawn.add_column(Text(title), justify="right" if place else "left", overflow="fold")
+        rich_table = table.Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+        for column, title in enumerate(line.header):
+            rich_table.add_column(
+                Text(title), justify="right" if column else "left", overflow="fold"
+            )
         for row in line.rows:
-            drawn.add_row(*(Text(text, "bold" if isinstance(text, Bold) else "") for text in row))
-        if not console.is_terminal:  # a file has no edge to wrap at
-            console.width = max(console.width, Console(width=10_000).measure(drawn).maximum)
-        console.print(drawn)
+            rich_table.add_row(
+                *(Text(text, "bold" if isinstance(text, Bold) else "") for text in row)
+            )
+        if not console.is_terminal:  # Do not wrap tables that are written to a file or a pipe.
+            console.width = max(console.width, Console(width=10_000).measure(rich_table).maximum)
+        console.print(rich_table)
 
 
 def show(blocks: Iterable[Block]) -> None:
-    """Those parts of a report that a terminal has a form for."""
+    """Print a report's headings, paragraphs, commands and tables, and skip its other blocks."""
     for block in blocks:
         match block:
             case Heading(_, text):
@@ -63,7 +68,7 @@ def warn(*lines: str) -> None:
 
 
 class Bars:
-    """Progress bars. Nothing is shown until one of them moves."""
+    """A set of progress bars. Nothing is shown until one of them is updated."""
 
     def __init__(self, console: Console | None = None) -> None:
         self._display = progress.Progress(
@@ -89,7 +94,7 @@ class Bars:
         self._display.console.print(Text(line, "yellow"), soft_wrap=True)
 
     def counter(self, title: str) -> Callable[[int, int], None]:
-        """A function that takes the work done and its total. The bar appears at its first call."""
+        """Return a callback `update(done, total)`. Its bar appears at the first call."""
         task: progress.TaskID | None = None
 
         def update(done: int, total: int) -> None:
@@ -102,7 +107,7 @@ class Bars:
         return update
 
     def stages(self, cells: Sequence[Cell]) -> Callable[[int, CellState], None]:
-        """A function that takes each cell's news, and moves one bar per stage."""
+        """Return a callback `update(cell_index, state)` that advances one bar per stage."""
         totals = {stage: sum(planned(cell, stage) for cell in cells) for stage in STAGES}
         counters = {stage: self.counter(STAGE_TITLES[stage]) for stage in STAGES if totals[stage]}
         done: dict[Stage, dict[int, int]] = {stage: {} for stage in STAGES}
@@ -110,14 +115,16 @@ class Bars:
         def update(index: int, state: CellState) -> None:
             for stage, counter in counters.items():
                 done[stage][index] = state.done(stage)
-                if len(done[stage]) == len(cells):  # or work found done would count as speed
+                # Wait until every cell has reported, or results from earlier runs would inflate
+                # the estimated speed.
+                if len(done[stage]) == len(cells):
                     counter(sum(done[stage].values()), totals[stage])
 
         return update
 
 
 class Terminal(Display):
-    """Shows the stages with progress bars. During the work on Ray, other output goes to the log."""
+    """A display that shows progress bars, and sends other output to the log while Ray runs."""
 
     def __init__(self) -> None:
         self._bars = Bars()
@@ -141,7 +148,10 @@ class Terminal(Display):
 
     @contextmanager
     def computing(self, log_path: Path, cluster: Cluster) -> Iterator[None]:
-        """This also closes `cluster`, so that what Ray prints at its end goes to the log."""
+        """Redirect output to the log, and close `cluster` on exit.
+
+        The cluster is closed here so that Ray's shutdown messages also go to the log.
+        """
         log_path.parent.mkdir(parents=True, exist_ok=True)
         with diverted(log_path) as console, Bars(console) as self._bars, cluster:
             cluster.tell = self.warn

@@ -1,4 +1,4 @@
-"""The stages of a sweep. Each takes the value of the one before it, and returns a value.
+"""The stages of a sweep. Each takes the result of the previous stage.
 
     plan.make_plan              sweep files → Plan
     resources.find_resources    Plan → Resources: the images and the backbones' weights

@@ -1,4 +1,4 @@
-"""How the stages tell the user what they are doing. This base class shows nothing."""
+"""The interface through which the pipeline's stages report progress to the user."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -10,26 +10,28 @@ from harness.trials.progress import CellState
 
 
 class Display:
+    """The base class of progress displays. It shows nothing."""
+
     def say(self, *lines: str) -> None:
         """Show plain lines."""
 
     def warn(self, line: str) -> None:
-        """Show a line that the user should not miss."""
+        """Show a warning."""
 
     def counter(self, title: str) -> Callable[[int, int], None]:
-        """A function to be called with the work done so far and its total."""
+        """Return a callback that takes the amount of work done and the total."""
         return lambda done, total: None
 
     def cell_listener(self, cells: Sequence[Cell]) -> Callable[[int, CellState], None]:
-        """A function to be called with a cell's index and state whenever that changes."""
+        """Return a callback that takes a cell's index and state whenever the state changes."""
         return lambda index, state: None
 
     @contextmanager
     def downloading(self) -> Iterator[None]:
-        """Surrounds the download of a data set."""
+        """Wrap the download of a data set."""
         yield
 
     @contextmanager
     def computing(self, log_path: Path, cluster: Cluster) -> Iterator[None]:
-        """Surrounds all work on `cluster`. Here it is left running for the caller to close."""
+        """Wrap all work on `cluster`. This base class leaves closing the cluster to the caller."""
         yield

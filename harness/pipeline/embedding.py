@@ -1,4 +1,4 @@
-"""The third stage: embedding what the cache lacks, and cutting the arrays that each cell reads."""
+"""Stage 3: embed the images and prompts that are not cached, and build each cell's arrays."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ from harness.schema.cell import Cell, CellPlan, Compute
 
 @dataclass(frozen=True)
 class Group:
-    """The cells of one data set under one backbone, and all that they need embedded."""
+    """The cells that share a data set and a backbone, with the images and texts to embed."""
 
     dataset: str
     backbone: str
@@ -37,24 +37,24 @@ class Group:
 
 @dataclass(frozen=True)
 class Embedded:
-    """A group whose embeddings are all there, cut into arrays."""
+    """A fully embedded group: its cells and the arrays that they read."""
 
     cells: list[Cell]
-    blocks: dict[str, Block]  # the arrays, by the names that the cells have for them
+    blocks: dict[str, Block]  # the arrays, by the names used in the cells' inputs
     members: dict[str, list[Image]]  # the images in each array
     unreadable: dict[str, str]  # why an image could not be decoded, by its digest
     origin: Origin
-    d: int  # the size of an embedding
+    d: int  # the embedding dimension
     check: zero_shot_check.Outcome | None
 
 
 @dataclass(frozen=True)
 class Prepared:
-    """All that the trials need."""
+    """The embedded cells and their arrays, ready for the trials."""
 
     resources: Resources
     embedded: dict[tuple[str, str], Embedded]  # by data set and backbone
-    unembedded: list[Group]  # only after a dry run
+    unembedded: list[Group]  # empty except in a dry run
 
     @property
     def cells(self) -> list[Cell]:
@@ -69,7 +69,7 @@ class Prepared:
         return {name: m for group in self.embedded.values() for name, m in group.members.items()}
 
     def readable(self, found: ImageSet) -> ImageSet:
-        """`found` without the images that could not be decoded."""
+        """Return `found` without the images that could not be decoded."""
         groups = self.embedded.values()
         return found.without({key: why for g in groups for key, why in g.unreadable.items()})
 
@@ -77,7 +77,10 @@ class Prepared:
 def prepare(
     resources: Resources, compute: Compute, cluster: Cluster | None, display: Display
 ) -> Prepared:
-    """Without a `cluster` nothing is embedded, and incomplete groups are only listed."""
+    """Embed whatever is missing from the cache, and build the arrays of every cell.
+
+    If `cluster` is None, nothing is embedded and incomplete groups are listed in `unembedded`.
+    """
     embedded, unembedded = {}, []
     for group in groups(resources, compute):
         if any(missing(group.cache, group.images, group.texts)):
@@ -92,7 +95,7 @@ def prepare(
 
 
 def groups(resources: Resources, compute: Compute) -> Iterator[Group]:
-    """The groups whose images and weights have been found."""
+    """Group the cells by data set and backbone, skipping groups that lack images or weights."""
     grouped: dict[tuple[str, str], list[CellPlan]] = {}
     for plan in resources.plan.cells:
         if plan.dataset in resources.images:

@@ -1,4 +1,4 @@
-"""The fourth stage: describing the prepared sweep, so that a report needs none of its data."""
+"""Stage 4: build the manifest, so that the report can be written without the sweep's data."""
 
 from collections.abc import Iterator
 from importlib.metadata import version
@@ -38,7 +38,7 @@ def build_manifest(prepared: Prepared) -> Manifest:
 
 
 def save_records(prepared: Prepared, manifest: Manifest, workdir: Workdir) -> None:
-    """Write the manifest, and the split of every data set."""
+    """Write the manifest and the split of every data set."""
     for dataset, found in prepared.resources.images.items():
         path = workdir.splits(manifest.name, dataset)
         write_atomically(path, splits_csv(prepared.readable(found)))

@@ -1,4 +1,8 @@
-"""The first stage: from sweep files to a plan, with the two facts that planning cannot read."""
+"""Stage 1: turn sweep files into a plan.
+
+`harness.planning` reads no data, so this module looks up the two things that a plan needs from
+disk: the contents of precomputed embedding files, and which images have been generated.
+"""
 
 from dataclasses import replace
 
@@ -10,7 +14,7 @@ from harness.schema.loading import Sweep
 
 
 def make_plan(sweep: Sweep) -> Plan:
-    """Plan `sweep`, given what its files of embeddings hold and which images are generated."""
+    """Plan `sweep`, setting aside the cells whose images have not been generated yet."""
     problems, contents = Problems(), {}
     for path, file in sweep.parts.items():
         if embeddings := file.dataset.embeddings:
@@ -23,11 +27,11 @@ def make_plan(sweep: Sweep) -> Plan:
 
 def _set_aside_ungenerated(part: Part) -> Part:
     """Move the cells whose images are not generated yet, and their derived cells, to `waiting`."""
-    late = {
+    ungenerated = {
         (cell.scenario, cell.generated)
         for cell in part.cells
         if not all(pair.is_finished for pair in part.pairs(cell))
     }
-    cells = tuple(cell for cell in part.cells if (cell.scenario, cell.generated) not in late)
-    waiting = tuple(cell for cell in part.cells if (cell.scenario, cell.generated) in late)
+    cells = tuple(cell for cell in part.cells if (cell.scenario, cell.generated) not in ungenerated)
+    waiting = tuple(cell for cell in part.cells if (cell.scenario, cell.generated) in ungenerated)
     return replace(part, cells=cells, waiting=waiting)

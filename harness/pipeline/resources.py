@@ -1,4 +1,4 @@
-"""The second stage: finding or fetching a plan's images, generated images and backbone weights."""
+"""Stage 2: find or download a plan's images, generated images and backbone weights."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ from harness.schema.sweep_file import Backbone
 
 @dataclass(frozen=True)
 class Resources:
-    """A plan, and what was found for it on this machine."""
+    """A plan with the images and weights that were found for it on this machine."""
 
     plan: Plan
     images: dict[str, ImageSet]  # by data set
@@ -29,20 +29,22 @@ class Resources:
 
 
 def find_resources(plan: Plan, display: Display, fetch: bool = True) -> Resources:
-    """Without `fetch`, whatever would have to be downloaded is announced and left out.
+    """Find the images and weights that `plan` needs, downloading any that are missing.
 
-    Errors come as early as they can: what is here is checked before any data is fetched, and all
-    the data before any weights.
+    If `fetch` is False, missing downloads are only announced, and are left out of the result.
+
+    To report errors as early as possible, local files are checked before any data is downloaded,
+    and all data is checked before any weights are downloaded.
     """
     problems = Problems()
-    here = {label: backbone for label, backbone in plan.backbones.items() if is_here(backbone)}
+    local = {label: backbone for label, backbone in plan.backbones.items() if is_here(backbone)}
     weights: dict[str, Checkpoint] = {}
-    for label, backbone in here.items():
+    for label, backbone in local.items():
         weights |= _find_weights({label: backbone}, problems)
     images = gather_images(plan, display, problems, fetch)
     generated = _find_generated(plan.parts, images, problems)
     problems.raise_if_any()
-    absent = {label: backbone for label, backbone in plan.backbones.items() if label not in here}
+    absent = {label: backbone for label, backbone in plan.backbones.items() if label not in local}
     if fetch:
         weights |= _find_weights(absent, problems)
     elif absent:
@@ -54,7 +56,10 @@ def find_resources(plan: Plan, display: Display, fetch: bool = True) -> Resource
 def gather_images(
     plan: Plan, display: Display, problems: Problems | None = None, fetch: bool = True
 ) -> dict[str, ImageSet]:
-    """Each data set, by name. Any earlier `problems` are raised together with new ones."""
+    """Find or download the images of each data set, and return them by the data set's name.
+
+    Any errors already in `problems` are raised together with new ones.
+    """
     problems, needs = problems or Problems(), _needs(plan.parts)
     if fetch and not needs:
         raise InputError(*plan.warnings)
@@ -63,10 +68,10 @@ def gather_images(
         with problems.collect():
             announcements[dataset] = need.announce()
     display.say(*(line for lines in announcements.values() for line in lines))
-    here = [dataset for dataset, lines in announcements.items() if not lines]
+    local = [dataset for dataset, lines in announcements.items() if not lines]
     to_fetch = [dataset for dataset, lines in announcements.items() if lines and fetch]
     images: dict[str, ImageSet] = {}
-    for datasets in (here, to_fetch):
+    for datasets in (local, to_fetch):
         for dataset in datasets:
             with display.downloading():
                 needs[dataset].meet(display.counter)
@@ -76,12 +81,12 @@ def gather_images(
 
 
 def mark_absent_targets(plans: Iterable[CellPlan], found: ImageSet) -> list[CellPlan]:
-    """`plans`, with those marked whose target turned out to have no images."""
+    """Return `plans`, with `blind` set on those whose target has no images."""
     return [p.without_target_images() if p.target in found.absent else p for p in plans]
 
 
 def _needs(parts: Sequence[Part]) -> dict[str, Need]:
-    """Each data set, by name, with the domains that some cell reads."""
+    """Return the domains that the cells read from each data set, by the data set's name."""
     found = {}
     for name, dataset in {part.dataset.name: part.dataset for part in parts if part.cells}.items():
         cells = [cell for part in parts for cell in part.cells if cell.dataset == name]
@@ -111,19 +116,22 @@ def _find_generated(
         if cell.generated and cell.dataset in images:
             readers.setdefault((cell.dataset, cell.generated), []).append((part, cell))
     found = {}
-    for (dataset, folder), own in readers.items():
+    for (dataset, folder), part_cells in readers.items():
         with problems.collect("generated images: "):
-            if all(cell.per_pair for _, cell in own):
-                pairs = [pair for part, cell in own for pair in part.pairs(cell)]
+            if all(cell.per_pair for _, cell in part_cells):
+                pairs = [pair for part, cell in part_cells for pair in part.pairs(cell)]
                 found[dataset, folder] = load_made(pairs, images[dataset])
             else:
-                targets = {target for _, cell in own for target in cell.restylings}
+                targets = {target for _, cell in part_cells for target in cell.restylings}
                 found[dataset, folder] = load_generated(folder, images[dataset], targets)
     return found
 
 
 def _find_weights(wanted: Mapping[str, Backbone], problems: Problems) -> dict[str, Checkpoint]:
-    """Stops at the first backbone that fails, since the others would fail for the same reason."""
+    """Resolve each backbone's weights.
+
+    This stops at the first failure, since the other backbones would fail for the same reason.
+    """
     found = {}
     for label, backbone in wanted.items():
         with problems.collect(f"backbone {label}: "):

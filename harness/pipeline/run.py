@@ -1,4 +1,4 @@
-"""One sweep from start to finish. Each stage skips finished work, so this also resumes a sweep."""
+"""Running a sweep from start to finish."""
 
 from dataclasses import dataclass
 
@@ -21,6 +21,8 @@ from harness.store.workdir import Workdir
 
 @dataclass(frozen=True)
 class SweepRun:
+    """The result of `run_sweep`."""
+
     prepared: Prepared
     trials: Trials
     findings: Findings
@@ -34,6 +36,11 @@ def run_sweep(
     execute: Executor = run_on_tune,
     log_to_mlflow: bool = True,
 ) -> SweepRun:
+    """Run the stages after planning, and write the report.
+
+    Each stage skips finished work, so this also resumes an interrupted sweep.
+    """
+
     def refuse() -> None:
         raise InputError(f"{plan.name} is already running in {workdir.root}; wait for it to end")
 

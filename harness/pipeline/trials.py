@@ -1,4 +1,4 @@
-"""The fifth stage: running the jobs that the ledger lacks, saving models and logging to MLflow."""
+"""Stage 5: run the jobs that are not in the ledger, save the models and log to MLflow."""
 
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -19,26 +19,28 @@ from harness.trials.progress import CellState
 from harness.trials.schedule import Schedule
 from harness.trials.worker import Worker
 
-# Runs a schedule to its end. Its last two arguments build a worker, and say how many share a GPU.
+# A function that runs all jobs of a schedule. Its last two arguments are a factory of workers and
+# the number of workers per GPU.
 Executor = Callable[[Cluster, Schedule, Callable[[], Worker], int | None], None]
 
 
 @dataclass(frozen=True)
 class Trials:
-    """What the stage found and did."""
+    """The result of `run_trials`: each cell's state, and the status of the outputs."""
 
     states: list[CellState]
     jobs_run: int
-    outputs_up_to_date: bool  # True if the report and MLflow had every result already
+    outputs_up_to_date: bool  # True if the report and MLflow already had every result
     mlflow_uri: str
     mlflow_failure: str | None
-    changed_models: list[str]  # the cells whose model was fitted again, and predicts differently
+    changed_models: list[str]  # the cells whose model predicts differently after being refitted
     old_models: list[str]  # the model folders that belong to no current result
 
 
 def run_on_tune(
     cluster: Cluster, schedule: Schedule, build: Callable[[], Worker], trials_per_gpu: int | None
 ) -> None:
+    """Run the schedule's jobs with Ray Tune. This is the default `Executor`."""
     from harness.cluster.tuning import run_queue  # Ray is slow to import.
 
     run_queue(cluster, schedule, build, trials_per_gpu)

@@ -1,6 +1,6 @@
-"""Whether a finished sweep's report, models and mlflow.db are still as it left them.
+"""Checks whether a finished sweep's report, models and mlflow.db are unchanged since it ran.
 
-If they are, running the sweep again need not draw the figures or import MLflow.
+If they are, running the sweep again can skip drawing the figures and importing MLflow.
 """
 
 import os
@@ -13,11 +13,15 @@ from harness.store.workdir import Workdir
 
 
 def mark_up_to_date(manifest: Manifest, workdir: Workdir) -> None:
+    """Record a hash of the current outputs, for `is_up_to_date` to compare with."""
     write_atomically(_path(manifest, workdir), _hash_of_outputs(manifest, workdir))
 
 
 def is_up_to_date(manifest: Manifest, workdir: Workdir) -> bool:
-    """Always False with an MLflow server, whose contents cannot be checked so cheaply."""
+    """Return whether the outputs are unchanged since `mark_up_to_date` was called.
+
+    This is always False with an MLflow server, whose contents cannot be checked cheaply.
+    """
     path = _path(manifest, workdir)
     if os.environ.get("MLFLOW_TRACKING_URI") or not path.exists():
         return False
@@ -30,7 +34,7 @@ def _path(manifest: Manifest, workdir: Workdir) -> Path:
 
 def _hash_of_outputs(manifest: Manifest, workdir: Workdir) -> str:
     folders = (workdir.report(manifest.name), workdir.models(manifest.name))
-    paths = [workdir.ledger, workdir.mlflow, *(p for own in folders for p in own.rglob("*"))]
+    paths = [workdir.ledger, workdir.mlflow, *(p for folder in folders for p in folder.rglob("*"))]
     files = {str(path): path.stat() for path in paths if path.is_file()}
     stamps = {name: (status.st_size, status.st_mtime_ns) for name, status in files.items()}
     return digest(manifest.model_dump_json(), os.environ.get("MLFLOW_TRACKING_URI"), stamps)

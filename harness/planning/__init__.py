@@ -1,1 +1,1 @@
-"""From a sweep file to its cells. Planning reads no image and no array."""
+"""Planning, which expands a sweep file into cells without reading any image or array."""

@@ -1,4 +1,4 @@
-"""The cells of one scenario under one backbone."""
+"""Planning of the cells for one scenario and one backbone."""
 
 from collections.abc import Mapping, Sequence
 from itertools import combinations
@@ -20,7 +20,7 @@ def scenario_cells(
     scenario: Scenario,
     variants: Sequence[Variant],
 ) -> list[CellPlan]:
-    """One cell for each variant, and the derived ones. The oracle's come in addition."""
+    """Return one cell per variant, plus any controls, curve points and oracle cells."""
     rule: Rule = "held_out_source" if file.selection == "oracle" else file.selection
     if rule == "held_out_source" and len(scenario.sources) == 1:
         rule = "source_validation"
@@ -49,8 +49,8 @@ def _cell(
 ) -> CellPlan:
     sources, method, images = scenario.sources, variant.method, variant.generated
     space = variant.space if file.trials > 1 else {}
-    sources_in_a_fit = len(sources) - (rule == "held_out_source")
-    unseen = [name for name in space if name in method.multi_source and sources_in_a_fit == 1]
+    sources_per_fit = len(sources) - (rule == "held_out_source")
+    unseen = [name for name in space if name in method.multi_source and sources_per_fit == 1]
     space = {name: values for name, values in space.items() if name not in unseen}
 
     prompts = {domain: dataset.prompts[domain] for domain in (*sources, scenario.target)}
@@ -58,7 +58,7 @@ def _cell(
         pairs = [(source, scenario.target) for source in sources]
         if space and rule == "held_out_source":
             pairs += combinations(sources, 2)
-        _require_directions(prompts, pairs)
+        _require_distinct_prompts(prompts, pairs)
     return CellPlan(
         dataset=dataset.name,
         backbone=backbone.label,
@@ -97,14 +97,15 @@ def _cell(
     )
 
 
-def _require_directions(prompts: Mapping[str, Prompts], pairs: list[tuple[str, str]]) -> None:
-    said = {domain: set(map(fold, each(own))) for domain, own in prompts.items()}
-    same = [sorted(pair) for pair in pairs if said[pair[0]] == said[pair[1]]]
+def _require_distinct_prompts(prompts: Mapping[str, Prompts], pairs: list[tuple[str, str]]) -> None:
+    """Raise an InputError if the two domains of any pair have the same prompts."""
+    normalised = {domain: set(map(fold, each(texts))) for domain, texts in prompts.items()}
+    same = [sorted(pair) for pair in pairs if normalised[pair[0]] == normalised[pair[1]]]
     if same:
         raise InputError(
             *(
-                f"dataset.prompts: {one} and {other} have the same prompt, which leaves no "
-                "direction from one to the other; describe them differently"
+                f"dataset.prompts: {one} and {other} have the same prompt, so there is no "
+                "text direction from one to the other; describe them differently"
                 for one, other in same
             )
         )

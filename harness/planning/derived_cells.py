@@ -1,4 +1,4 @@
-"""What a sweep adds to the user's own cells: controls, curve points, and fits for the figures."""
+"""The cells and fits derived from the user's entries: controls, curve points and views."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -13,10 +13,10 @@ RAW_VIEW = View(title="Raw embeddings", raw=True)
 
 
 def controls(cells: Sequence[CellPlan], methods: Methods, file: SweepFile) -> Iterator[CellPlan]:
-    """The controls that the methods in one scenario's `cells` declare.
+    """Yield a cell for each control declared by the methods in one scenario's `cells`.
 
-    A control reuses its method's best trial and has no search of its own, so the two differ in
-    one thing only. If several entries use one method, only one of them gets controls.
+    A control reuses its method's best trial and has no search of its own, so the two differ in only
+    one respect. If several entries use the same method, only one of them gets controls.
     """
     for cell in _one_for_each_method(cells, file.compare) if file.controls else ():
         for declared in methods[cell.method].controls:
@@ -31,7 +31,7 @@ def controls(cells: Sequence[CellPlan], methods: Methods, file: SweepFile) -> It
 
 
 def grid_points(cell: CellPlan, curves: Mapping[str, Sequence[Any]]) -> Iterator[CellPlan]:
-    """The cell's defaults with one parameter changed, for each value on each of its curves."""
+    """Yield a cell for each value on each curve: the defaults with one parameter changed."""
     for parameter, values in curves.items():
         for value in values:
             yield cell.model_copy(
@@ -47,19 +47,21 @@ def grid_points(cell: CellPlan, curves: Mapping[str, Sequence[Any]]) -> Iterator
 
 
 def with_views(cells: Sequence[CellPlan], methods: Methods, compare: str | None) -> list[CellPlan]:
-    """`cells`, with the fits for each data set's figures of embeddings added to some of them.
+    """Return `cells`, adding views to those shown in each data set's figures of embeddings.
 
-    The figures show the first scenario and backbone of a method that declares ablations, and the
-    other methods there that transform embeddings.
+    The figures use the first scenario and backbone of a method that declares ablations. They also
+    show the other methods that transform embeddings, on the same scenario and backbone.
     """
     roles: dict[tuple[str, str], Regular] = {}
     for dataset in dict.fromkeys(cell.dataset for cell in cells):
-        own = [c for c in cells if c.dataset == dataset and c.figures and c.is_candidate]
-        if not (ablated := [cell for cell in own if methods[cell.method].ablations]):
+        eligible = [c for c in cells if c.dataset == dataset and c.figures and c.is_candidate]
+        if not (ablated := [cell for cell in eligible if methods[cell.method].ablations]):
             continue
         first = _preferred(ablated, compare)
-        beside = [c for c in own if (c.scenario, c.backbone) == (first.scenario, first.backbone)]
-        for cell in _one_for_each_method(beside, first.label):
+        same_problem = [
+            c for c in eligible if (c.scenario, c.backbone) == (first.scenario, first.backbone)
+        ]
+        for cell in _one_for_each_method(same_problem, first.label):
             views = (RAW_VIEW,) * (cell is first) + _views(cell, methods)
             roles[dataset, cell.name] = Regular(views=views)
     return [c.model_copy(update={"role": roles.get((c.dataset, c.name), c.role)}) for c in cells]
@@ -86,5 +88,8 @@ def _one_for_each_method(cells: Sequence[CellPlan], label: str | None) -> Iterat
 
 
 def _preferred(cells: Sequence[CellPlan], label: str | None) -> CellPlan:
-    """The first cell with that label, or else the first whose label is its method's own name."""
+    """Return the first cell labelled `label`, or else the first labelled with its method's name.
+
+    If there is neither, return the first cell.
+    """
     return min(cells, key=lambda cell: (cell.label != label, cell.label != cell.method))

@@ -1,4 +1,4 @@
-"""From a sweep file to its cells. All that can be refused without the data is refused here."""
+"""Expansion of sweep files into cells, with all validation that does not need the data."""
 
 from collections.abc import Iterator, Mapping
 from functools import cache
@@ -30,20 +30,23 @@ MAX_JOBS = 1_000_000
 
 
 def plan_sweep(sweep: Sweep, contents: Mapping[Path, Contents]) -> Plan:
-    """`contents` describes each file that the sweep names as `dataset.embeddings`."""
+    """Validate `sweep` and expand it into a plan.
+
+    `contents` describes each file that the sweep names as `dataset.embeddings`.
+    """
     problems, parts = Problems(), []
     for path, file in sweep.parts.items():
         with problems.collect(f"{path}: "):
             parts.append(_plan_file(path, file, contents))
     problems.raise_if_any()
 
-    # Parts may overlap, but one name must mean one thing in the report.
-    meanings: dict[tuple[str, ...], tuple[Path, Any]] = {}
+    # Included files may overlap, but a name in the report must have the same definition in all.
+    definitions: dict[tuple[str, ...], tuple[Path, Any]] = {}
     for part in parts:
-        for name, meaning in _names(part):
-            first, before = meanings.setdefault(name, (part.path, meaning))
-            if before != meaning:
-                problems.add(f"{part.path}: {' '.join(name)} differs from that of {first}")
+        for name, definition in _definitions(part):
+            first_path, first_definition = definitions.setdefault(name, (part.path, definition))
+            if first_definition != definition:
+                problems.add(f"{part.path}: {' '.join(name)} differs from that of {first_path}")
     labels = dict.fromkeys(c.label for part in parts for c in part.cells if c.is_candidate)
     for part in parts:
         if (label := part.file.compare) and label not in labels:
@@ -61,7 +64,8 @@ def plan_sweep(sweep: Sweep, contents: Mapping[Path, Contents]) -> Plan:
     return Plan(sweep.name, tuple(parts))
 
 
-def _names(part: Part) -> Iterator[tuple[tuple[str, ...], Any]]:
+def _definitions(part: Part) -> Iterator[tuple[tuple[str, ...], Any]]:
+    """Yield each name, with its definition, on which all files of a sweep must agree."""
     for key in ("device", "precision", "trials_per_gpu"):
         yield (key,), getattr(part.file, key)
     if part.file.compare:
@@ -94,27 +98,27 @@ def _plan_file(path: Path, file: SweepFile, contents: Mapping[Path, Contents]) -
     def has_text(backbone: Backbone) -> bool:
         return embeddings.has_text if embeddings else not backbone.model.startswith(TIMM)
 
-    def variants_under(backbone: Backbone) -> list[Variant]:
+    def variants_for(backbone: Backbone) -> list[Variant]:
         return variants(None if has_text(backbone) else backbone.label)
 
     with problems.collect():
         check_common(common, variants(None))
     with problems.collect():
         if embeddings:
-            file = _on_embeddings(file, embeddings)
+            file = _adapt_to_embeddings(file, embeddings)
         dataset = catalog.complete(file.dataset)
         scenarios = _scenarios(file, list(dataset.prompts))
     backbones: dict[str, Backbone] = {}
-    lists = {id(own): own for own in (s.backbones or file.backbones for s in scenarios)}
-    for backbone in (backbone for own in lists.values() for backbone in own):
+    backbone_lists = {id(own): own for own in (s.backbones or file.backbones for s in scenarios)}
+    for backbone in (backbone for own in backbone_lists.values() for backbone in own):
         if backbones.setdefault(backbone.label, backbone) != backbone:
             problems.add(f"backbones: two are called {backbone.label}; give each a `name`")
-        variants_under(backbone)
+        variants_for(backbone)
     rows = sum(1 + sum(map(len, variant.curves.values())) for variant in variants(None))
-    grid = sum(len(s.backbones or file.backbones) for s in scenarios) * rows
-    if grid > MAX_CELLS:
+    n_cells = sum(len(s.backbones or file.backbones) for s in scenarios) * rows
+    if n_cells > MAX_CELLS:
         problems.add(f"has over {MAX_CELLS:,} cells; split it")
-    elif grid * (file.trials + 2 * len(file.seeds)) > MAX_JOBS:
+    elif n_cells * (file.trials + 2 * len(file.seeds)) > MAX_JOBS:
         problems.add(f"has over {MAX_JOBS:,} trials and refits; split it, or lower trials")
     problems.raise_if_any()
 
@@ -123,18 +127,18 @@ def _plan_file(path: Path, file: SweepFile, contents: Mapping[Path, Contents]) -
         for scenario in scenarios:
             if backbone in (scenario.backbones or file.backbones):
                 with problems.collect():
-                    own = variants_under(backbone)
+                    own = variants_for(backbone)
                     cells += scenario_cells(file, dataset, backbone, scenario, own)
     problems.raise_if_any()
     if not any(cell.space or cell.is_oracle for cell in cells):
         cells = [cell.model_copy(update={"settings": ("default",)}) for cell in cells]
     textless = frozenset(label for label, backbone in backbones.items() if not has_text(backbone))
-    users = tuple(variant.own for variant in variants(None) if variant.own)
-    return Part(path, file, dataset, backbones, textless, users, tuple(cells))
+    user_methods = tuple(variant.own for variant in variants(None) if variant.own)
+    return Part(path, file, dataset, backbones, textless, user_methods, tuple(cells))
 
 
-def _on_embeddings(file: SweepFile, contents: Contents) -> SweepFile:
-    """The arrays stand in for the images, the prompts and the backbone."""
+def _adapt_to_embeddings(file: SweepFile, contents: Contents) -> SweepFile:
+    """Return `file` with precomputed embeddings in place of its images, prompts and backbones."""
     given = file.dataset.model_fields_set - {"name", "embeddings", "split_seed"}
     unused = [f"dataset.{key}" for key in sorted(given)]
     if "backbones" in file.model_fields_set or any(s.backbones for s in file.scenarios or ()):
@@ -143,16 +147,16 @@ def _on_embeddings(file: SweepFile, contents: Contents) -> SweepFile:
         f"methods.{n}.generated" for n, e in (file.methods or {}).items() if e and e.generated
     ]
     if unused:
-        raise InputError(*(f"{key}: has no use beside dataset.embeddings" for key in unused))
+        raise InputError(*(f"{key}: has no use when dataset.embeddings is set" for key in unused))
     if file.dataset.name in catalog.CATALOG:
-        raise InputError("dataset.name: is that of a built-in set; give your embeddings another")
+        raise InputError("dataset.name: belongs to a built-in data set; choose another name")
     prompts = contents.prompts(s.target for s in file.scenarios or ())
     dataset = file.dataset.model_copy(update={"prompts": prompts})
     return file.model_copy(update={"dataset": dataset, "backbones": [Backbone(model=PRECOMPUTED)]})
 
 
 def _scenarios(file: SweepFile, domains: list[str]) -> list[Scenario]:
-    """The scenarios, with each domain spelt as its prompt's key is."""
+    """Validate and return the scenarios, with each domain spelt as in `dataset.prompts`."""
     if file.scenarios is None:
         return [Scenario(sources=[d for d in domains if d != t], target=t) for t in domains]
     problems, scenarios = Problems(), []
@@ -164,7 +168,7 @@ def _scenarios(file: SweepFile, domains: list[str]) -> list[Scenario]:
                 problems.add(f"{where}: {name} has no prompt; {suggest(name, domains)}")
         *sources, target = (spellings.get(fold(n), n) for n in (*scenario.sources, scenario.target))
         if target in sources:
-            problems.add(f"{where}: the target, {target}, is among the sources; take it out")
+            problems.add(f"{where}: the target, {target}, is among the sources; remove it")
         if len(set(sources)) < len(sources):
             problems.add(f"{where}: a source is named twice")
         scenarios.append(scenario.model_copy(update={"sources": sources, "target": target}))

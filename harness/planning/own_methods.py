@@ -1,4 +1,4 @@
-"""A user's own method: found by its reference, named by its code, and sent to the workers."""
+"""User-defined methods: importing them, hashing their code, and sending them to the workers."""
 
 import ast
 import importlib
@@ -15,25 +15,25 @@ from harness.errors import InputError, suggest
 from harness.store.digests import digest
 from landa import METHODS, Ablation, Choice, Control, Method, Range
 
-MAX_BYTES = 20_000_000  # of one method's Python files
-Code = dict[str, bytes]  # Python files, by their paths below the folder that they import from
-Methods = Mapping[str, type[Method]]  # by the names that jobs know them by
+MAX_BYTES = 20_000_000  # the limit on the total size of one method's Python files
+Code = dict[str, bytes]  # the contents of Python files, by path relative to the import root
+Methods = Mapping[str, type[Method]]  # method classes, by the name used in jobs
 INSTALLED = {"site-packages", "dist-packages"}  # the folders of installed libraries
 
 
 @dataclass
 class OwnMethod:
-    """A user's method. It is pickled as its source files, since a worker may not see those."""
+    """A user-defined method. Pickling includes its source files, which a worker may not have."""
 
-    name: str  # module:Class@hash. The hash is of `code`, so that an edit makes new jobs.
-    reference: str  # what `load` takes to find it again
+    name: str  # module:Class@hash. The hash covers `code`, so an edit changes the jobs' keys.
+    reference: str  # the argument with which `load` finds the method again
     code: Code
     _kind: type[Method] | None = None
-    _folder: tempfile.TemporaryDirectory[str] | None = None  # of a worker's copy of `code`
+    _folder: tempfile.TemporaryDirectory[str] | None = None  # holds a worker's copy of `code`
 
     @property
     def kind(self) -> type[Method]:
-        """The class. On a worker, the first use writes the files to a folder and imports them."""
+        """The method's class. On a worker, the first access writes out the code and imports it."""
         if self._kind is None:
             self._folder = tempfile.TemporaryDirectory(prefix="landa-method")
             for path, content in self.code.items():
@@ -47,58 +47,58 @@ class OwnMethod:
 
 
 def method_classes(own: Iterable[OwnMethod]) -> Methods:
-    """The built-in methods and `own`."""
+    """Return the classes of the built-in methods and of those in `own`, by name."""
     return METHODS | {method.name: method.kind for method in own}
 
 
 def load(reference: str, folder: Path) -> OwnMethod:
     """Import `package.module:Class` or `file.py:Class`, looking in `folder` first."""
-    place, _, attribute = reference.rpartition(":")
-    root, module = _locate(place, folder)
-    code = _gather(root, module.partition(".")[0])
-    lines = {path: content.replace(b"\r\n", b"\n").hex() for path, content in code.items()}
-    name = f"{module}:{attribute}@{digest(lines)[:12]}"
-    absolute = f"{root / module}.py:{attribute}" if place.endswith(".py") else reference
+    location, _, attribute = reference.rpartition(":")
+    root, module = _locate(location, folder)
+    code = _collect_code(root, module.partition(".")[0])
+    normalised = {path: content.replace(b"\r\n", b"\n").hex() for path, content in code.items()}
+    name = f"{module}:{attribute}@{digest(normalised)[:12]}"
+    absolute = f"{root / module}.py:{attribute}" if location.endswith(".py") else reference
     return OwnMethod(name, absolute, code, _import(name, root, code))
 
 
-def _locate(place: str, folder: Path) -> tuple[Path, str]:
-    """The folder to import from, and the module. Beside the sweep file comes first."""
-    if place.endswith(".py"):
-        given = Path(place.replace("\\", "/")).expanduser()
+def _locate(location: str, folder: Path) -> tuple[Path, str]:
+    """Return the import root and the module's name, looking in the sweep file's `folder` first."""
+    if location.endswith(".py"):
+        given = Path(location.replace("\\", "/")).expanduser()
         if not (path := next((p for p in (folder / given, given) if p.is_file()), None)):
             raise InputError(f"there is no file {folder / given}")
         if "." in path.stem:
-            raise InputError(f"{path.name} cannot be imported; take the dot out of its name")
+            raise InputError(f"{path.name} cannot be imported; remove the dot from its name")
         return path.resolve().parent, path.stem
     importlib.invalidate_caches()
-    top = place.partition(".")[0]
-    near = importlib.machinery.PathFinder.find_spec(top, [str(folder.resolve()), str(Path.cwd())])
-    spec = near or (importlib.util.find_spec(top) if top.isidentifier() else None)
+    top = location.partition(".")[0]
+    local = importlib.machinery.PathFinder.find_spec(top, [str(folder.resolve()), str(Path.cwd())])
+    spec = local or (importlib.util.find_spec(top) if top.isidentifier() else None)
     if not spec or not (found := next(iter(spec.submodule_search_locations or ()), spec.origin)):
         raise InputError(
             f"there is no module {top}, beside the sweep file or installed; "
             "write package.module:Class or file.py:Class"
         )
-    return Path(found).parent, place
+    return Path(found).parent, location
 
 
-def _gather(root: Path, top: str) -> Code:
-    """The module or package `top`, and what it imports from beside itself."""
+def _collect_code(root: Path, top: str) -> Code:
+    """Read the module or package `top`, and everything that it imports from the same `root`."""
     code: Code = {}
-    waiting, seen, size = [top], {"landa", "harness", top}, 0
-    while waiting:
-        name = waiting.pop()
+    pending, seen, size = [top], {"landa", "harness", top}, 0
+    while pending:
+        name = pending.pop()
         for path in [root / f"{name}.py", *sorted((root / name).rglob("*.py"))]:
             if not path.is_file() or "/." in f"/{path.relative_to(root).as_posix()}":
                 continue
             if (size := size + path.stat().st_size) > MAX_BYTES:
                 raise InputError(
-                    f"its code is over {MAX_BYTES:,} bytes; move it to a package apart"
+                    f"its code is over {MAX_BYTES:,} bytes; move it to a separate package"
                 )
             code[path.relative_to(root).as_posix()] = content = path.read_bytes()
-            if root.name not in INSTALLED:  # those are on every node
-                waiting += (new := set(_imports(content)) - seen - sys.stdlib_module_names)
+            if root.name not in INSTALLED:  # Installed libraries are present on every node.
+                pending += (new := set(_imports(content)) - seen - sys.stdlib_module_names)
                 seen |= new
     return code
 
@@ -106,7 +106,7 @@ def _gather(root: Path, top: str) -> Code:
 def _imports(content: bytes) -> Iterator[str]:
     try:
         tree = ast.parse(content)
-    except SyntaxError:  # which importing the file will report, if it is ever imported
+    except SyntaxError:  # The error is reported later if the file is imported.
         return
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
@@ -117,8 +117,8 @@ def _imports(content: bytes) -> Iterator[str]:
 
 def _import(name: str, root: Path, code: Code) -> type[Method]:
     module, _, attribute = name.rpartition("@")[0].partition(":")
-    _make_way({path.partition("/")[0].removesuffix(".py") for path in code}, root)
-    # Bytecode is matched by the second, and would hide a quick edit.
+    _unload_modules({path.partition("/")[0].removesuffix(".py") for path in code}, root)
+    # Cached bytecode is checked by timestamps in whole seconds, so it could hide a quick edit.
     before, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     sys.path.insert(0, str(root))
     importlib.invalidate_caches()
@@ -134,7 +134,7 @@ def _import(name: str, root: Path, code: Code) -> type[Method]:
         sys.dont_write_bytecode = before
         sys.path.remove(str(root))
         if str(root) not in sys.path:
-            sys.path.append(str(root))  # for imports inside its functions
+            sys.path.append(str(root))  # for imports inside the user's functions
 
     kinds = {n: k for n, k in found.items() if isinstance(k, type) and issubclass(k, Method)}
     own = [n for n, kind in kinds.items() if not kind.__module__.startswith("landa.")]
@@ -154,7 +154,9 @@ def _check_class(kind: type[Method], attribute: str) -> None:
     except (TypeError, ValueError, NameError) as error:
         raise InputError(f"{attribute} needs `fit` and a default for each field: {error}") from None
     if unknown := kind.space.keys() - kind.parameter_types().keys():
-        raise InputError(f"{attribute}.space has {', '.join(sorted(unknown))}, which is no field")
+        raise InputError(
+            f"{attribute}.space has {', '.join(sorted(unknown))}, which is not a field"
+        )
     if not all(isinstance(values, Range | Choice) for values in kind.space.values()):
         raise InputError(f"{attribute}.space takes landa.Range(low, high) and landa.Choice((...))")
     for group, declared in {"controls": Control, "ablations": Ablation}.items():
@@ -163,16 +165,16 @@ def _check_class(kind: type[Method], attribute: str) -> None:
             raise InputError(f"{attribute}.{group} takes a tuple of landa.{declared.__name__}")
         if unknown := {key for i in items for key in i.changed} - kind.parameter_types().keys():
             raise InputError(
-                f"{attribute}.{group} changes {', '.join(sorted(unknown))}, which is no field"
+                f"{attribute}.{group} changes {', '.join(sorted(unknown))}, which is not a field"
             )
 
 
-def _make_way(tops: set[str], root: Path) -> None:
-    """Forget earlier versions of these modules, and refuse a name that is a library's."""
-    for top in tops:
+def _unload_modules(top_level_names: set[str], root: Path) -> None:
+    """Remove these packages from `sys.modules`, and reject any name that shadows a library."""
+    for top in top_level_names:
         file = Path(getattr(sys.modules.get(top), "__file__", None) or "")
         is_library = INSTALLED.intersection(file.parts) and root not in file.parents
         if is_library or top in {"landa", "harness", *sys.stdlib_module_names}:
             raise InputError(f"{top} is the name of a library; rename your file")
-    for module in [module for module in sys.modules if module.partition(".")[0] in tops]:
+    for module in [module for module in sys.modules if module.partition(".")[0] in top_level_names]:
         del sys.modules[module]

@@ -1,4 +1,4 @@
-"""The plan of a sweep: its cells, and what follows from them."""
+"""The plan of a sweep: its cells and the properties derived from them."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -26,7 +26,7 @@ class Part:
     waiting: tuple[CellPlan, ...] = ()  # left out until their images have been generated
 
     def pairs(self, cell: CellPlan) -> list[generated.Pair]:
-        """The images that have to be generated for one of its cells."""
+        """Return the source-target pairs for which `cell` needs images from a generator."""
         entry = (self.file.methods or {}).get(cell.entry)
         return list(generated.pairs(entry.generated if entry else None, self.dataset, cell))
 
@@ -40,13 +40,13 @@ class Plan:
 
     @cached_property
     def cells(self) -> list[CellPlan]:
-        """Each cell once, even if several files or scenarios name it."""
+        """All cells, without duplicates if several files or scenarios define the same one."""
         cells = {(cell.dataset, cell.name): cell for part in self.parts for cell in part.cells}
         return derived_cells.with_views(list(cells.values()), self.methods, self.compare)
 
     @property
     def options(self) -> SweepFile:
-        """A file from which to read the device and precision, which all files agree on."""
+        """The sweep file from which to read the device and precision. All files agree on these."""
         return self.parts[0].file
 
     @property
@@ -60,12 +60,15 @@ class Plan:
     @property
     def backbones(self) -> dict[str, Backbone]:
         """The backbones that have weights, by label."""
-        every = (backbone for part in self.parts for backbone in part.backbones.values())
-        return {backbone.label: backbone for backbone in every if backbone.model != PRECOMPUTED}
+        backbones = (backbone for part in self.parts for backbone in part.backbones.values())
+        return {backbone.label: backbone for backbone in backbones if backbone.model != PRECOMPUTED}
 
     @property
     def compare(self) -> str | None:
-        """The label that the verdict is about: the user's choice, the main method or the last."""
+        """The label of the method that the verdict is about.
+
+        This is the user's choice if there is one, or else the main method, or else the last one.
+        """
         labels = [cell.label for part in self.parts for cell in part.cells if cell.is_candidate]
         preferred = [*(part.file.compare for part in self.parts), MAIN_METHOD, *labels[-1:]]
         return next((label for label in preferred if label in labels), None)
@@ -75,22 +78,22 @@ class Plan:
         return tuple(dict.fromkeys(m for part in self.parts for m in part.file.main_comparisons))
 
     def has_text(self, dataset: str, backbone: str) -> bool:
-        """Whether there are text embeddings for this data set under this backbone."""
+        """Return whether there are text embeddings for this data set and backbone."""
         return not any(p.dataset.name == dataset and backbone in p.textless for p in self.parts)
 
     @property
     def warnings(self) -> list[str]:
-        """A sentence for each method that will not be tuned, and on those that cannot run yet."""
+        """Warnings about methods that will not be tuned, or that cannot run yet."""
         warnings = [
             f"With {len(cell.sources)} source{'s' * (len(cell.sources) > 1)}, {cell.title} is not "
-            f"tuned: the selection rule's fits have one source, on which all that it searches "
-            f"({', '.join(cell.unseen)}) has no effect."
+            f"tuned: the selection rule fits on a single source, where its searched parameters "
+            f"({', '.join(cell.unseen)}) have no effect."
             for cell in self.cells
             if cell.unseen and not cell.space and not cell.control
         ]
         if titles := dict.fromkeys(cell.title for part in self.parts for cell in part.waiting):
             warnings.append(
-                f"Left out where their images have yet to be generated: {', '.join(titles)}. "
-                "`python -m harness.generate`, with this sweep's arguments, makes them."
+                f"Skipped where their images have yet to be generated: {', '.join(titles)}. "
+                "To generate them, run `python -m harness.generate` with this sweep's arguments."
             )
         return list(dict.fromkeys(warnings))

@@ -1,4 +1,4 @@
-"""A sweep file's method entry, checked against the method's own types."""
+"""Validation of a sweep file's method entries against each method's parameter types."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
@@ -19,11 +19,13 @@ from landa.space import BatchSize, check
 
 @dataclass(frozen=True)
 class Variant:
+    """A method as configured by one entry of the sweep file."""
+
     label: str  # the entry's key
-    name: str  # the method's
-    method: Method  # with the entry's `params`
-    published: Method  # without them
-    space: dict[str, Any]  # as in the manifest
+    name: str  # the method's name
+    method: Method  # with the sweep file's `params` applied
+    published: Method  # with the published settings, before `params` is applied
+    space: dict[str, Any]  # the search space, in the manifest's format
     compared: bool
     curves: dict[str, list[Any]] = field(default_factory=dict)  # the grid of each parameter
     generated: Generated | None = None
@@ -32,14 +34,17 @@ class Variant:
 
     @property
     def title(self) -> str:
-        """Its name in tables: the entry's key, unless that is just the method's name."""
+        """The name in tables: the entry's key, or the method's title if the key is its name."""
         if self.label != self.name:
             return self.label
         return ("" if self.has_text else self.method.textless_title) or self.method.title
 
     @property
     def description(self) -> str:
-        """What the legend says of it. An inherited description would be of another method."""
+        """The text for a table's legend.
+
+        A user's method does not inherit its description, which would describe another method.
+        """
         if self.own:
             return vars(self.own.kind).get("description", "")
         return self.method.description if self.label == self.name else ""
@@ -50,6 +55,7 @@ class Variant:
 
     @property
     def fixed(self) -> Params:
+        """The parameters that `params` changed from the published settings."""
         published = params_of(self.published)
         return {name: value for name, value in self.defaults.items() if value != published[name]}
 
@@ -62,9 +68,11 @@ def resolve_variant(
     load: Callable[[str], OwnMethod],
     without_text: str | None = None,
 ) -> Variant:
-    """`common` is the sweep's own `params`, and `published` the data set's settings by method.
+    """Validate one method entry and resolve its parameters, search space and curves.
 
-    `load` imports a user's own method. `without_text` names a backbone that embeds images only.
+    `common` is the sweep's top-level `params`, and `published` holds the data set's published
+    settings by method. `load` imports a user-defined method. `without_text` is the backbone's label
+    if it has no text encoder.
     """
     name, where, problems = entry.method or label, f"methods.{label}", Problems()
     own = None
@@ -83,10 +91,10 @@ def resolve_variant(
     params = {}
     for key in sorted(common.keys() & _hints(kind).keys()):
         with problems.collect(f"params.{key}: "):
-            params[key] = _typed(kind, key, common[key])
+            params[key] = _convert(kind, key, common[key])
     for key, value in (entry.params or {}).items():
         with problems.collect(f"{where}.params.{key}: "):
-            params[key] = _typed(kind, key, value)
+            params[key] = _convert(kind, key, value)
     space = {key: values for key, values in kind.space.items() if key not in params}
     if entry.search is not None:
         space = {}
@@ -94,17 +102,17 @@ def resolve_variant(
             with problems.collect(f"{where}.search.{key}: "):
                 if key in params:
                     raise InputError("is fixed by params too; keep one of the two")
-                space[key] = _dimension(kind, key, values)
+                space[key] = _search_dimension(kind, key, values)
     curves = {}
     for key, values in entry.curves.items():
         with problems.collect(f"{where}.curves.{key}: "):
-            curves[key] = list(dict.fromkeys(_typed(kind, key, value) for value in values))
+            curves[key] = list(dict.fromkeys(_convert(kind, key, value) for value in values))
     problems.raise_if_any()
 
-    start = build_method(
+    base = build_method(
         kind, {**published.get(name, {}), **(kind.textless if without_text else {})}
     )
-    method = replace(start, **params)
+    method = replace(base, **params)
     if without_text:
         if entry.search is None:
             space = {key: values for key, values in space.items() if key not in kind.textless}
@@ -112,29 +120,38 @@ def resolve_variant(
         tried = (replace(method, **{key: v}) for key, values in grids.items() for v in values)
         if any(one.needs_text() for one in (method, *tried)):
             raise InputError(
-                f"{where}: needs text, and {without_text} has none; take the method out, or "
-                "give it a sweep with an image-text backbone"
+                f"{where}: needs text, and {without_text} has none; remove the method, or "
+                "move it to a sweep with an image-text backbone"
             )
     for key in curves.keys() & method.idle():
-        problems.add(f"{where}.curves.{key}: has no effect with the other parameters as they are")
-    for key in _always_idle(method, space):
+        problems.add(f"{where}.curves.{key}: has no effect given the other parameters' values")
+    for key in _always_inactive(method, space):
         del space[key]
         if entry.search:
             problems.add(
-                f"{where}.search.{key}: has no effect with the other parameters as they are; "
-                "docs/methods.md says which one switches it on"
+                f"{where}.search.{key}: has no effect given the other parameters' values; "
+                "docs/methods.md says which parameter enables it"
             )
     problems.raise_if_any()
     stored = {key: asdict(v) if isinstance(v, Range) else v.options for key, v in space.items()}
-    searched, drawn = to_jsonable_python(stored), to_jsonable_python(curves)
+    searched, stored_curves = to_jsonable_python(stored), to_jsonable_python(curves)
     has_text = not without_text
     return Variant(
-        label, name, method, start, searched, entry.compared, drawn, entry.generated, has_text, own
+        label,
+        name,
+        method,
+        base,
+        searched,
+        entry.compared,
+        stored_curves,
+        entry.generated,
+        has_text,
+        own,
     )
 
 
 def check_common(common: Params, variants: Iterable[Variant] = ()) -> None:
-    """Refuse a key of the sweep's own `params` that no method has."""
+    """Reject any key of the sweep's top-level `params` that is not a parameter of some method."""
     kinds = [*METHODS.values(), *(type(variant.method) for variant in variants)]
     known = dict.fromkeys(key for kind in kinds for key in _hints(kind))
     if unknown := [key for key in common if key not in known]:
@@ -142,15 +159,17 @@ def check_common(common: Params, variants: Iterable[Variant] = ()) -> None:
 
 
 def params_of(method: Method) -> Params:
+    """Return a method's parameters as JSON values."""
     return dict(to_jsonable_python(asdict(method)))
 
 
 def build_method(kind: type[Method], params: Params) -> Method:
-    return kind(**{key: _typed(kind, key, value) for key, value in params.items()})
+    """Instantiate `kind`, converting each of `params` to its declared type."""
+    return kind(**{key: _convert(kind, key, value) for key, value in params.items()})
 
 
-def _always_idle(method: Method, space: dict[str, Range | Choice]) -> set[str]:
-    """The searched parameters that no value of any other one switches on."""
+def _always_inactive(method: Method, space: dict[str, Range | Choice]) -> set[str]:
+    """Return the searched parameters that have no effect for any value of another searched one."""
     idle = method.idle() & space.keys()
     for key, values in space.items():
         for value in values.options if isinstance(values, Choice) else (values.high,):
@@ -158,24 +177,24 @@ def _always_idle(method: Method, space: dict[str, Range | Choice]) -> set[str]:
     return idle
 
 
-def _dimension(kind: type[Method], key: str, values: Any) -> Range | Choice:
+def _search_dimension(kind: type[Method], key: str, values: Any) -> Range | Choice:
     hint = _hint(kind, key)
     try:
         if isinstance(values, list):
-            return Choice(tuple(dict.fromkeys(_typed(kind, key, value) for value in values)))
+            return Choice(tuple(dict.fromkeys(_convert(kind, key, value) for value in values)))
         if hint != BatchSize and (get_args(hint) or (hint,))[0] not in (int, float):
             raise InputError("is not a number, so give a list of values")
         if not isinstance(values, dict):
             raise InputError("give {low: ..., high: ...} or a list; one value belongs in params")
         given = validate(Interval, values, "")
-        if "auto" in (ends := (_typed(kind, key, given.low), _typed(kind, key, given.high))):
+        if "auto" in (ends := (_convert(kind, key, given.low), _convert(kind, key, given.high))):
             raise InputError("auto cannot be the end of a range; give a list of values")
         return Range(*ends, given.log)
     except ValueError as error:
         raise InputError(str(error)) from None
 
 
-def _typed(kind: type[Method], key: str, value: Any) -> Any:
+def _convert(kind: type[Method], key: str, value: Any) -> Any:
     hint = _hint(kind, key)
     try:
         typed = _adapter(hint).validate_python(value)

@@ -1,1 +1,1 @@
-"""The two descriptions of a sweep: the file a user writes, and the manifest it resolves to."""
+"""The schemas of the sweep file that a user writes and of the manifest that it resolves to."""

@@ -1,4 +1,4 @@
-"""A cell is one scenario × backbone × method. Its plan has four parts, each with a type."""
+"""The types that describe a cell, which is one scenario × backbone × method."""
 
 from pathlib import Path
 from typing import Any, ClassVar, Literal
@@ -7,12 +7,14 @@ from pydantic import BaseModel, ConfigDict, Field, computed_field, model_validat
 
 from harness.schema.sweep_file import Prompts, Rule
 
-SEES_TARGET = "‡"  # ends the title of a method that is given the target's unlabelled images
+SEES_TARGET = "‡"  # the title suffix of methods that are given the target's unlabelled images
 Params = dict[str, Any]  # a method's hyperparameters, as JSON values
 Setting = Literal["default", "tuned", "oracle"]
 
 
 class Frozen(BaseModel):
+    """The base class of immutable records."""
+
     model_config = ConfigDict(frozen=True, ser_json_inf_nan="constants")
 
 
@@ -22,14 +24,14 @@ class Compute(Frozen):
 
 
 class Problem(Frozen):
-    """What a cell is trained and scored on: one scenario of one data set under one backbone."""
+    """The data that a cell is trained and scored on: a data set, a scenario and a backbone."""
 
     dataset: str
     backbone: str
-    paper_backbone: str | None  # the paper's name for the model, if it is one of its three
+    paper_backbone: str | None  # the paper's name for the model, if the paper uses it
     sources: tuple[str, ...]
     target: str
-    prompts: dict[str, Prompts]  # of the sources and the target
+    prompts: dict[str, Prompts]  # by domain, for the sources and the target
     whole_target: bool
     blind: bool = False  # True if the target has no images, and so cannot be scored
 
@@ -39,29 +41,29 @@ class Problem(Frozen):
 
 
 class MethodSpec(Frozen):
-    """A method as the sweep file configures it, with what its class declares about it."""
+    """A method's configuration from the sweep file, and the properties that its class declares."""
 
     entry: str  # its key in the sweep file
     label: str  # its name in results.csv: the key, with a suffix for a control or a curve
     title: str  # its name in tables
     description: str = ""  # explains the title in a table's legend
-    method: str  # the name of its class in jobs
+    method: str  # the name by which jobs refer to its class
     reference: str | None = None  # file.py:Class or module:Class, for a user's own method
     version: int
     seeded: bool
     reads_images: bool = True
     reads_prompts: bool = True
-    templates: tuple[str, ...] = ()  # the further prompts that it needs embedded
+    templates: tuple[str, ...] = ()  # additional prompt templates that it needs embedded
     sees_target: bool = False
     generated: Path | None = None  # the folder of its restyled images
-    per_pair: int | None = None  # how many a generator makes for each source and target
+    per_pair: int | None = None  # the number of images to generate per source-target pair
     defaults: Params  # every parameter, with the sweep file's `params` applied
     fixed: Params  # the parameters that `params` changed from the published settings
     compared: bool  # False leaves it out of the overview and the verdict
 
     @property
     def plain_title(self) -> str:
-        """The title without the mark of a method that sees the target."""
+        """The title without the `SEES_TARGET` suffix."""
         return self.title.removesuffix(f" {SEES_TARGET}") if self.sees_target else self.title
 
     @property
@@ -86,16 +88,16 @@ class SearchSpec(Frozen):
 
 
 class View(Frozen):
-    """An untuned fit that is made for one panel of the figures of embeddings."""
+    """An untuned fit for one panel of the figures of embeddings."""
 
     title: str
     changed: Params = {}
-    raw: bool = False  # True for the panel that needs no fit: the embeddings as they are
+    raw: bool = False  # True for the panel of untransformed embeddings, which needs no fit
     legend: str = ""
 
 
 class Regular(Frozen):
-    """The role of a cell that an entry of the sweep file asks for. Only these save a model."""
+    """The role of a cell defined by an entry of the sweep file. Only these cells save a model."""
 
     views: tuple[View, ...] = ()
 
@@ -103,7 +105,7 @@ class Regular(Frozen):
 class Control(Frozen):
     """The role of a cell that refits another cell's parameters with one ingredient removed."""
 
-    of: str  # that cell's label
+    of: str  # the other cell's label
     prompt: str | None = None  # replaces the target's prompt
     changed: Params = {}
     ingredient: str = ""
@@ -112,7 +114,7 @@ class Control(Frozen):
 class GridPoint(Frozen):
     """The role of a point on a sensitivity curve: the defaults with one parameter changed."""
 
-    of: str  # the title of the cell whose defaults those are
+    of: str  # the title of the cell that the defaults come from
     parameter: str
     value: Any
 
@@ -125,9 +127,9 @@ Role = Regular | Control | GridPoint | Oracle
 
 
 class CellPlan(SearchSpec, MethodSpec, Problem):
-    """A problem, a method, a search and a role: all that is known before any data is read."""
+    """A cell as known before any data is read: its problem, method, search and role."""
 
-    # A manifest stores the role as `control`, `point` and `views`, and as the rule of an oracle.
+    # A manifest stores the role in `control`, `point` and `views`, or as `rule` for an oracle.
     role: Role = Field(exclude=True)
     DEPENDS_ON_IMAGES: ClassVar[set[str]] = {"blind", "views"}
 
@@ -175,12 +177,12 @@ class CellPlan(SearchSpec, MethodSpec, Problem):
 
     @property
     def is_candidate(self) -> bool:
-        """Whether the verdict and the recommendation consider it."""
+        """Whether the verdict and the recommendation consider this cell."""
         return isinstance(self.role, Regular) and self.compared
 
     @property
     def searched_trials(self) -> int:
-        """The length of its search.
+        """The number of trials in this cell's search.
 
         If the target has no images, methods are ranked by their selection scores. A method with
         nothing to search then still needs one trial, to get that score.
@@ -190,17 +192,20 @@ class CellPlan(SearchSpec, MethodSpec, Problem):
 
     @property
     def own_trials(self) -> int:
-        """The trials that run for this cell. A control reuses those of another cell."""
+        """The number of trials that run for this cell. A control reuses another cell's trials."""
         return 0 if self.control else self.searched_trials
 
     @property
     def restylings(self) -> dict[str, tuple[str, ...]]:
-        """The domains in whose style its fits need generated images, each with the sources."""
-        held = self.sources if self.space and self.rule == "held_out_source" else ()
-        towards = (self.target, *held) if self.generated else ()
-        return {to: tuple(source for source in self.sources if source != to) for to in towards}
+        """The sources to restyle, by each domain in whose style the fits need generated images."""
+        held_out = self.sources if self.space and self.rule == "held_out_source" else ()
+        styles = (self.target, *held_out) if self.generated else ()
+        return {
+            style: tuple(source for source in self.sources if source != style) for style in styles
+        }
 
     def without_target_images(self) -> "CellPlan":
+        """Return a copy for a target without images: marked `blind`, and with no views."""
         role = Regular() if self.views else self.role
         return self.model_copy(update={"blind": True, "role": role})
 
@@ -213,9 +218,9 @@ class Inputs(Frozen):
     text: dict[str, str]  # by domain
     class_text: str
     prompt_text: dict[str, str]  # by the method's own templates
-    labels: dict[str, str]  # not names but each test part's labels, packed by harness.labels
-    control_text: str | None = None  # of a control's unrelated prompt
-    peek: str | None = None  # the target's labelled training part, for the oracle alone
+    labels: dict[str, str]  # by domain: the test labels themselves, packed by harness.labels
+    control_text: str | None = None  # the embeddings of a control's unrelated prompt
+    peek: str | None = None  # the target's labelled training part, only for the oracle
     unlabelled: str | None = None  # the same without labels, for a method that sees the target
     generated: dict[str, str] = {}  # by the domain whose style they are in
 
@@ -225,4 +230,4 @@ class Cell(CellPlan):
 
     inputs: Inputs
     compute: Compute
-    standard_data: bool  # a whole copy of a built-in set, split as usual
+    standard_data: bool  # True for a complete built-in data set with its standard split

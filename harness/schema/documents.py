@@ -1,4 +1,4 @@
-"""YAML as sweep files need it: every scalar stays text until the schema gives it a type.
+"""YAML parsing for sweep files, in which scalars stay strings until the schema converts them.
 
 YAML 1.1 would read a class called `no` as false, `007` as 7 and `1e-3` as text.
 """
@@ -12,11 +12,11 @@ import yaml
 from harness.errors import InputError
 
 MAX_BYTES = 1_000_000
-MAX_VALUES = 100_000  # with aliases expanded
+MAX_VALUES = 100_000  # counted after expanding aliases
 
 
 class Typed(str):
-    """Text from the command line, where a relative path starts at the current directory."""
+    """A string from the command line. As a path, it is relative to the current directory."""
 
 
 class _Loader(yaml.SafeLoader):
@@ -37,13 +37,13 @@ class _Loader(yaml.SafeLoader):
         return node
 
     def construct_document(self, node: yaml.Node) -> Any:
-        waiting, count = [node], 0
-        while waiting:
-            children = waiting.pop()
-            if isinstance(children, yaml.CollectionNode):
-                pairs = isinstance(children, yaml.MappingNode)
-                waiting += [child[1] if pairs else child for child in children.value]
-                count += len(children.value)
+        pending, count = [node], 0
+        while pending:
+            current = pending.pop()
+            if isinstance(current, yaml.CollectionNode):
+                is_mapping = isinstance(current, yaml.MappingNode)
+                pending += [child[1] if is_mapping else child for child in current.value]
+                count += len(current.value)
             if count > MAX_VALUES:
                 raise yaml.YAMLError(f"expands to more than {MAX_VALUES:,} values")
         return super().construct_document(node)
@@ -57,7 +57,7 @@ _CommandLineLoader.add_constructor("tag:yaml.org,2002:str", lambda _, node: Type
 
 
 def read_document(path: Path) -> dict[str, Any]:
-    """The mapping in a sweep file."""
+    """Read a sweep file as a mapping, without validating its keys."""
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path}: is over {MAX_BYTES:,} bytes, the limit for a sweep file")
@@ -77,22 +77,22 @@ def override(document: dict[str, Any], assignment: str) -> None:
         raise InputError(f"--set {assignment}: write KEY=VALUE, such as --set trials=5")
 
     def assign(node: Any, step: str, *rest: str) -> Any:
-        # Copies on the way down: through an alias, one mapping can stand in several places.
-        place: Any = step
+        # Copy each container on the path, because a YAML alias can share it with other keys.
+        index: Any = step
         if isinstance(node, list) and step.isdecimal() and int(step) < len(node):
-            node, place = list(node), int(step)
+            node, index = list(node), int(step)
         elif isinstance(node, dict | None):
             node = dict(node or {})
             node.setdefault(step)
         else:
             raise InputError(f"--set {key}: there is no {step} to set there; set the whole value")
-        node[place] = assign(node[place], *rest) if rest else value
+        node[index] = assign(node[index], *rest) if rest else value
         return node
 
     value = _parse(text, _CommandLineLoader, f"--set {key}")
     document.update(assign(document, *steps))
     if steps == ["backbones"] and isinstance(scenarios := document.get("scenarios"), list):
-        # Or a scenario's own backbones would quietly outrank those that the user asked for.
+        # Drop each scenario's own backbones, which would silently override those given by --set.
         document["scenarios"] = [
             {k: v for k, v in s.items() if k != "backbones"} if isinstance(s, dict) else s
             for s in scenarios
@@ -114,7 +114,7 @@ def _parse(text: str | bytes, loader: type[_Loader], where: str) -> Any:
         raise InputError(f"{where}: {line}{problem}") from None
     except yaml.reader.ReaderError as error:
         raise InputError(
-            f"{where}: is not plain UTF-8 text ({error.reason}); save it as that"
+            f"{where}: is not plain UTF-8 text ({error.reason}); save it as UTF-8"
         ) from None
     except yaml.YAMLError as error:
         raise InputError(f"{where}: {error}") from None

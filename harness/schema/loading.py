@@ -1,4 +1,4 @@
-"""From a command line's SWEEP and --set to validated sweep files."""
+"""Loading and validation of sweep files, with the command line's --set overrides applied."""
 
 import re
 from collections.abc import Sequence
@@ -14,10 +14,10 @@ from harness.schema import sweep_file
 from harness.schema.documents import override, read_document
 from harness.schema.sweep_file import IncludeFile, Section, SweepFile
 
-MAX_FILES = 200  # that one sweep may include, directly or not
+MAX_FILES = 200  # the most files that one sweep may include, directly or indirectly
 S = TypeVar("S", bound=Section)
 
-# Which keys may stand at which place, for suggestions.
+# The section at each dotted path, used to suggest a correction for an unknown key.
 _SECTIONS: dict[str, type[Section]] = {
     r"dataset": sweep_file.Dataset,
     r"dataset\.lists": sweep_file.Lists,
@@ -39,30 +39,30 @@ class Sweep:
 
 
 def load_sweep(reference: str, assignments: Sequence[str] = ()) -> Sweep:
-    """Read a file or a shipped sweep. Assignments apply to every included file."""
+    """Load a sweep file or a shipped sweep. `assignments` apply to every included file."""
     parts: dict[Path, SweepFile] = {}
     names: dict[Path, str] = {}
     applied: set[str] = set()
     problems = Problems()
 
-    def visit(path: Path, inside: tuple[Path, ...]) -> None:
-        if path.resolve() in inside:
+    def visit(path: Path, ancestors: tuple[Path, ...]) -> None:
+        if path.resolve() in ancestors:
             raise InputError(f"{path}: include: the file includes itself")
         if path.resolve() in names:
             return
         if len(names) >= MAX_FILES:
             raise InputError(f"{reference}: includes more than {MAX_FILES} files")
         document = read_document(path)
-        including = "include" in document
+        has_include = "include" in document
         for assignment in assignments:
             steps = assignment.partition("=")[0].strip().split(".")
-            if including and steps != ["name"]:
+            if has_include and steps != ["name"]:
                 continue
             if steps[0] == "methods" and len(steps) > 1:
-                document["methods"] = methods = _spelt_out(document.get("methods"))
-                # A change to one method is for the included files that have it.
+                document["methods"] = methods = _expand_methods(document.get("methods"))
+                # Apply a change to a method only in the included files that list that method.
                 if (
-                    inside
+                    ancestors
                     and len(steps) > 2
                     and isinstance(methods, dict)
                     and steps[1] not in methods
@@ -72,7 +72,7 @@ def load_sweep(reference: str, assignments: Sequence[str] = ()) -> Sweep:
             applied.add(assignment)
         file: IncludeFile | SweepFile = (
             validate(IncludeFile, document, f"{path}: ", path.parent)
-            if including
+            if has_include
             else validate(SweepFile, document, f"{path}: ", path.parent)
         )
         names[path.resolve()] = file.name
@@ -81,7 +81,7 @@ def load_sweep(reference: str, assignments: Sequence[str] = ()) -> Sweep:
             return
         for included in file.include:
             with problems.collect():
-                visit(_locate(included, path.parent), (*inside, path.resolve()))
+                visit(_locate(included, path.parent), (*ancestors, path.resolve()))
 
     path = _locate(reference, Path())
     visit(path, ())
@@ -91,8 +91,8 @@ def load_sweep(reference: str, assignments: Sequence[str] = ()) -> Sweep:
     return Sweep(names[path.resolve()], parts)
 
 
-def _spelt_out(methods: Any) -> Any:
-    """A file's `methods` as entries, so that setting a key in one keeps the others."""
+def _expand_methods(methods: Any) -> Any:
+    """Expand a file's `methods` to a mapping, so that setting a key in one keeps the others."""
     if methods is None:
         from landa import PAPER_METHODS  # torch is slow to import
 
@@ -101,7 +101,10 @@ def _spelt_out(methods: Any) -> Any:
 
 
 def validate(section: type[S], value: Any, where: str, folder: Path | None = None) -> S:
-    """Give `value` its types, or name all that is wrong. Relative paths start at `folder`."""
+    """Validate `value` as `section`, or raise an InputError that lists every problem.
+
+    Relative paths are resolved against `folder`.
+    """
     try:
         return section.model_validate(value, context=folder and {"folder": folder})
     except ValidationError as error:
@@ -109,6 +112,7 @@ def validate(section: type[S], value: Any, where: str, folder: Path | None = Non
 
 
 def _explain(section: type[Section], error: Any) -> str:
+    """Rewrite one pydantic error as a message for the user."""
     steps = [str(step) for step in error["loc"]]
     message = error["msg"].removeprefix("Value error, ").removeprefix("Input ")
     if error["type"] == "extra_forbidden":

@@ -1,4 +1,4 @@
-"""A sweep with everything resolved. With the ledger, it is enough to rebuild the report."""
+"""The manifest: a fully resolved sweep. With the ledger, it is enough to rebuild the report."""
 
 from collections.abc import Iterable
 
@@ -11,8 +11,8 @@ FORMAT = 1
 class Manifest(Frozen):
     format: int = FORMAT
     name: str
-    notes: tuple[str, ...]  # what a reader must know before the tables
-    data: tuple[str, ...]  # a sentence or two on each data set as it was found
+    notes: tuple[str, ...]  # notes and warnings that the report shows before its tables
+    data: tuple[str, ...]  # a short description of each data set as it was loaded
     classes: dict[str, tuple[str, ...]]  # by data set
     compare: str | None  # the label of the method that the verdict is about
     main_comparisons: tuple[str, ...] = ()  # the labels of the methods it is mainly compared with
@@ -20,13 +20,13 @@ class Manifest(Frozen):
     cells: tuple[Cell, ...]
 
     def comparing(self, label: str) -> "Manifest":
-        """A copy whose verdict is about the method `label`."""
+        """Return a copy whose verdict is about the method `label`."""
         if label not in (labels := dict.fromkeys(c.label for c in self.cells if c.is_candidate)):
             raise InputError(f"compare: {label} has not run; {suggest(label, labels)}")
         return self.model_copy(update={"compare": label})
 
     def matches(self, plans: Iterable[CellPlan]) -> bool:
-        """Whether its cells were made from exactly these plans."""
+        """Return whether the manifest's cells were made from exactly these plans."""
         fields = {*CellPlan.model_fields, *CellPlan.model_computed_fields}
         fields -= CellPlan.DEPENDS_ON_IMAGES
         ours = {cell.model_dump_json(include=fields) for cell in self.cells}

@@ -1,4 +1,4 @@
-"""The keys of a sweep file. docs/sweep-file.md describes each."""
+"""The schema of a sweep file. docs/sweep-file.md describes each key."""
 
 import os.path
 import re
@@ -22,12 +22,13 @@ from harness.schema.documents import Typed
 
 LOCAL, HUB, TIMM = "local-dir:", "hf-hub:", "timm:"
 PRECOMPUTED = "precomputed"  # the backbone of a data set that is given as embeddings
-MAX_PROMPTS = 100  # of a domain
-Prompts = str | tuple[str, ...]  # of one domain: the embeddings of several are averaged
+MAX_PROMPTS = 100  # per domain
+Prompts = str | tuple[str, ...]  # one domain's prompts; the embeddings of several are averaged
 Rule = Literal["held_out_source", "source_validation", "oracle"]
 
 
-def _anchor(path: Any, info: ValidationInfo) -> Any:
+def _resolve_path(path: Any, info: ValidationInfo) -> Any:
+    """Resolve a path against the sweep file's folder, or the current one if it came from --set."""
     if not isinstance(path, str):
         return path
     base = info.context["folder"] if info.context and not isinstance(path, Typed) else Path.cwd()
@@ -35,16 +36,16 @@ def _anchor(path: Any, info: ValidationInfo) -> Any:
     return (base / os.path.expanduser(path.replace("\\", "/"))).resolve()  # noqa: PTH111
 
 
-def _anchor_model(model: Any, info: ValidationInfo) -> Any:
+def _resolve_model_path(model: Any, info: ValidationInfo) -> Any:
     if isinstance(model, str) and model.startswith((LOCAL, TIMM + LOCAL)):
         library, _, folder = model.partition(LOCAL)
-        return f"{library}{LOCAL}{_anchor(type(model)(folder), info)}"
+        return f"{library}{LOCAL}{_resolve_path(type(model)(folder), info)}"
     return model
 
 
-def _anchor_source(source: Any, info: ValidationInfo) -> Any:
+def _resolve_source_path(source: Any, info: ValidationInfo) -> Any:
     local = isinstance(source, str) and not source.startswith(HUB)
-    return str(_anchor(source, info)) if local else source
+    return str(_resolve_path(source, info)) if local else source
 
 
 def _folder_name(name: str) -> str:
@@ -68,18 +69,18 @@ def _prompts(given: Any) -> Prompts:
     return (first, *more) if more else first
 
 
-def _per_domain(path: Path) -> Path:
+def _require_domain_placeholder(path: Path) -> Path:
     if "{domain}" not in str(path):
         raise ValueError('needs {domain} in it, as in "lists/{domain}_train.txt"')
     return path
 
 
-def _listed(value: Any) -> Any:
+def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, str | dict) else value
 
 
 def as_entries(methods: Any) -> Any:
-    """Bare names stand for entries with nothing in them."""
+    """Convert a method name, or a list of names, to a mapping of empty entries."""
     names = [methods] if isinstance(methods, str) else methods
     if isinstance(names, list) and all(isinstance(name, str) for name in names):
         return dict.fromkeys(names)
@@ -88,12 +89,12 @@ def as_entries(methods: Any) -> Any:
 
 Name = Annotated[str, Field(min_length=1)]
 FolderName = Annotated[str, AfterValidator(_folder_name)]
-Location = Annotated[Path, BeforeValidator(_anchor)]
-ListPath = Annotated[Location, AfterValidator(_per_domain)]
+Location = Annotated[Path, BeforeValidator(_resolve_path)]
+ListPath = Annotated[Location, AfterValidator(_require_domain_placeholder)]
 Prompt = Annotated[str, AfterValidator(_prompt)]
 Description = Annotated[Prompts, PlainValidator(_prompts, json_schema_input_type=str | list[str])]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
-Several = BeforeValidator(_listed)  # one item may stand without its list
+Several = BeforeValidator(_as_list)  # accepts a single item in place of a list
 
 
 class Section(BaseModel):
@@ -108,16 +109,16 @@ class Lists(Section):
     all: ListPath | None = None
 
     @model_validator(mode="after")
-    def _one_form(self) -> Self:
+    def _require_one_form(self) -> Self:
         if {part for part, path in self if path} not in ({"train", "test"}, {"all"}):
-            raise ValueError("give train and test, or all alone")
+            raise ValueError("give either train and test, or only all")
         return self
 
 
 class Parquet(Section):
     """Parquet files on the hub or on disk, and the names of their three columns."""
 
-    source: Annotated[Name, BeforeValidator(_anchor_source)]
+    source: Annotated[Name, BeforeValidator(_resolve_source_path)]
     image: Name = "image"
     label: Name = "label"
     domain: Name = "domain"
@@ -132,12 +133,12 @@ class Parquet(Section):
 class Dataset(Section):
     name: FolderName
     root: Location | None = None
-    parquet: Parquet | None = None  # where the images come from without a root
-    embeddings: Location | None = None  # in place of any images
+    parquet: Parquet | None = None  # the source of the images if there is no root
+    embeddings: Location | None = None  # precomputed embeddings, used instead of images
     prompts: dict[Name, Description] = Field({}, max_length=100)
     lists: Lists | None = None
     classes: list[Name] | None = Field(None, min_length=2)
-    class_names: dict[Name, Name] = {}  # what prompts call a class, by its folder
+    class_names: dict[Name, Name] = {}  # each class's name in prompts, by its folder name
     split_seed: Seed = 0
 
     @model_validator(mode="before")
@@ -147,11 +148,13 @@ class Dataset(Section):
 
 
 class Backbone(Section):
-    model: Annotated[Name, BeforeValidator(_anchor_model)]
+    model: Annotated[Name, BeforeValidator(_resolve_model_path)]
     name: Name | None = None
     resize: Literal["model", "squash"] = "model"
     note: str = ""
-    copy_of: Literal["ViT-L/14", "ViT-B/16", "RN50"] | None = None  # on the user's word
+    copy_of: Literal["ViT-L/14", "ViT-B/16", "RN50"] | None = (
+        None  # declared by the user, not checked
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -165,7 +168,7 @@ class Backbone(Section):
 
     @property
     def label(self) -> str:
-        """The backbone's name in results, which hold no paths."""
+        """The backbone's name in results. It omits the path of a local model."""
         model = (
             self.model.replace(str(self.folder), self.folder.name) if self.folder else self.model
         )
@@ -186,15 +189,15 @@ class Generated(Section):
 
     folder: Location | None = None
     generator: Literal["diffusion", "vqgan"] | None = None
-    # Where one of these is None, each generator has its own default.
-    model: Annotated[Name, BeforeValidator(_anchor_model)] | None = None
+    # None means the generator's own default.
+    model: Annotated[Name, BeforeValidator(_resolve_model_path)] | None = None
     size: int | None = Field(None, ge=8, le=2048, multiple_of=8)
     steps: int | None = Field(None, ge=1, le=10_000)
     per_pair: int = Field(200, ge=1, le=100_000)
     seed: Seed = 0
-    strength: float = Field(0.6, gt=0, le=1)  # of diffusion
+    strength: float = Field(0.6, gt=0, le=1)  # used by diffusion
     guidance: float = Field(7.5, ge=0, le=100)
-    clip: Backbone = Backbone(model="ViT-B/16")  # that guides vqgan
+    clip: Backbone = Backbone(model="ViT-B/16")  # the CLIP model that guides vqgan
     lr: float = Field(0.1, gt=0, le=100)
 
     @model_validator(mode="before")
@@ -203,7 +206,7 @@ class Generated(Section):
         return {"folder": value} if isinstance(value, str) else value
 
     @model_validator(mode="after")
-    def _has_an_origin(self) -> Self:
+    def _require_folder_or_generator(self) -> Self:
         if not self.folder and not self.generator:
             raise ValueError("give a folder of images, or a generator: diffusion or vqgan")
         return self
@@ -232,8 +235,8 @@ class SweepFile(Section):
     dataset: Dataset
     scenarios: list[Scenario] | None = Field(None, min_length=1)  # None: leave one out
     backbones: Backbones = [Backbone(model=name) for name in ("ViT-L/14", "ViT-B/16", "RN50")]
-    methods: dict[Name, MethodEntry | None] | None = Field(None, min_length=1)  # None: five
-    params: dict[str, Any] | None = None  # for every method that has them
+    methods: dict[Name, MethodEntry | None] | None = Field(None, min_length=1)  # None: the paper's
+    params: dict[str, Any] | None = None  # applied to every method that has these parameters
     trials: int = Field(20, ge=1, le=10_000)
     seeds: Annotated[list[Seed], Field(min_length=1, max_length=100), Several] = [0, 1, 2]
     selection: Rule = "held_out_source"
@@ -253,18 +256,20 @@ class SweepFile(Section):
     def _leave_one_out(cls, value: Any) -> Any:
         if isinstance(value, str) and value != "leave_one_out":
             raise ValueError("should be leave_one_out, or a list of {sources: [...], target: ...}")
-        return None if value == "leave_one_out" else _listed(value)
+        return None if value == "leave_one_out" else _as_list(value)
 
     @field_validator("methods", mode="before")
     @classmethod
-    def _names_alone(cls, value: Any) -> Any:
+    def _expand_names(cls, value: Any) -> Any:
         return as_entries(value)
 
     @field_validator("seeds")
     @classmethod
     def _distinct(cls, seeds: list[int]) -> list[int]:
         if len(set(seeds)) < len(seeds):
-            raise ValueError("a repeated seed would shrink the deviation; give each once")
+            raise ValueError(
+                "a repeated seed would understate the standard deviation; give each once"
+            )
         return seeds
 
 

@@ -1,1 +1,1 @@
-"""What is kept on disk: the ledger, the manifest, fitted weights and the work directory."""
+"""Storage on disk: the ledger, the manifest, fitted weights and the work directory."""

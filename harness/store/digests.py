@@ -11,12 +11,15 @@ from harness.store.files import cache_folder, write_atomically
 
 
 def digest(*values: Any) -> str:
-    """A hash of JSON values, the same in every process and whatever the order of their keys."""
+    """Hash JSON values. The result is the same in every process and for any order of keys."""
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:32]
 
 
 def file_digests(paths: Sequence[Path], folder: Path) -> dict[Path, str]:
-    """The SHA-256 of each file that can be read, remembered per `folder` by size and time."""
+    """Return the SHA-256 of each readable file.
+
+    Hashes are cached per `folder`, and recomputed when a file's size or timestamps change.
+    """
     memo_path = cache_folder() / "digests" / f"{digest(str(folder))}.json"
     try:
         memo = json.loads(memo_path.read_bytes())
@@ -41,7 +44,7 @@ def _stamp(path: Path) -> list[int] | None:
         status = path.stat()
     except OSError:
         return None
-    # The change time too: unzip and `cp -p` put an old modification time on new content.
+    # Include ctime, because unzip and `cp -p` can give new content an old modification time.
     return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
 
 

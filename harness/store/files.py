@@ -1,4 +1,4 @@
-"""The cache and data folders, locks, and writing a file completely or not at all."""
+"""File handling: the cache and data folders, locks and atomic writes."""
 
 import os
 import uuid
@@ -13,12 +13,12 @@ from harness.errors import InputError
 
 
 def cache_folder() -> Path:
-    """Embeddings and file digests: all of it can be made again."""
+    """Return the folder of cached embeddings and file digests, all of which can be recomputed."""
     return _folder("LANDA_CACHE", platformdirs.user_cache_path("landa"))
 
 
 def data_folder() -> Path:
-    """Where a built-in data set is when the sweep file gives no root."""
+    """Return the folder that holds built-in data sets when the sweep file gives no root."""
     return _folder("LANDA_DATA", platformdirs.user_data_path("landa"))
 
 
@@ -28,7 +28,11 @@ def _folder(variable: str, default: Path) -> Path:
 
 @contextmanager
 def naming(path: Path) -> Iterator[None]:
-    """A failed write does not say which file, and so which disk, it was on."""
+    """Add `path` to an OSError raised in the block.
+
+    The error of a failed write does not name its file, so the user could not tell which disk
+    failed.
+    """
     try:
         yield
     except OSError as error:
@@ -37,7 +41,10 @@ def naming(path: Path) -> Iterator[None]:
 
 @contextmanager
 def holding(lock_path: Path, if_taken: Callable[[], None]) -> Iterator[None]:
-    """Hold a lock between processes. `if_taken` is called before waiting for it, and may raise."""
+    """Hold an inter-process lock.
+
+    If another process holds it, `if_taken` is called before waiting, and may raise.
+    """
     lock_path.parent.mkdir(parents=True, exist_ok=True)
     lock = FileLock(lock_path)
     try:
@@ -52,32 +59,32 @@ def holding(lock_path: Path, if_taken: Callable[[], None]) -> Iterator[None]:
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:
-    """Replace `path` in one step, so that no reader and no crash sees half of it."""
+    """Write `path` atomically, so that it is never seen half-written, even after a crash."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         with naming(path):
-            draft.write_bytes(
+            temporary.write_bytes(
                 content.encode(errors="backslashreplace") if isinstance(content, str) else content
             )
-        draft.replace(path)
+        temporary.replace(path)
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
 
 
 def share_storage(original: Path, copy: Path) -> None:
     """Replace `copy` by a hard link to `original`, so that their content is stored once.
 
-    Where the file system cannot link them, both stay as they are.
+    If the file system cannot link them, both files are left unchanged.
     """
-    draft = copy.with_name(f".{uuid.uuid4().hex}.tmp")
+    temporary = copy.with_name(f".{uuid.uuid4().hex}.tmp")
     with suppress(OSError):
-        draft.hardlink_to(original)
-        draft.replace(copy)
-    draft.unlink(missing_ok=True)
+        temporary.hardlink_to(original)
+        temporary.replace(copy)
+    temporary.unlink(missing_ok=True)
 
 
 def require_format(found: int, known: int, path: Path) -> None:
-    """Refuse a file whose format is newer than the `known` one."""
+    """Raise an InputError if a file's format version is newer than the `known` one."""
     if found > known:
         raise InputError(f"{path}: has format {found}, from a newer landa; upgrade to read it")

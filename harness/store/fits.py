@@ -1,4 +1,4 @@
-"""The weights of the refits that may become a cell's model, by their jobs' keys."""
+"""Storage for the weights of refits that may become a cell's saved model."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +11,7 @@ from harness.store.ledger import Result
 
 
 class Outcome(Result):
-    """What a worker sends back: the ledger's record and, if the job asked for them, weights."""
+    """A worker's reply: the result for the ledger, and the weights if the job asked for them."""
 
     model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
     weights: bytes | None = None
@@ -23,13 +23,15 @@ class Outcome(Result):
 
 @dataclass(frozen=True)
 class Fits:
+    """A folder of fitted weights, with one file per job key."""
+
     folder: Path
 
     def path(self, key: str) -> Path:
         return self.folder / f"{key}.safetensors"
 
     def __contains__(self, key: str) -> bool:
-        """Only a whole file counts: a power cut can leave an empty one."""
+        """Return whether a valid file exists. A power cut can leave an empty one."""
         try:
             with safe_open(self.path(key), "numpy"):
                 return True

@@ -1,4 +1,4 @@
-"""The record of all finished work: one JSON line each, appended and never changed."""
+"""The ledger: an append-only file of finished work, with one JSON record per line."""
 
 import json
 import logging
@@ -16,6 +16,8 @@ log = logging.getLogger(__name__)
 
 
 class Point(NamedTuple):
+    """One embedding's position in a t-SNE plot."""
+
     domain: str
     label: int
     x: float
@@ -23,7 +25,7 @@ class Point(NamedTuple):
 
 
 class Neighbour(NamedTuple):
-    """A source's test image and the target's nearest one, as rows of their test parts."""
+    """A source test image and its nearest target test image, as row indices of their arrays."""
 
     source: str
     row: int
@@ -31,13 +33,15 @@ class Neighbour(NamedTuple):
 
 
 class Projection(Frozen):
+    """The data that a view contributes to the figures of embeddings."""
+
     points: list[Point]  # by t-SNE
     neighbours: list[Neighbour]
-    same_class: float  # percent of all source test images whose nearest target image has theirs
+    same_class: float  # percent of source test images whose nearest target image has their class
 
 
 class Result(Frozen):
-    """What came of a job: a search trial, a refit or a view. `key` is the job's."""
+    """The result of a job (a search trial, a refit or a view), stored under the job's key."""
 
     format: int = FORMAT
     kind: Literal["result"] = "result"
@@ -46,19 +50,20 @@ class Result(Frozen):
     seconds: float
     error: str | None = None
     accuracy: dict[str, float] = {}  # percent, by domain
-    balanced: dict[str, float] = {}  # of a refit: the same, with each class weighted equally
-    predictions: dict[str, str] = {}  # of a refit, by domain; see harness.labels
+    balanced: dict[str, float] = {}  # refits only: accuracy with each class weighted equally
+    predictions: dict[str, str] = {}  # refits only, by domain; see harness.labels
     curves: dict[str, list[float]] = {}
     diagnostics: dict[str, float] = {}
-    projection: Projection | None = None  # of a view
-    convergence: dict[int, float] = {}  # of a refit with snapshots: the target's accuracy, by step
+    projection: Projection | None = None  # views only
+    convergence: dict[int, float] = {}  # refits with snapshots: the target's accuracy, by step
     unsaved: str | None = None  # why its classifier could not be saved
 
 
 class Suggestion(Frozen):
-    """What Optuna proposed as one trial of one study.
+    """The parameters that Optuna suggested for one trial of a study.
 
-    Kept so that a study reads the same without Optuna, and under any later Optuna.
+    They are stored so that a study can be read back unchanged, without Optuna or with any later
+    version of it.
     """
 
     format: int = FORMAT
@@ -69,47 +74,50 @@ class Suggestion(Frozen):
 
 
 class Ledger:
-    """Shared by all sweeps of a work directory. Of two records with one key, the first counts."""
+    """The results and suggestions of all sweeps in a work directory.
+
+    If two records have the same key, the first one is used.
+    """
 
     def __init__(self, path: Path) -> None:
         self._path = path
         self.results: dict[str, Result] = {}
         self.suggestions: dict[str, Suggestion] = {}
-        self._read = 0
-        self._catch_up()
+        self._bytes_read = 0
+        self._read_new_lines()
 
     def add(self, record: Result | Suggestion) -> None:
-        """Return once the record is on disk."""
+        """Append a record, and return once it is on disk."""
         self._path.parent.mkdir(parents=True, exist_ok=True)
         with (
             naming(self._path),
             FileLock(self._path.with_suffix(".lock")),
             self._path.open("ab") as file,
         ):
-            self._catch_up()
-            # After a crash the last line may be cut short, and must not swallow this one.
-            torn = b"\n" if self._path.stat().st_size > self._read else b""
-            file.write(torn + record.model_dump_json().encode() + b"\n")
+            self._read_new_lines()
+            # A crash may have left an incomplete last line. If so, start this record on a new one.
+            separator = b"\n" if self._path.stat().st_size > self._bytes_read else b""
+            file.write(separator + record.model_dump_json().encode() + b"\n")
             file.flush()
             os.fsync(file.fileno())
-            self._catch_up()
+            self._read_new_lines()
 
-    def _catch_up(self) -> None:
-        """Take in the lines written since the last look, by this sweep or by another."""
+    def _read_new_lines(self) -> None:
+        """Load the lines that this sweep or another has appended since the last read."""
         if not self._path.exists():
             return
         with self._path.open("rb") as file:
-            file.seek(self._read)
+            file.seek(self._bytes_read)
             for line in file:
                 if not line.endswith(b"\n"):
                     break
-                self._read += len(line)
+                self._bytes_read += len(line)
                 try:
-                    self._take(line)
+                    self._load_record(line)
                 except (ValueError, LookupError, TypeError):
-                    log.info("%s: passing over a damaged record; its work is redone", self._path)
+                    log.info("%s: skipping a damaged record; its work will be redone", self._path)
 
-    def _take(self, line: bytes) -> None:
+    def _load_record(self, line: bytes) -> None:
         record = json.loads(line)
         require_format(record["format"], FORMAT, self._path)
         if record["kind"] == "result":

@@ -1,4 +1,4 @@
-"""Writing a sweep's manifest, and reading those of this and earlier releases."""
+"""Saving and loading of manifests, including those written by earlier releases."""
 
 import json
 from pathlib import Path
@@ -25,11 +25,11 @@ def load_manifest(path: Path) -> Manifest:
     except FileNotFoundError:
         raise InputError(f"{path}: not found; run the sweep first, or check --workdir") from None
     except (ValueError, LookupError, TypeError):
-        raise InputError(f"{path}: is damaged; run the sweep again to write it anew") from None
+        raise InputError(f"{path}: is damaged; run the sweep again to rewrite it") from None
 
 
 def _add_declarations(cell: dict[str, Any]) -> None:
-    """Complete a cell from the first release, which did not store what its method declares."""
+    """Fill in the method's declared properties, which the first release did not store in a cell."""
     control, point = cell["control"], cell.get("point")
     suffix = f", {point['parameter']} = {point['value']}" if point else ""
     cell["entry"] = control["of"] if control else cell["label"].removesuffix(suffix)

@@ -32,19 +32,19 @@ class Workdir:
 
     @property
     def artifacts(self) -> Path:
-        """Those of mlflow.db."""
+        """The folder of MLflow's artifacts for mlflow.db."""
         return self.root / "runs" / ".artifacts"
 
     def models(self, name: str) -> Path:
         return self.run(name) / "models"
 
     def model(self, name: str, cell: CellPlan) -> Path:
-        """The folder of a cell's saved model."""
+        """Return the folder of a cell's saved model."""
         words = re.findall(r"[^\W_]+", f"{cell.label} {cell.target} {cell.backbone}")
         return self.models(name) / f"{'-'.join(words)[:50]}-{digest(cell.dataset, cell.name)[:6]}"
 
     def run(self, name: str) -> Path:
-        """The folder of a sweep's manifest, splits, models and log."""
+        """Return the folder of a sweep's manifest, splits, models and log."""
         return self.root / "runs" / name
 
     def manifest(self, name: str) -> Path:

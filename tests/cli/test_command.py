@@ -1,4 +1,4 @@
-"""What the commands share."""
+"""Tests of the code shared by the commands."""
 
 import sys
 
@@ -21,6 +21,6 @@ sys.exit(exit_status(work))
 """
 
 
-def test_a_ctrl_c_that_lands_in_a_finaliser_still_stops_the_command():
+def test_ctrl_c_during_a_finaliser_still_stops_the_command():
     with Family([sys.executable, "-c", IN_A_FINALISER]) as command:
         assert command.ends(130).startswith("Stopped.")

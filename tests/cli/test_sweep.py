@@ -1,4 +1,4 @@
-"""The commands, run as a user runs them: real Ray, Tune, Optuna and MLflow."""
+"""End-to-end tests of the commands, with real Ray, Tune, Optuna and MLflow."""
 
 import json
 import shutil
@@ -45,7 +45,7 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-def test_the_terminal_shows_progress_and_results_and_the_log_gets_the_chatter(finished):
+def test_the_terminal_shows_progress_and_results_and_library_output_goes_to_the_log(finished):
     workdir, shown, _ = finished
     for text in (
         "Embedding digits",
@@ -64,7 +64,7 @@ def test_the_terminal_shows_progress_and_results_and_the_log_gets_the_chatter(fi
     assert {path.name for path in workdir.iterdir()} == {"cache", "mlflow.db", "reports", "runs"}
 
 
-def test_the_report_is_whole_and_says_it_is_a_demonstration(finished):
+def test_the_report_is_complete_and_says_it_is_a_demonstration(finished):
     folder = finished[0] / "reports/quickstart"
     results = pd.read_csv(folder / "results.csv")
     assert ",".join(results.columns).startswith(
@@ -123,18 +123,20 @@ def test_mlflow_has_a_parent_per_cell_and_a_child_per_trial_and_refit(finished):
     rows = results.query(
         "method == 'landa' and target == 'outlined' and setting == 'tuned' and seed == 1"
     )
-    inside, outside = (
+    in_domain, out_of_domain = (
         rows.query("domain != target").accuracy.mean(),
         rows.query("domain == target").accuracy.item(),
     )
     scores = [refit.data.metrics[name] for name in ("ID", "OD", "EXT")]
-    assert scores == pytest.approx([inside, outside, (inside + outside) / 2], abs=1e-3)
+    assert scores == pytest.approx(
+        [in_domain, out_of_domain, (in_domain + out_of_domain) / 2], abs=1e-3
+    )
     assert [m.step for m in client.get_metric_history(refit.info.run_id, "train/loss")] == [0, 1, 2]
     assert refit.data.tags["prompt/outlined"] == "an outlined {}"
     assert refit.data.tags["version/torch"]
 
 
-def test_a_finished_sweep_run_again_trains_nothing_and_adds_no_mlflow_run(finished, command):
+def test_rerunning_a_finished_sweep_trains_nothing_and_adds_no_mlflow_run(finished, command):
     workdir, _, stores = finished
 
     def state():
@@ -154,7 +156,7 @@ def test_a_finished_sweep_run_again_trains_nothing_and_adds_no_mlflow_run(finish
     assert "Ran 0 trials and refits" in again.stdout
     assert state() == before
 
-    # Without the receipt's short cut too, and what is missing comes back.
+    # Deleting an output fails the up-to-date check. It is restored, and nothing else changes.
     (workdir / "reports/quickstart/figures/gains.png").unlink()
     assert command("sweep", *QUICK, "--workdir", workdir, env=stores).returncode == 0
     assert state() == before
@@ -178,27 +180,30 @@ def test_the_report_command_can_give_the_verdict_on_another_method(finished, tmp
         assert "as it last ran" in capsys.readouterr().out
 
 
-def test_a_failed_cell_gives_status_1_and_tune_gives_what_one_process_gives(
+def test_a_failed_cell_gives_status_1_and_tune_matches_a_single_process_run(
     tmp_path, command, cluster
 ):
-    wild = {
+    diverging = {
         "method": "landa",
         "params": SHORT["params"] | {"normalise": False, "lr": 1e30},
         "search": {},
     }
     path = write_sweep(
-        tmp_path, methods={"landa": SHORT, "wild": wild}, device="cpu", precision="float32"
+        tmp_path,
+        methods={"landa": SHORT, "diverging": diverging},
+        device="cpu",
+        precision="float32",
     )
-    alone = drain(*embed(resources_of(path), cluster), Ledger(tmp_path / "alone.jsonl"))
+    single_process = drain(*embed(resources_of(path), cluster), Ledger(tmp_path / "alone.jsonl"))
     done = command("sweep", path, "--workdir", tmp_path, "--workers", 2)
     assert done.returncode == 1
-    assert "wild: the default refit failed: FloatingPointError" in done.stdout
+    assert "diverging: the default refit failed: FloatingPointError" in done.stdout
     assert (tmp_path / "reports/small/results.csv").read_text() == results_csv(
-        alone.states.values()
+        single_process.states.values()
     )
 
 
-def test_weights_that_cannot_be_had_give_one_message(tmp_path, command):
+def test_unavailable_weights_give_one_error_message(tmp_path, command):
     offline = {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "hub")}
     done = command(
         "sweep", "quickstart", "--set", "backbones=[ViT-L/14, RN50]", cwd=tmp_path, env=offline
@@ -222,7 +227,7 @@ def test_a_dry_run_lists_the_cells_and_writes_nothing(tmp_path, capsys):
     assert not any(tmp_path.iterdir())
 
 
-def test_a_dry_run_says_what_is_done(finished, monkeypatch, capsys):
+def test_a_dry_run_reports_finished_work(finished, monkeypatch, capsys):
     monkeypatch.setenv("LANDA_CACHE", finished[2]["LANDA_CACHE"])
 
     def shown(*more):
@@ -240,13 +245,13 @@ def test_a_second_start_of_a_running_sweep_is_refused(tmp_path, capsys):
     assert "quickstart is already running" in capsys.readouterr().err
 
 
-def test_problems_with_the_data_and_the_models_come_at_once_and_before_ray(tmp_path, capsys):
+def test_data_and_backbone_errors_are_reported_together_before_ray_starts(tmp_path, capsys):
     (tmp_path / "images").mkdir()
     dataset, models = {"name": "digits", "root": "images"}, ["local-dir:a", "local-dir:b"]
     path = write_sweep(tmp_path, dataset=dataset, backbones=models)
     assert main([str(path), "--workdir", str(tmp_path / "work")]) == 2
-    said = capsys.readouterr().err
-    assert (said.count("has no folder for"), said.count("not an open_clip folder")) == (4, 2)
+    errors = capsys.readouterr().err
+    assert (errors.count("has no folder for"), errors.count("not an open_clip folder")) == (4, 2)
     assert not (tmp_path / "work").exists()
 
 
@@ -254,7 +259,7 @@ def test_a_cells_mlflow_run_links_a_pyfunc_model(finished, digits, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{finished[0]}/mlflow.db")
     _, runs = mlflow_runs(finished[0], "tags.stage = 'cell'")
     links = {run.info.run_name: run.data.tags.get("model_uri") for run in runs}
-    assert sum(map(bool, links.values())) == 2 * 5  # and none for a control
+    assert sum(map(bool, links.values())) == 2 * 5  # Controls have no model.
     model = mlflow.pyfunc.load_model(links[CELL])
 
     test = pd.read_csv(finished[0] / "runs/quickstart/splits/digits.csv", dtype=str).query(

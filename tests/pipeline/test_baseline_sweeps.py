@@ -1,4 +1,4 @@
-"""Sweeps with the further baselines: what each is given, and how the report shows it."""
+"""Tests of sweeps with the additional baselines: their inputs, and how the report shows them."""
 
 import shutil
 
@@ -20,58 +20,66 @@ STEPS = {"params": {"steps": 20, "lr": 0.003}}
 
 
 @pytest.fixture(scope="module")
-def field(tmp_path_factory, cluster):
+def baseline_run(tmp_path_factory, cluster):
     methods = {
         "stem": STEPS | {"curves": {"beta": [0, 0.1, 1]}},
         "m3sda": STEPS,
         **{name: {} for name in ("zero_shot_ensemble", "wise_ft", "gda")},
         "landa": SHORT | {"curves": {"lam": [0.5, 2]}},
     }
-    path = write_sweep(tmp_path_factory.mktemp("field"), methods=methods, trials=2, figures=True)
+    path = write_sweep(
+        tmp_path_factory.mktemp("baseline_run"), methods=methods, trials=2, figures=True
+    )
     return run_here(path, cluster)
 
 
-def test_methods_that_see_the_target_are_set_apart_and_the_others_join_the_gains(field):
-    table = field.tables.partition("#### Accuracy on each target\n\n")[2].partition("\n\n")[0]
+def test_methods_that_see_the_target_are_listed_separately_and_gains_include_the_baselines(
+    baseline_run,
+):
+    table = baseline_run.tables.partition("#### Accuracy on each target\n\n")[2].partition("\n\n")[
+        0
+    ]
     rows = [line.split("|")[1].strip() for line in table.splitlines()[2:]]
     divider = "**With unlabelled target images**"
     assert rows == ["CLIP ZS(E)", "WiSE-FT", "GDA", "LanDA", divider, "STEM ‡", "M3SDA ‡"]
-    assert all("**" in side for side in table.split(divider))  # each has its own best
-    opening, _, rest = field.tables.partition("## Verdict")
+    assert all("**" in side for side in table.split(divider))  # Each group has its own best.
+    opening, _, rest = baseline_run.tables.partition("## Verdict")
     assert opening.index("| LanDA, tuned") < opening.index(divider) < opening.index("‡ marks")
     assert rest.startswith("\n\nOf the methods that see no target image, ")
     gains = rest.partition("## Gains\n")[2].partition("\n## ")[0]
     assert all(f"| {name} " in gains for name in ("CLIP ZS(E)", "WiSE-FT", "GDA", "STEM ‡"))
 
 
-def test_a_curve_is_refits_of_the_defaults_with_one_parameter_moved(field):
-    points = [field.cells[f"stem, beta = {value}"] for value in (0.0, 0.1, 1.0)]
-    own = field.cells["stem"]
+def test_curve_points_refit_the_defaults_with_one_parameter_changed(baseline_run):
+    points = [baseline_run.cells[f"stem, beta = {value}"] for value in (0.0, 0.1, 1.0)]
+    own = baseline_run.cells["stem"]
     assert [entry.key for entry in points[1].default] == [entry.key for entry in own.default]
     assert points[2].job(points[2].default[0]).params == own.cell.defaults | {"beta": 1}
     mean = np.mean([entry.accuracy["outlined"] for entry in points[2].default])
-    curves = field.tables.partition("STEM ‡ by beta")[2].partition("#")[0]
+    curves = baseline_run.tables.partition("STEM ‡ by beta")[2].partition("#")[0]
     assert f"{mean:.2f}" in curves.splitlines()[4].split("|")[4]
-    assert "LanDA by lam" in field.tables
-    assert "beta = " not in field.tables
-    assert "stem, beta = 1.0" in set(pd.read_csv(field.report / "results.csv").method)
-    assert {"sensitivity.png", "convergence.png"} < {p.name for p in field.report.glob("figures/*")}
-    assert not field.models["stem, beta = 1.0"].exists()
+    assert "LanDA by lam" in baseline_run.tables
+    assert "beta = " not in baseline_run.tables
+    assert "stem, beta = 1.0" in set(pd.read_csv(baseline_run.report / "results.csv").method)
+    assert {"sensitivity.png", "convergence.png"} < {
+        p.name for p in baseline_run.report.glob("figures/*")
+    }
+    assert not baseline_run.models["stem, beta = 1.0"].exists()
 
 
-def test_convergence_ends_at_the_reported_accuracy_and_no_trial_has_it(field):
-    refit = field.cells["m3sda"].default[0].result
+def test_convergence_ends_at_the_reported_accuracy_and_is_not_recorded_for_trials(baseline_run):
+    refit = baseline_run.cells["m3sda"].default[0].result
     assert refit.convergence[20] == refit.accuracy["outlined"] != refit.convergence[1]
-    assert not any(trial.result.convergence for trial in field.cells["m3sda"].search)
+    assert not any(trial.result.convergence for trial in baseline_run.cells["m3sda"].search)
 
 
-def test_the_targets_training_images_go_to_those_that_ask_and_in_no_telling_order(
-    field, monkeypatch
+def test_unlabelled_target_images_go_only_to_methods_that_ask_and_their_order_hides_labels(
+    baseline_run, monkeypatch
 ):
-    blocks, given = field.prepared.blocks, {}
-    for label, state in field.cells.items():
+    blocks, given = baseline_run.prepared.blocks, {}
+    for label, state in baseline_run.cells.items():
         assert bool(state.cell.inputs.unlabelled) == label.startswith(("stem", "m3sda"))
-    cell = field.cells["stem"].cell
+    cell = baseline_run.cells["stem"].cell
     assert search_job(cell, cell.defaults).unlabelled is None  # held-out source
     assert list(blocks[cell.inputs.unlabelled]) == ["x"]
 
@@ -90,18 +98,18 @@ def test_the_targets_training_images_go_to_those_that_ask_and_in_no_telling_orde
         assert not tested & {row.tobytes() for row in x}
 
 
-def test_the_ensemble_is_the_mean_over_open_clips_80_templates(field):
-    [group] = groups(field.prepared.resources, field.cells["gda"].cell.compute)
+def test_the_ensemble_is_the_mean_over_open_clips_80_templates(baseline_run):
+    [group] = groups(baseline_run.prepared.resources, baseline_run.cells["gda"].cell.compute)
     texts = [template("7") for template in open_clip.OPENAI_IMAGENET_TEMPLATES]
     mean = group.cache.gather(list(map(text_key, texts))).mean(axis=0)
-    name = field.cells["zero_shot_ensemble"].cell.inputs.prompt_text["imagenet"]
+    name = baseline_run.cells["zero_shot_ensemble"].cell.inputs.prompt_text["imagenet"]
     assert len(texts) == 80
     np.testing.assert_allclose(
-        field.prepared.blocks[name]["x"][7], mean / np.linalg.norm(mean), atol=1e-6
+        baseline_run.prepared.blocks[name]["x"][7], mean / np.linalg.norm(mean), atol=1e-6
     )
 
 
-def test_an_image_only_backbone_runs_the_methods_without_text(tmp_path, cluster):
+def test_an_image_only_backbone_runs_the_methods_that_need_no_text(tmp_path, cluster):
     timm.models._hub.save_for_hf(
         timm.create_model("test_resnet"), tmp_path / "net", safe_serialization=True
     )
@@ -135,7 +143,7 @@ def test_a_method_that_needs_text_is_refused_at_planning(tmp_path, entry):
 
 
 @pytest.mark.parametrize(
-    ("entry", "said"),
+    ("entry", "message"),
     [
         ({"curves": {"gama": [0, 1]}}, "curves.gama: no such parameter; did you mean gamma"),
         ({"curves": {"gamma": [0, -1]}}, "curves.gamma: must be"),
@@ -145,8 +153,8 @@ def test_a_method_that_needs_text_is_refused_at_planning(tmp_path, entry):
         ({"method": "generated_probe", "generated": {"per_par": 2}}, "did you mean per_pair"),
     ],
 )
-def test_bad_entries_are_refused(tmp_path, entry, said):
-    with pytest.raises(InputError, match=said):
+def test_bad_entries_are_refused(tmp_path, entry, message):
+    with pytest.raises(InputError, match=message):
         plan(write_sweep(tmp_path, methods={"landa": entry}))
 
 

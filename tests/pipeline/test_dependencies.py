@@ -1,4 +1,4 @@
-"""A change reruns the cells that depend on it, and no others."""
+"""Tests that a change reruns the cells that depend on it, and no others."""
 
 import shutil
 
@@ -31,7 +31,7 @@ def sweep_in(folder, **keys):
 
 @pytest.fixture
 def rerun(before, tmp_path, cluster):
-    """The target, method and stage of all that a changed sweep finds undone."""
+    """A function that returns the (target, method, stage) of the jobs that a change reruns."""
 
     def rerun(**keys):
         ledger = Ledger(shutil.copy(before[0], tmp_path / "ledger.jsonl"))
@@ -46,37 +46,39 @@ def rerun(before, tmp_path, cluster):
     return rerun
 
 
-def every(targets, methods, stages):
+def all_of(targets, methods, stages):
     return {(t, m, s) for t in targets for m in methods for s in stages}
 
 
-def test_a_prompt(rerun):
+def test_changing_a_prompt_reruns_only_the_jobs_that_read_it(rerun):
     def dataset(domain):
         return {"name": "digits", "prompts": {domain: "{}"}}
 
     assert rerun() == set()
     prompted = ["zero_shot_adapted", "lads", "landa"]
-    assert rerun(dataset=dataset("outlined")) == every(["outlined"], prompted, ["default"])
-    assert rerun(dataset=dataset("printed")) == every(TARGETS, prompted, ["default"]) | every(
+    assert rerun(dataset=dataset("outlined")) == all_of(["outlined"], prompted, ["default"])
+    assert rerun(dataset=dataset("printed")) == all_of(TARGETS, prompted, ["default"]) | all_of(
         TARGETS, prompted[1:], ["search"]
     )
 
 
-def test_a_parameter(rerun):
+def test_changing_a_parameter_reruns_only_its_method(rerun):
     methods = dict.fromkeys(METHODS) | {"lads": {"params": {"lr": 0.1}}}
-    assert rerun(methods=methods) == every(TARGETS, ["lads"], ["default", "search"])
+    assert rerun(methods=methods) == all_of(TARGETS, ["lads"], ["default", "search"])
 
 
 @pytest.mark.parametrize(
     ("domain", "part", "expected"),
     [
-        ("printed", "train", every(TARGETS, METHODS[2:], ["default", "search"])),
-        ("printed", "test", every(TARGETS, METHODS, ["default"])),
-        ("outlined", "test", every(["outlined"], METHODS, ["default"])),
+        ("printed", "train", all_of(TARGETS, METHODS[2:], ["default", "search"])),
+        ("printed", "test", all_of(TARGETS, METHODS, ["default"])),
+        ("outlined", "test", all_of(["outlined"], METHODS, ["default"])),
         ("outlined", "train", set()),
     ],
 )
-def test_an_image(before, rerun, tmp_path, domain, part, expected):
+def test_changing_an_image_reruns_only_the_jobs_that_read_it(
+    before, rerun, tmp_path, domain, part, expected
+):
     found = before[1]
     image = next(image for image in found.images if (image.domain, image.part) == (domain, part))
     root = shutil.copytree(found.root, tmp_path / "copy")

@@ -1,4 +1,4 @@
-"""Real sweeps that are killed or starved, and must end as an undisturbed one does."""
+"""Tests that a sweep that is killed or runs out of disk ends with the same results as usual."""
 
 import json
 import os
@@ -16,7 +16,7 @@ pytestmark = [needs_proc, pytest.mark.faults]
 
 
 class Run:
-    """One sweep in a work directory and a cache of its own."""
+    """A sweep with its own work directory and cache."""
 
     def __init__(self, undisturbed, folder, cache=None):
         self.path, self._expected, self.keys = undisturbed
@@ -36,7 +36,7 @@ class Run:
         return [record for record in records if record["kind"] == "result"]
 
     def fits(self):
-        """How many are done, of the default refits, the search trials and the tuned refits."""
+        """Return the numbers of finished default refits, search trials and tuned refits."""
         refits = sum(bool(result["predictions"]) for result in self.results())
         return min(refits, 8), len(self.results()) - refits, max(0, refits - 8)
 
@@ -46,40 +46,42 @@ class Run:
         with closing(sqlite3.connect(self.folder / "mlflow.db")) as database:
             return Counter(status for (status,) in database.execute("select status from runs"))
 
-    def is_as_if_undisturbed(self):
+    def matches_undisturbed_run(self):
         assert (self.report / "results.csv").read_text() == self._expected
         fits = [result["key"] for result in self.results() if not result["projection"]]
-        assert sorted(fits) == self.keys  # and so none of them twice
+        assert sorted(fits) == self.keys  # This also shows that no fit ran twice.
         assert self.statuses() == {"FINISHED": 2 + 14 + 16}  # cells, trials, refits
         return True
 
 
-@pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGINT], ids=["SIGKILL", "Ctrl-C"])
-def test_a_driver_stopped_in_each_stage_goes_on_and_leaves_nothing(undisturbed, tmp_path, blow):
+@pytest.mark.parametrize("stop_signal", [signal.SIGKILL, signal.SIGINT], ids=["SIGKILL", "Ctrl-C"])
+def test_a_driver_stopped_in_each_stage_resumes_and_leaves_no_processes(
+    undisturbed, tmp_path, stop_signal
+):
     run = Run(undisturbed, tmp_path)
-    stages = [  # when each has begun, and when it is over
+    stages = [  # for each stage, conditions for having started and having finished
         (lambda: len(run.shards()) > 1, lambda: len(run.shards()) == 14),
         (lambda: run.fits()[1] > 3, lambda: run.fits()[1] == 14),
         (lambda: run.fits()[2] > 0, lambda: len(run.results()) == len(run.keys) + 4),
         ((run.report / "results.csv").exists, (run.report / "tables.tex").exists),
     ]
     shards = {}
-    for begun, over in stages:
+    for started, finished in stages:
         with run.start("--set=figures=true", "--workers=1") as driver:
-            driver.reaches(begun)
-            if blow == signal.SIGINT:
-                os.killpg(driver.pid, blow)  # a terminal tells the whole group
-                assert "the same command goes on" in driver.ends(130)
+            driver.reaches(started)
+            if stop_signal == signal.SIGINT:
+                os.killpg(driver.pid, stop_signal)  # A terminal signals the whole process group.
+                assert "run the same command to resume" in driver.ends(130)
                 assert "RUNNING" not in run.statuses()
             else:
                 driver.kill()
             until(lambda: not driver.members(), patience=60)
-        assert not over()
+        assert not finished()
         assert shards.items() <= run.shards().items()
         shards = run.shards()
     with run.start("--set=figures=true") as driver:
         assert "Ran 0 trials" in driver.ends()
-    assert run.is_as_if_undisturbed()
+    assert run.matches_undisturbed_run()
     stored = [
         path for path in tmp_path.rglob("*") if path.is_file() and path.suffix != ".safetensors"
     ]
@@ -99,10 +101,10 @@ def test_two_sweeps_share_a_cache_while_workers_and_mlflow_db_are_lost(undisturb
         first.reaches((one.folder / "mlflow.db").exists)
         (one.folder / "mlflow.db").unlink()
         assert (first.ends() + second.ends()).count("Embedding digits") == 1
-    assert one.is_as_if_undisturbed()
-    assert other.is_as_if_undisturbed()
+    assert one.matches_undisturbed_run()
+    assert other.matches_undisturbed_run()
 
-    # And then a shard and the ledger's last record are cut short.
+    # Now truncate an embedding shard and the ledger's last record.
     ledger = other.folder / "runs/ledger.jsonl"
     for path in (ledger, min(other.shards())):
         path.write_bytes(path.read_bytes()[:-40])
@@ -111,7 +113,7 @@ def test_two_sweeps_share_a_cache_while_workers_and_mlflow_db_are_lost(undisturb
         shown = driver.ends()
     assert "Ran 1 trials" in shown
     assert "Embedding digits" in shown
-    assert other.is_as_if_undisturbed()
+    assert other.matches_undisturbed_run()
 
 
 @needs_mounts
@@ -130,4 +132,4 @@ def test_a_full_disk_gives_a_clear_error_and_then_a_clean_resume(undisturbed, tm
         full, resumed = shell.ends().split("status 2")
     assert re.search(rf"{disk}/runs/\S+: No space left on device. Finished work is kept", full)
     assert f"Ran {len(run.keys)} trials" not in resumed
-    assert run.is_as_if_undisturbed()
+    assert run.matches_undisturbed_run()

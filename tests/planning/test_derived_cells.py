@@ -1,4 +1,4 @@
-"""Controls, the oracle and the figures' views, with real fits."""
+"""Tests of controls, the oracle and the figures' views, with real fits."""
 
 from dataclasses import replace
 
@@ -32,7 +32,7 @@ def run(tmp_path, cluster):
     return run
 
 
-def test_a_control_differs_from_landas_winner_in_one_thing_and_searches_nothing(run):
+def test_a_control_changes_one_thing_in_landas_winner_and_has_no_search(run):
     run(trials=3)
     _, (landa, unrelated, undirected), jobs, _ = run(trials=3, controls=True)
     assert landa.winner.number > 0
@@ -43,15 +43,15 @@ def test_a_control_differs_from_landas_winner_in_one_thing_and_searches_nothing(
     assert [d for d in own.text if own.text[d] != prompted.text[d]] == ["outlined"]
 
 
-def test_the_oracle_peeks_at_the_targets_training_part_and_changes_nothing_honest(run):
+def test_the_oracle_selects_on_the_targets_training_part_and_changes_no_other_result(run):
     methods = {"zero_shot_generic": {}, "landa": SHORT}
-    manifest, honest, _, _ = run(methods=methods, trials=4)
-    peeking, states, _, blocks = run(methods=methods, trials=4, selection="oracle")
+    manifest, regular, _, _ = run(methods=methods, trials=4)
+    oracle_manifest, states, _, blocks = run(methods=methods, trials=4, selection="oracle")
     *same, oracle = states
-    assert results_csv(same) == results_csv(honest)
-    said = verdict(honest, find_gains(manifest, honest).gains)
-    assert len(said) == 3
-    assert verdict(states, find_gains(peeking, states).gains) == said
+    assert results_csv(same) == results_csv(regular)
+    sentences = verdict(regular, find_gains(manifest, regular).gains)
+    assert len(sentences) == 3
+    assert verdict(states, find_gains(oracle_manifest, states).gains) == sentences
     assert {line.split(",")[5] for line in results_csv([oracle]).splitlines()[1:]} == {"oracle"}
 
     assert all(set(trial.accuracy) == {"outlined"} for trial in oracle.search)
@@ -73,7 +73,7 @@ def test_the_oracle_peeks_at_the_targets_training_part_and_changes_nothing_hones
 
 
 def test_balanced_accuracy_weighs_the_classes_present_equally(run):
-    def lopsided(found):
+    def imbalanced(found):
         kept = [
             image
             for image in found.images
@@ -81,7 +81,7 @@ def test_balanced_accuracy_weighs_the_classes_present_equally(run):
         ]
         return replace(found, images=tuple(kept))
 
-    _, [state], _, _ = run(lopsided, methods=["zero_shot_generic"], whole_target=True)
+    _, [state], _, _ = run(imbalanced, methods=["zero_shot_generic"], whole_target=True)
     result, labels = state.default[0].result, unpack(state.cell.inputs.labels["outlined"])
     with pytest.warns(UserWarning, match="classes not in y_true"):
         expected = balanced_accuracy_score(labels, unpack(result.predictions["outlined"]))
@@ -89,7 +89,7 @@ def test_balanced_accuracy_weighs_the_classes_present_equally(run):
     assert result.balanced["outlined"] != pytest.approx(result.accuracy["outlined"])
 
 
-def test_the_raw_view_finds_the_true_nearest_images_and_each_loss_gives_another(run):
+def test_the_raw_view_finds_the_true_nearest_images_and_each_ablation_gives_a_different_view(run):
     _, [landa], _, blocks = run(trials=1, seeds=[0], figures=True)
     views, test = dict(landa.projections), landa.cell.inputs.test
     assert list(views) == ["Raw embeddings", "LanDA: DA", "LanDA: DA+CA", "LanDA: DA+CA+DC"]

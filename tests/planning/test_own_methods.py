@@ -1,4 +1,4 @@
-"""A user's own method, from a file or a package."""
+"""Tests of user-defined methods, loaded from a file or a package."""
 
 import shlex
 
@@ -41,7 +41,7 @@ def sweep_of(folder, reference, **entry):
     return write_sweep(folder, methods=methods, trials=2, seeds=[0])
 
 
-def test_an_edit_to_its_code_or_to_what_that_imports_reruns_its_cells_alone(tmp_path, cluster):
+def test_editing_a_method_or_its_imports_reruns_only_its_cells(tmp_path, cluster):
     write(tmp_path / "code/my_idea.py", body="from my_parts import WIDTH")
     (tmp_path / "code/my_parts.py").write_text("WIDTH = 1\n")
     path = sweep_of(tmp_path, "code/my_idea.py:Mine")
@@ -60,7 +60,7 @@ def test_an_edit_to_its_code_or_to_what_that_imports_reruns_its_cells_alone(tmp_
 
 
 @pytest.mark.faults
-def test_a_package_reaches_workers_that_cannot_import_it(tmp_path, command, digits):
+def test_a_package_is_sent_to_workers_that_cannot_import_it(tmp_path, command, digits):
     # Neither the folder nor the current directory is on a worker's path.
     body = "assert 'landa-method' in __file__, __file__"
     write(tmp_path / "study/my_package/ideas.py", imports="from . import parts", body=body)
@@ -106,7 +106,7 @@ def test_a_classifier_that_cannot_be_saved_is_still_scored(tmp_path, cluster, ki
     assert run_here(path, cluster).trials.jobs_run == 0
 
 
-def test_writing_in_place_spoils_neither_another_method_nor_the_next_fold(tmp_path, cluster):
+def test_modifying_inputs_in_place_affects_neither_other_methods_nor_later_folds(tmp_path, cluster):
     body = (
         "assert all(s.x.any() for s in task.sources); [s.x.zero_() for s in task.sources]; "
         "text = task.class_text.clone(); task.class_text.neg_(); return Sharp(text)"
@@ -160,7 +160,7 @@ def test_one_trial_runs_in_this_process_and_raises_from_the_users_file(tmp_path,
 
 
 @pytest.mark.parametrize(
-    ("reference", "edit", "said"),
+    ("reference", "edit", "message"),
     [
         ("gone.py:Mine", None, "there is no file .*gone.py"),
         ("my_absent.module:Mine", None, "there is no module my_absent"),
@@ -186,9 +186,9 @@ def test_one_trial_runs_in_this_process_and_raises_from_the_users_file(tmp_path,
         ("my_try.py:Mine", ("@dataclass(frozen=True, kw_only=True)", ""), "needs @dataclass"),
     ],
 )
-def test_a_method_that_cannot_be_used_is_refused_at_planning(tmp_path, reference, edit, said):
+def test_a_method_that_cannot_be_used_is_refused_at_planning(tmp_path, reference, edit, message):
     for path in (tmp_path / "my_try.py", tmp_path / "random.py", tmp_path / "numpy.py"):
         write(path)
         path.write_text(path.read_text().replace(*edit or ("", "")))
-    with pytest.raises(InputError, match=f"methods.mine: .*{said}"):
+    with pytest.raises(InputError, match=f"methods.mine: .*{message}"):
         plan(sweep_of(tmp_path, reference))

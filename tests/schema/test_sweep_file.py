@@ -1,4 +1,4 @@
-"""Reading and planning sweep files, as people write them."""
+"""Tests of reading, validating and planning sweep files."""
 
 import random
 from pathlib import Path
@@ -11,7 +11,7 @@ from harness.planning.grid import idle_searches
 from harness.schema.documents import read_document
 from harness.schema.loading import load_sweep
 
-CLEAN = """\
+VALID = """\
 name: mine
 dataset:
   name: shapes
@@ -31,20 +31,20 @@ methods:
 """
 
 
-def written(tmp_path, content, name="sweep.yaml"):
+def write_file(tmp_path, content, name="sweep.yaml"):
     path = tmp_path / name
     path.write_bytes(content.encode() if isinstance(content, str) else content)
     return path
 
 
-def refusal(path, *assignments):
+def error_message(path, *assignments):
     with pytest.raises(InputError) as caught:
         plan(path, *assignments)
     return str(caught.value)
 
 
 def test_names_stay_text_and_parameters_get_their_types(tmp_path):
-    _, landa = plan(written(tmp_path, CLEAN))
+    _, landa = plan(write_file(tmp_path, VALID))
     assert (landa.sources, landa.target) == (("no", "007"), "1e3")
     assert landa.fixed == {"lr": 0.001, "epochs": 5, "lr_milestones": [2, 3], "normalise": False}
     assert landa.space == {
@@ -58,23 +58,23 @@ def test_names_stay_text_and_parameters_get_their_types(tmp_path):
 @pytest.mark.parametrize(
     "content",
     [
-        CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
-        CLEAN.encode("utf-16"),
-        "---\n# mine\n\n" + CLEAN.replace("\n", "  \n").rstrip(),
-        CLEAN.replace("[RN50]", "RN50").replace("linear_probe:", "linear_probe: {}"),
+        VALID.replace("\n", "\r\n").encode("utf-8-sig"),
+        VALID.encode("utf-16"),
+        "---\n# mine\n\n" + VALID.replace("\n", "  \n").rstrip(),
+        VALID.replace("[RN50]", "RN50").replace("linear_probe:", "linear_probe: {}"),
     ],
     ids=["windows", "utf-16", "padded", "shorthand"],
 )
-def test_other_ways_of_saving_give_the_same_plan(tmp_path, content):
-    assert plan(written(tmp_path, content)) == plan(written(tmp_path, CLEAN, "clean.yaml"))
+def test_encoding_whitespace_and_shorthand_do_not_change_the_plan(tmp_path, content):
+    assert plan(write_file(tmp_path, content)) == plan(write_file(tmp_path, VALID, "clean.yaml"))
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_any_plain_scalar_is_read_as_the_text_it_is(tmp_path, seed):
+def test_plain_scalars_are_read_as_strings(tmp_path, seed):
     draw = random.Random(seed)
     pieces = ["0", "07", "1", "e3", "x1F", ".", "_", "no", "on", "Y", "inf", "2024-01-02", "é"]
     words = ["".join(draw.choices(pieces, k=draw.randint(1, 3))) for _ in range(50)]
-    assert read_document(written(tmp_path, f"words: [{', '.join(words)}]")) == {"words": words}
+    assert read_document(write_file(tmp_path, f"words: [{', '.join(words)}]")) == {"words": words}
 
 
 @pytest.mark.parametrize(
@@ -113,16 +113,16 @@ def test_any_plain_scalar_is_read_as_the_text_it_is(tmp_path, seed):
         ("[RN50]", "[local-dir:a/m, local-dir:b/m]", "two are called local-dir:m"),
     ],
 )
-def test_a_mistake_is_named_with_its_place(tmp_path, before, after, message):
-    assert before in CLEAN
-    found = refusal(written(tmp_path, CLEAN.replace(before, after)))
+def test_a_mistake_is_reported_with_its_location(tmp_path, before, after, message):
+    assert before in VALID
+    found = error_message(write_file(tmp_path, VALID.replace(before, after)))
     assert found.startswith(f"{tmp_path / 'sweep.yaml'}: ")
     assert message in found
 
 
-def test_all_mistakes_are_named_at_once(tmp_path):
-    wrong = CLEAN.replace("beta", "bet").replace("lr:", "rate:").replace("target: 1e3", "target: x")
-    assert len(refusal(written(tmp_path, wrong)).splitlines()) == 3
+def test_all_mistakes_are_reported_together(tmp_path):
+    wrong = VALID.replace("beta", "bet").replace("lr:", "rate:").replace("target: 1e3", "target: x")
+    assert len(error_message(write_file(tmp_path, wrong)).splitlines()) == 3
 
 
 @pytest.mark.parametrize(
@@ -141,12 +141,14 @@ def test_all_mistakes_are_named_at_once(tmp_path):
     ],
     ids=["empty", "cp1252", "large", "circular", "deep", "aliases"],
 )
-def test_what_is_not_a_sweep_file_is_refused(tmp_path, content, message):
-    assert message in refusal(written(tmp_path, content))
+def test_malformed_or_oversized_files_are_refused(tmp_path, content, message):
+    assert message in error_message(write_file(tmp_path, content))
 
 
-def test_paths_start_at_the_file_but_typed_ones_at_the_current_directory(tmp_path, monkeypatch):
-    path = written(tmp_path, CLEAN.replace("[RN50]", "[local-dir:model]"))
+def test_paths_are_relative_to_the_file_and_set_paths_to_the_current_directory(
+    tmp_path, monkeypatch
+):
+    path = write_file(tmp_path, VALID.replace("[RN50]", "[local-dir:model]"))
     (here := tmp_path / "here").mkdir()
     monkeypatch.chdir(here)
     [file] = load_sweep(str(path)).parts.values()
@@ -160,19 +162,19 @@ def test_paths_start_at_the_file_but_typed_ones_at_the_current_directory(tmp_pat
     assert file.dataset.root == Path.home().resolve() / "x"
 
 
-def test_set_reaches_into_mappings_and_lists_and_leaves_an_alias_alone(tmp_path):
+def test_set_changes_nested_values_without_affecting_yaml_aliases(tmp_path):
     text = "name: a\ndataset: pacs\nscenarios: [{sources: photo, target: sketch}]\n"
-    path = written(
+    path = write_file(
         tmp_path,
         text + "backbones: RN50\nmethods: {lads: &short {params: {epochs: 2}}, landa: *short}",
     )
     lads, landa = plan(path, "methods.lads.params.epochs=7", "scenarios.0.target=cartoon")
     assert (lads.fixed, landa.fixed, landa.target) == ({"epochs": 7}, {"epochs": 2}, "cartoon")
-    assert "write KEY=VALUE" in refusal(path, "trials")
-    assert "there is no 3 to set" in refusal(path, "scenarios.3.target=x")
+    assert "write KEY=VALUE" in error_message(path, "trials")
+    assert "there is no 3 to set" in error_message(path, "scenarios.3.target=x")
 
 
-def test_landas_default_search_covers_the_open_points_less_what_is_fixed(tmp_path):
+def test_landas_default_search_covers_the_expected_parameters_except_fixed_ones(tmp_path):
     methods = {
         "landa": {},
         "no_transport": {"method": "landa", "params": {"gamma": 0}},
@@ -205,7 +207,7 @@ def test_landas_default_search_covers_the_open_points_less_what_is_fixed(tmp_pat
         (1, "held_out_source", "source_validation", False),
     ],
 )
-def test_a_search_leaves_out_what_its_rule_cannot_see(
+def test_a_search_omits_parameters_that_cannot_affect_its_selection_score(
     tmp_path, sources, selection, rule, sees_transport
 ):
     scenario = {"sources": ["handwritten", "printed", "coloured"][:sources], "target": "outlined"}
@@ -219,7 +221,7 @@ def test_a_search_leaves_out_what_its_rule_cannot_see(
     )
 
 
-def test_one_trial_means_the_published_settings_alone(tmp_path):
+def test_one_trial_runs_only_the_default_setting(tmp_path):
     cells = plan(write_sweep(tmp_path, trials=1))
     assert {(cell.settings, cell.searched_trials) for cell in cells} == {(("default",), 0)}
 
@@ -238,13 +240,15 @@ def test_a_scenario_may_name_its_own_backbones(tmp_path):
 
 def test_an_include_runs_several_files_as_one(tmp_path):
     own = write_sweep(tmp_path)
-    both = written(tmp_path, "name: both\ninclude: [sweep.yaml, pacs, sweep.yaml]", "both.yaml")
+    both = write_file(tmp_path, "name: both\ninclude: [sweep.yaml, pacs, sweep.yaml]", "both.yaml")
     cells = plan(both, "trials=3")
     assert len(cells) == len(plan(own)) + len(plan("pacs"))
     assert {cell.trials for cell in cells} == {3}
-    assert "includes itself" in refusal(written(tmp_path, "name: a\ninclude: [a.yaml]", "a.yaml"))
-    clash = written(tmp_path, "name: clash\ninclude: [sweep.yaml, quickstart]", "clash.yaml")
-    assert "| landa differs from that of" in refusal(clash)
+    assert "includes itself" in error_message(
+        write_file(tmp_path, "name: a\ninclude: [a.yaml]", "a.yaml")
+    )
+    clash = write_file(tmp_path, "name: clash\ninclude: [sweep.yaml, quickstart]", "clash.yaml")
+    assert "| landa differs from that of" in error_message(clash)
 
 
 @pytest.mark.parametrize(
@@ -257,26 +261,28 @@ def test_an_include_runs_several_files_as_one(tmp_path):
         ("office_caltech10", 4 * (3 + 13)),
     ],
 )
-def test_shipped_sweeps_plan_by_their_bare_names(name, cells):
+def test_shipped_sweeps_can_be_planned_by_name(name, cells):
     assert len(plan(name)) == cells
 
 
 def test_a_misspelt_shipped_sweep_gets_a_suggestion():
-    assert refusal("quikstart").endswith("did you mean quickstart?")
+    assert error_message("quikstart").endswith("did you mean quickstart?")
 
 
 def test_setting_one_methods_key_keeps_the_other_methods_and_adds_none(tmp_path):
     change = "methods.landa.params.epochs=7"
     for methods in ("", "methods: [lads, landa]"):
-        path = written(tmp_path, f"name: a\ndataset: pacs\nbackbones: RN50\n{methods}")
+        path = write_file(tmp_path, f"name: a\ndataset: pacs\nbackbones: RN50\n{methods}")
         assert [cell.name for cell in plan(path, change)] == [cell.name for cell in plan(path)]
     changed = plan("paper", change)
     assert len(changed) == len(plan("paper"))
     assert {cell.defaults["epochs"] for cell in changed if cell.label == "landa"} == {7}
-    assert "no included file has that method" in refusal("paper", "methods.lnda.params.epochs=7")
+    assert "no included file has that method" in error_message(
+        "paper", "methods.lnda.params.epochs=7"
+    )
 
 
-def test_a_search_of_which_the_rule_leaves_nothing_is_warned_of(tmp_path):
+def test_there_is_a_warning_if_no_searched_parameter_can_affect_the_score(tmp_path):
     scenarios = [{"sources": ["printed", "coloured"], "target": "outlined"}]
     methods = {"landa": {"search": {"gamma": [0.1, 1]}}, "lads": {}}
     [warning] = idle_searches(plan(write_sweep(tmp_path, scenarios=scenarios, methods=methods)))
@@ -292,8 +298,8 @@ def test_a_search_of_which_the_rule_leaves_nothing_is_warned_of(tmp_path):
         (100, 1, 10_000, "over 1,000,000 trials"),
     ],
 )
-def test_a_grid_past_the_limits_is_refused(tmp_path, domains, backbones, trials, message):
+def test_a_grid_over_the_size_limits_is_refused(tmp_path, domains, backbones, trials, message):
     dataset = {"name": "a", "root": ".", "prompts": {f"d{n}": f"{n} {{}}" for n in range(domains)}}
     models = [f"hf-hub:m/{number}" for number in range(backbones)]
     keys = {"scenarios": "leave_one_out", "backbones": models, "trials": trials}
-    assert message in refusal(write_sweep(tmp_path, dataset=dataset, **keys))
+    assert message in error_message(write_sweep(tmp_path, dataset=dataset, **keys))

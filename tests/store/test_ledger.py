@@ -10,7 +10,7 @@ def result(key, **fields):
     return Result(key=key, started=1, seconds=2, **fields)
 
 
-def test_records_come_back_exactly(tmp_path):
+def test_records_round_trip_exactly(tmp_path):
     records = [
         result("a", accuracy={"é\n": 100 / 3}, curves={"loss": [math.inf, 0.1]}),
         Suggestion(
@@ -23,7 +23,7 @@ def test_records_come_back_exactly(tmp_path):
     assert [again.results["a"], again.suggestions["b"]] == records
 
 
-def test_a_last_record_cut_anywhere_loses_only_itself(tmp_path):
+def test_truncating_the_last_record_loses_only_that_record(tmp_path):
     ledger = Ledger(path := tmp_path / "ledger.jsonl")
     ledger.add(result("a"))
     first = path.stat().st_size
