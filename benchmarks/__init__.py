@@ -1,1 +1,1 @@
-"""The harness beside what a competent user would write. docs/performance.md has the figures."""
+"""Benchmarks of the harness against straightforward baselines. See docs/performance.md."""

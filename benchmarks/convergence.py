@@ -1,4 +1,4 @@
-"""LanDA's final training losses by the steps in an epoch, at several sizes of the sources.
+"""Measure how LanDA's final training losses depend on steps per epoch and on source size.
 
     python -m benchmarks.convergence OFFICE_CALTECH10_FOLDER > convergence.csv
 
@@ -28,10 +28,10 @@ def main() -> None:
     torch.set_num_threads(1)
     with redirect_stdout(sys.stderr):
         folds = development_folds(parser.parse_args().office_caltech10)["office_caltech10"]
-    [whole] = (fold.task for fold in folds if fold.task.target.name == "caltech")
+    [full_task] = (fold.task for fold in folds if fold.task.target.name == "caltech")
     print("images,setting,batch,steps,domain_alignment,class_alignment")
     for size in SIZES:
-        task, tried = with_images(whole, size), set()
+        task, tried = with_images(full_task, size), set()
         for name, method in SETTINGS.items():
             if (batch := min(method.augmenter_batch(task), size)) not in tried:
                 tried.add(batch)

@@ -2,9 +2,9 @@
 
     python -m benchmarks.defaults METHOD OFFICE_CALTECH10_FOLDER > METHOD.csv
 
-The changes in `STUDIES` are tried in order, each on top of those adopted before it. One is adopted
-if it gains MARGIN in the mean over the two sets, loses no more than MARGIN on either, and brings no
-new sign of undertraining. docs/defaults.md has the results.
+The changes in `STUDIES` are tried in order, each on top of those already adopted. A change is
+adopted if it improves the mean accuracy over the two data sets by at least MARGIN, loses at most
+MARGIN on either, and causes no new undertraining warning. docs/defaults.md has the results.
 """
 
 import argparse
@@ -35,10 +35,10 @@ Params = dict[str, Any]
 
 @dataclass(frozen=True)
 class Study:
-    start: Params  # every parameter that the study may change, so that it does not follow defaults
+    start: Params  # initial values of all studied parameters, independent of current defaults
     former: Params  # the changes to `start` that give version 1 of the method
     changes: Sequence[Params]
-    # Departures from published values, which are measured on top of the result and never adopted.
+    # Departures from published values. They are measured on the final setting and never adopted.
     departures: Sequence[Params] = ()
 
 
@@ -59,7 +59,7 @@ PROBE_CHANGES: list[Params] = [
     {"probe_epochs": 20},
 ]
 CONVERGED: list[Params] = [{"probe": "converged", "probe_l2": l2} for l2 in (1e-5, 1e-4, 1e-3)]
-# The probe in the LADS authors' code for Office-Home, without its choice of the best epoch.
+# The probe from the LADS authors' code for Office-Home, without its best-epoch selection.
 LADS_PROBE = {
     "probe": "random",
     "probe_lr": 0.005,
@@ -140,21 +140,24 @@ class Outcome:
         return fmean(gains) >= MARGIN and min(gains) >= -MARGIN and self.warnings <= other.warnings
 
 
-def sharing_augmenters(kind: type[Method]) -> type[Method]:
-    """`kind`, training its augmenters once for all settings that differ only in what follows."""
+def with_cached_augmenters(kind: type[Method]) -> type[Method]:
+    """Subclass `kind` to reuse augmenters across settings that differ only after Stage 1."""
     if not issubclass(kind, Augmenting):
         return kind
-    later = {*Probing.parameter_types(), "weighting", "prediction", "pooled"}
-    trained: dict[Any, tuple[tuple[Augmenters, Curves], torch.Tensor]] = {}
+    after_stage_1 = {*Probing.parameter_types(), "weighting", "prediction", "pooled"}
+    cache: dict[Any, tuple[tuple[Augmenters, Curves], torch.Tensor]] = {}
 
     def train_augmenters(
         self: Augmenting, task: Task, objective: Objective, generator: torch.Generator
     ) -> tuple[Augmenters, Curves]:
-        key = (id(task), *(value for name, value in vars(self).items() if name not in later))
-        if key not in trained:
+        key = (
+            id(task),
+            *(value for name, value in vars(self).items() if name not in after_stage_1),
+        )
+        if key not in cache:
             result = Augmenting.train_augmenters(self, task, objective, generator)
-            trained[key] = result, generator.get_state()
-        result, state = trained[key]
+            cache[key] = result, generator.get_state()
+        result, state = cache[key]
         generator.set_state(state)
         return result
 
@@ -162,11 +165,12 @@ def sharing_augmenters(kind: type[Method]) -> type[Method]:
 
 
 def evaluate(name: str, method: Method, sets: Mapping[str, Sequence[Fold]]) -> Outcome:
+    """Fit `method` on every fold, and collect mean accuracies and undertraining warnings."""
     scores, warnings = {}, set()
     for dataset, folds in sets.items():
-        own, accuracies = replace(method, **CATALOG[dataset].published.get(name, {})), []
+        configured, accuracies = replace(method, **CATALOG[dataset].published.get(name, {})), []
         for seed, fold in enumerate(folds):
-            fit = own.fit(fold.task, seed)
+            fit = configured.fit(fold.task, seed)
             accuracies.append(100 * (fit.predict(fold.x) == fold.y).double().mean().item())
             warnings |= {f"few {p.steps}" for p in PHASES if too_few_steps(p, fit.diagnostics)}
             warnings |= {f"{p.loss} falling" for p in PHASES if still_falling(p, fit.curves)}
@@ -175,9 +179,9 @@ def evaluate(name: str, method: Method, sets: Mapping[str, Sequence[Fold]]) -> O
 
 
 def run_study(name: str, sets: Mapping[str, Sequence[Fold]]) -> Iterator[list[str]]:
-    """A table row for each setting, as it finishes."""
+    """Run the study of method `name`, and yield a table row as each setting finishes."""
     study = STUDIES[name]
-    method = sharing_augmenters(METHODS[name])(**study.start)
+    method = with_cached_augmenters(METHODS[name])(**study.start)
 
     def row(role: str, change: Params, outcome: Outcome) -> list[str]:
         scores = (f"{score:.2f}" for score in outcome.scores.values())

@@ -1,7 +1,7 @@
 """The development data, on which defaults are chosen: Office-Caltech10 and the digits.
 
-Each domain in turn is held out. A fit gets the training parts of the other three, and is scored
-on the training part of the held-out one. No test part is read.
+Each domain is held out in turn. A method is fitted on the training splits of the other three
+domains, and scored on the training split of the held-out one. No test split is read.
 """
 
 from dataclasses import dataclass, replace
@@ -29,7 +29,7 @@ class Fold:
 
 
 def development_folds(office_caltech10: Path) -> dict[str, list[Fold]]:
-    """The folds of each development set, by the set's name."""
+    """Return the folds of each development data set, keyed by its name."""
     office = {"name": "office_caltech10", "root": str(office_caltech10)}
     return {
         "office_caltech10": _folds(office, "RN50"),
@@ -38,7 +38,7 @@ def development_folds(office_caltech10: Path) -> dict[str, list[Fold]]:
 
 
 def with_images(task: Task, count: int) -> Task:
-    """The task with at most `count` images a source, drawn at random."""
+    """Return `task` with each source randomly subsampled to at most `count` images."""
     generator, sources = torch.Generator().manual_seed(0), []
     for source in task.sources:
         rows = torch.randperm(len(source.y), generator=generator)[:count]
@@ -47,7 +47,7 @@ def with_images(task: Task, count: int) -> Task:
 
 
 def _folds(dataset: dict[str, str], backbone: str) -> list[Fold]:
-    # Of the built-in methods, LADS has the most texts embedded.
+    # Plan for LADS, because it needs the most text embeddings of the built-in methods.
     keys = {"name": "development", "dataset": dataset, "backbones": backbone, "methods": "lads"}
     plan = make_plan(Sweep("development", {Path(): SweepFile.model_validate(keys)}))
     with Cluster() as cluster:
@@ -68,7 +68,7 @@ def _folds(dataset: dict[str, str], backbone: str) -> list[Fold]:
             Target(cell.target, text[cell.target]),
             read(cell.inputs.class_text),
             {prompt: read(block) for prompt, block in cell.inputs.prompt_text.items()},
-            unlabelled=held_out[held_out[:, 0].argsort()],  # not in the order of the classes
+            unlabelled=held_out[held_out[:, 0].argsort()],  # reordered so it is not sorted by class
         )
         folds.append(Fold(task, held_out, read(train[cell.target], "y")))
     return folds

@@ -1,9 +1,9 @@
-"""Images a second, beside a plain open_clip loop in float32 on the same cores.
+"""Compare embedding throughput with a plain float32 open_clip loop on the same cores.
 
     python -m benchmarks.embedding IMAGES [local-dir:FOLDER]
 
-Without a model, the paper's three architectures with random weights, which take as long as any.
-Both sides decode the files, and neither is charged for loading the model.
+If no model is given, it times the paper's three architectures with random weights, which are as
+fast as trained ones. Both timings include decoding the images and exclude loading the model.
 """
 
 import argparse
@@ -26,7 +26,7 @@ from harness.embeddings.checkpoints import Checkpoint, resolve
 from harness.embeddings.encoder import BaseEncoder
 from harness.schema.sweep_file import Backbone
 
-IMAGES_A_CORE = {"RN50-quickgelu": 64, "ViT-B-16-quickgelu": 32, "ViT-L-14-quickgelu": 12}
+IMAGES_PER_CORE = {"RN50-quickgelu": 64, "ViT-B-16-quickgelu": 32, "ViT-L-14-quickgelu": 12}
 CORES = os.cpu_count() or 1
 
 
@@ -37,18 +37,18 @@ def baseline(model: Any, transform: Any, paths: list[Path]) -> torch.Tensor:
     return torch.cat([model.encode_image(batch, normalize=True) for batch in pixels])
 
 
-def ours(encoder: BaseEncoder, paths: list[Path]) -> torch.Tensor:
-    """As an actor of the pool does: each core has a shard."""
+def embed_with_harness(encoder: BaseEncoder, paths: list[Path]) -> torch.Tensor:
+    """Embed `paths` as the harness's embedding actors do, with one shard per core."""
     shards = [
-        {str(p): p.read_bytes() for p in own} for own in np.array_split(np.array(paths), CORES)
+        {str(p): p.read_bytes() for p in shard} for shard in np.array_split(np.array(paths), CORES)
     ]
-    with ThreadPoolExecutor(CORES) as lanes:
-        return torch.tensor(np.concatenate([s.vectors for s in lanes.map(encoder, shards)]))
+    with ThreadPoolExecutor(CORES) as pool:
+        return torch.tensor(np.concatenate([s.vectors for s in pool.map(encoder, shards)]))
 
 
 def compare(name: str, paths: list[Path], folder: Path) -> None:
     model, _, transform = open_clip.create_model_and_transforms(name)
-    if name in IMAGES_A_CORE:
+    if name in IMAGES_PER_CORE:
         save_file(model.state_dict(), weights := folder / "weights.safetensors")
         checkpoint = Checkpoint(files={weights.name: weights}, architecture=name)
     else:
@@ -57,31 +57,31 @@ def compare(name: str, paths: list[Path], folder: Path) -> None:
     encoder = checkpoint.loader(compute)()
 
     rates, vectors = [], []
-    sides = [
+    variants = [
         (CORES, lambda p: baseline(model.eval(), transform, p)),
-        (1, lambda p: ours(encoder, p)),
+        (1, lambda p: embed_with_harness(encoder, p)),
     ]
-    for threads, side in sides:
+    for threads, embed in variants:
         torch.set_num_threads(threads)
-        side(paths[:CORES])
+        embed(paths[:CORES])
         start = time.perf_counter()
-        vectors.append(side(paths))
+        vectors.append(embed(paths))
         rates.append(len(paths) / (time.perf_counter() - start))
     cosines = torch.linalg.vecdot(*vectors)
     print(
         f"{name}: {rates[0]:.1f} against {rates[1]:.1f} images/s in {compute.precision}, "
-        f"{rates[1] / rates[0]:.2f}×; cosine {cosines.mean():.5f}, at least {cosines.min():.5f}"
+        f"{rates[1] / rates[0]:.2f}×; cosine {cosines.mean():.5f}, minimum {cosines.min():.5f}"
     )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("images", type=Path, help="a folder with .jpg files, at any depth")
-    parser.add_argument("models", nargs="*", default=list(IMAGES_A_CORE))
+    parser.add_argument("models", nargs="*", default=list(IMAGES_PER_CORE))
     arguments = parser.parse_args()
     paths = sorted(arguments.images.rglob("*.jpg"))
     for name in arguments.models:
-        count = CORES * IMAGES_A_CORE.get(name, 128)
+        count = CORES * IMAGES_PER_CORE.get(name, 128)
         with tempfile.TemporaryDirectory() as folder:
             compare(name, paths[:: max(1, len(paths) // count)][:count], Path(folder))
 

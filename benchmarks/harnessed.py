@@ -1,4 +1,4 @@
-"""The harness's trial stage, from embeddings that are already there: Tune, ledger and MLflow."""
+"""Run the harness's trial stage (Tune, the ledger and MLflow) on precomputed embeddings."""
 
 import tempfile
 import time
@@ -24,12 +24,12 @@ from harness.trials.schedule import Schedule
 from landa import METHODS
 
 
-def lay_out(world: World, **keys: Any) -> tuple[list[Cell], dict[str, Block]]:
-    """The cells of a sweep file with these keys, and their arrays."""
+def build_cells(world: World, **keys: Any) -> tuple[list[Cell], dict[str, Block]]:
+    """Build the cells of a sweep file with the given keys, and their synthetic arrays."""
     prompts = {domain: f"{domain} {{}}" for domain in world.sizes}
     dataset = {"name": "synthetic", "root": ".", "prompts": prompts}
-    given = {"name": "benchmark", "dataset": dataset, "backbones": "RN50", "figures": False}
-    plans = make_plan(Sweep("benchmark", {Path(): SweepFile(**given | keys)})).cells
+    defaults = {"name": "benchmark", "dataset": dataset, "backbones": "RN50", "figures": False}
+    plans = make_plan(Sweep("benchmark", {Path(): SweepFile(**defaults | keys)})).cells
     blocks: dict[str, Block] = {}
 
     def images(domain: str, count: int) -> str:
@@ -55,7 +55,7 @@ def lay_out(world: World, **keys: Any) -> tuple[list[Cell], dict[str, Block]]:
 
 @contextmanager
 def scratch() -> Iterator[Path]:
-    """A work directory, which also takes Ray's chatter."""
+    """Create a temporary work directory, and redirect Ray's output to a log file in it."""
     with tempfile.TemporaryDirectory() as folder, diverted(Path(folder, "log")):
         yield Path(folder)
 
@@ -63,7 +63,7 @@ def scratch() -> Iterator[Path]:
 def run(
     cells: Sequence[Cell], build: Callable[[], Callable[[str], str]], cluster: Cluster, folder: Path
 ) -> tuple[Schedule, float]:
-    """Also gives the time at which MLflow had everything."""
+    """Run all jobs of `cells`. Return the schedule and the time at which MLflow logging ended."""
     from harness.cluster.tuning import run_queue
 
     workdir = Workdir(folder)
@@ -74,5 +74,5 @@ def run(
         schedule = Schedule(cells, Ledger(workdir.ledger), [tracker.show])
         run_queue(cluster, schedule, build, None)
     if tracker.failure or any(s.failure or not s.finished for s in schedule.states.values()):
-        raise RuntimeError(f"the sweep did not end well: {tracker.failure}")
+        raise RuntimeError(f"the sweep failed or did not finish: {tracker.failure}")
     return schedule, time.time()

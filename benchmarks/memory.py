@@ -1,9 +1,10 @@
-"""A trial worker's peak memory and time, at Mini-DomainNet's size and at ten times that.
+"""Measure a trial worker's peak memory and time, at Mini-DomainNet's size and ten times that.
 
     python -m benchmarks.memory
 
-One LanDA refit of one epoch on the three largest domains, in a new process that maps its arrays
-from files, as a worker does from Ray's object store. The mapped pages are counted. Linux only.
+It runs a one-epoch LanDA refit on the three largest domains, in a new process. That process
+memory-maps its arrays from files, as a worker does from Ray's object store, and the mapped pages
+count towards the peak. Linux only.
 """
 
 import multiprocessing
@@ -33,13 +34,14 @@ def _refit(job: str, folder: Path) -> tuple[float, float]:
 
 
 def main() -> None:
-    from benchmarks.harnessed import lay_out  # which the worker must not pay for
+    # Imported here so that the worker process does not load it and count its memory.
+    from benchmarks.harnessed import build_cells
 
     *sources, target = MINI_DOMAINNET
     keys = {"scenarios": [{"sources": sources, "target": target}], "methods": ["landa"]}
     for scale, classes in ((1, 40), (10, 345)):
         world = World({name: scale * size for name, size in MINI_DOMAINNET.items()}, classes)
-        [cell], blocks = lay_out(world, **keys, params={"epochs": 1, "probe_epochs": 1})
+        [cell], blocks = build_cells(world, **keys, params={"epochs": 1, "probe_epochs": 1})
         with tempfile.TemporaryDirectory() as folder:
             for name, block in blocks.items():
                 Path(folder, name).mkdir()

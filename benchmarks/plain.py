@@ -1,6 +1,7 @@
-"""The methods as a competent user would write them: a module a source, DataLoaders, and POT.
+"""Straightforward baseline implementations, with one module per source, DataLoaders and POT.
 
-They read the harness's parameter objects, so that both sides do the same fits. Needs torch and POT.
+They take the same method objects as the harness, so that both run the same fits. This module needs
+only torch and POT.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -21,7 +22,7 @@ Predict = Callable[[Tensor], Tensor]
 
 
 def fit(method: Method, task: Task) -> Predict:
-    """Scores for each class, from embeddings."""
+    """Train `method`, and return a function from embeddings to class scores."""
     if not isinstance(method, Probing):
         text = task.target.text if isinstance(method, ZeroShotAdapted) else task.class_text
         return lambda x: x @ text.T
@@ -33,23 +34,27 @@ def fit(method: Method, task: Task) -> Predict:
     shares = (method.epsilon, 1 - method.epsilon)
     groups = [(x, torch.cat(z), y)]
     if isinstance(method, Lads) and not method.pooled:
-        groups = [(source.x, own, source.y) for source, own in zip(task.sources, z, strict=True)]
+        groups = [
+            (source.x, z_source, source.y) for source, z_source in zip(task.sources, z, strict=True)
+        ]
     heads = [probe(method, task, list(zip(shares, g[:2], strict=True)), g[2]) for g in groups]
     if isinstance(method, Lads) or method.prediction == "raw":
         return lambda x: torch.stack([head(x).softmax(dim=1) for head in heads]).mean(dim=0)
-    every = torch.arange(len(task.class_text))
-    costs = (cost(method, task, s.text, every, task.target.text, every) for s in task.sources)
+    classes = torch.arange(len(task.class_text))
+    costs = (cost(method, task, s.text, classes, task.target.text, classes) for s in task.sources)
     distances = torch.tensor([ot.emd2([], [], matrix.double().numpy()) for matrix in costs])
     pairs = list(zip((distances / distances.sum()).tolist(), networks, strict=True))
     return lambda x: heads[0](torch.stack([w * normalize(f(x), dim=-1) for w, f in pairs]).sum(0))
 
 
 def cost(method: Landa, task: Task, a: Tensor, y_a: Tensor, b: Tensor, y_b: Tensor) -> Tensor:
+    """Compute the transport cost matrix of Eq. 4."""
     classes = torch.cdist(task.class_text, task.class_text).square()[y_a][:, y_b]
     return ((torch.cdist(a, b).square() + method.lam * classes) / (2 * method.sigma**2)).exp()
 
 
 def augmenters(method: Landa | Lads, task: Task) -> nn.ModuleList:
+    """Train one augmenter per source (Stage 1)."""
     d = task.class_text.shape[1]
     networks = nn.ModuleList(
         nn.Sequential(nn.Linear(d, d // 2), nn.ReLU(), nn.Linear(d // 2, d)) for _ in task.sources
@@ -61,12 +66,12 @@ def augmenters(method: Landa | Lads, task: Task) -> nn.ModuleList:
         optimiser, method.lr_milestones, method.lr_decay
     )
     batch = method.augmenter_batch(task)
-    streams = [_endless(source.x, source.y, batch) for source in task.sources]
+    streams = [_repeat_batches(source.x, source.y, batch) for source in task.sources]
     directions = [task.target.text - source.text for source in task.sources]
     is_landa = isinstance(method, Landa)
     text = task.class_text if is_landa else task.prompt_text[CLASS_PROMPT]
     counts = (source.y.bincount(minlength=len(text)).clamp_min(1) for source in task.sources)
-    weights = [None if is_landa else 1 / own for own in counts]
+    weights = [None if is_landa else 1 / class_counts for class_counts in counts]
     steps = -(-max(len(source.y) for source in task.sources) // batch)
     for _ in range(method.epochs):
         for _ in range(steps):
@@ -94,18 +99,19 @@ def _transport(costs: Tensor, zeta: float) -> Tensor:
     return ot.sinkhorn2(a, b, costs, 1 / zeta, stopThr=1e-4, warn=False)
 
 
-def _endless(x: Tensor, y: Tensor, size: int) -> Iterator[list[Tensor]]:
+def _repeat_batches(x: Tensor, y: Tensor, size: int) -> Iterator[list[Tensor]]:
     loader = DataLoader(TensorDataset(x, y), size, shuffle=True, drop_last=True)
     return (batch for _ in count() for batch in loader)
 
 
 def probe(method: Probing, task: Task, views: Sequence[tuple[float, Tensor]], y: Tensor) -> Predict:
+    """Train the linear probe (Stage 2) on pairs of a loss weight and embeddings."""
     head = nn.Linear(task.class_text.shape[1], len(task.class_text))
     converged = method.probe == "converged"
     scale = 1.0 if converged else method.probe_scale
     head.weight.data, head.bias.data = task.class_text.clone(), torch.zeros(len(task.class_text))
 
-    def loss_of(batches: Sequence[Tensor], y: Tensor) -> Tensor:
+    def loss_fn(batches: Sequence[Tensor], y: Tensor) -> Tensor:
         pairs = zip(views, batches, strict=True)
         return torch.stack([s * cross_entropy(scale * head(x), y) for (s, _), x in pairs]).sum()
 
@@ -121,7 +127,7 @@ def probe(method: Probing, task: Task, views: Sequence[tuple[float, Tensor]], y:
         def evaluate() -> Tensor:
             solver.zero_grad()
             loss = (
-                loss_of([x for _, x in views], y) + method.probe_l2 / 2 * head.weight.square().sum()
+                loss_fn([x for _, x in views], y) + method.probe_l2 / 2 * head.weight.square().sum()
             )
             loss.backward()
             return loss.detach()
@@ -136,7 +142,7 @@ def probe(method: Probing, task: Task, views: Sequence[tuple[float, Tensor]], y:
         for _ in range(method.probe_epochs):
             for labels, *batches in DataLoader(data, batch_size, shuffle=True):
                 optimiser.zero_grad()
-                loss_of(batches, labels).backward()
+                loss_fn(batches, labels).backward()
                 optimiser.step()
             schedule.step()
     return head.requires_grad_(False)

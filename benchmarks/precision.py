@@ -1,6 +1,8 @@
-"""What bfloat16 costs in accuracy: the results.csv of one sweep in each precision, paired by seed.
+"""Measure the accuracy lost to bfloat16, from one sweep's results.csv in each precision.
 
-python -m benchmarks.precision FLOAT32.csv BFLOAT16.csv
+    python -m benchmarks.precision FLOAT32.csv BFLOAT16.csv
+
+The results are paired by seed.
 """
 
 import argparse

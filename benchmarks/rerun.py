@@ -1,4 +1,4 @@
-"""The quickstart from nothing, then again when it is finished; and --help.
+"""Time the quickstart with empty caches, a rerun of the finished quickstart, and --help.
 
 python -m benchmarks.rerun
 """
@@ -23,8 +23,8 @@ def main() -> None:
             subprocess.run(command, env=os.environ | stores, check=True, capture_output=True)
             return time.perf_counter() - start
 
-        first, *again = (seconds("quickstart", "--workdir", folder) for _ in range(4))
-        print(f"From nothing {first:.0f} s, again {median(again):.1f} s")
+        first, *reruns = (seconds("quickstart", "--workdir", folder) for _ in range(4))
+        print(f"First run {first:.0f} s, rerun {median(reruns):.1f} s")
         print(f"--help {median(seconds('--help') for _ in range(3)):.2f} s")
 
 

@@ -1,4 +1,4 @@
-"""LanDA's training step: 3 sources, batch 256, d = 768, 65 classes, one thread.
+"""Time LanDA's training step with 3 sources, batch 256, d = 768, 65 classes and one thread.
 
     python -m benchmarks.step [--device cuda] [--profile]
 
@@ -24,17 +24,17 @@ STEPS = 12 * METHOD.epochs
 ROUNDS = 5
 
 
-def ours(task: Task) -> None:
+def train(task: Task) -> None:
     METHOD.train_augmenters(task, METHOD.objective(task), torch.Generator().manual_seed(0))
 
 
 def products(device: str) -> Callable[[], None]:
-    """A step's matrix products alone, in the types and kernels of the bfloat16 step."""
+    """Return a function that runs only the bfloat16 step's matrix products, on the same kernels."""
     hidden, half, full = D // 2, torch.bfloat16, torch.float32
     shapes = [
         *[(BATCH, D, hidden, half), (BATCH, hidden, D, half)],  # the two layers
-        *[(hidden, BATCH, D, half), (BATCH, D, hidden, half), (D, BATCH, hidden, half)],  # and back
-        *[(BATCH, D, CLASSES, full), (BATCH, CLASSES, D, half)],  # Eq. 2, and back
+        *[(hidden, BATCH, D, half), (BATCH, D, hidden, half), (D, BATCH, hidden, half)],  # backward
+        *[(BATCH, D, CLASSES, full), (BATCH, CLASSES, D, half)],  # Eq. 2, both passes
         *[(BATCH, D, BATCH, full), (BATCH, BATCH, D, half), (BATCH, BATCH, D, half)],  # Eq. 4
     ]
     pairs = [
@@ -56,22 +56,25 @@ def products(device: str) -> Callable[[], None]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cpu")
-    parser.add_argument("--profile", action="store_true", help="of the bfloat16 step, by operator")
+    parser.add_argument(
+        "--profile", action="store_true", help="profile the bfloat16 step by operator"
+    )
     arguments = parser.parse_args()
     torch.set_num_threads(1)
     world = World(dict.fromkeys("abcd", 12 * BATCH), CLASSES)
     half, full = (world.task("d", t, arguments.device) for t in (torch.bfloat16, torch.float32))
-    sides: dict[str, Callable[[], object]] = {
+    variants: dict[str, Callable[[], object]] = {
         "baseline": partial(plain.augmenters, METHOD, full),
-        "float32": partial(ours, full),
-        "bfloat16": partial(ours, half),
+        "float32": partial(train, full),
+        "bfloat16": partial(train, half),
         "products alone": products(arguments.device),
     }
-    times: dict[str, list[float]] = {name: [] for name in sides}
-    for _ in range(ROUNDS):  # in turns, so that a slow spell of the machine hits every side
-        for name, side in sides.items():
+    times: dict[str, list[float]] = {name: [] for name in variants}
+    # Interleave the variants, so that a temporary slowdown affects all of them.
+    for _ in range(ROUNDS):
+        for name, variant in variants.items():
             start = time.perf_counter()
-            side()
+            variant()
             torch.get_device_module(arguments.device).synchronize()
             times[name].append((time.perf_counter() - start) / STEPS)
     step = {name: median(seconds) for name, seconds in times.items()}
@@ -82,7 +85,7 @@ def main() -> None:
     print(f"bfloat16 takes {step['bfloat16'] / step['products alone']:.2f}× its products' time")
     if arguments.profile:
         with torch.profiler.profile() as profile:
-            ours(half)
+            train(half)
         for event in sorted(profile.key_averages(), key=lambda e: -e.self_cpu_time_total)[:18]:
             print(f"{event.self_cpu_time_total / STEPS / 1000:6.2f} ms  {event.key}")
 

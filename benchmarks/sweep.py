@@ -1,9 +1,9 @@
-"""A whole sweep at Office-Home's size: 2 scenarios, 5 methods, 8 trials, 10 epochs, 1 seed.
+"""Time a sweep of Office-Home's size: 2 scenarios, 5 methods, 8 trials, 10 epochs, 1 seed.
 
     python -m benchmarks.sweep
 
-The baseline has a Tuner a cell, with Ray's OptunaSearch and MLflow callback, and is given the
-trials that the harness tried. Both start from cached embeddings and a running Ray.
+The baseline uses one Tuner per cell, with Ray's OptunaSearch and MLflow callback, and repeats the
+trials that the harness ran. Both start with cached embeddings and with Ray already running.
 """
 
 import os
@@ -19,7 +19,7 @@ from typing import Any
 import torch
 
 from benchmarks import plain
-from benchmarks.harnessed import lay_out, run, scratch
+from benchmarks.harnessed import build_cells, run, scratch
 from benchmarks.synthetic import OFFICE_HOME, World
 from harness.cluster import Cluster
 from harness.embeddings.arrays import Block
@@ -34,7 +34,7 @@ PARAMS = {"epochs": 10, "batch_size": 256, "probe_batch_size": 256}
 
 
 def _trial(config: dict[str, Any], cell: Cell, blocks: dict[str, Block]) -> dict[str, float]:
-    """Held-out source, or with `refit` one fit on all sources."""
+    """Score `config` by held-out source or, if it sets `refit`, by one fit on all sources."""
     torch.set_num_threads(1)
     torch.manual_seed(0)
     config = dict(config.get("choice", config))
@@ -52,10 +52,10 @@ def _trial(config: dict[str, Any], cell: Cell, blocks: dict[str, Block]) -> dict
     task = Task(sources, target, torch.tensor(blocks[inputs.class_text]["x"]), texts)
     folds = [(task, tests)]
     if not refit:
-        others = [tuple(s for s in sources if s is not held) for held in sources]
+        others = [tuple(s for s in sources if s is not held_out) for held_out in sources]
         folds = [
-            (replace(task, sources=rest, target=Target(held.name, held.text)), [held])
-            for held, rest in zip(sources, others, strict=True)
+            (replace(task, sources=rest, target=Target(held_out.name, held_out.text)), [held_out])
+            for held_out, rest in zip(sources, others, strict=True)
         ]
     scores = []
     for fold, scored in folds:
@@ -65,7 +65,7 @@ def _trial(config: dict[str, Any], cell: Cell, blocks: dict[str, Block]) -> dict
 
 
 def baseline(states: Sequence[CellState], blocks: dict[str, Block], folder: Path) -> list[Any]:
-    """Tune's result for each search trial."""
+    """Repeat the sweep with plain Ray Tune, and return Tune's result for each search trial."""
     from ray import tune
     from ray.air.integrations.mlflow import MLflowLoggerCallback
     from ray.tune.search.optuna import OptunaSearch
@@ -91,14 +91,14 @@ def baseline(states: Sequence[CellState], blocks: dict[str, Block], folder: Path
             for name, v in cell.space.items()
         }
         search = OptunaSearch(points_to_evaluate=points)
-        found = tuner(
+        search_results = tuner(
             cell,
             space,
             search_alg=search,
             num_samples=len(points),
             max_concurrent_trials=os.cpu_count(),
         )
-        results += list(found)
+        results += list(search_results)
         refits = {entry.key: entry.changed for entry in state.default + state.tuned}
         choices = [{"refit": True, **changed} for changed in refits.values()]
         if tuner(cell, {"choice": tune.grid_search(choices)}).errors:
@@ -109,19 +109,19 @@ def baseline(states: Sequence[CellState], blocks: dict[str, Block], folder: Path
 def main() -> None:
     scenarios = [{"sources": [d for d in OFFICE_HOME if d != t], "target": t} for t in TARGETS]
     keys = {"scenarios": scenarios, "trials": 8, "seeds": [0], "params": PARAMS}
-    cells, blocks = lay_out(World(OFFICE_HOME, 65), **keys)
+    cells, blocks = build_cells(World(OFFICE_HOME, 65), **keys)
     with scratch() as folder, Cluster() as cluster:
         cluster.nodes()
         start = time.time()
-        schedule, middle = run(cells, partial(Worker, blocks), cluster, folder)
+        schedule, harness_end = run(cells, partial(Worker, blocks), cluster, folder)
         states = list(schedule.states.values())
         results = baseline(states, blocks, folder)
-        ours, theirs = middle - start, time.time() - middle
-    print(f"Baseline {theirs:.0f} s, harness {ours:.0f} s in {cells[0].compute.precision}")
-    print(f"{theirs / ours:.1f}× the baseline")
-    own = fmean(trial.score or 0 for state in states for trial in state.search)
-    plainly = fmean(result.metrics["score"] for result in results if not result.error)
-    print(f"Mean selection score: baseline {plainly:.1f}, harness {own:.1f}")
+        harness_s, baseline_s = harness_end - start, time.time() - harness_end
+    print(f"Baseline {baseline_s:.0f} s, harness {harness_s:.0f} s in {cells[0].compute.precision}")
+    print(f"{baseline_s / harness_s:.1f}× the baseline")
+    harness_score = fmean(trial.score or 0 for state in states for trial in state.search)
+    baseline_score = fmean(result.metrics["score"] for result in results if not result.error)
+    print(f"Mean selection score: baseline {baseline_score:.1f}, harness {harness_score:.1f}")
     for result in results:
         if result.error:
             print("A trial of the baseline failed:", result.config, str(result.error)[-300:])
@@ -129,7 +129,7 @@ def main() -> None:
     for state in states:
         for result in {entry.key: entry.result for entry in state.entries}.values():
             spent[state.cell.title] += round(result.seconds) if result else 0
-    print("The harness's seconds of fitting, over all workers:", dict(spent))
+    print("Harness fitting time in seconds, summed over workers:", dict(spent))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Language-guided multi-source domain adaptation on frozen embeddings.
 
-On your own arrays: `fit(Landa(), sources, ...).predict(x)`. Underneath, a method takes a task
-and gives a classifier: `Landa().fit(task, seed=0).predict(x)`.
+To train on your own arrays, call `fit(Landa(), sources, ...).predict(x)`. In the lower-level API, a
+method takes a task and returns a classifier: `Landa().fit(task, seed=0).predict(x)`.
 """
 
 from landa import aliases

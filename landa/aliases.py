@@ -1,9 +1,9 @@
-"""Import paths of earlier releases, which keep working."""
+"""Aliases that keep the import paths of earlier releases working."""
 
 import importlib
 import sys
 
-# From the old module to the one that now has all of its public names.
+# Maps each old module to the module that now holds all of its public names.
 MOVED = {
     "landa.aligning": "landa.training.aligning",
     "landa.augmenters": "landa.training.augmenters",
@@ -16,7 +16,7 @@ MOVED = {
 
 
 def install() -> None:
-    """Make each old path name the same module object as its new path."""
+    """Register each old import path as an alias of the new module."""
     for old, new in MOVED.items():
         sys.modules[old] = module = importlib.import_module(new)
         setattr(sys.modules["landa"], old.removeprefix("landa."), module)

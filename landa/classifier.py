@@ -1,4 +1,4 @@
-"""What a fit returns."""
+"""The fitted classifiers that methods return."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -12,7 +12,7 @@ Curves = dict[str, list[float]]
 
 
 class Transform(ABC):
-    """Where a fitted method moves the embeddings of its sources. A report's figures draw this.
+    """The mapping that a fitted method applies to source embeddings, for a report's figures.
 
     `source` is an index into the task's sources, and `x` is (images, d). The figures scale the
     results to unit length.
@@ -20,22 +20,23 @@ class Transform(ABC):
 
     @abstractmethod
     def extend(self, source: int, x: Tensor) -> Tensor:
-        """The moved embeddings, which the t-SNE figure shows."""
+        """Return the transformed embeddings, which the t-SNE figure shows."""
 
     def towards_target(self, source: int, x: Tensor) -> Tensor:
-        """The embeddings for which the figure of nearest images searches the target."""
+        """Return the query embeddings for the figure of nearest target images."""
         return self.extend(source, x)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Classifier(ABC):
-    """Maps unit-length image embeddings, (images, d), to classes."""
+    """Base class of fitted classifiers, which take unit-length image embeddings, (images, d)."""
 
     curves: Curves = field(default_factory=dict)  # training losses, one value per epoch
     diagnostics: dict[str, float] = field(default_factory=dict)
-    # The fit as it was, by training step. A report plots their accuracy, and nothing selects on it.
+    # Intermediate classifiers, by training step. A report plots their accuracy, but they are never
+    # used for model selection.
     snapshots: Mapping[int, "Classifier"] = field(default_factory=dict)
-    # For the figures. Like the three fields above, it is not saved with the model.
+    # Used by the figures. Like the three fields above, it is not saved with the model.
     embedding_transform: Transform | None = field(default=None, compare=False, repr=False)
 
     @abstractmethod
@@ -43,20 +44,20 @@ class Classifier(ABC):
         """Class probabilities, (images, classes)."""
 
     def predict(self, x: Tensor) -> Tensor:
-        """The most probable class of each image. Refuses to rank numbers that are not finite."""
+        """Return each image's most probable class. Raise if a probability is not finite."""
         probabilities = self.predict_proba(x)
         if not probabilities.isfinite().all():
             raise FloatingPointError("the fit diverged: its probabilities are not finite")
         return probabilities.argmax(dim=-1)
 
     def for_domain(self, name: str) -> "Classifier":
-        """The classifier for images of the named domain. Most methods have one for all."""
+        """Return the classifier for the named domain. Most methods use one for all domains."""
         return self
 
 
 @dataclass(frozen=True)
 class Linear(Classifier):
-    """A linear head: a probe, or scaled text embeddings."""
+    """A linear classifier, such as a trained probe or scaled text embeddings."""
 
     weight: Tensor  # (classes, d)
     bias: Tensor  # (classes,)
@@ -66,12 +67,13 @@ class Linear(Classifier):
 
     @property
     def size(self) -> int:
+        """The number of parameters."""
         return self.weight.numel() + self.bias.numel()
 
 
 @dataclass(frozen=True)
 class Average(Classifier):
-    """The mean of several classifiers' probabilities."""
+    """An ensemble that averages its members' class probabilities."""
 
     members: Sequence[Classifier]
 
@@ -81,13 +83,13 @@ class Average(Classifier):
 
 @dataclass(frozen=True)
 class Hidden(Classifier):
-    """A dense layer and a (leaky) ReLU, and then another classifier."""
+    """A dense layer and a (leaky) ReLU, followed by another classifier."""
 
     weight: Tensor  # (hidden, d)
     bias: Tensor  # (hidden,)
     head: Classifier
     leak: float = 0.0  # the ReLU's slope below zero
-    # By source, where its images are normalised otherwise than the target's.
+    # A classifier for each source whose images are normalised differently from the target's.
     sources: Mapping[str, Classifier] = field(default_factory=dict)
 
     def predict_proba(self, x: Tensor) -> Tensor:
@@ -99,5 +101,5 @@ class Hidden(Classifier):
 
 
 def nearest_text(text: Tensor) -> Linear:
-    """Classify by the nearest of `text`, (classes, d), with CLIP's logit scale of 100."""
+    """Build a zero-shot classifier from `text`, (classes, d), with CLIP's logit scale of 100."""
     return Linear(100 * text, text.new_zeros(len(text)))

@@ -1,4 +1,4 @@
-"""What every method must do, a user's too: `check(MyMethod())` raises if it does not."""
+"""Checks that every method must pass, including a user's own: call `check(MyMethod())`."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,8 @@ from landa.task import Source, Target, Task
 
 CLASSES, D = 5, 64
 PASS_MARK = 0.5  # chance is 0.2
-# The sources' sizes. One of three images is smaller than any batch, and lacks two classes.
+# The source sizes of each test task. The source with three images is smaller than any batch and
+# lacks two classes.
 SHAPES = {
     "one source": (80,),
     "two sources": (80, 60),
@@ -22,6 +23,7 @@ SHAPES = {
 
 
 def check(method: Method) -> None:
+    """Run all checks on `method`, and raise AssertionError at the first failure."""
     for shape in SHAPES:
         learns(method, shape)
     is_repeatable(method)
@@ -29,59 +31,70 @@ def check(method: Method) -> None:
 
 
 def learns(method: Method, shape: str) -> None:
+    """Check that `method` learns a separable task with the source sizes `SHAPES[shape]`."""
     task, x, y = separable(method, SHAPES[shape])
     fit = method.fit(task, 0)
-    found = fit.predict_proba(x)
-    whole = found.shape == (len(x), CLASSES) and (found.sum(dim=1) - 1).abs().max() < 1e-4
-    _require(whole, f"with {shape}, predict_proba is not a distribution over all classes")
-    share = (fit.predict(x) == y).float().mean()
-    _require(share > PASS_MARK, f"with {shape}, it gets {share:.0%} of separable images right")
+    probabilities = fit.predict_proba(x)
+    valid = (
+        probabilities.shape == (len(x), CLASSES)
+        and (probabilities.sum(dim=1) - 1).abs().max() < 1e-4
+    )
+    _require(valid, f"with {shape}, predict_proba is not a distribution over all classes")
+    accuracy = (fit.predict(x) == y).float().mean()
+    _require(
+        accuracy > PASS_MARK, f"with {shape}, it gets {accuracy:.0%} of separable images right"
+    )
 
 
 def is_repeatable(method: Method) -> None:
+    """Check that the seed determines the fit, and that fitting has no side effects."""
     task, x, _ = separable(method, (60, 60, 60), noise=3)
 
-    def surroundings() -> list[Tensor]:
+    def copy_state() -> list[Tensor]:
         images = (tensor.clone() for source in task.sources for tensor in (source.x, source.y))
         return [*images, task.class_text.clone(), task.target.text.clone(), torch.get_rng_state()]
 
-    before = surroundings()
+    before = copy_state()
     first, again, other = (method.fit(task, seed).predict_proba(x) for seed in (1, 1, 2))
-    _require(torch.equal(first, again), "one seed gives two results")
+    _require(torch.equal(first, again), "two fits with the same seed give different results")
     _require(
         torch.equal(first, other) != method.seeded,
-        f"it says seeded = {method.seeded}, but two seeds show the opposite",
+        f"it declares seeded = {method.seeded}, but fits with different seeds contradict that",
     )
-    untouched = all(map(torch.equal, before, surroundings()))
+    untouched = all(map(torch.equal, before, copy_state()))
     _require(untouched, "it changes its task, or draws from torch's global generator")
 
 
 def survives_saving(method: Method) -> None:
+    """Check that the classifier predicts the same after it is saved and loaded."""
     task, x, _ = separable(method, (60, 60), noise=3)
     fit = method.fit(task, 0)
     loaded = weights.loads(weights.dumps(fit))
     for domain in (*(source.name for source in task.sources), task.target.name):
         before, after = (one.for_domain(domain).predict_proba(x) for one in (fit, loaded))
-        _require(torch.allclose(before, after, atol=1e-6), "once saved, it predicts otherwise")
+        _require(
+            torch.allclose(before, after, atol=1e-6),
+            "its predictions change after saving and loading",
+        )
 
 
 def separable(
     method: Method, sizes: Sequence[int], noise: float = 0.5
 ) -> tuple[Task, Tensor, Tensor]:
-    """A task with what `method` says that it reads, and labelled images of its target."""
+    """Build a separable task with the inputs that `method` declares, and a target test set."""
     generator = torch.Generator().manual_seed(0)
     axes, _ = torch.linalg.qr(torch.randn(D, D, generator=generator))
-    classes, (image_side, text_side, *styles) = axes[:CLASSES], axes[CLASSES:]
+    classes, (image_offset, text_offset, *styles) = axes[:CLASSES], axes[CLASSES:]
 
     def images(domain: int, count: int) -> tuple[Tensor, Tensor]:
         y = torch.arange(count) % CLASSES
-        blur = noise * torch.randn(count, D, generator=generator) / D**0.5
-        return normalize(classes[y] + styles[domain] / 2 + image_side + blur, dim=1), y
+        jitter = noise * torch.randn(count, D, generator=generator) / D**0.5
+        return normalize(classes[y] + styles[domain] / 2 + image_offset + jitter, dim=1), y
 
     def text(domain: int | None = None, read: bool = True) -> Tensor:
         style = 0 if domain is None else styles[domain] / 2
-        found = normalize(classes + style + text_side, dim=1)
-        return found if read and method.needs_text() else found[:, :0]
+        embeddings = normalize(classes + style + text_offset, dim=1)
+        return embeddings if read and method.needs_text() else embeddings[:, :0]
 
     sources = tuple(
         Source(f"source {k}", *images(k, size * method.reads_images), text(k, method.reads_prompts))
@@ -98,6 +111,6 @@ def separable(
     return task, *images(-1, 200)
 
 
-def _require(holds: object, otherwise: str) -> None:
-    if not holds:
-        raise AssertionError(f"the method breaks the contract: {otherwise}")
+def _require(condition: object, problem: str) -> None:
+    if not condition:
+        raise AssertionError(f"the method breaks the contract: {problem}")

@@ -1,4 +1,4 @@
-"""Variants of a method that a sweep fits besides the method itself."""
+"""Variants of a method that a sweep fits in addition to the method itself."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -7,9 +7,9 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Control:
-    """The method with one ingredient removed, to measure what that ingredient is worth.
+    """A method with one ingredient removed, to measure that ingredient's effect on accuracy.
 
-    A sweep with `controls: true` fits it with the method's own parameters and `changed` on top.
+    A sweep with `controls: true` fits it with the method's parameters, overridden by `changed`.
     """
 
     key: str  # appended to the method's name in results.csv
@@ -21,10 +21,10 @@ class Control:
 
 @dataclass(frozen=True)
 class Ablation:
-    """One panel of the figures that show where the method moves the sources' embeddings."""
+    """A variant of a method that gets its own panel in the figures of embeddings."""
 
     title: str  # appended to the method's title
-    changed: Mapping[str, Any] = field(default_factory=dict)  # applied to the untuned parameters
+    changed: Mapping[str, Any] = field(default_factory=dict)  # overrides the untuned parameters
     legend: str = ""  # a sentence for the caption that explains the title
 
 

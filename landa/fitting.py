@@ -12,7 +12,7 @@ from landa.model import Model
 from landa.task import Source, Target, Task
 
 
-@torch.inference_mode(False)  # which a caller who has just embedded may still be in
+@torch.inference_mode(False)  # the caller may still be in inference mode after embedding images
 def fit(
     method: Method,
     sources: Mapping[str, tuple[Array, Array]],
@@ -26,16 +26,16 @@ def fit(
     classes: Sequence[str] | None = None,
     seed: int = 0,
 ) -> Model:
-    """Train `method` on `sources`, each a pair of embeddings (images, d) and labels from 0 up.
+    """Train `method` on `sources`, each a pair of embeddings (images, d) and zero-based labels.
 
-    Every text is (classes, d): `class_text` embeds the bare class names, `domain_text` the prompt
-    of each source and of `target`, and `prompt_text` each of the method's own `prompts`. Only what
-    the method reads has to be given. The fit runs on the first source's device.
+    All text embeddings are (classes, d). `class_text` embeds the bare class names, `domain_text`
+    the prompt of each source and of `target`, and `prompt_text` each of the method's own `prompts`.
+    Only the inputs that the method uses are required. Training runs on the first source's device.
     """
     if not sources or target in sources:
-        raise ValueError(f"give one source or more, and a target ({target}) that is none of them")
+        raise ValueError(f"give at least one source, and a target ({target}) that is not a source")
     if isinstance(method, type):
-        raise ValueError(f"give a method with its parameters: {method.__name__}(), not the class")
+        raise ValueError(f"give an instance of the method: {method.__name__}(), not the class")
     name = method.title or type(method).__name__
     first = as_embeddings(next(iter(sources.values()))[0], "the first source's embeddings")
     d, device = first.shape[1], first.device
@@ -57,23 +57,23 @@ def fit(
     def text(given: Array | None, what: str, read: bool = True) -> Tensor:
         if not (read and method.needs_text()):
             return torch.empty(count, 0, device=device)
-        if len(found := embedded(given, what)) != count:
-            raise ValueError(f"{what} has {len(found)} rows, and there are {count} classes")
-        return found
+        if len(embeddings := embedded(given, what)) != count:
+            raise ValueError(f"{what} has {len(embeddings)} rows, but there are {count} classes")
+        return embeddings
 
-    def of_domain(domain: str) -> Tensor:
+    def text_for_domain(domain: str) -> Tensor:
         given = (domain_text or {}).get(domain)
         return text(given, f"domain_text[{domain!r}]", method.reads_prompts)
 
-    names = text(class_text, "class_text")
+    class_embeddings = text(class_text, "class_text")
     task = Task(
-        tuple(Source(source, x, y, of_domain(source)) for source, (x, y) in images.items()),
-        Target(target, of_domain(target)),
-        names,
+        tuple(Source(source, x, y, text_for_domain(source)) for source, (x, y) in images.items()),
+        Target(target, text_for_domain(target)),
+        class_embeddings,
         {p: text((prompt_text or {}).get(p), f"prompt_text[{p!r}]") for p in method.prompts},
         unlabelled=embedded(unlabelled, "unlabelled") if method.sees_target else None,
         generated=labelled(generated, "generated") if method.reads_generated else None,
     )
     about = {"method": name, "params": asdict(method), "sources": list(sources), "target": target}
-    known = tuple(map(str, range(count) if classes is None else classes))
-    return Model(method.fit(task, int(seed)), known, d, about | {"seed": seed}, device)
+    class_names = tuple(map(str, range(count) if classes is None else classes))
+    return Model(method.fit(task, int(seed)), class_names, d, about | {"seed": seed}, device)

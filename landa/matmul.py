@@ -1,6 +1,6 @@
-"""Large float32 products on an x86 CPU, through oneDNN.
+"""Large float32 matrix products on x86 CPUs, computed with oneDNN.
 
-torch gives those to MKL, which on AMD's processors runs at half the speed.
+By default torch uses MKL for these, which runs at half the speed on AMD processors.
 """
 
 from functools import cache
@@ -9,11 +9,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-WORTHWHILE = 1_000_000  # multiplications
+WORTHWHILE = 1_000_000  # the number of multiplications from which oneDNN is used
 
 
 def inner(a: Tensor, b: Tensor) -> Tensor:
-    """a @ b.T, for (..., d) and (m, d)."""
+    """Compute a @ b.T, where `a` is (..., d) and `b` is (m, d)."""
     plain = not a.is_cpu or a.dtype != torch.float32 or a.numel() * len(b) < WORTHWHILE
     if plain or not _onednn_works():
         return a @ b.T
@@ -22,19 +22,20 @@ def inner(a: Tensor, b: Tensor) -> Tensor:
 
 @cache
 def _onednn_works() -> bool:
-    """Whether this is an x86 CPU, and torch still has the private operator in the form we call."""
+    """Whether this is an x86 CPU and torch's private oneDNN operator accepts our call."""
     if not torch.backends.cpu.get_cpu_capability().startswith("AVX"):
         return False
     ones = torch.ones(1, 1, dtype=torch.float32, device="cpu")
     try:
-        _through_onednn(ones, ones)
+        _onednn_inner(ones, ones)
     except (AttributeError, RuntimeError, TypeError):
         return False
     return True
 
 
-def _through_onednn(a: Tensor, b: Tensor) -> Tensor:
-    # The operator that torch.compile emits. The public way copies, which costs all that it gains.
+def _onednn_inner(a: Tensor, b: Tensor) -> Tensor:
+    # This is the operator that torch.compile emits. The public API copies its inputs, which cancels
+    # the speed-up.
     return torch.ops.mkldnn._linear_pointwise(a, b, None, "none", [], "")
 
 
@@ -42,12 +43,12 @@ class _Inner(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, a: Tensor, b: Tensor) -> Tensor:
         context.save_for_backward(a, b)
-        return _through_onednn(a, b)
+        return _onednn_inner(a, b)
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor | None]:
-        (a, b), (for_a, for_b) = context.saved_tensors, context.needs_input_grad
+        (a, b), (needs_a, needs_b) = context.saved_tensors, context.needs_input_grad
         return (
-            _through_onednn(gradient, b.T) if for_a else None,
-            _through_onednn(gradient.T, a.T) if for_b else None,
+            _onednn_inner(gradient, b.T) if needs_a else None,
+            _onednn_inner(gradient.T, a.T) if needs_b else None,
         )

@@ -1,4 +1,4 @@
-"""What every method is: typed, frozen hyperparameters, a search space and `fit`."""
+"""The base class of all methods: typed, frozen hyperparameters, a search space and `fit`."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -10,34 +10,37 @@ from landa.experiments import Ablation, Control
 from landa.space import Space, check
 from landa.task import Task
 
-# In a method's `prompts`: the mean over the 80 templates that CLIP's authors wrote for ImageNet.
+# A special entry for a method's `prompts`. It requests the mean embedding of the 80 templates that
+# CLIP's authors wrote for ImageNet.
 IMAGENET_TEMPLATES = "imagenet"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Method(ABC):
-    """The fields are the hyperparameters, and their defaults the published settings."""
+    """Base class of methods. Its fields are hyperparameters, with published values as defaults."""
 
-    title: ClassVar[str] = ""  # the row's name in tables
+    title: ClassVar[str] = ""  # the method's name in tables
     description: ClassVar[str] = ""  # a few words that explain the title, for a table's legend
-    version: ClassVar[int] = 1  # raise it when the same parameters would give another result
-    space: ClassVar[Space] = {}  # searched unless the user gives another
-    prompts: ClassVar[tuple[str, ...]] = ()  # further templates, wanted in `Task.prompt_text`
-    # What of a task the method reads. A change to the rest does not rerun it, and it is not given.
+    version: ClassVar[int] = 1  # increase it when the same parameters would give a new result
+    space: ClassVar[Space] = {}  # the default search space
+    prompts: ClassVar[tuple[str, ...]] = ()  # extra templates to embed in `Task.prompt_text`
+    # Which parts of a task the method reads. It does not receive the other parts, and is not rerun
+    # when they change.
     reads_images: ClassVar[bool] = True  # `Source.x` and `Source.y`
     reads_prompts: ClassVar[bool] = True  # `Source.text` and `Target.text`
-    sees_target: ClassVar[bool] = False  # `Task.unlabelled`. Tables set such a method apart
+    sees_target: ClassVar[bool] = False  # `Task.unlabelled`; tables list such methods separately
     reads_generated: ClassVar[bool] = False  # `Task.generated`
     seeded: ClassVar[bool] = True  # False if every seed gives the same fit
     follows_prompts: ClassVar[bool] = False  # True if source and target prompts must differ
-    multi_source: ClassVar[frozenset[str]] = frozenset()  # parameters that one source cannot feel
-    textless: ClassVar[Mapping[str, Any]] = {}  # other defaults, for a backbone without text
-    textless_title: ClassVar[str] = ""  # another title for such a backbone, if `title` names CLIP
-    # What a sweep fits besides the method itself.
+    # Parameters that have no effect when there is only one source.
+    multi_source: ClassVar[frozenset[str]] = frozenset()
+    textless: ClassVar[Mapping[str, Any]] = {}  # defaults for a backbone without a text encoder
+    textless_title: ClassVar[str] = ""  # the title for such a backbone, if `title` mentions CLIP
+    # Variants that a sweep fits in addition to the method itself.
     controls: ClassVar[tuple[Control, ...]] = ()  # fitted if the sweep has `controls: true`
-    ablations: ClassVar[tuple[Ablation, ...]] = ()  # a panel each, in the figures of embeddings
-    # True if its classifier has an `embedding_transform`. Without ablations of its own, the method
-    # then gets one panel in the figures of a method that has them.
+    ablations: ClassVar[tuple[Ablation, ...]] = ()  # each is a panel in the figures of embeddings
+    # True if the classifier has an `embedding_transform`. If such a method has no ablations, it
+    # gets one panel in the figures of a method that does.
     transforms_embeddings: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
@@ -53,7 +56,10 @@ class Method(ABC):
         return {field.name: hints[field.name] for field in fields(cls)}
 
     def idle(self) -> set[str]:
-        """The parameters that the others switch off. A search learns nothing about these."""
+        """Return the parameters that have no effect, given the values of the others.
+
+        A search learns nothing about these parameters.
+        """
         return set()
 
     def needs_text(self) -> bool:
@@ -62,4 +68,4 @@ class Method(ABC):
 
     @abstractmethod
     def fit(self, task: Task, seed: int) -> Classifier:
-        """Train on `task`. All randomness comes from `seed`, and none from global state."""
+        """Train on `task`. All randomness must come from `seed`, never from global state."""

@@ -1,4 +1,4 @@
-"""A fitted classifier with all that is needed to use it, and the folder that it is saved as."""
+"""A fitted classifier with its metadata, and how it is saved to and loaded from a folder."""
 
 import hashlib
 import json
@@ -20,24 +20,27 @@ CARD, WEIGHTS = "model.json", "weights.safetensors"
 
 @dataclass(frozen=True)
 class Model:
-    """Takes embeddings (images, d) of any length, and answers NumPy with NumPy."""
+    """A fitted classifier with its class names and metadata.
+
+    It takes embeddings, (images, d), which need not be normalised. NumPy input gives NumPy output.
+    """
 
     classifier: Classifier
-    classes: tuple[str, ...]  # a label is a place in this
+    classes: tuple[str, ...]  # class names, indexed by label
     d: int
-    about: Mapping[str, Any] = field(default_factory=dict)  # how it was made, as JSON values
-    device: torch.device | str = "cpu"  # where the classifier is
+    about: Mapping[str, Any] = field(default_factory=dict)  # how it was trained, as JSON values
+    device: torch.device | str = "cpu"  # the device that holds the classifier
 
     def predict_proba(self, x: Array) -> Array:
         """Class probabilities, (images, classes)."""
-        return _like(x, self.classifier.predict_proba(self._embeddings(x)))
+        return _match_input(x, self.classifier.predict_proba(self._embeddings(x)))
 
     def predict(self, x: Array) -> Array:
         """The label of each image's most probable class."""
-        return _like(x, self.classifier.predict(self._embeddings(x)))
+        return _match_input(x, self.classifier.predict(self._embeddings(x)))
 
     def save(self, folder: str | Path) -> None:
-        """Write model.json and weights.safetensors, in place of any that are there."""
+        """Write model.json and weights.safetensors to `folder`, replacing any existing ones."""
         write(folder, weights.dumps(self.classifier), self.classes, self.d, self.about)
 
     def _embeddings(self, x: Array) -> Tensor:
@@ -47,7 +50,7 @@ class Model:
 def write(
     folder: str | Path, content: bytes, classes: Sequence[str], d: int, about: Mapping[str, Any]
 ) -> None:
-    """A model whose classifier is already the `content` that `weights.dumps` gives."""
+    """Save a model whose classifier has already been serialised to `content` by `weights.dumps`."""
     card = {
         "format": FORMAT,
         "classes": classes,
@@ -55,31 +58,32 @@ def write(
         "weights_sha256": hashlib.sha256(content).hexdigest(),
         "about": about,
     }
-    text = json.dumps(card, indent=1, default=lambda array: array.tolist())  # NumPy's numbers
+    text = json.dumps(card, indent=1, default=lambda array: array.tolist())  # handles NumPy scalars
     files = {WEIGHTS: content, CARD: text.encode()}
     Path(folder).mkdir(parents=True, exist_ok=True)
-    for name, data in files.items():  # both first, so that a full disk spoils no saved model
+    # Write both files before renaming either, so that a full disk cannot corrupt a saved model.
+    for name, data in files.items():
         Path(folder, f".{name}").write_bytes(data)
     for name in files:
         Path(folder, f".{name}").replace(Path(folder, name))
 
 
 def load(folder: str | Path, device: str | torch.device = "cpu") -> Model:
-    """A model that `Model.save` or a sweep wrote."""
+    """Load a model that was saved by `Model.save` or by a sweep."""
     try:
         card = json.loads(Path(folder, CARD).read_bytes())
         if card["format"] > FORMAT:
             raise ValueError(f"has format {card['format']}, from a newer landa; upgrade to read it")
         content = Path(folder, WEIGHTS).read_bytes()
         if hashlib.sha256(content).hexdigest() != card["weights_sha256"]:
-            raise ValueError(f"{WEIGHTS} is damaged, or is another model's")
+            raise ValueError(f"{WEIGHTS} is damaged, or belongs to another model")
         classifier = weights.loads(content, device)
         return Model(classifier, tuple(card["classes"]), card["d"], card["about"], device)
     except (LookupError, TypeError, json.JSONDecodeError, UnicodeError):
-        raise ValueError(f"{folder}: {CARD} is damaged, or is not a landa model's") from None
+        raise ValueError(f"{folder}: {CARD} is damaged, or is not a landa model file") from None
     except ValueError as error:
         raise ValueError(f"{folder}: {error}") from None
 
 
-def _like(given: Array, answer: Tensor) -> Array:
-    return answer.to(given.device) if isinstance(given, Tensor) else answer.cpu().numpy()
+def _match_input(given: Array, result: Tensor) -> Array:
+    return result.to(given.device) if isinstance(given, Tensor) else result.cpu().numpy()

@@ -1,4 +1,4 @@
-"""The values that a hyperparameter may take, and those that a search tries."""
+"""Constraints on hyperparameter values, and search spaces."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 
 @dataclass(frozen=True)
 class Range:
-    """An interval to search, ends included. Two `int` ends make it a range of integers."""
+    """A closed interval to search. If both ends are `int`, only integers are searched."""
 
     low: int | float
     high: int | float

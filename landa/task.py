@@ -1,4 +1,4 @@
-"""What a method may learn from. There is no field for test data, or for the target's labels."""
+"""The training data of a method. It has no field for test data or for the target's labels."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -27,19 +27,20 @@ class Target:
 
 @dataclass(frozen=True)
 class Task:
-    """Labelled sources and a described target."""
+    """A training problem: labelled source domains, and a target domain described by a prompt."""
 
     sources: tuple[Source, ...]
     target: Target
-    # (classes, d): t(c), the bare class names. Without a text model every text is (classes, 0).
+    # (classes, d): t(c), the bare class names. If the backbone has no text encoder, all text
+    # embeddings are (classes, 0).
     class_text: Tensor
     # (classes, d) for each template in the method's `prompts`.
     prompt_text: Mapping[str, Tensor] = field(default_factory=dict)
-    # The type of training's large matrix products. All else is float32.
+    # The dtype of the large matrix products in training. Everything else is float32.
     precision: torch.dtype = torch.float32
     # The target's training images, (images, d), for a method that `sees_target`.
     unlabelled: Tensor | None = None
-    # Source images restyled as the target, and their classes, for one that `reads_generated`.
+    # Source images restyled as the target, with labels, for a method that `reads_generated`.
     generated: tuple[Tensor, Tensor] | None = None
 
     def __post_init__(self) -> None:
@@ -55,7 +56,7 @@ class Task:
         return len(self.class_text)
 
     def pooled(self) -> tuple[Tensor, Tensor]:
-        """The embeddings and labels of all sources, one source after another."""
+        """Return the embeddings and labels of all sources, concatenated in order."""
         for source in self.sources:
             if len(source.y) == 0:
                 raise ValueError(f"source {source.name} has no training images")

@@ -1,4 +1,4 @@
-"""A classifier as the bytes of a safetensors file. Reading one imports nothing and runs nothing."""
+"""Serialisation of classifiers as safetensors. Loading never imports or runs code from a file."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -11,12 +11,14 @@ from torch import Tensor
 from landa.classifier import Classifier
 from landa.training.augmenters import Augmenters
 
-STRUCTURE = "structure"  # the tensor that holds, as JSON, how the others make a classifier
-_RECORDS = {field.name for field in fields(Classifier)}  # of training, and not needed to predict
+STRUCTURE = "structure"  # a tensor of JSON bytes that says how to assemble the other tensors
+# Fields that record the training and are not needed for prediction.
+_TRAINING_FIELDS = {field.name for field in fields(Classifier)}
 
 
 def dumps(classifier: Classifier) -> bytes:
-    from safetensors.torch import save  # Fitting needs only torch and POT.
+    """Serialise `classifier` to the bytes of a safetensors file."""
+    from safetensors.torch import save  # Imported here so that fitting needs only torch and POT.
 
     tensors: dict[str, Tensor] = {}
 
@@ -33,10 +35,12 @@ def dumps(classifier: Classifier) -> bytes:
                 return {"mapping": describe(list(value.items()))}
             case Augmenters():
                 return {"augmenters": describe(value.state_dict())}
-            case Classifier() if _is_made_of_its_fields(type(value)):
-                own = {f.name: getattr(value, f.name) for f in fields(value) if f.init}
-                parts = {name: part for name, part in own.items() if name not in _RECORDS}
-                return {"classifier": _kind(type(value)), "fields": describe(parts)}
+            case Classifier() if _has_dataclass_init(type(value)):
+                init_fields = {f.name: getattr(value, f.name) for f in fields(value) if f.init}
+                parts = {
+                    name: part for name, part in init_fields.items() if name not in _TRAINING_FIELDS
+                }
+                return {"classifier": _saved_name(type(value)), "fields": describe(parts)}
         raise ValueError(
             f"a {type(value).__name__} cannot be saved; a classifier must be a dataclass of "
             "tensors, numbers, strings, other classifiers, and lists and dicts of those"
@@ -47,10 +51,11 @@ def dumps(classifier: Classifier) -> bytes:
 
 
 def loads(content: bytes, device: str | torch.device = "cpu") -> Classifier:
+    """Rebuild a classifier on `device` from the bytes that `dumps` returned."""
     from safetensors.torch import load
 
     tensors = load(content)
-    kinds = {_kind(kind): kind for kind in _descendants(Classifier)}
+    kinds = {_saved_name(kind): kind for kind in _subclasses(Classifier)}
 
     def build(node: Any) -> Any:
         match node:
@@ -77,22 +82,26 @@ def loads(content: bytes, device: str | torch.device = "cpu") -> Classifier:
     return build(json.loads(bytes(tensors[STRUCTURE].tolist())))
 
 
-def _is_made_of_its_fields(kind: type) -> bool:
-    """Not if it has an `__init__` of its own, although it inherits a dataclass's fields."""
-    maker = next(parent for parent in kind.__mro__ if "__init__" in vars(parent))
-    return "__dataclass_fields__" in vars(maker)
+def _has_dataclass_init(kind: type) -> bool:
+    """Whether `__init__` comes from a dataclass, not from a subclass that defines its own."""
+    owner = next(parent for parent in kind.__mro__ if "__init__" in vars(parent))
+    return "__dataclass_fields__" in vars(owner)
 
 
 def _hashable(key: Any) -> Any:
     return tuple(map(_hashable, key)) if isinstance(key, list) else key
 
 
-def _kind(kind: type[Classifier]) -> str:
-    """Without the module, so that a class can move. A user's class cannot shadow one of ours."""
+def _saved_name(kind: type[Classifier]) -> str:
+    """Return the name under which a classifier class is saved.
+
+    The name omits the module, so that a class can move. A user's class gets a prefix, so that it
+    cannot shadow a built-in one.
+    """
     return kind.__name__ if kind.__module__.startswith("landa.") else f"own:{kind.__name__}"
 
 
-def _descendants(kind: type[Any]) -> Iterator[type[Classifier]]:
+def _subclasses(kind: type[Any]) -> Iterator[type[Classifier]]:
     for child in kind.__subclasses__():
         yield child
-        yield from _descendants(child)
+        yield from _subclasses(child)

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Install landa into a new environment outside the checkout, and run the quickstart from an empty
-# folder. The argument is what to install: by default, a wheel that is built here.
+# folder. The optional argument is what to install; by default, a wheel built from this checkout.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 scratch=$(mktemp -d)
@@ -9,7 +9,7 @@ trap 'rm -rf "$scratch"' EXIT
 "${PYTHON:-python3}" -m venv "$scratch/env"
 python="$scratch/env/bin/python"
 if [ $# -eq 0 ]; then
-  # From the tracked files alone: a build folder left in the checkout would hide a missing one.
+  # Build from tracked files only, because a leftover build folder could hide a missing file.
   mkdir "$scratch/source"
   git ls-files -z | tar --null -T - -c | tar -x -C "$scratch/source"
   "$python" -m pip wheel --quiet --no-deps --wheel-dir "$scratch/wheel" "$scratch/source"

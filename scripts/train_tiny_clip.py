@@ -1,7 +1,7 @@
 """Train the quickstart's model and write it to harness/demo/tiny_clip.
 
 Run from the checkout root: `python -m scripts.train_tiny_clip`. It is seeded and uses one thread,
-so one processor and one set of library versions give the same bytes every time.
+so the output is byte-identical given the same processor and library versions.
 """
 
 import argparse
@@ -31,19 +31,19 @@ CONFIG: dict[str, Any] = {
     "model_cfg": {
         "embed_dim": 64,
         "vision_cfg": {"image_size": SIZE, "width": 8, "layers": [1, 1, 1, 1]},
-        # The table of 49,408 tokens is most of the file, so the text tower is narrow.
+        # The embedding table for 49,408 tokens is most of the file, so keep the text tower narrow.
         "text_cfg": {"context_length": 16, "width": 32, "heads": 2, "layers": 1},
     },
     "preprocess_cfg": {"mean": [0.5] * 3, "std": [0.5] * 3},
 }
 
-# Several wordings, so that the meaning rests on the words and not on their positions.
+# Use several phrasings, so that the model learns from the words and not from their positions.
 PLAIN = ["{}", "a photo of a {}", "a {}", "the digit {}", "an image of the number {}"]
 FRAMES = ["{}", "a photo of {}", "an image of {}"]
 
 
 def pretraining_set(transform: Any) -> tuple[Tensor, Tensor]:
-    """Images (n, 3, SIZE, SIZE) and their labels (n,), each 10 × domain + digit."""
+    """Return images, (n, 3, SIZE, SIZE), and labels, (n,), encoded as 10 × domain + digit."""
     images = [
         transform(image)
         for domain, digit in product(PROMPTS, range(10))
@@ -61,7 +61,7 @@ def contrastive_loss(logits: Tensor, caption: Tensor) -> Tensor:
 
 def train(model: Any, tokenizer: Any, images: Tensor, labels: Tensor) -> None:
     rng = Random(SEED)
-    # No weight decay: it would shrink the rows of unseen words until all of them embed alike.
+    # No weight decay, because it would shrink the embeddings of unseen words until all are alike.
     optimiser = torch.optim.Adam(model.parameters(), fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, LEARNING_RATE, total_steps=STEPS)
     for step in range(1, STEPS + 1):
@@ -69,12 +69,13 @@ def train(model: Any, tokenizer: Any, images: Tensor, labels: Tensor) -> None:
         frame, template = rng.choice(FRAMES), rng.choice(PLAIN)
         styled = [frame.format(p.format(d)) for p, d in product(PROMPTS.values(), range(10))]
         plain = [template.format(digit) for digit in range(10)]
-        # Until the image tower tells digits apart, the text tower would do best by giving all ten
-        # the same embedding, and training never recovers from that.
+        # Freeze the text tower at first. Until the image tower can tell digits apart, the text
+        # tower would do best by giving all ten the same embedding, and training never recovers from
+        # that.
         with torch.set_grad_enabled(step > IMAGE_ONLY_STEPS):
             text = normalize(model.encode_text(tokenizer(styled + plain)))
         logits = model.logit_scale.exp() * normalize(model.encode_image(images[batch])) @ text.T
-        # "7" and "a printed 7" are both true of one image, so the two kinds must not compete.
+        # "7" and "a printed 7" both describe one image, so each kind of caption has its own loss.
         styled_logits, plain_logits = logits.split([len(styled), len(plain)], dim=1)
         loss = contrastive_loss(styled_logits, labels[batch])
         loss = loss + contrastive_loss(plain_logits, labels[batch] % 10)

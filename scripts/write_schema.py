@@ -1,8 +1,8 @@
-"""Write sweeps/sweep.schema.json, which gives editors completion in sweep files.
+"""Write sweeps/sweep.schema.json, which editors use to autocomplete sweep files.
 
     python -m scripts.write_schema
 
-It is the schema of the pydantic models, with their short forms and each method's parameters.
+It extends the pydantic models' schema with their short forms and each method's parameters.
 """
 
 import json
@@ -22,14 +22,14 @@ TEXT = {"type": "string"}
 
 def build() -> Schema:
     schema = SweepFile.model_json_schema()
-    parts, keys = schema["$defs"], schema["properties"]
-    entry, scenario = parts["MethodEntry"], parts["Scenario"]["properties"]
-    parts["Interval"] = Interval.model_json_schema()
+    definitions, keys = schema["$defs"], schema["properties"]
+    entry, scenario = definitions["MethodEntry"], definitions["Scenario"]["properties"]
+    definitions["Interval"] = Interval.model_json_schema()
     entry["properties"]["method"] = {"anyOf": [{"enum": list(METHODS)}, TEXT]}
 
-    # What a short form stands for.
+    # Allow the short forms: a string in place of an object, and one item in place of a list.
     for name in ("Dataset", "Parquet", "Backbone", "Generated"):
-        parts[name] = {"anyOf": [TEXT, parts[name]]}
+        definitions[name] = {"anyOf": [TEXT, definitions[name]]}
     lists = [
         (keys, "backbones"),
         (keys, "seeds"),
@@ -42,19 +42,19 @@ def build() -> Schema:
         owner[key] = {"anyOf": [*forms, forms[0]["items"]]}
     keys["scenarios"]["anyOf"].append({"const": "leave_one_out"})
 
-    own = {"anyOf": [{"$ref": "#/$defs/MethodEntry"}, {"type": "null"}]}
+    optional_entry = {"anyOf": [{"$ref": "#/$defs/MethodEntry"}, {"type": "null"}]}
     entry["allOf"] = [
         {"if": {"required": ["method"], "properties": {"method": {"const": n}}}, "then": _ref(n)}
         for n in METHODS
     ]
-    parts |= {name: _parameters(kind) for name, kind in METHODS.items()}
-    # Under a method's name, the parameters are that method's, unless `method` names another.
-    named = {n: own | {"if": {"required": ["method"]}, "else": _ref(n)} for n in METHODS}
-    entries = {"type": "object", "properties": named, "additionalProperties": own}
+    definitions |= {name: _parameters(kind) for name, kind in METHODS.items()}
+    # An entry named after a method takes that method's parameters, unless it sets `method`.
+    named = {n: optional_entry | {"if": {"required": ["method"]}, "else": _ref(n)} for n in METHODS}
+    entries = {"type": "object", "properties": named, "additionalProperties": optional_entry}
     keys["methods"] = {"anyOf": [entries, TEXT, {"type": "array", "items": TEXT}]}
 
     keys["include"] = {"anyOf": [TEXT, {"type": "array", "items": TEXT}]}
-    return _numbers_as_names(schema) | {
+    return _allow_numeric_names(schema) | {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "A landa sweep file",
         "required": ["name"],
@@ -70,23 +70,25 @@ def _parameters(kind: type[Method]) -> Schema:
     defaults = params_of(kind())
     types = {name: TypeAdapter(hint).json_schema() for name, hint in kind.parameter_types().items()}
     sections = {
-        "params": {name: own | {"default": defaults[name]} for name, own in types.items()},
+        "params": {name: schema | {"default": defaults[name]} for name, schema in types.items()},
         "search": {name: {"anyOf": [{"type": "array"}, _ref("Interval")]} for name in types},
         "curves": {name: {} for name in types},
     }
-    closed = {k: {"properties": own, "additionalProperties": False} for k, own in sections.items()}
+    closed = {
+        k: {"properties": schema, "additionalProperties": False} for k, schema in sections.items()
+    }
     return {"description": str(kind.__doc__).partition("\n")[0], "properties": closed}
 
 
-def _numbers_as_names(node: Any) -> Any:
-    """An editor reads a class called 007 as a number. The harness does not."""
+def _allow_numeric_names(node: Any) -> Any:
+    """Allow numbers as names. Editors parse a class named 007 as a number; the harness does not."""
     if isinstance(node, list):
-        return [_numbers_as_names(item) for item in node]
+        return [_allow_numeric_names(item) for item in node]
     if not isinstance(node, dict):
         return node
-    name = node.get("type") == "string" and node.get("minLength") == 1
-    wider = {"type": ["string", "number"]} if name else {}
-    return {key: _numbers_as_names(value) for key, value in node.items()} | wider
+    is_name = node.get("type") == "string" and node.get("minLength") == 1
+    wider = {"type": ["string", "number"]} if is_name else {}
+    return {key: _allow_numeric_names(value) for key, value in node.items()} | wider
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Embeddings with a planted domain shift, shaped like CLIP's."""
+"""Synthetic CLIP-like embeddings with a known domain shift."""
 
 from dataclasses import dataclass
 
@@ -11,9 +11,11 @@ from landa.methods.lads import CLASS_PROMPT
 
 @dataclass
 class World:
-    """An image is its class's vector plus its domain's style plus noise; a prompt has no noise.
+    """A generator of synthetic image and text embeddings.
 
-    The target's style leans towards class 0, so a classifier that has not seen it errs that way.
+    An image is the sum of a class vector, a domain style and noise. A prompt has no noise. The
+    target's style includes `lean` times the vector of class 0, so a classifier that has not seen
+    that style is biased towards class 0.
     """
 
     classes: int = 5
@@ -26,19 +28,19 @@ class World:
         self.generator = torch.Generator().manual_seed(self.seed)
         axes, _ = torch.linalg.qr(torch.randn(self.d, self.d, generator=self.generator))
         self.class_vectors, rest = axes[: self.classes], axes[self.classes :]
-        self.image_side, self.text_side = rest[0], rest[1]
+        self.image_offset, self.text_offset = rest[0], rest[1]
         self.styles = dict(zip(["a", "b", "c", "d", "e", "wrong"], 0.5 * rest[2:], strict=False))
         self.styles["target"] = 0.5 * rest[8] + self.lean * self.class_vectors[0]
 
     def images(self, domain, count):
         y = torch.arange(count) % self.classes
         noise = self.noise * torch.randn(count, self.d, generator=self.generator) / self.d**0.5
-        x = self.class_vectors[y] + self.styles[domain] + self.image_side + noise
+        x = self.class_vectors[y] + self.styles[domain] + self.image_offset + noise
         return normalize(x, dim=-1), y
 
     def text(self, domain=None):
         style = self.styles[domain] if domain else 0
-        return normalize(self.class_vectors + style + self.text_side, dim=-1)
+        return normalize(self.class_vectors + style + self.text_offset, dim=-1)
 
     def task(self, sizes=(100, 100, 100), prompt="target", precision=torch.float32):
         sources = tuple(

@@ -1,4 +1,4 @@
-"""The alignment losses. Each gives one mean per source, (sources,)."""
+"""The domain and class alignment losses. Each returns one batch mean per source, (sources,)."""
 
 import torch
 from torch import Tensor
@@ -9,10 +9,10 @@ from landa.task import Task
 
 
 def text_directions(task: Task) -> Tensor:
-    """The unit vectors along t(P, c) − t(k, c), (sources, classes, d)."""
+    """Return the unit vectors along t(P, c) − t(k, c), (sources, classes, d)."""
     shifts = torch.stack([task.target.text - source.text for source in task.sources])
     for source, shift in zip(task.sources, shifts, strict=True):
-        # Not exactly 0: one prompt, embedded in two batches, can differ in its last bits.
+        # Use a tolerance, because the same prompt embedded in two batches can differ by rounding.
         if shift.norm(dim=-1).min() < 1e-5:
             raise ValueError(
                 f"the prompts of {source.name} and {task.target.name} have the same embedding, "
@@ -22,7 +22,7 @@ def text_directions(task: Task) -> Tensor:
 
 
 def domain_alignment(x: Tensor, z: Augmented, y: Tensor, directions: Tensor) -> Tensor:
-    """Eq. 1: 1 − cos(z − x, t(P, y) − t(k, y)).
+    """The domain alignment loss, Eq. 1: 1 − cos(z − x, t(P, y) − t(k, y)).
 
     `x` and `z` are (sources, batch, d), `y` is (sources, batch), and `directions` is what
     `text_directions` returns.
@@ -35,7 +35,10 @@ def domain_alignment(x: Tensor, z: Augmented, y: Tensor, directions: Tensor) -> 
 def class_alignment(
     z: Augmented, y: Tensor, text: Tensor, logit_scale: float, class_weights: Tensor | None = None
 ) -> Tensor:
-    """Eq. 2: the cross-entropy of s · z·t(c). `class_weights` is (sources, classes)."""
+    """The class alignment loss, Eq. 2: the cross-entropy of the logits s · z·t(c).
+
+    `class_weights` is (sources, classes).
+    """
     return mean_cross_entropy(logit_scale * text_products(z, text), y, class_weights)
 
 
@@ -49,6 +52,6 @@ def mean_cross_entropy(logits: Tensor, y: Tensor, class_weights: Tensor | None =
 
 
 def inverse_frequencies(task: Task) -> Tensor:
-    """LADS's class weights, (sources, classes)."""
+    """Return the inverse-frequency class weights that LADS uses, (sources, classes)."""
     counts = [source.y.bincount(minlength=len(task.class_text)) for source in task.sources]
     return 1 / torch.stack(counts).clamp_min(1)

@@ -13,7 +13,7 @@ class Batch:
 
     x: Tensor  # (sources, batch, d): the image embeddings
     y: Tensor  # (sources, batch): their labels
-    augmented: Augmented  # z in the form that the built-in losses compute fastest
+    augmented: Augmented  # z, possibly as precomputed inner products for the built-in losses
     directions: Tensor  # (sources, classes, d): the unit vectors along t(P, c) − t(k, c)
     class_text: Tensor  # (classes, d): t(c)
 

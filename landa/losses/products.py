@@ -1,11 +1,11 @@
 """The inner products from which the losses are computed.
 
-Eq. 1, 2 and 4 read the augmented embeddings z only through their inner products. Training computes
-all of those at once, in `products`, with a backward pass written by hand. The values are float32,
-and only the backward pass's matrix products take the task's precision.
+Eq. 1, 2 and 4 depend on the augmented embeddings z only through inner products. Training computes
+all of them at once in `products`, which has a custom backward pass. The values are float32; only
+the matrix products of the backward pass use the task's precision.
 
-A loss calls `displacement`, `text_products` or `pair_products`. Each uses the precomputed values
-when they belong to its arguments, and otherwise computes them from z.
+A loss calls `displacement`, `text_products` or `pair_products`. Each returns the precomputed values
+if they were computed from the same arguments, and otherwise computes them from z.
 """
 
 from collections.abc import Sequence
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 class Operands(NamedTuple):
     """The tensors that a `Products` was computed from."""
 
-    output: Tensor  # of the augmenters
+    output: Tensor  # the augmenters' output
     x: Tensor
     y: Tensor
     directions: Tensor
@@ -35,19 +35,19 @@ class Operands(NamedTuple):
 
 @dataclass(frozen=True)
 class Products:
-    """The inner products of z, (sources, batch, d), for x of unit length."""
+    """Precomputed inner products of z, (sources, batch, d). They assume x has unit length."""
 
     own: Tensor  # z·z, (sources, batch)
     image: Tensor  # z·x
     direction: Tensor  # z·w, where w is the unit vector along t(P, y) − t(k, y)
     text: Tensor  # z·t(c), (sources, batch, classes)
-    pairs: Tensor  # z_i·z_j between each two sources, (pairs, batch, batch)
+    pairs: Tensor  # for each pair of sources, (pairs, batch, batch)
     start: Tensor  # x·w
     operands: Operands | None = None
-    scale: Tensor | None = None  # if given, z is the output times this, (sources, batch)
+    scale: Tensor | None = None  # if set, z is the augmenters' output times this, (sources, batch)
 
     def normalised(self) -> "Products":
-        """The inner products of z / ‖z‖."""
+        """Return the inner products of z / ‖z‖."""
         scale = self.own.clamp_min(1e-24).rsqrt()
         first, second = pair_rows(scale) if len(self.pairs) else (scale[:0], scale[:0])
         return replace(
@@ -61,14 +61,14 @@ class Products:
         )
 
     def domain_alignment(self) -> Tensor:
-        """`landa.losses.domain_alignment` of the tensors that these were computed from."""
-        from landa.losses.alignment import domain_alignment  # That module imports this one.
+        """Compute `landa.losses.domain_alignment` (Eq. 1) on the stored operands."""
+        from landa.losses.alignment import domain_alignment  # Avoids a circular import.
 
         assert self.operands
         return domain_alignment(self.operands.x, self, self.operands.y, self.operands.directions)
 
     def costs(self, y: Tensor, cost: "Cost") -> Tensor:
-        """The costs of Eq. 4 for each pair of sources."""
+        """Compute the cost matrix of Eq. 4 for each pair of sources."""
         return cost.of_products(*pair_products(self), *pair_rows(y))
 
 
@@ -84,16 +84,18 @@ def products(
     precision: torch.dtype,
     paired: bool = False,
 ) -> Products:
-    """The inner products of the augmenters' `output`. With `paired`, between sources too."""
-    wanted = _direction_of_each_image(y, directions)
+    """Compute the inner products of the augmenters' `output`; if `paired`, also across sources."""
+    image_directions = _direction_of_each_image(y, directions)
     pairs = list(combinations(range(len(x)), 2)) if paired else []
-    own, image, direction, logits, between = _Fused.apply(output, x, wanted, text, pairs, precision)
+    own, image, direction, logits, between = _FusedProducts.apply(
+        output, x, image_directions, text, pairs, precision
+    )
     operands = Operands(output, x, y, directions, text)
-    return Products(own, image, direction, logits, between, vecdot(x, wanted), operands)
+    return Products(own, image, direction, logits, between, vecdot(x, image_directions), operands)
 
 
 def vectors_of(z: Augmented) -> Tensor:
-    """z as a tensor, (sources, batch, d)."""
+    """Return the augmented embeddings z as a tensor, (sources, batch, d)."""
     if isinstance(z, Tensor):
         return z
     assert z.operands
@@ -101,7 +103,7 @@ def vectors_of(z: Augmented) -> Tensor:
 
 
 def displacement(x: Tensor, z: Augmented, y: Tensor, directions: Tensor) -> tuple[Tensor, Tensor]:
-    """‖z − x‖, and the part of z − x along each image's direction, both (sources, batch)."""
+    """Return ‖z − x‖ and the component of z − x along its text direction, both (sources, batch)."""
     if isinstance(z, Products) and _computed_from(z, x=x, y=y, directions=directions):
         return (z.own - 2 * z.image + 1).clamp_min(1e-12).sqrt(), z.direction - z.start
     moved = vectors_of(z) - x
@@ -110,14 +112,14 @@ def displacement(x: Tensor, z: Augmented, y: Tensor, directions: Tensor) -> tupl
 
 
 def text_products(z: Augmented, text: Tensor) -> Tensor:
-    """z·t(c) for each row of `text`, (sources, batch, classes)."""
+    """Return z·t(c) for each row of `text`, (sources, batch, classes)."""
     if isinstance(z, Products) and _computed_from(z, text=text):
         return z.text
     return vectors_of(z) @ text.T
 
 
 def pair_products(z: Augmented) -> tuple[Tensor, Tensor]:
-    """‖a_i‖² + ‖b_j‖² and a_i·b_j for each pair (a, b) of sources, both (pairs, batch, batch)."""
+    """Return ‖a_i‖² + ‖b_j‖² and a_i·b_j for each source pair (a, b), as (pairs, batch, batch)."""
     if isinstance(z, Products) and len(z.pairs):
         (squares_a, squares_b), between = pair_rows(z.own), z.pairs
     else:
@@ -127,13 +129,13 @@ def pair_products(z: Augmented) -> tuple[Tensor, Tensor]:
 
 
 def pair_rows(values: Tensor) -> tuple[Tensor, Tensor]:
-    """The first and the second source's row of `values`, for each pair."""
+    """Index `values` by the first and by the second source of every pair of sources."""
     first, second = torch.triu_indices(len(values), len(values), offset=1, device=values.device)
     return values[first], values[second]
 
 
 def _direction_of_each_image(y: Tensor, directions: Tensor) -> Tensor:
-    """directions[k, y[k, i]], as (sources, batch, d)."""
+    """Return each image's text direction, directions[k, y[k, i]], as (sources, batch, d)."""
     rows = y + directions.shape[1] * torch.arange(len(y), device=y.device)[:, None]
     return directions.flatten(0, 1).index_select(0, rows.flatten()).view(*y.shape, -1)
 
@@ -142,37 +144,37 @@ def _computed_from(z: Products, **tensors: Tensor) -> bool:
     return all(getattr(z.operands, name) is tensor for name, tensor in tensors.items())
 
 
-class _Fused(torch.autograd.Function):
-    """All inner products of z, with a backward pass that sums their gradients in place."""
+class _FusedProducts(torch.autograd.Function):
+    """Computes all inner products of z. The backward pass sums their gradients in place."""
 
     @staticmethod
     def forward(
         context: Any,
         z: Tensor,
         x: Tensor,
-        wanted: Tensor,
+        image_directions: Tensor,
         text: Tensor,
         pairs: Sequence[tuple[int, int]],
         precision: torch.dtype,
     ) -> tuple[Tensor, ...]:
-        context.save_for_backward(z, x, wanted, text)
+        context.save_for_backward(z, x, image_directions, text)
         context.pairs, context.precision = pairs, precision
         between = z.new_empty(len(pairs), z.shape[1], z.shape[1])
-        for place, (k, j) in enumerate(pairs):
-            between[place] = inner(z[k], z[j])
+        for index, (k, j) in enumerate(pairs):
+            between[index] = inner(z[k], z[j])
         own = vector_norm(z, dim=-1).square()
-        return own, vecdot(z, x), vecdot(z, wanted), inner(z, text), between
+        return own, vecdot(z, x), vecdot(z, image_directions), inner(z, text), between
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-        z, x, wanted, text = context.saved_tensors
+        z, x, image_directions, text = context.saved_tensors
         own, image, direction, logits, between = gradients
         total = logits.to(context.precision) @ text.to(context.precision)
         if context.pairs:
-            short, between = z.to(context.precision), between.to(context.precision)
-            for place, (k, j) in enumerate(context.pairs):
-                total[k].addmm_(between[place], short[j])
-                total[j].addmm_(between[place].T, short[k])
+            z_cast, between = z.to(context.precision), between.to(context.precision)
+            for index, (k, j) in enumerate(context.pairs):
+                total[k].addmm_(between[index], z_cast[j])
+                total[j].addmm_(between[index].T, z_cast[k])
         total = total.to(z.dtype).addcmul_(z, own[..., None], value=2)
-        total.addcmul_(x, image[..., None]).addcmul_(wanted, direction[..., None])
+        total.addcmul_(x, image[..., None]).addcmul_(image_directions, direction[..., None])
         return total, None, None, None, None, None

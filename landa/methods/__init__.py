@@ -1,4 +1,4 @@
-"""The methods, by the names that sweep files use."""
+"""The built-in methods, keyed by the names that sweep files use."""
 
 from landa.method import Method
 from landa.methods.gda import Gda
@@ -24,7 +24,7 @@ METHODS: dict[str, type[Method]] = {
     "stem": Stem,
     "m3sda": M3sda,
 }
-# Those in every table of the LanDA paper, which a sweep runs unless it names others.
+# The methods that appear in every table of the LanDA paper. A sweep runs these by default.
 PAPER_METHODS = ("zero_shot_generic", "zero_shot_adapted", "linear_probe", "lads", "landa")
 # The method that a report's verdict is about, unless the sweep file names another.
 MAIN_METHOD = "landa"

@@ -13,7 +13,10 @@ from landa.task import Task
 
 @dataclass(frozen=True, kw_only=True)
 class Gda(Method):
-    """Logits 100 x·t(c) + α (x·Aμ_c − μ_c·Aμ_c / 2), where A = d ((n − 1)Σ + tr(Σ) I)⁻¹."""
+    """Gaussian discriminant analysis, with its logits added to the zero-shot logits.
+
+    The logits are 100 x·t(c) + α (x·Aμ_c − μ_c·Aμ_c / 2), where A = d ((n − 1)Σ + tr(Σ) I)⁻¹.
+    """
 
     title = "GDA"
     description = "Gaussian discriminant analysis added to zero-shot"
@@ -26,7 +29,7 @@ class Gda(Method):
     def fit(self, task: Task, seed: int) -> Classifier:
         x, y = task.pooled()
         n, d = x.shape
-        # Centring shifts all logits alike, and gives a class without images the mean of all.
+        # Centring shifts all logits equally, and gives a class with no images the overall mean.
         centre = x.mean(dim=0)
         x = x - centre
         sums = [x[y == label].sum(dim=0) for label in range(task.classes)]

@@ -1,4 +1,4 @@
-"""The paper's VQGAN+CLIP and Diffusion+CLIP, which differ only in how their images were made."""
+"""The paper's VQGAN+CLIP and Diffusion+CLIP baselines, which differ only in the image generator."""
 
 from dataclasses import dataclass, replace
 from typing import ClassVar
@@ -11,7 +11,7 @@ from landa.task import Source, Task
 
 @dataclass(frozen=True, kw_only=True)
 class GeneratedProbe(LinearProbe):
-    """A probe on the sources' images, and on some of them restyled as the target."""
+    """A linear probe trained on source images and on some of them restyled as the target."""
 
     title = "Generated+CLIP"
     textless_title = "Generated probe"
@@ -20,11 +20,11 @@ class GeneratedProbe(LinearProbe):
     reads_generated = True
     space: ClassVar[Space] = {**LinearProbe.space, "repeats": Range(1, 16, log=True)}
 
-    repeats: Count = 1  # of each generated image, since they are few beside the sources'
+    repeats: Count = 1  # copies of each generated image, since source images far outnumber them
 
     def fit(self, task: Task, seed: int) -> Classifier:
         if task.generated is None:
             raise ValueError(f"{self.title} needs generated images in the target's style")
         x, y = task.generated
-        more = Source("generated", x.repeat(self.repeats, 1), y.repeat(self.repeats), x[:0])
-        return super().fit(replace(task, sources=(*task.sources, more)), seed)
+        generated = Source("generated", x.repeat(self.repeats, 1), y.repeat(self.repeats), x[:0])
+        return super().fit(replace(task, sources=(*task.sources, generated)), seed)

@@ -26,7 +26,7 @@ CLASS_PROMPT = "a photo of a {}"
 
 @dataclass(frozen=True, kw_only=True)
 class Lads(Augmenting, Probing):
-    """Probes trained on original and augmented embeddings, and applied to raw ones."""
+    """LADS: probes trained on original and augmented embeddings, and applied to original ones."""
 
     title = "LADS"
     description = "latent augmentation using domain descriptions"
@@ -43,17 +43,17 @@ class Lads(Augmenting, Probing):
         **PROBE_SPACE,
     }
 
-    alpha: Share = 0.5  # domain alignment's share of the loss; class alignment has the rest
+    alpha: Share = 0.5  # the weight of domain alignment; class alignment has 1 − alpha
     logit_scale: Positive = 1.0
-    epsilon: Share = 0.5  # the original embeddings' share of the probe's loss
-    pooled: bool = False  # one probe over all sources, not the mean of one probe each
+    epsilon: Share = 0.5  # the weight of the original embeddings in the probe's loss
+    pooled: bool = False  # train one probe on all sources instead of averaging one per source
     batch_size: BatchSize = 256
     lr: Positive = 0.001
     lr_milestones: Milestones = ()
     weight_decay: Weight = 0.005
 
     def objective(self, task: Task, as_printed: bool = False) -> Objective:
-        """The sum of the sources' losses, which share no weights."""
+        """Return the sum of the per-source losses. The sources' augmenters share no weights."""
         directions, weights = text_directions(task), inverse_frequencies(task)
         text = task.prompt_text[CLASS_PROMPT]
 
@@ -84,7 +84,7 @@ class Lads(Augmenting, Probing):
         diagnostics = {
             "parameters": augmenters.size + sum(probe.size for probe in probes),
             "steps": self.augmenter_steps(task),
-            # The steps of the probe that took the fewest.
+            # Report the smallest step count among the probes.
             **{name: min(p.diagnostics[name] for p in probes) for name in probes[0].diagnostics},
         }
         curves = {**curves, "probe_loss": probe_loss.tolist()}

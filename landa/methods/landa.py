@@ -23,7 +23,7 @@ from landa.transport.entropic import Cost, distribution_consistency
 
 @dataclass(frozen=True, kw_only=True)
 class Landa(Augmenting, Probing):
-    """Augmenters that carry each source towards the target's prompt and towards each other."""
+    """LanDA: augmenters that move each source towards the target's prompt and the other sources."""
 
     title = "LanDA"
     description = "language-guided multi-source domain adaptation"
@@ -58,12 +58,12 @@ class Landa(Augmenting, Probing):
     lam: Weight = 1.0  # λ and σ of Eq. 4
     sigma: Positive = 1.0
     zeta: Positive = 10.0  # ζ of Eq. 5
-    sinkhorn_iterations: Count = 12  # of each stage; see landa.transport.sinkhorn
+    sinkhorn_iterations: Count = 12  # per stage; see landa.transport.sinkhorn
     logit_scale: Positive = 1.0  # s of Eq. 2
     normalise: bool = True  # scale the augmenters' output to unit length
-    reduction: Literal["mean", "sum"] = "mean"  # of Eq. 1 and 2 over a batch
-    weighting: Weighting = "paper"  # of the sources in Eq. 9
-    prediction: Literal["aggregated", "raw"] = "aggregated"  # through Eq. 9, or not
+    reduction: Literal["mean", "sum"] = "mean"  # how Eq. 1 and 2 are reduced over a batch
+    weighting: Weighting = "paper"  # how Eq. 9 weights the sources
+    prediction: Literal["aggregated", "raw"] = "aggregated"  # raw: skip Eq. 9 when predicting
     head: Literal["probe", "text"] = "probe"  # text: no Stage 2, as in rows A to C of Table 3
     probe_scale: Positive = 30.0
 
@@ -86,13 +86,13 @@ class Landa(Augmenting, Probing):
         return class_alignment(batch.augmented, batch.y, batch.class_text, self.logit_scale)
 
     def distribution_consistency(self, batch: Batch, cost: Cost) -> tuple[Tensor, Tensor]:
-        """Eq. 5 summed over the pairs of sources, and the solver's error, which is only logged."""
+        """Eq. 5 summed over source pairs, and the solver's marginal error (for logging only)."""
         return distribution_consistency(
             batch.augmented, batch.y, cost, self.zeta, self.sinkhorn_iterations
         )
 
     def objective(self, task: Task, as_printed: bool = False) -> Objective:
-        """Eq. 6, summed over the sources. Each pair's transport term is counted once."""
+        """Return Eq. 6, summed over the sources. Each pair's transport term is counted once."""
         directions, cost = text_directions(task), Cost(task.class_text, self.lam, self.sigma)
         paired = self.gamma > 0 and len(task.sources) > 1
 
@@ -108,12 +108,12 @@ class Landa(Augmenting, Probing):
             transport = self.distribution_consistency(batch, cost) if paired else None
             images = y.shape[1] if self.reduction == "sum" else 1
             loss = (self.alpha * da + self.beta * ca) * images
-            found = {"loss": loss, "domain_alignment": da, "class_alignment": ca}
+            values = {"loss": loss, "domain_alignment": da, "class_alignment": ca}
             if transport:
                 dc, error = transport
-                found["loss"] = loss + self.gamma * dc
-                found |= {"distribution_consistency": dc, "marginal_error": error}
-            return found
+                values["loss"] = loss + self.gamma * dc
+                values |= {"distribution_consistency": dc, "marginal_error": error}
+            return values
 
         return terms
 
@@ -146,7 +146,7 @@ class Landa(Augmenting, Probing):
 
 @dataclass(frozen=True)
 class Aggregated(Classifier):
-    """Eq. 9: the head, applied to the weighted sum of every augmenter's output."""
+    """The classifier of Eq. 9, which applies the head to a weighted sum of augmenter outputs."""
 
     augmenters: Augmenters
     weights: list[float]
@@ -154,6 +154,7 @@ class Aggregated(Classifier):
     head: Classifier
 
     def combine(self, x: Tensor) -> Tensor:
+        """Return the weighted sum of all augmenters' outputs on `x`."""
         total = torch.zeros_like(x)
         for k, weight in enumerate(self.weights):
             total += weight * _extend(self.augmenters.one(k, x), self.normalise)
@@ -165,7 +166,7 @@ class Aggregated(Classifier):
 
 @dataclass(frozen=True)
 class _AggregatingTransform(AugmenterTransform):
-    """Compares a source's image with the target's through the weighted sum of Eq. 9."""
+    """A transform that uses the weighted sum of Eq. 9 to compare source and target images."""
 
     aggregated: Aggregated
 
@@ -174,5 +175,5 @@ class _AggregatingTransform(AugmenterTransform):
 
 
 def _extend(output: Tensor, normalise: bool) -> Tensor:
-    """z, an image's place in its extended domain, from its augmenter's output."""
+    """Return the augmented embedding z: the augmenter's output, optionally normalised."""
     return normalize(output, dim=-1) if normalise else output

@@ -13,7 +13,7 @@ from landa.training.probe import PROBE_SPACE, Probing
 
 @dataclass(frozen=True, kw_only=True)
 class LinearProbe(Probing):
-    """The probe that LADS and LanDA end in, without their augmenters."""
+    """A linear probe on the source embeddings: the last stage of LADS and LanDA, used alone."""
 
     title = "CLIP LP"
     textless_title = "Linear probe"

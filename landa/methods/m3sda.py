@@ -14,9 +14,10 @@ from landa.training.layers import Dense
 
 
 def moment_distance(z: Tensor, order: int) -> Tensor:
-    """The mean distance between E[z^order] of a source and the target, plus that of two sources.
+    """Compute the distance between the domains' moments, E[z^order].
 
-    `z` is (sources + 1, batch, hidden), the target's last.
+    It is the mean distance from a source to the target, plus the mean distance between two sources.
+    `z` is (sources + 1, batch, hidden), with the target last.
     """
     moments = z.pow(order).mean(dim=1)
     sources, target = moments[:-1], moments[-1]
@@ -26,7 +27,7 @@ def moment_distance(z: Tensor, order: int) -> Tensor:
 
 @dataclass(frozen=True, kw_only=True)
 class M3sda(Aligning):
-    """A classifier per source, on features whose first two moments agree between all domains."""
+    """M3SDA: one classifier per source, on features with two moments matched across domains."""
 
     title = "M3SDA"
     description = "moment matching between domains"
@@ -37,7 +38,7 @@ class M3sda(Aligning):
         "dropout": Range(0.0, 0.7),
     }
 
-    lam: Weight = 0.5  # of the moments' distances
+    lam: Weight = 0.5  # the weight of the moment distances
 
     def fit(self, task: Task, seed: int) -> Classifier:
         generator = torch.Generator(task.device).manual_seed(seed)
@@ -48,16 +49,21 @@ class M3sda(Aligning):
         def step(x: Tensor, y: Tensor) -> dict[str, Tensor]:
             z = features(x, task.precision)
             logits = experts(self.drop(z[:-1], generator)).unflatten(-1, (sources, classes))
-            fit, first, second = (
+            supervised, first, second = (
                 expert_loss(logits, y),
                 moment_distance(z, 1),
                 moment_distance(z, 2),
             )
-            loss = fit + self.lam * (first + second)
-            return {"loss": loss, "experts": fit, "first_moment": first, "second_moment": second}
+            loss = supervised + self.lam * (first + second)
+            return {
+                "loss": loss,
+                "experts": supervised,
+                "first_moment": first,
+                "second_moment": second,
+            }
 
         def head() -> Classifier:
             rows = (slice(k * classes, (k + 1) * classes) for k in range(sources))
-            return Average([experts.frozen(own) for own in rows])
+            return Average([experts.frozen(expert_rows) for expert_rows in rows])
 
         return self.train(task, (features, experts), step, head, generator)

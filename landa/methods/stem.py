@@ -18,7 +18,7 @@ DISCRIMINATOR_WIDTH = 100
 
 @dataclass(frozen=True, kw_only=True)
 class Stem(Aligning):
-    """A student that mimics the sources' experts, where the target looks like a source."""
+    """STEM: a student mimics per-source experts, on features that align target and sources."""
 
     title = "STEM"
     description = "a student that mimics an ensemble of source experts"
@@ -37,9 +37,10 @@ class Stem(Aligning):
     beta: Weight = 0.1
     gamma: Weight = 0.1
     mimic: Positive = 1.0  # the weight of L^m
-    noise: Weight = 1.0  # σ of the generator's noise
-    vat_radius: Positive = 0.1  # over the typical length of a standardised embedding
-    adversary: Literal["flipped", "minimax"] = "flipped"  # the authors' code, or their Eq. 1
+    noise: Weight = 1.0  # σ of the Gaussian noise added to the features
+    vat_radius: Positive = 0.1  # relative to the typical norm of a standardised embedding
+    # "flipped" follows the authors' code, and "minimax" follows their Eq. 1.
+    adversary: Literal["flipped", "minimax"] = "flipped"
     discriminator: Literal["linear", "hidden"] = "linear"
     teacher_gradient: bool = True  # whether L^m also trains the teacher
 
@@ -61,7 +62,7 @@ class Stem(Aligning):
             for outputs in (sources * classes, sources, classes)
         )
         discriminator = self._discriminator(generator)
-        opponent = self.adam(discriminator)
+        discriminator_optimiser = self.adam(discriminator)
 
         def random_like(x: Tensor) -> Tensor:
             return torch.randn(x.shape, generator=generator, device=x.device)
@@ -72,19 +73,19 @@ class Stem(Aligning):
         def step(x: Tensor, y: Tensor) -> dict[str, Tensor]:
             z = self.drop(features(x, task.precision), generator)
             z = z + self.noise * random_like(z)
-            opponent.zero_grad()
+            discriminator_optimiser.zero_grad()
             losses.discriminator_loss(discriminator(z.detach())).backward()
-            opponent.step()
+            discriminator_optimiser.step()
 
-            votes, domains = experts(z).unflatten(-1, (sources, classes)), domain(z)
-            moves = (random_like(x[-1]), self.vat_radius * d**0.5)
-            taught = losses.teacher(votes, domains)
+            expert_logits, domains = experts(z).unflatten(-1, (sources, classes)), domain(z)
+            vat_arguments = (random_like(x[-1]), self.vat_radius * d**0.5)
+            soft_labels = losses.teacher(expert_logits, domains)
             terms = {
-                "experts": expert_loss(votes[:-1], y),
+                "experts": expert_loss(expert_logits[:-1], y),
                 "domain": losses.domain_loss(domains[:-1]),
-                "mimic": losses.mimic_loss(student(z), taught, self.teacher_gradient),
+                "mimic": losses.mimic_loss(student(z), soft_labels, self.teacher_gradient),
                 "clustering": losses.entropy(domains[-1])
-                + losses.virtual_adversarial_loss(predict, x[-1], *moves),
+                + losses.virtual_adversarial_loss(predict, x[-1], *vat_arguments),
             }
             weights = [1, self.alpha, self.mimic, self.beta]
             if self.adversary == "flipped":

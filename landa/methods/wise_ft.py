@@ -1,4 +1,4 @@
-"""WiSE-FT on the head (Wortsman et al., 2022)."""
+"""WiSE-FT (Wortsman et al., 2022), applied to the linear head only."""
 
 from dataclasses import dataclass, replace
 from typing import ClassVar, Literal
@@ -13,7 +13,7 @@ from landa.training.probe import Probing
 
 @dataclass(frozen=True, kw_only=True)
 class WiseFt(Probing):
-    """The weights part of the way from the zero-shot head to a probe trained from it."""
+    """WiSE-FT: interpolates weights between the zero-shot head and a probe fine-tuned from it."""
 
     title = "WiSE-FT"
     description = "a blend of the zero-shot and the fine-tuned classifier"
@@ -26,7 +26,7 @@ class WiseFt(Probing):
         "probe_decay": Choice((0.1, 0.5, 1.0)),
     }
 
-    mix: Share = 0.5  # 0 is zero-shot, and 1 the probe
+    mix: Share = 0.5  # 0 gives the zero-shot head, and 1 gives the probe
     probe: Literal["text"] = "text"
 
     def fit(self, task: Task, seed: int) -> Classifier:

@@ -12,7 +12,7 @@ from landa.task import Task
 
 @dataclass(frozen=True, kw_only=True)
 class ZeroShotGeneric(Method):
-    """The nearest bare class name, t(c)."""
+    """Zero-shot classification by the nearest embedding of a bare class name, t(c)."""
 
     title = "CLIP ZS(G)"
     description = "zero-shot with the bare class names"
@@ -26,7 +26,7 @@ class ZeroShotGeneric(Method):
 
 @dataclass(frozen=True, kw_only=True)
 class ZeroShotEnsemble(ZeroShotGeneric):
-    """The nearest class, each averaged over the 80 ImageNet templates."""
+    """Zero-shot classification with class embeddings averaged over the 80 ImageNet templates."""
 
     title = "CLIP ZS(E)"
     description = "zero-shot with an ensemble of 80 prompts"
@@ -38,7 +38,7 @@ class ZeroShotEnsemble(ZeroShotGeneric):
 
 @dataclass(frozen=True, kw_only=True)
 class ZeroShotAdapted(Method):
-    """The nearest t(k, c), with the prompt of the domain being scored."""
+    """Zero-shot classification with t(k, c), the prompt embeddings of the domain being scored."""
 
     title = "CLIP ZS(A)"
     description = "zero-shot with the domain's prompt"
@@ -52,7 +52,7 @@ class ZeroShotAdapted(Method):
 
 @dataclass(frozen=True)
 class PerDomain(Classifier):
-    """The target's classifier, unless a source is named."""
+    """One classifier per domain. It uses the target's unless `for_domain` selects a source."""
 
     target: Classifier
     sources: Mapping[str, Classifier]

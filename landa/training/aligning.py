@@ -1,4 +1,4 @@
-"""What STEM and M3SDA share: one dense layer, trained on the sources and the unlabelled target."""
+"""Training shared by STEM and M3SDA: one dense layer, fitted on sources and unlabelled target."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -17,42 +17,46 @@ from landa.training.layers import Dense, Features, MovingAverage
 
 SNAPSHOTS = 20
 Rate = Annotated[float, Allowed("0 or more, and below 1", lambda v: 0 <= v < 1)]
-# From a batch x (sources + 1, batch, d), the target's last, and the sources' labels
-# (sources, batch) to named scalars. "loss" is minimised, and all of them are logged.
+# A function from a batch and its source labels, (sources, batch), to named scalars. The batch is
+# (sources + 1, batch, d), with the target last. "loss" is minimised, and all scalars are logged.
 Step = Callable[[Tensor, Tensor], dict[str, Tensor]]
 
 
 def expert_loss(logits: Tensor, y: Tensor) -> Tensor:
-    """Σ_k CE(h_k(z), y) on source k. `logits` is (sources, batch, experts, classes)."""
+    """Sum each expert's cross-entropy on its own source: Σ_k CE(h_k(z), y).
+
+    `logits` is (sources, batch, experts, classes).
+    """
     return len(y) * cross_entropy(logits.diagonal(dim1=0, dim2=2), y.T)
 
 
 def batch_rows(
     labels: Sequence[Tensor], targets: int, batch: int, balanced: bool, generator: torch.Generator
 ) -> Iterator[Tensor]:
-    """Endless batches of rows into the pooled sources and then the target, (sources + 1, batch).
+    """Yield batches of row indices, (sources + 1, batch), indefinitely.
 
-    `labels` are the sources'. With `balanced`, a source's classes take turns to fill its batch.
+    The indices refer to the pooled sources followed by the `targets` target images. `labels` holds
+    each source's labels. With `balanced`, a source's batch cycles through its classes.
     """
     device = generator.device
     strata = [y if balanced else torch.zeros_like(y) for y in labels]
     strata.append(labels[0].new_zeros(targets))
-    width = 1 + max(int(own.max()) for own in strata)
-    keys = torch.cat([domain * width + own for domain, own in enumerate(strata)])
+    width = 1 + max(int(ids.max()) for ids in strata)
+    keys = torch.cat([domain * width + ids for domain, ids in enumerate(strata)])
     order, sizes = keys.argsort(stable=True), keys.unique(return_counts=True)[1]
     starts = sizes.cumsum(dim=0) - sizes
-    counts = keys.new_tensor([len(own.unique()) for own in strata])[:, None]  # strata a domain
-    firsts, turns = counts.cumsum(dim=0) - counts, torch.arange(batch, device=device)
+    counts = keys.new_tensor([len(ids.unique()) for ids in strata])[:, None]  # per domain
+    first_strata, positions = counts.cumsum(dim=0) - counts, torch.arange(batch, device=device)
     while True:
         draws = torch.randint(2**31, (len(strata), batch), generator=generator, device=device)
-        chosen = firsts + turns % counts
-        turns = turns + batch
+        chosen = first_strata + positions % counts
+        positions = positions + batch
         yield order[starts[chosen] + draws % sizes[chosen]]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Aligning(Method):
-    """The hyperparameters and the training of a method that sees the target's images."""
+    """Base class of methods that train on the sources and on unlabelled target images."""
 
     sees_target = True
     reads_prompts = False
@@ -62,15 +66,16 @@ class Aligning(Method):
     steps: Count = 20_000
     batch_size: Count = 60
     lr: Positive = 1e-4
-    batch_norm: bool = True  # of the dense layer
-    leak: Rate = 0.1  # its ReLU's slope below zero
-    balanced: bool = True  # a source's batch holds its classes in equal numbers
-    averaging: Rate = 0.998  # the decay of the moving average of the weights; 0 keeps the last
+    batch_norm: bool = True  # whether the dense layer is batch-normalised
+    leak: Rate = 0.1  # the negative slope of the dense layer's leaky ReLU
+    balanced: bool = True  # sample each source's classes equally often
+    averaging: Rate = 0.998  # the decay of the weights' moving average; 0 turns averaging off
 
     def needs_text(self) -> bool:
         return False
 
     def features(self, task: Task, generator: torch.Generator) -> Features:
+        """Create the feature layer that all domains share."""
         d = task.sources[0].x.shape[1]
         batch_norm = self.batch_norm and self.batch_size > 1  # one image has no variance
         return Features(d, self.hidden, generator, batch_norm, self.leak)
@@ -80,6 +85,7 @@ class Aligning(Method):
         return torch.optim.Adam(weights, self.lr, betas=(0.5, 0.999), fused=True)
 
     def drop(self, z: Tensor, generator: torch.Generator) -> Tensor:
+        """Apply dropout, with the mask drawn from `generator`."""
         kept = torch.rand(z.shape, generator=generator, device=z.device) >= self.dropout
         return z * kept / (1 - self.dropout)
 
@@ -91,11 +97,11 @@ class Aligning(Method):
         head: Callable[[], Classifier],
         generator: torch.Generator,
     ) -> Classifier:
-        """Minimise `step` over `layers`. The first of them, and then `head`, is what predicts."""
+        """Train `layers` on the loss from `step`. The result applies `layers[0]`, then `head()`."""
         if task.unlabelled is None or not len(task.unlabelled):
             raise ValueError(f"{self.title} needs unlabelled images of the target")
         x, y = task.pooled()
-        # Unit vectors have tiny coordinates. These get mean 0 and, over all of them, variance 1.
+        # Unit vectors have tiny coordinates, so centre them and scale to an overall variance of 1.
         x = torch.cat([x, task.unlabelled])
         centre = x.mean(dim=0)
         scale = x.sub_(centre).std().reciprocal()
@@ -107,14 +113,14 @@ class Aligning(Method):
         weights = [weight for layer in layers for weight in layer.parameters()]
         average = MovingAverage(weights, self.averaging)
 
-        def on_embeddings(dense: Linear) -> Hidden:
+        def to_classifier(dense: Linear) -> Hidden:
             weight = scale * dense.weight
             leak = getattr(layers[0], "leak", 0.0)  # a plain Dense is followed by a plain ReLU
             return Hidden(weight, dense.bias - weight @ centre, head(), leak)
 
         optimiser, history, snapshots = self.adam(*layers), [], {}
-        marks = sorted({self.steps * part // SNAPSHOTS for part in range(SNAPSHOTS + 1)})
-        for first, last in pairwise(marks):
+        boundaries = sorted({self.steps * part // SNAPSHOTS for part in range(SNAPSHOTS + 1)})
+        for first, last in pairwise(boundaries):
             values = []
             for rows in islice(batches, last - first):
                 terms = step(x.index_select(0, rows.flatten()).view(*rows.shape, -1), y[rows[:-1]])
@@ -125,14 +131,14 @@ class Aligning(Method):
                 values.append(torch.stack(list(terms.values())).detach())
             history.append(torch.stack(values).mean(dim=0))
             with average.applied():
-                snapshots[last] = on_embeddings(layers[0].frozen())
+                snapshots[last] = to_classifier(layers[0].frozen())
         if not history[-1].isfinite().all():
             raise FloatingPointError("the fit diverged: its loss is not finite")
         sources = {}
         if isinstance(shared := layers[0], Features) and shared.gain is not None:
             with average.applied():
                 for k, source in enumerate(task.sources):
-                    sources[source.name] = on_embeddings(shared.frozen(domain=k))
+                    sources[source.name] = to_classifier(shared.frozen(domain=k))
         return replace(
             snapshots[self.steps],
             sources=sources,

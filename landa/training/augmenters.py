@@ -1,4 +1,4 @@
-"""One two-layer network per source, stacked so that all run in one batched product."""
+"""The augmenters: one two-layer network per source, stacked to run in one batched product."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,12 +9,12 @@ from torch import Tensor, nn
 from landa.classifier import Transform
 from landa.matmul import inner
 
-# oneDNN rearranges the weights at every call, which only a batch this large repays.
+# oneDNN reorders the weights on every call, so it is only faster for batches at least this large.
 LARGE_BATCH = 256
 
 
 def random_start(fan_in: int, shape: Sequence[int], generator: torch.Generator) -> Tensor:
-    """nn.Linear's first weights, drawn from `generator` and on its device."""
+    """Draw initial weights as nn.Linear does, from `generator` and on its device."""
     bound = fan_in**-0.5
     return torch.empty(shape, device=generator.device).uniform_(-bound, bound, generator=generator)
 
@@ -25,23 +25,27 @@ class Augmenters(nn.Module):
     def __init__(self, count: int, d: int, hidden: int, generator: torch.Generator) -> None:
         super().__init__()
 
-        def start(fan_in: int, *shape: int) -> nn.Parameter:
+        def new_parameter(fan_in: int, *shape: int) -> nn.Parameter:
             return nn.Parameter(random_start(fan_in, (count, *shape), generator))
 
-        self.weight_in, self.bias_in = start(d, d, hidden), start(d, 1, hidden)
-        self.weight_out, self.bias_out = start(hidden, hidden, d), start(hidden, 1, d)
+        self.weight_in, self.bias_in = new_parameter(d, d, hidden), new_parameter(d, 1, hidden)
+        self.weight_out, self.bias_out = (
+            new_parameter(hidden, hidden, d),
+            new_parameter(hidden, 1, d),
+        )
 
     @property
     def size(self) -> int:
+        """The number of parameters."""
         return sum(parameter.numel() for parameter in self.parameters())
 
     def forward(self, x: Tensor, precision: torch.dtype = torch.float32) -> Tensor:
-        """Apply network k to `x[k]`: (count, batch, d) to the same, in float32."""
+        """Apply network k to `x[k]`. Input and output are (count, batch, d), in float32."""
         if x.is_cpu and precision == torch.float32 and x.shape[1] >= LARGE_BATCH:
             layers = zip(
                 x, self.weight_in, self.bias_in, self.weight_out, self.bias_out, strict=True
             )
-            return torch.stack([_network(*own) for own in layers])
+            return torch.stack([_network(*arguments) for arguments in layers])
         with torch.autocast(x.device.type, precision, enabled=precision != torch.float32):
             hidden = torch.baddbmm(self.bias_in, x, self.weight_in).relu_()
             return torch.baddbmm(self.bias_out, hidden, self.weight_out).float()
@@ -53,7 +57,7 @@ class Augmenters(nn.Module):
 
 @dataclass(frozen=True)
 class AugmenterTransform(Transform):
-    """Moves each source's embeddings with that source's own augmenter."""
+    """A transform that passes each source's embeddings through that source's augmenter."""
 
     augmenters: Augmenters
 

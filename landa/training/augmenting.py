@@ -1,4 +1,4 @@
-"""Stage 1: the loop that trains the augmenters, for LanDA and LADS alike."""
+"""Stage 1 of LanDA and LADS: the loop that trains the augmenters."""
 
 import itertools
 import math
@@ -17,16 +17,16 @@ from landa.task import Task
 from landa.training.augmenters import Augmenters
 from landa.training.batches import choose_batch, draw_epoch, epochs
 
-# From a batch x (sources, batch, d), the augmenters' output on it and its labels (sources, batch)
-# to named scalars. "loss" is minimised, and all of them are logged.
+# A function from a batch x (sources, batch, d), the augmenters' output on it and its labels
+# (sources, batch) to named scalars. "loss" is minimised, and all scalars are logged.
 Objective = Callable[[Tensor, Tensor, Tensor], dict[str, Tensor]]
 
-FLUSH_EVERY = 100  # steps, in which Adam's momentum can shrink by a factor of 4e4 at most
+FLUSH_EVERY = 100  # steps; in that time Adam's momentum shrinks by a factor of at most 4e4
 
 
 @dataclass(frozen=True, kw_only=True)
 class Augmenting(Method):
-    """The hyperparameters and the training of a method that has augmenters."""
+    """Base class of methods with augmenters. It holds their hyperparameters and training loop."""
 
     follows_prompts = True
     transforms_embeddings = True
@@ -34,7 +34,7 @@ class Augmenting(Method):
     hidden_ratio: Positive = 0.5
     epochs: Count = 50
     batch_size: BatchSize = "auto"  # per source
-    epoch_steps: Count = 32  # the steps an epoch that an automatic batch size aims for
+    epoch_steps: Count = 32  # the number of steps per epoch that batch_size="auto" aims for
     lr: Positive = 0.01
     lr_milestones: Milestones = (5, 10, 15, 20, 30, 40)
     lr_decay: Positive = 0.5
@@ -44,27 +44,31 @@ class Augmenting(Method):
         return super().idle() | (set() if self.batch_size == "auto" else {"epoch_steps"})
 
     def augmenter_batch(self, task: Task) -> int:
-        """The images that each source gives to one training step."""
+        """Return the number of images per source in one training step."""
         largest = max(len(source.y) for source in task.sources)
         return choose_batch(self.batch_size, largest, self.epoch_steps)
 
     def augmenter_steps(self, task: Task) -> int:
-        """The optimiser steps that `train_augmenters` takes on `task`."""
+        """Return the number of optimiser steps that `train_augmenters` takes on `task`."""
         largest = max(len(source.y) for source in task.sources)
         return self.epochs * math.ceil(largest / self.augmenter_batch(task))
 
     @abstractmethod
     def objective(self, task: Task, as_printed: bool = False) -> Objective:
-        """The function that the augmenters minimise.
+        """Return the function that the augmenters are trained to minimise.
 
-        With `as_printed`, its losses take z as a tensor, and share no inner products. That is
-        slower, and gives the same values up to rounding.
+        With `as_printed`, each loss is computed directly from the tensor z, as in the paper,
+        instead of from shared inner products. That is slower, and gives the same values up to
+        rounding.
         """
 
     def train_augmenters(
         self, task: Task, objective: Objective, generator: torch.Generator
     ) -> tuple[Augmenters, Curves]:
-        """Minimise `objective`. No step waits for the device: the curves are read at the end."""
+        """Train new augmenters on `objective`, and return them with their loss curves.
+
+        The curves are read only at the end, so that no step has to synchronise with the device.
+        """
         x, y = task.pooled()
         sizes, d = [len(source.y) for source in task.sources], x.shape[1]
         hidden = max(1, round(self.hidden_ratio * d))
@@ -73,19 +77,19 @@ class Augmenting(Method):
         optimiser = torch.optim.AdamW(
             augmenters.parameters(), self.lr, weight_decay=self.weight_decay, fused=True
         )
-        history, batch_size, taken = [], self.augmenter_batch(task), itertools.count(1)
+        history, batch_size, step_counter = [], self.augmenter_batch(task), itertools.count(1)
         for _ in epochs(optimiser, self.epochs, self.lr_milestones, self.lr_decay):
-            steps = []
+            step_terms = []
             for rows in draw_epoch(sizes, batch_size, generator).to(task.device):
-                batch = x.index_select(0, rows.flatten()).view(*rows.shape, d)  # x[rows], faster
+                batch = x.index_select(0, rows.flatten()).view(*rows.shape, d)  # a faster x[rows]
                 terms = objective(batch, augmenters(batch, task.precision), y[rows])
                 optimiser.zero_grad()
                 terms["loss"].backward()
                 optimiser.step()
-                steps.append(torch.stack(list(terms.values())).detach())
-                if next(taken) % FLUSH_EVERY == 0:
+                step_terms.append(torch.stack(list(terms.values())).detach())
+                if next(step_counter) % FLUSH_EVERY == 0:
                     _flush_momentum(optimiser)
-            history.append(torch.stack(steps).mean(dim=0))
+            history.append(torch.stack(step_terms).mean(dim=0))
         curves = dict(zip(terms, torch.stack(history).T.tolist(), strict=True))
         if not math.isfinite(curves["loss"][-1]):
             raise FloatingPointError("the augmenters diverged: their loss is not finite")
@@ -93,9 +97,10 @@ class Augmenting(Method):
 
 
 def _flush_momentum(optimiser: torch.optim.Optimizer) -> None:
-    """Set momentum that is too small to move a weight to zero.
+    """Zero the momentum values that are too small to change a weight.
 
-    That of a dead ReLU unit decays into subnormal numbers, which make a CPU step twice as slow.
+    The momentum of a dead ReLU unit decays to subnormal numbers, which make a CPU step twice as
+    slow.
     """
     for state in optimiser.state.values():
         state["exp_avg"].copy_(hardshrink(state["exp_avg"], 1e-25))

@@ -13,7 +13,7 @@ SMALLEST_BATCH, LARGEST_BATCH = 4, 256
 
 
 def choose_batch(batch_size: BatchSize, images: int, epoch_steps: int) -> int:
-    """`batch_size` itself or, for "auto", the size that cuts `images` into `epoch_steps` batches.
+    """Resolve `batch_size`. For "auto", aim to split `images` into `epoch_steps` batches.
 
     The published learning rates drop by epoch, so with a fixed batch a small data set would get
     only a few steps before the rate has decayed.
@@ -26,7 +26,7 @@ def choose_batch(batch_size: BatchSize, images: int, epoch_steps: int) -> int:
 def epochs(
     optimiser: torch.optim.Optimizer, count: int, milestones: Sequence[int], decay: float
 ) -> Iterator[int]:
-    """Count the epochs, and multiply the learning rate by `decay` after each milestone."""
+    """Yield epoch indices, and multiply the learning rate by `decay` after each milestone."""
     schedule = torch.optim.lr_scheduler.MultiStepLR(optimiser, list(milestones), decay)
     for epoch in range(count):
         yield epoch
@@ -34,10 +34,10 @@ def epochs(
 
 
 def draw_epoch(sizes: Sequence[int], batch_size: int, generator: torch.Generator) -> Tensor:
-    """One epoch of rows into the pooled sources, (steps, sources, batch).
+    """Draw one epoch of row indices into the pooled sources, (steps, sources, batch).
 
-    An epoch covers the largest source once. Batches are always full, so that the sources stack:
-    a source that runs out is shuffled and drawn from again.
+    An epoch covers the largest source once. Batches are always full, so that the sources can be
+    stacked: a source that runs out is reshuffled and sampled again.
     """
     batch = min(batch_size, max(sizes))
     steps = math.ceil(max(sizes) / batch)

@@ -1,26 +1,26 @@
-"""Signs that a fit was stopped too early, from its step counts and its loss curves."""
+"""Detection of undertrained fits from their step counts and loss curves."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-# A loss is still falling fast if the last fifth of training brought more than this share of its
-# whole fall. A loss that falls at a constant rate has a share of about 0.2.
+# A loss counts as still falling fast if the last fifth of training accounts for more than this
+# fraction of its total decrease. For a loss that falls at a constant rate, it is about 0.2.
 FALLING_FAST = 0.05
 
 
 @dataclass(frozen=True)
 class Phase:
-    """A part of training, with the names under which a classifier records it."""
+    """A phase of training, with the keys under which a classifier records its steps and loss."""
 
     title: str
     steps: str  # the key in `diagnostics`
     loss: str  # the key in `curves`
     fewest_steps: int
-    remedy: str  # for too few of them
+    remedy: str  # the advice to show when there were too few steps
 
 
-# A learning rate that decays flattens any curve, so the number of steps is checked as well.
+# A decaying learning rate flattens any loss curve, so the number of steps is checked as well.
 PHASES = (
     Phase("training", "steps", "loss", 300, "Use smaller batches, or train for longer."),
     Phase("the probe's training", "probe_steps", "probe_loss", 100, "Lower probe_batch_size."),
@@ -28,9 +28,10 @@ PHASES = (
 
 
 def late_share(losses: Sequence[float]) -> float:
-    """The share of a curve's whole fall that lies between its last two fifths.
+    """Return the fraction of a loss curve's total decrease that occurs at the end of training.
 
-    It is 0 for a curve that has under five points or has not fallen.
+    That part is the difference between the means of the last two fifths of the curve. The result is
+    0 if the curve has fewer than five points or has not decreased.
     """
     if not (fifth := len(losses) // 5):
         return 0.0

@@ -11,12 +11,12 @@ from landa.classifier import Linear
 from landa.matmul import inner
 from landa.training.augmenters import random_start
 
-# Of batch normalisation: a new batch's weight in the running statistics, and the least variance.
+# Batch normalisation: a new batch's weight in the running statistics, and the variance's epsilon.
 NORM_MOMENTUM, NORM_EPSILON = 0.01, 1e-5
 
 
 class Dense(nn.Module):
-    """nn.Linear, started from a generator."""
+    """A linear layer like nn.Linear, initialised from the given random generator."""
 
     def __init__(self, inputs: int, outputs: int, generator: torch.Generator) -> None:
         super().__init__()
@@ -27,11 +27,12 @@ class Dense(nn.Module):
         return inner(x.to(precision), self.weight.to(precision)) + self.bias
 
     def frozen(self, rows: slice = slice(None)) -> Linear:
+        """Return a detached copy of the output units `rows`, as a linear classifier."""
         return Linear(self.weight[rows].detach().clone(), self.bias[rows].detach().clone())
 
 
 class Features(Dense):
-    """The shared layer: dense, optionally batch-normalised, and a leaky ReLU."""
+    """The shared feature layer: a linear map, optional batch normalisation and a leaky ReLU."""
 
     def __init__(
         self, inputs: int, outputs: int, generator: torch.Generator, batch_norm: bool, leak: float
@@ -50,9 +51,9 @@ class Features(Dense):
     def forward(
         self, x: Tensor, precision: torch.dtype = torch.float32, track: bool = True
     ) -> Tensor:
-        """From (..., batch, d) to (..., batch, hidden). Each domain's batch is normalised apart.
+        """Map (..., batch, d) to (..., batch, hidden), normalising each domain separately.
 
-        With `track`, each domain's running statistics move towards those of its batch.
+        With `track`, each domain's running statistics are updated from its batch.
         """
         if self.gain is None:
             return leaky_relu(super().forward(x, precision), self.leak)
@@ -62,14 +63,14 @@ class Features(Dense):
         variance = z.square().mean(dim=-2, keepdim=True)
         if track:
             self.batches += 1
-            share = max(NORM_MOMENTUM, 1 / self.batches)  # so that the start has no weight
+            share = max(NORM_MOMENTUM, 1 / self.batches)  # gives the initial values no weight
             self.mean = self.mean.lerp(mean.detach().flatten(0, -2), share)
             self.variance = self.variance.lerp(variance.detach().flatten(0, -2), share)
         scale = self.gain * (variance + NORM_EPSILON).rsqrt()
         return leaky_relu(torch.addcmul(self.bias, z, scale), self.leak)
 
     def frozen(self, rows: slice = slice(None), domain: int = -1) -> Linear:
-        """The affine map before the ReLU, with one domain's running statistics folded in."""
+        """Return the affine map before the ReLU, with one domain's running statistics folded in."""
         dense = super().frozen(rows)
         if self.gain is None:
             return dense
@@ -78,7 +79,7 @@ class Features(Dense):
 
 
 class MovingAverage:
-    """An exponential moving average of weights, corrected so that their start has no share."""
+    """An exponential moving average of weights, bias-corrected to ignore their initial values."""
 
     def __init__(self, weights: Sequence[Tensor], decay: float) -> None:
         self._weights = [weight.detach() for weight in weights]
@@ -92,7 +93,7 @@ class MovingAverage:
 
     @contextmanager
     def applied(self) -> Iterator[None]:
-        """Put the averages in place of the weights for a while."""
+        """Temporarily replace the weights with their averages."""
         self._swap()
         try:
             yield

@@ -1,4 +1,4 @@
-"""Stage 2: the linear probe, on a published schedule or fitted to convergence."""
+"""Stage 2: the linear probe, trained on the published schedule or to convergence."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -22,7 +22,7 @@ PROBE_SPACE: Space = {
     "probe_lr": Range(1e-4, 3e-2, log=True),
     "probe_l2": Range(1e-7, 1e-2, log=True),
 }
-_SCHEDULE = {
+_SCHEDULE_PARAMETERS = {
     "probe_lr",
     "probe_epochs",
     "probe_milestones",
@@ -31,15 +31,16 @@ _SCHEDULE = {
     "probe_epoch_steps",
     "probe_weight_decay",
 }
-_Loss = Callable[[Tensor, Tensor], Tensor]  # of the logits and the labels
+_Loss = Callable[[Tensor, Tensor], Tensor]  # takes the logits and the labels
 
 
 def probe_loss(
     logits: Tensor, y: Tensor, shares: Tensor, class_weights: Tensor | None = None
 ) -> Tensor:
-    """Eq. 8: each view's mean cross-entropy, weighted by its share.
+    """Eq. 8: the sum of each view's mean cross-entropy, weighted by `shares`.
 
-    `logits` is (views, images, classes). LanDA's views are x and z, with shares ε and 1 − ε.
+    A view is one version of the images' embeddings, and `logits` is (views, images, classes).
+    LanDA's views are x and z, with shares ε and 1 − ε.
     """
     labels = y.repeat(len(logits))
     losses = cross_entropy(logits.flatten(0, 1), labels, class_weights, reduction="none")
@@ -47,23 +48,24 @@ def probe_loss(
 
 
 def balancing_weights(y: Tensor, classes: int) -> Tensor:
-    """Class weights by inverse frequency, (classes,), whose mean over the images is 1."""
+    """Return inverse-frequency class weights, (classes,), scaled to average 1 over the images."""
     counts = y.bincount(minlength=classes)
     return len(y) / (counts.count_nonzero() * counts.clamp_min(1))
 
 
 @dataclass(frozen=True, kw_only=True)
 class Probing(Method):
-    """The hyperparameters and the training of a method that ends in a probe."""
+    """Base class of methods that end in a linear probe, with its hyperparameters and training."""
 
-    # text and random: the published schedule from that start. converged: L-BFGS with an L2 penalty.
+    # "text" and "random" initialise the weights that way and train on the published schedule.
+    # "converged" runs L-BFGS with an L2 penalty.
     probe: Literal["text", "converged", "random"] = "text"
     probe_lr: Positive = 0.001
     probe_epochs: Count = 10
     probe_milestones: Milestones = (1, 3, 5)
     probe_decay: Positive = 0.1
     probe_batch_size: BatchSize = "auto"
-    probe_epoch_steps: Count = 32  # the steps an epoch that an automatic batch size aims for
+    probe_epoch_steps: Count = 32  # the steps per epoch that probe_batch_size="auto" aims for
     probe_weight_decay: Weight = 0.0
     probe_balanced: bool = False  # weight the classes by inverse frequency
     probe_scale: Positive = 100.0
@@ -73,7 +75,7 @@ class Probing(Method):
         unused = {
             "text": {"probe_l2"},
             "random": {"probe_l2", "probe_scale"},
-            "converged": _SCHEDULE | {"probe_scale"},
+            "converged": _SCHEDULE_PARAMETERS | {"probe_scale"},
         }
         fixed_batch = set() if self.probe_batch_size == "auto" else {"probe_epoch_steps"}
         return super().idle() | unused[self.probe] | fixed_batch
@@ -85,23 +87,26 @@ class Probing(Method):
         class_text: Tensor,
         generator: torch.Generator,
     ) -> Linear:
-        """Fit to `views` of the same images: pairs of a share and embeddings, (images, d)."""
+        """Fit a probe to several views of the same images.
+
+        Each view is a pair of a loss weight and embeddings, (images, d).
+        """
         x = torch.stack([view for share, view in views if share > 0])
         shares = x.new_tensor([share for share, _ in views if share > 0])
         weights = balancing_weights(y, len(class_text)) if self.probe_balanced else None
         loss = partial(probe_loss, shares=shares, class_weights=weights)
         if self.probe == "converged":
-            return _converge(x, y, loss, len(class_text), self.probe_l2)
+            return _fit_lbfgs(x, y, loss, len(class_text), self.probe_l2)
         if self.probe == "text":
-            return self._descend(x, y, loss, class_text.clone(), self.probe_scale, generator)
-        start = random_start(x.shape[-1], (len(class_text), x.shape[-1]), generator)
-        return self._descend(x, y, loss, start.to(x.device), 1.0, generator)
+            return self._fit_adamw(x, y, loss, class_text.clone(), self.probe_scale, generator)
+        initial = random_start(x.shape[-1], (len(class_text), x.shape[-1]), generator)
+        return self._fit_adamw(x, y, loss, initial.to(x.device), 1.0, generator)
 
-    def _descend(
+    def _fit_adamw(
         self,
         x: Tensor,
         y: Tensor,
-        loss_of: _Loss,
+        loss_fn: _Loss,
         weight: Tensor,
         scale: float,
         generator: torch.Generator,
@@ -115,14 +120,14 @@ class Probing(Method):
         )
         batch_size = choose_batch(self.probe_batch_size, len(y), self.probe_epoch_steps)
         history, stacked = [], x.flatten(0, 1)
-        starts = len(y) * torch.arange(len(x), device=x.device)[:, None]
+        offsets = len(y) * torch.arange(len(x), device=x.device)[:, None]
         for _ in epochs(optimiser, self.probe_epochs, self.probe_milestones, self.probe_decay):
             total = x.new_zeros(())
             order = torch.randperm(len(y), generator=generator).to(x.device)
             for rows in order.split(batch_size):
-                batch = stacked.index_select(0, (starts + rows).flatten())  # x[:, rows], faster
+                batch = stacked.index_select(0, (offsets + rows).flatten())  # a faster x[:, rows]
                 logits = scale * (inner(batch, weight) + bias)
-                loss = loss_of(logits.view(len(x), len(rows), -1), y[rows])
+                loss = loss_fn(logits.view(len(x), len(rows), -1), y[rows])
                 optimiser.zero_grad()
                 loss.backward()
                 optimiser.step()
@@ -136,10 +141,10 @@ class Probing(Method):
         )
 
 
-def _converge(x: Tensor, y: Tensor, loss_of: _Loss, classes: int, l2: float) -> Linear:
+def _fit_lbfgs(x: Tensor, y: Tensor, loss_fn: _Loss, classes: int, l2: float) -> Linear:
     """Minimise Eq. 8 + l2/2 · ‖W‖² with L-BFGS."""
-    # Embeddings fill a narrow cone, where L-BFGS crawls. In centred and whitened coordinates
-    # the minimum is the same, and is reached in a fraction of the iterations.
+    # Embeddings lie in a narrow cone, so L-BFGS converges slowly on them. Centring and whitening
+    # keep the same minimum and reach it in a fraction of the iterations.
     centre = x.mean(dim=(0, 1))
     centred = x - centre
     rows = centred.flatten(0, 1)
@@ -158,7 +163,7 @@ def _converge(x: Tensor, y: Tensor, loss_of: _Loss, classes: int, l2: float) -> 
 
     def objective() -> Tensor:
         weight = inner(coordinates, basis)
-        return loss_of(inner(centred, weight) + bias, y) + l2 / 2 * weight.square().sum()
+        return loss_fn(inner(centred, weight) + bias, y) + l2 / 2 * weight.square().sum()
 
     def evaluate() -> Tensor:
         optimiser.zero_grad()

@@ -8,28 +8,30 @@ from torch import Tensor
 from landa.losses.products import Augmented, pair_products, pair_rows
 from landa.transport.sinkhorn import marginal_error, sinkhorn
 
-# Published costs stay below e^4. Past e^40 they are cut off, so that any σ leaves float32 finite.
+# With the published settings, costs stay below e^4. They are clamped at e^40, so that they are
+# finite in float32 for any σ.
 MAX_EXPONENT = 40.0
 
 
 class Cost:
-    """Eq. 4: exp((‖a_i − b_j‖² + λ‖t(y_i) − t(y_j)‖²) / 2σ²)."""
+    """The transport cost of Eq. 4: exp((‖a_i − b_j‖² + λ‖t(y_i) − t(y_j)‖²) / 2σ²)."""
 
     def __init__(self, class_text: Tensor, lam: float, sigma: float) -> None:
         text = class_text.double()
         self._between_classes = lam * torch.cdist(text, text).square()
         self._scale = 1 / (2 * sigma**2)
-        # From equal embeddings of one class to orthogonal ones of the two farthest classes.
+        # `spread` is the range of costs, from equal embeddings of the same class to orthogonal
+        # embeddings of the two most distant classes.
         exponent = (2 + self._between_classes.max().item()) * self._scale
         self.spread = math.expm1(min(exponent, MAX_EXPONENT))
 
     def __call__(self, a: Tensor, y_a: Tensor, b: Tensor, y_b: Tensor) -> Tensor:
-        """From (..., n, d) and (..., m, d), with their labels, to (..., n, m) in their type."""
+        """Return the costs, (..., n, m), between (..., n, d) and (..., m, d), in their dtype."""
         squares = torch.linalg.vecdot(a, a)[..., :, None] + torch.linalg.vecdot(b, b)[..., None, :]
         return self.of_products(squares, a @ b.mT, y_a, y_b)
 
     def of_products(self, squares: Tensor, inner: Tensor, y_a: Tensor, y_b: Tensor) -> Tensor:
-        """The same, from ‖a_i‖² + ‖b_j‖² and a_i·b_j."""
+        """Return the costs from precomputed `squares`, ‖a_i‖² + ‖b_j‖², and `inner`, a_i·b_j."""
         rows = self._between_classes.to(inner.dtype)[y_a]
         classes = rows.gather(-1, y_b[..., None, :].expand(*y_a.shape, -1))
         distances = torch.add(squares + classes, inner, alpha=-2)
@@ -39,10 +41,10 @@ class Cost:
 def distribution_consistency(
     z: Augmented, y: Tensor, cost: Cost, zeta: float, iterations: int
 ) -> tuple[Tensor, Tensor]:
-    """Eq. 5, ⟨C, J⟩ − H(J)/ζ, summed over the pairs of sources; and the worst marginal error.
+    """Return Eq. 5, ⟨C, J⟩ − H(J)/ζ, summed over source pairs, and the largest marginal error.
 
-    `z` is (sources, batch, d) and `y` is (sources, batch). At the optimal plan J, the minimum's
-    gradient with respect to C is J itself, so none needs to pass through Sinkhorn's iterations.
+    `z` is (sources, batch, d) and `y` is (sources, batch). At the optimal plan J, the gradient with
+    respect to C is J itself, so there is no need to backpropagate through Sinkhorn's iterations.
     """
     costs = cost.of_products(*pair_products(z), *pair_rows(y))
     return entropic_transport(costs, cost.spread, zeta, iterations)
@@ -51,7 +53,7 @@ def distribution_consistency(
 def entropic_transport(
     costs: Tensor, spread: float, zeta: float, iterations: int
 ) -> tuple[Tensor, Tensor]:
-    """Eq. 5 from its costs, (pairs, batch, batch)."""
+    """Return Eq. 5 and the largest marginal error, from cost matrices (pairs, batch, batch)."""
     plans = sinkhorn(costs, zeta, spread, iterations)
     entropy = -(plans * plans.clamp_min(1e-30).log_()).sum()
     return (costs * plans).sum() - entropy / zeta, marginal_error(plans).amax()

@@ -1,4 +1,4 @@
-"""The layer, the batches and the averaged weights that STEM and M3SDA share."""
+"""Tests of the feature layer, batch sampling and weight averaging shared by STEM and M3SDA."""
 
 from itertools import islice
 
@@ -14,24 +14,24 @@ def generator():
     return torch.Generator().manual_seed(0)
 
 
-def test_each_domains_batch_is_normalised_as_torch_would(generator):
+def test_per_domain_batch_norm_matches_torch(generator):
     layer = Features(6, 4, generator, batch_norm=True, leak=0.1)
     x = torch.randn(3, 20, 6, generator=generator) + torch.arange(3)[:, None, None]
     expected = [
         torch.batch_norm(
-            own @ layer.weight.T, layer.gain, layer.bias, *[None] * 2, True, 0, 1e-5, False
+            domain_x @ layer.weight.T, layer.gain, layer.bias, *[None] * 2, True, 0, 1e-5, False
         )
-        for own in x
+        for domain_x in x
     ]
     torch.testing.assert_close(layer(x), leaky_relu(torch.stack(expected), 0.1))
 
 
-def test_the_frozen_layer_treats_each_domain_as_the_trained_one_does(generator):
+def test_the_frozen_layer_matches_the_trained_layer_on_each_domain(generator):
     layer = Features(6, 4, generator, batch_norm=True, leak=0.1)
     x = 3 * torch.randn(3, 50, 6, generator=generator) + 2 * torch.arange(3)[:, None, None]
-    start = layer.frozen().weight
+    initial = layer.frozen().weight
     layer(x, track=False)
-    assert torch.equal(layer.frozen().weight, start)
+    assert torch.equal(layer.frozen().weight, initial)
     for domain, trained in enumerate(layer(x)):
         frozen = layer.frozen(domain=domain)
         found = leaky_relu(x[domain] @ frozen.weight.T + frozen.bias, 0.1)
@@ -40,9 +40,7 @@ def test_the_frozen_layer_treats_each_domain_as_the_trained_one_does(generator):
 
 
 @pytest.mark.parametrize("decay", [0, 0.5, 0.998])
-def test_the_moving_average_weighs_the_steps_geometrically_and_the_start_not_at_all(
-    decay, generator
-):
+def test_the_moving_average_decays_geometrically_and_ignores_the_initial_weights(decay, generator):
     values, weight = torch.randn(10, 3, generator=generator), torch.full((3,), 100.0)
     average = MovingAverage([weight], decay)
     for value in values:
@@ -55,9 +53,7 @@ def test_the_moving_average_weighs_the_steps_geometrically_and_the_start_not_at_
 
 
 @pytest.mark.parametrize("balanced", [True, False])
-def test_a_batch_draws_from_each_domain_and_if_balanced_from_its_classes_equally(
-    balanced, generator
-):
+def test_batches_cover_every_domain_and_balance_classes_if_asked(balanced, generator):
     labels = [torch.tensor([0] * 18 + [2] * 2), torch.tensor([3, 1, 1, 0, 1])]
     rows = torch.stack(list(islice(batch_rows(labels, 7, 6, balanced, generator), 500)))
     drawn = [rows[:, domain].unique().tolist() for domain in range(3)]

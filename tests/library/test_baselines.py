@@ -1,4 +1,4 @@
-"""The baselines' formulas against float64 calculations, and what each gains on a planted shift."""
+"""Tests of the baselines' formulas against float64, and of their gains on a synthetic shift."""
 
 from dataclasses import replace
 from itertools import combinations
@@ -29,7 +29,7 @@ def draw(sources):
     return lambda *shape: 2 * random.normal(size=shape)
 
 
-def ours(function, *arguments):
+def approx_result(function, *arguments):
     given = [torch.tensor(a).float() if isinstance(a, np.ndarray) else a for a in arguments]
     return pytest.approx(function(*given).detach().numpy(), rel=1e-4, abs=1e-6)
 
@@ -39,45 +39,45 @@ def test_each_expert_learns_from_its_own_source(sources, draw):
     expected = sum(
         fmean(-log_softmax(logits[k, i, k])[y[k, i]] for i in range(BATCH)) for k in range(sources)
     )
-    assert expected == ours(expert_loss, logits, torch.tensor(y))
+    assert expected == approx_result(expert_loss, logits, torch.tensor(y))
 
 
-def test_stems_domain_classifier(sources, draw):
+def test_stem_domain_loss_matches_its_formula(sources, draw):
     logits = draw(sources, BATCH, sources)
     expected = fmean(-log_softmax(row)[k] for k in range(sources) for row in logits[k])
-    assert expected == ours(stem.domain_loss, logits)
+    assert expected == approx_result(stem.domain_loss, logits)
 
 
-def test_stems_teacher_mixes_probabilities(sources, draw):
+def test_stem_teacher_mixes_the_experts_probabilities(sources, draw):
     experts, domains = draw(BATCH, sources, CLASSES), draw(BATCH, sources)
     expected = np.einsum("ik,ikc->ic", softmax(domains, axis=1), softmax(experts, axis=2))
-    assert expected == ours(stem.teacher, experts, domains)
+    assert expected == approx_result(stem.teacher, experts, domains)
 
 
-def test_stems_student_mimics_the_teacher_and_not_the_other_way(sources, draw):
-    student, taught = (
+def test_stem_mimic_loss_matches_its_formula_and_detaches_the_teacher(sources, draw):
+    student, teacher = (
         draw(sources + 1, BATCH, CLASSES),
         softmax(draw(sources + 1, BATCH, CLASSES), 2),
     )
     losses = [
-        -(t * log_softmax(s, axis=1)).sum() / BATCH for s, t in zip(student, taught, strict=True)
+        -(t * log_softmax(s, axis=1)).sum() / BATCH for s, t in zip(student, teacher, strict=True)
     ]
-    assert fmean(losses[:-1]) + losses[-1] == ours(stem.mimic_loss, student, taught)
+    assert fmean(losses[:-1]) + losses[-1] == approx_result(stem.mimic_loss, student, teacher)
     assert not stem.mimic_loss(
-        torch.tensor(student), torch.tensor(taught, requires_grad=True)
+        torch.tensor(student), torch.tensor(teacher, requires_grad=True)
     ).requires_grad
 
 
-def test_stems_entropy(sources, draw):
+def test_stem_entropy_matches_its_formula(sources, draw):
     p = softmax(logits := draw(BATCH, sources), axis=1)
-    assert -(p * np.log(p)).sum() / BATCH == ours(stem.entropy, logits)
+    assert -(p * np.log(p)).sum() / BATCH == approx_result(stem.entropy, logits)
 
 
-def test_stems_virtual_adversary_finds_the_worst_move(draw):
-    # With two classes and a linear head, the steepest move is along their weights' difference.
+def test_stem_virtual_adversarial_loss_finds_the_worst_perturbation(draw):
+    # For a linear head with two classes, the worst direction is the difference of their weights.
     weight, x, start = draw(2, 6) / 4, draw(BATCH, 6), draw(BATCH, 6)
-    across = (weight[0] - weight[1]) / np.linalg.norm(weight[0] - weight[1])
-    moved = x + 0.3 * np.sign(start @ across)[:, None] * across
+    direction = (weight[0] - weight[1]) / np.linalg.norm(weight[0] - weight[1])
+    moved = x + 0.3 * np.sign(start @ direction)[:, None] * direction
     before, after = (log_softmax(points @ weight.T, axis=1) for points in (x, moved))
     expected = (np.exp(before) * (before - after)).sum() / BATCH
     head = torch.tensor(weight)
@@ -85,25 +85,25 @@ def test_stems_virtual_adversary_finds_the_worst_move(draw):
     assert found.item() == pytest.approx(expected)
 
 
-def test_stems_discriminator(sources, draw):
+def test_stem_discriminator_loss_matches_its_formula(sources, draw):
     d = expit(logits := draw(sources + 1, BATCH, 1))
-    assert -np.log(d[:-1]).mean() - np.log(1 - d[-1]).mean() == ours(
+    assert -np.log(d[:-1]).mean() - np.log(1 - d[-1]).mean() == approx_result(
         stem.discriminator_loss, logits
     )
 
 
-def test_stems_generator_is_paid_for_the_discriminators_mistakes(sources, draw):
+def test_stem_confusion_loss_is_half_the_discriminator_loss_on_flipped_labels(sources, draw):
     d = expit(logits := draw(sources + 1, BATCH, 1))
     expected = (-np.log(1 - d[:-1]).mean() - np.log(d[-1]).mean()) / 2
-    assert expected == ours(stem.confusion_loss, logits)
+    assert expected == approx_result(stem.confusion_loss, logits)
 
 
 @pytest.mark.parametrize("order", [1, 2])
-def test_m3sdas_moment_distance(sources, draw, order):
-    *own, target = ((z := draw(sources + 1, BATCH, 5)) ** order).mean(axis=1)
-    between = [np.linalg.norm(a - b) for a, b in combinations(own, 2)]
-    expected = fmean(np.linalg.norm(a - target) for a in own) + fmean(between or [0])
-    assert expected == ours(moment_distance, z, order)
+def test_m3sda_moment_distance_matches_its_formula(sources, draw, order):
+    *source_moments, target = ((z := draw(sources + 1, BATCH, 5)) ** order).mean(axis=1)
+    between = [np.linalg.norm(a - b) for a, b in combinations(source_moments, 2)]
+    expected = fmean(np.linalg.norm(a - target) for a in source_moments) + fmean(between or [0])
+    assert expected == approx_result(moment_distance, z, order)
 
 
 def with_target(world, sizes=(100, 100, 100)):
@@ -134,31 +134,32 @@ def test_the_loss_is_the_weighted_sum_of_its_terms(method, weights):
         method.fit(World().task(), 0)
 
 
-def planted(method, task_of, lean=0.9):
+def target_accuracy(method, make_task, lean=0.9):
+    """Return the mean target accuracy of `method` over two seeds of the synthetic shift."""
     worlds = [World(seed=seed, lean=lean) for seed in range(2)]
     return fmean(
-        accuracy(method.fit(task_of(w), w.seed), *w.images("target", 1000)) for w in worlds
+        accuracy(method.fit(make_task(w), w.seed), *w.images("target", 1000)) for w in worlds
     )
 
 
 @pytest.mark.parametrize(
-    ("method", "off"),
+    ("method", "no_adaptation"),
     [
         (Stem(steps=300, lr=1e-3, hidden=64, gamma=1), {"beta": 0, "gamma": 0}),
         (M3sda(steps=300, lr=1e-3, hidden=64), {"lam": 0}),
     ],
     ids=["stem", "m3sda"],
 )
-def test_on_a_planted_shift_the_targets_images_beat_the_probe(method, off):
+def test_methods_that_see_target_images_beat_the_probe_on_a_synthetic_shift(method, no_adaptation):
     probes = (LinearProbe(probe=kind) for kind in ("text", "converged"))
-    probe = max(planted(probe, World.task, lean=2) for probe in probes)
-    assert planted(method, with_target, lean=2) > probe + 50
+    probe = max(target_accuracy(probe, World.task, lean=2) for probe in probes)
+    assert target_accuracy(method, with_target, lean=2) > probe + 50
 
-    # Without batch normalisation, a shift this large is undone only by the terms that adapt.
+    # Without batch normalisation, only the adaptation losses can correct a shift this large.
     plain = replace(method, batch_norm=False, averaging=0)
-    adapted = planted(plain, with_target, lean=2)
+    adapted = target_accuracy(plain, with_target, lean=2)
     assert adapted > probe + 50
-    assert adapted > planted(replace(plain, **off), with_target, lean=2) + 20
+    assert adapted > target_accuracy(replace(plain, **no_adaptation), with_target, lean=2) + 20
 
 
 @pytest.mark.parametrize("batch_size", [1, 60])
@@ -169,20 +170,20 @@ def test_the_sources_are_classified_well_however_far_the_target_is(batch_size):
         assert accuracy(fit.for_domain(source.name), source.x, source.y) > 80
 
 
-def test_on_a_planted_shift_generated_images_help_only_in_the_targets_style():
+def test_generated_images_help_only_if_they_have_the_target_style():
     def restyled(style):
         return lambda world: replace(world.task(), generated=world.images(style, 30))
 
     method, probe = (
         GeneratedProbe(probe="converged"),
-        planted(LinearProbe(probe="converged"), World.task),
+        target_accuracy(LinearProbe(probe="converged"), World.task),
     )
-    assert planted(method, restyled("target")) > probe + 10
-    assert planted(method, restyled("wrong")) < probe + 3
+    assert target_accuracy(method, restyled("target")) > probe + 10
+    assert target_accuracy(method, restyled("wrong")) < probe + 3
 
 
 @pytest.mark.parametrize("alpha", [0, 0.3, 20])
-def test_gda_is_its_formula(alpha):
+def test_gda_matches_its_formula(alpha):
     world = World(noise=4)
     task, (test, _) = world.task((60, 45)), world.images("target", 50)
     x, y = (tensor.numpy() for tensor in task.pooled())
@@ -196,7 +197,7 @@ def test_gda_is_its_formula(alpha):
     np.testing.assert_allclose(found, expected, atol=2e-3)
 
 
-def test_gda_leaves_a_class_without_images_to_its_text():
+def test_gda_uses_the_text_embedding_for_a_class_without_images():
     world = World(lean=0)
     assert accuracy(Gda().fit(world.task((3,)), 0), *world.images("target", 100)) > 90
 
@@ -212,6 +213,6 @@ def test_wise_ft_lies_between_zero_shot_and_the_probe():
     torch.testing.assert_close(found.bias, probe.bias / 4)
 
 
-def test_the_ensemble_classifies_by_its_own_texts():
+def test_the_zero_shot_ensemble_uses_the_imagenet_template_embeddings():
     task = replace(World().task(), prompt_text={"imagenet": World().text("a")})
     assert torch.equal(ZeroShotEnsemble().fit(task, 0).weight, 100 * World().text("a"))

@@ -1,4 +1,4 @@
-"""What every method must do."""
+"""Run the checks of `landa.contract` on every built-in method, and test the checks themselves."""
 
 from dataclasses import dataclass, replace
 
@@ -18,45 +18,47 @@ def method(request):
 
 
 @pytest.mark.parametrize("shape", contract.SHAPES)
-def test_it_learns(method, shape):
+def test_the_method_learns_a_separable_task(method, shape):
     contract.learns(method, shape)
 
 
-def test_the_seed_alone_decides_the_fit(method):
+def test_the_seed_alone_determines_the_fit(method):
     contract.is_repeatable(method)
 
 
-def test_it_survives_saving(method):
+def test_predictions_are_unchanged_after_saving_and_loading(method):
     contract.survives_saving(method)
 
 
-def test_the_probe_keeps_it_without_text():
+def test_the_probe_meets_the_contract_without_text_embeddings():
     contract.learns(LinearProbe(**LinearProbe.textless), "two sources")
     contract.check(LinearProbe(probe="random", probe_lr=0.1))
 
 
-def spoilt(change):
+def broken_method(change):
+    """Return a GDA method that passes its fitted classifier through `change`."""
+
     @dataclass(frozen=True, kw_only=True)
-    class Spoilt(Gda):
+    class Broken(Gda):
         def fit(self, task, seed):
             return change(super().fit(task, seed), task, seed)
 
-    return Spoilt()
+    return Broken()
 
 
 @pytest.mark.parametrize(
-    ("change", "complaint"),
+    ("change", "message"),
     [
         (lambda fit, task, seed: replace(fit, weight=0 * fit.weight), "separable images right"),
         (lambda fit, task, seed: Linear(fit.weight[:3], fit.bias[:3]), "over all classes"),
-        (lambda fit, task, seed: replace(fit, bias=fit.bias + torch.rand(5)), "two results"),
+        (lambda fit, task, seed: replace(fit, bias=fit.bias + torch.rand(5)), "same seed"),
         (lambda fit, task, seed: replace(fit, bias=fit.bias * (1 + seed / 99)), "seeded = False"),
         (lambda fit, task, seed: (torch.rand(1), fit)[1], "global generator"),
     ],
 )
-def test_a_breach_is_found(change, complaint):
-    with pytest.raises(AssertionError, match=complaint):
-        contract.check(spoilt(change))
+def test_a_contract_violation_is_detected(change, message):
+    with pytest.raises(AssertionError, match=message):
+        contract.check(broken_method(change))
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
@@ -75,5 +77,5 @@ def test_cuda_agrees_with_the_cpu(method):
     )
     found, expected = method.fit(moved, 0).predict_proba(x.cuda()), method.fit(task, 0)
     assert (found.argmax(dim=1).cpu() == expected.predict(x)).float().mean() > 0.95
-    if not method.sees_target:  # which draw their noise on the device
+    if not method.sees_target:  # methods that see the target use the device's random generator
         assert torch.allclose(found.cpu(), expected.predict_proba(x), atol=0.02)

@@ -1,4 +1,4 @@
-"""Batches that suit the size of the data, and the signs that a fit was stopped too early."""
+"""Tests of automatic batch sizes and of the detection of undertrained fits."""
 
 import numpy as np
 import pytest
@@ -13,20 +13,20 @@ from landa.training.convergence import PHASES, late_share, still_falling, too_fe
 @pytest.mark.parametrize(
     ("images", "batch"), [(1, 4), (50, 4), (128, 4), (129, 5), (2000, 63), (50_000, 256)]
 )
-def test_an_automatic_batch_aims_for_the_steps_of_an_epoch_within_its_limits(images, batch):
+def test_the_automatic_batch_size_targets_epoch_steps_within_its_limits(images, batch):
     assert choose_batch("auto", images, 32) == batch
     assert choose_batch(100, images, 32) == 100
 
 
-def test_landa_converges_with_100_images_a_source_as_with_2000():
+def test_landa_converges_with_both_100_and_2000_images_per_source():
     fits = [Landa().fit(World(d=32).task((size, size)), 0) for size in (100, 2000)]
     for fit in fits:
         for phase in PHASES:
             assert not too_few_steps(phase, fit.diagnostics)
             assert not still_falling(phase, fit.curves)
     small, large = (fit.curves["domain_alignment"][-1] for fit in fits)
-    one_step_an_epoch = Landa(batch_size=256).fit(World(d=32).task((100, 100)), 0)
-    assert small < 1.5 * large < one_step_an_epoch.curves["domain_alignment"][-1]
+    one_step_per_epoch = Landa(batch_size=256).fit(World(d=32).task((100, 100)), 0)
+    assert small < 1.5 * large < one_step_per_epoch.curves["domain_alignment"][-1]
 
 
 @pytest.mark.parametrize(
@@ -43,7 +43,7 @@ def test_a_fit_records_its_steps(method, steps):
     assert {name: count for name, count in found.items() if "steps" in name} == steps
 
 
-def test_the_late_share_of_a_curve():
+def test_late_share_measures_the_decrease_at_the_end_of_a_curve():
     assert late_share(np.linspace(3, 1, 101)) == pytest.approx(0.2 / 0.905)
     assert late_share([5, 2, *[1] * 8]) == 0
     assert late_share([1, 2, 3, 4, 5]) == late_share([3, 2, 1]) == late_share([]) == 0

@@ -1,4 +1,4 @@
-"""Each equation against a float64 calculation written out in loops, with NumPy and SciPy."""
+"""Tests of each equation against a float64 reference written with loops, NumPy and SciPy."""
 
 from itertools import combinations
 
@@ -27,38 +27,47 @@ class Case:
 
     def __init__(self, seed):
         self.generator = torch.Generator().manual_seed(seed)
-        self.x = self.units(SOURCES, BATCH)
+        self.x = self.unit_vectors(SOURCES, BATCH)
         self.y = torch.randint(CLASSES, (SOURCES, BATCH), generator=self.generator)
-        self.output = self.units(SOURCES, BATCH) * (
+        self.output = self.unit_vectors(SOURCES, BATCH) * (
             0.5 + torch.rand(SOURCES, BATCH, 1, generator=self.generator)
         )
         self.z = normalize(self.output, dim=-1)
         sources = [
-            Source(f"s{k}", self.x[k], self.y[k], self.units(CLASSES)) for k in range(SOURCES)
+            Source(f"s{k}", self.x[k], self.y[k], self.unit_vectors(CLASSES))
+            for k in range(SOURCES)
         ]
-        target = Target("t", self.units(CLASSES))
+        target = Target("t", self.unit_vectors(CLASSES))
         self.task = Task(
-            tuple(sources), target, self.units(CLASSES), {CLASS_PROMPT: self.units(CLASSES)}
+            tuple(sources),
+            target,
+            self.unit_vectors(CLASSES),
+            {CLASS_PROMPT: self.unit_vectors(CLASSES)},
         )
-        self.text = wide(self.task.class_text)
+        self.text = as_float64(self.task.class_text)
 
-    def units(self, *shape):
+    def unit_vectors(self, *shape):
         return normalize(torch.randn(*shape, D, generator=self.generator) + 0.7, dim=-1)
 
     def eq1(self, k, z):
         total = 0
-        for x_i, z_i, y_i in zip(wide(self.x[k]), wide(z[k]), self.y[k], strict=True):
-            direction = wide(self.task.target.text)[y_i] - wide(self.task.sources[k].text)[y_i]
+        for x_i, z_i, y_i in zip(as_float64(self.x[k]), as_float64(z[k]), self.y[k], strict=True):
+            direction = (
+                as_float64(self.task.target.text)[y_i] - as_float64(self.task.sources[k].text)[y_i]
+            )
             total += 1 - unit(z_i - x_i) @ unit(direction)
         return total / BATCH
 
-    def eq2_each(self, k, text, scale):
+    def eq2_per_image(self, k, text, scale):
         return np.array(
-            [entropy(scale * text @ z, y) for z, y in zip(wide(self.z[k]), self.y[k], strict=True)]
+            [
+                cross_entropy(scale * text @ z, y)
+                for z, y in zip(as_float64(self.z[k]), self.y[k], strict=True)
+            ]
         )
 
     def eq4(self, a, y_a, b, y_b, lam, sigma):
-        a, b = wide(a), wide(b)
+        a, b = as_float64(a), as_float64(b)
         matrix = np.empty((len(a), len(b)))
         for i, j in np.ndindex(matrix.shape):
             images = np.sum((a[i] - b[j]) ** 2)
@@ -66,7 +75,7 @@ class Case:
             matrix[i, j] = np.exp((images + lam * names) / (2 * sigma**2))
         return matrix
 
-    def between(self, k, j, lam, sigma):
+    def pair_cost(self, k, j, lam, sigma):
         return self.eq4(self.z[k], self.y[k], self.z[j], self.y[j], lam, sigma)
 
 
@@ -75,7 +84,7 @@ def case(request):
     return Case(request.param)
 
 
-def wide(tensor):
+def as_float64(tensor):
     return tensor.detach().double().numpy()
 
 
@@ -83,18 +92,18 @@ def unit(vector):
     return vector / np.linalg.norm(vector)
 
 
-def entropy(logits, label):
+def cross_entropy(logits, label):
     return logsumexp(logits) - logits[label]
 
 
 def eq3(matrix):
-    # Between equal numbers of equal masses, some best plan is a permutation.
+    # For two uniform distributions of the same size, some optimal plan is a permutation.
     return matrix[linear_sum_assignment(matrix)].mean()
 
 
 def network(augmenters, k, x):
-    w1, b1, w2, b2 = (wide(p[k]) for p in augmenters.parameters())
-    return np.maximum(wide(x) @ w1 + b1, 0) @ w2 + b2
+    w1, b1, w2, b2 = (as_float64(p[k]) for p in augmenters.parameters())
+    return np.maximum(as_float64(x) @ w1 + b1, 0) @ w2 + b2
 
 
 def test_stacked_augmenters_are_separate_networks(case):
@@ -102,29 +111,31 @@ def test_stacked_augmenters_are_separate_networks(case):
     stacked, fast = augmenters(case.x), augmenters(case.x, torch.bfloat16)
     for k in range(SOURCES):
         expected = network(augmenters, k, case.x[k])
-        np.testing.assert_allclose(wide(stacked[k]), expected, atol=1e-6)
-        np.testing.assert_allclose(wide(augmenters.one(k, case.x[k])), expected, atol=1e-6)
-        np.testing.assert_allclose(wide(fast[k]), expected, atol=1e-2)
+        np.testing.assert_allclose(as_float64(stacked[k]), expected, atol=1e-6)
+        np.testing.assert_allclose(as_float64(augmenters.one(k, case.x[k])), expected, atol=1e-6)
+        np.testing.assert_allclose(as_float64(fast[k]), expected, atol=1e-2)
     assert fast.dtype == torch.float32
     assert not torch.equal(fast, stacked)
 
 
 def test_eq1_domain_alignment(case):
     found = domain_alignment(case.x, case.z, case.y, text_directions(case.task))
-    assert wide(found) == pytest.approx([case.eq1(k, case.z) for k in range(SOURCES)], rel=1e-5)
+    assert as_float64(found) == pytest.approx(
+        [case.eq1(k, case.z) for k in range(SOURCES)], rel=1e-5
+    )
 
 
 @pytest.mark.parametrize("scale", [1.0, 100.0])
 def test_eq2_class_alignment(case, scale):
     found = class_alignment(case.z, case.y, case.task.class_text, scale)
-    expected = [case.eq2_each(k, case.text, scale).mean() for k in range(SOURCES)]
-    assert wide(found) == pytest.approx(expected, rel=1e-5)
+    expected = [case.eq2_per_image(k, case.text, scale).mean() for k in range(SOURCES)]
+    assert as_float64(found) == pytest.approx(expected, rel=1e-5)
 
 
 def test_eq3_wasserstein(case):
     cost = Cost(case.task.class_text, 0.6, 1.3)
     found = wasserstein(case.z[0], case.y[0], case.z[1], case.y[1], cost)
-    assert found == pytest.approx(eq3(case.between(0, 1, 0.6, 1.3)), rel=1e-9)
+    assert found == pytest.approx(eq3(case.pair_cost(0, 1, 0.6, 1.3)), rel=1e-9)
 
 
 @pytest.mark.parametrize(("lam", "sigma"), [(1, 1), (0, 2), (2, 0.5)])
@@ -132,7 +143,7 @@ def test_eq4_cost(case, lam, sigma):
     a, b = case.output[0], case.output[1, :7]
     found = Cost(case.task.class_text, lam, sigma)(a, case.y[0], b, case.y[1, :7])
     expected = case.eq4(a, case.y[0], b, case.y[1, :7], lam, sigma)
-    np.testing.assert_allclose(wide(found), expected, rtol=1e-5)
+    np.testing.assert_allclose(as_float64(found), expected, rtol=1e-5)
 
 
 @pytest.mark.parametrize("reduction", ["mean", "sum"])
@@ -151,14 +162,14 @@ def test_eq5_and_eq6_objective(case, reduction):
 
     transport = 0
     for k, j in combinations(range(SOURCES), 2):
-        costs = case.between(k, j, 0.5, 1.2)
+        costs = case.pair_cost(k, j, 0.5, 1.2)
         plan = np.exp(-4 * costs)
         for _ in range(2000):
             plan /= BATCH * plan.sum(axis=0)
             plan /= BATCH * plan.sum(axis=1, keepdims=True)
         transport += np.sum(costs * plan) + np.sum(plan * np.log(plan)) / 4
     alignment = sum(
-        0.7 * case.eq1(k, case.z) + 1.9 * case.eq2_each(k, case.text, 3).mean()
+        0.7 * case.eq1(k, case.z) + 1.9 * case.eq2_per_image(k, case.text, 3).mean()
         for k in range(SOURCES)
     )
     alignment *= BATCH if reduction == "sum" else 1
@@ -166,7 +177,7 @@ def test_eq5_and_eq6_objective(case, reduction):
     assert terms["loss"].item() == pytest.approx(alignment + 0.3 * transport, rel=1e-4)
 
 
-def test_without_normalising_eq1_sees_the_raw_output(case):
+def test_eq1_uses_the_raw_output_when_normalise_is_off(case):
     terms = Landa(normalise=False).objective(case.task)(case.x, case.output, case.y)
     expected = sum(case.eq1(k, case.output) for k in range(SOURCES))
     assert terms["domain_alignment"].item() == pytest.approx(expected, rel=1e-5)
@@ -177,26 +188,27 @@ def test_theorem1_term(case):
     found = bound_term(list(case.z), list(case.y), weights, Cost(case.task.class_text, 1, 1))
     pairs = combinations(range(SOURCES), 2)
     assert found == pytest.approx(
-        sum(weights[k] * weights[j] * eq3(case.between(k, j, 1, 1)) for k, j in pairs)
+        sum(weights[k] * weights[j] * eq3(case.pair_cost(k, j, 1, 1)) for k, j in pairs)
     )
 
 
 def test_eq8_probe_loss(case):
-    weight, y = case.units(CLASSES) * 5, case.y[0]
+    weight, y = case.unit_vectors(CLASSES) * 5, case.y[0]
     views = torch.stack([case.x[0], case.z[0]])
     found = probe_loss(views @ weight.T, y, torch.tensor([0.1, 0.9]))
-    each = [
-        0.1 * entropy(wide(weight) @ x, label) + 0.9 * entropy(wide(weight) @ z, label)
-        for x, z, label in zip(wide(case.x[0]), wide(case.z[0]), y, strict=True)
+    per_item = [
+        0.1 * cross_entropy(as_float64(weight) @ x, label)
+        + 0.9 * cross_entropy(as_float64(weight) @ z, label)
+        for x, z, label in zip(as_float64(case.x[0]), as_float64(case.z[0]), y, strict=True)
     ]
-    assert found.item() == pytest.approx(np.mean(each), rel=1e-5)
+    assert found.item() == pytest.approx(np.mean(per_item), rel=1e-5)
 
 
-def test_epsilon_is_the_share_of_the_original_embeddings():
+def test_epsilon_is_the_weight_of_the_original_embeddings():
     task = World().task()
     raw_only = Landa(epochs=1, epsilon=1, probe="converged", prediction="raw")
     first, second = raw_only.fit(task, seed=0), raw_only.fit(task, seed=1)
-    assert torch.equal(first.weight, second.weight)  # the seed only moves the augmenters
+    assert torch.equal(first.weight, second.weight)  # the seed affects only the augmenters
 
 
 @pytest.mark.parametrize("weighting", ["paper", "inverse", "uniform"])
@@ -212,17 +224,17 @@ def test_eq9_weights_and_prediction(case, weighting):
     ) == pytest.approx(weights)
 
     fit = Landa(epochs=2, lam=0.5, sigma=0.9, weighting=weighting).fit(case.task, seed=0)
-    images = case.units(5)
+    images = case.unit_vectors(5)
     outputs = [network(fit.augmenters, k, images) for k in range(SOURCES)]
     mixed = np.array(
         [sum(w * unit(z[i]) for w, z in zip(weights, outputs, strict=True)) for i in range(5)]
     )
-    expected = softmax(mixed @ wide(fit.head.weight).T + wide(fit.head.bias), axis=1)
-    np.testing.assert_allclose(wide(fit.predict_proba(images)), expected, atol=1e-4)
+    expected = softmax(mixed @ as_float64(fit.head.weight).T + as_float64(fit.head.bias), axis=1)
+    np.testing.assert_allclose(as_float64(fit.predict_proba(images)), expected, atol=1e-4)
     assert [fit.diagnostics[f"weight/s{k}"] for k in range(SOURCES)] == pytest.approx(weights)
 
 
-def test_eq9_weights_are_pots(case):
+def test_eq9_weights_match_pot(case):
     classes, target = range(CLASSES), case.task.target.text
     sizes = [
         ot.emd2([], [], case.eq4(s.text, classes, target, classes, 1, 1)) for s in case.task.sources
@@ -235,25 +247,30 @@ def test_lads_objective(case):
     terms = Lads(alpha=0.3, logit_scale=2).objective(case.task)(case.x, case.output, case.y)
     expected = 0
     for k, labels in enumerate(case.y.tolist()):
-        each = case.eq2_each(k, wide(case.task.prompt_text[CLASS_PROMPT]), 2)
+        per_item = case.eq2_per_image(k, as_float64(case.task.prompt_text[CLASS_PROMPT]), 2)
         weights = [1 / labels.count(label) for label in labels]
-        expected += 0.3 * case.eq1(k, case.output) + 0.7 * np.average(each, weights=weights)
+        expected += 0.3 * case.eq1(k, case.output) + 0.7 * np.average(per_item, weights=weights)
     assert terms["loss"].item() == pytest.approx(expected, rel=1e-5)
 
 
 def test_lads_averages_one_probe_per_source_on_raw_embeddings(case):
-    fit, images = Lads(epochs=2).fit(case.task, seed=0), case.units(5)
-    each = [softmax(wide(images) @ wide(p.weight).T + wide(p.bias), axis=1) for p in fit.members]
-    assert len(each) == SOURCES
-    np.testing.assert_allclose(wide(fit.predict_proba(images)), np.mean(each, axis=0), atol=1e-4)
+    fit, images = Lads(epochs=2).fit(case.task, seed=0), case.unit_vectors(5)
+    per_item = [
+        softmax(as_float64(images) @ as_float64(p.weight).T + as_float64(p.bias), axis=1)
+        for p in fit.members
+    ]
+    assert len(per_item) == SOURCES
+    np.testing.assert_allclose(
+        as_float64(fit.predict_proba(images)), np.mean(per_item, axis=0), atol=1e-4
+    )
     assert len(Lads(epochs=2, pooled=True).fit(case.task, seed=0).members) == 1
 
 
 def test_zero_shot_takes_the_nearest_text(case):
-    images = case.units(200)
+    images = case.unit_vectors(200)
 
     def nearest(text):
-        return [np.linalg.norm(wide(text) - x, axis=1).argmin() for x in wide(images)]
+        return [np.linalg.norm(as_float64(text) - x, axis=1).argmin() for x in as_float64(images)]
 
     generic, adapted = ZeroShotGeneric().fit(case.task, 0), ZeroShotAdapted().fit(case.task, 0)
     for domain in (*case.task.sources, case.task.target):

@@ -1,4 +1,4 @@
-"""The losses' fast form against the plain one, and the benchmarks' baseline against both."""
+"""Tests that the fast paths match the plain ones, and that the benchmark baseline agrees."""
 
 import sys
 from dataclasses import replace
@@ -15,7 +15,7 @@ from landa.matmul import inner
 from landa.transport import Cost, distribution_consistency
 
 
-@pytest.mark.parametrize(("fast", "off"), [(torch.float32, 1e-4), (torch.bfloat16, 0.01)])
+@pytest.mark.parametrize(("fast", "tolerance"), [(torch.float32, 1e-4), (torch.bfloat16, 0.01)])
 @pytest.mark.parametrize("sources", [1, 2, 4])
 @pytest.mark.parametrize(
     "method",
@@ -28,7 +28,7 @@ from landa.transport import Cost, distribution_consistency
     ],
     ids=["published", "transport", "unnormalised", "no transport", "lads"],
 )
-def test_the_fast_losses_have_the_plain_ones_values_and_gradients(method, sources, fast, off):
+def test_fast_losses_match_plain_losses_in_value_and_gradient(method, sources, fast, tolerance):
     task = World(dict.fromkeys("abcde"[-sources - 1 :], 40), 6).task("e", torch.float32)
     x, y = (torch.stack([getattr(s, name) for s in task.sources]) for name in "xy")
     noise = torch.randn(x.shape, generator=torch.Generator().manual_seed(sources))
@@ -40,19 +40,21 @@ def test_the_fast_losses_have_the_plain_ones_values_and_gradients(method, source
         found.append(({name: term.item() for name, term in terms.items()}, output.grad))
     (values, gradient), (fast_values, fast_gradient) = found
     assert fast_values == pytest.approx(values, rel=1e-4, abs=1e-5)
-    assert 0 < (fast_gradient - gradient).norm() < off * gradient.norm()
+    assert 0 < (fast_gradient - gradient).norm() < tolerance * gradient.norm()
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_the_fast_product_is_the_plain_one_in_any_layout(seed):
+def test_the_fast_matrix_product_matches_torch_in_any_memory_layout(seed):
     generator = torch.Generator().manual_seed(seed)
     n, d, m = torch.randint(100, 300, (3,), generator=generator).tolist()
-    a, b, pull = (torch.randn(s, generator=generator) for s in ((2, n, 2 * d), (d, m), (2, n, m)))
+    a, b, upstream = (
+        torch.randn(s, generator=generator) for s in ((2, n, 2 * d), (d, m), (2, n, m))
+    )
     a = (a[..., ::2] if seed % 2 else a[..., :d].contiguous()).requires_grad_()
     b = (b.T if seed % 3 else b.T.contiguous()).requires_grad_()
     fast, exact = inner(a, b), a.double() @ b.double().T
     torch.testing.assert_close(fast, exact.float(), atol=1e-3, rtol=0)
-    gradients = (torch.autograd.grad((side * pull).sum(), (a, b)) for side in (fast, exact))
+    gradients = (torch.autograd.grad((result * upstream).sum(), (a, b)) for result in (fast, exact))
     torch.testing.assert_close(*gradients, atol=1e-3, rtol=0)
 
 
@@ -65,14 +67,14 @@ def test_the_fast_product_is_the_plain_one_in_any_layout(seed):
     ],
     ids=["probe", "lads", "landa"],
 )
-def test_the_baseline_learns_what_the_harness_does(method):
+def test_the_benchmark_baseline_matches_the_library_in_accuracy(method):
     world = World(dict.fromkeys("abc", 256), 5)
     task, (x, y) = world.task("c", torch.float32), world.images("c", 1000)
     torch.manual_seed(0)
-    theirs = (plain.fit(method, task)(x).argmax(dim=1) == y).float().mean()
-    ours = (method.fit(task, 0).predict(x) == y).float().mean()
-    assert ours > 0.5
-    assert abs(theirs - ours) < 0.08
+    baseline_accuracy = (plain.fit(method, task)(x).argmax(dim=1) == y).float().mean()
+    library_accuracy = (method.fit(task, 0).predict(x) == y).float().mean()
+    assert library_accuracy > 0.5
+    assert abs(baseline_accuracy - library_accuracy) < 0.08
 
 
 def small_task():
@@ -87,7 +89,7 @@ def small_task():
         (distribution_consistency, [Landa]),
     ],
 )
-def test_the_functions_that_the_manual_names_are_the_ones_that_train(equation, methods):
+def test_training_calls_the_documented_loss_functions(equation, methods):
     for kind in methods:
         method, called = kind(epochs=1, batch_size=8, probe_epochs=1), []
         sys.setprofile(
@@ -116,7 +118,7 @@ def test_precomputed_products_are_not_used_for_other_arguments():
         torch.testing.assert_close(loss(fused), loss(z))
 
 
-def test_a_product_works_without_torchs_private_operator(monkeypatch):
+def test_the_matrix_product_works_without_the_private_onednn_operator(monkeypatch):
     monkeypatch.setattr(torch.ops, "mkldnn", object())
     matmul._onednn_works.cache_clear()
     try:

@@ -1,4 +1,4 @@
-"""Each method's parameters, and that adaptation really follows the prompt."""
+"""Tests of each method's parameters, and that adaptation follows the target's prompt."""
 
 from dataclasses import replace
 from statistics import fmean
@@ -13,7 +13,7 @@ from landa import METHODS, Choice, Gda, Lads, Landa, LinearProbe, M3sda, Range, 
 from landa.training import draw_epoch, epochs
 
 
-def quick(kind, **params):
+def quick_method(kind, **params):
     if "epochs" in kind.parameter_types():
         params = {"epochs": 10, "batch_size": 32, **params}
     return kind(**params)
@@ -23,7 +23,7 @@ every_method = pytest.mark.parametrize("kind", METHODS.values())
 
 
 @every_method
-def test_the_default_space_is_valid_and_holds_the_defaults(kind):
+def test_the_default_search_space_is_valid_and_contains_the_defaults(kind):
     for name, values in kind.space.items():
         assert getattr(kind(), name) in values
         for value in values.options if isinstance(values, Choice) else (values.low, values.high):
@@ -61,7 +61,7 @@ OTHER_VALUES = {
     ],
     ids=lambda method: f"{method.title}-{len(method.idle())}",
 )
-def test_a_parameter_moves_the_fit_unless_it_is_declared_idle(method):
+def test_a_parameter_changes_the_fit_unless_it_is_declared_idle(method):
     world = World(noise=4)
     task = world.task((151, 140))  # so that the classes differ in size
     task = replace(
@@ -74,7 +74,7 @@ def test_a_parameter_moves_the_fit_unless_it_is_declared_idle(method):
     )
     x, _ = world.images("target", 50)
     base = method.fit(task, 0).predict_proba(x)
-    # Without the transport loss, λ is felt only where Eq. 9 matches prompts of different classes.
+    # Without the transport loss, λ matters only if Eq. 9 matches prompts of different classes.
     for name in method.parameter_types().keys() - ({"lam"} if "zeta" in method.idle() else set()):
         value = getattr(method, name)
         other = OTHER_VALUES.get(name)
@@ -84,14 +84,14 @@ def test_a_parameter_moves_the_fit_unless_it_is_declared_idle(method):
             other = "probe"
         elif other is None:
             other = not value if isinstance(value, bool) else type(value)(value / 2) or 0.5
-        moved = not torch.equal(
+        differs = not torch.equal(
             replace(method, **{name: other}).fit(task, 0).predict_proba(x), base
         )
-        assert moved == (name not in method.idle()), name
+        assert differs == (name not in method.idle()), name
 
 
 @pytest.mark.parametrize("kind", [Lads, Landa])
-def test_one_source_does_not_feel_the_multi_source_parameters(kind):
+def test_multi_source_parameters_have_no_effect_with_one_source(kind):
     world = World(noise=3)
     task, (x, _) = world.task((60,)), world.images("target", 50)
     others = {
@@ -103,13 +103,14 @@ def test_one_source_does_not_feel_the_multi_source_parameters(kind):
         "sinkhorn_iterations": 1,
         "weighting": "inverse",
     }
-    changed = quick(kind, **{name: others[name] for name in kind.multi_source})
+    changed = quick_method(kind, **{name: others[name] for name in kind.multi_source})
     assert torch.equal(
-        changed.fit(task, 0).predict_proba(x), quick(kind).fit(task, 0).predict_proba(x)
+        changed.fit(task, 0).predict_proba(x), quick_method(kind).fit(task, 0).predict_proba(x)
     )
 
 
-def planted(method, prompt):
+def target_accuracy(method, prompt):
+    """Return the mean target accuracy over three seeds, with `prompt` describing the target."""
     scores = []
     for seed in range(3):
         world = World(seed=seed)
@@ -126,21 +127,23 @@ def planted(method, prompt):
     ],
     ids=lambda method: method.title,
 )
-def test_on_a_planted_shift_only_the_right_prompt_beats_the_probe(method):
-    probe = planted(LinearProbe(probe="converged"), "target")
-    right, wrong = planted(method, "target"), planted(method, "wrong")
+def test_only_the_right_prompt_beats_the_probe_on_a_synthetic_shift(method):
+    probe = target_accuracy(LinearProbe(probe="converged"), "target")
+    right, wrong = target_accuracy(method, "target"), target_accuracy(method, "wrong")
     assert right > probe + 10
     assert wrong < probe + 3
 
 
-def test_the_transport_loss_draws_the_extended_domains_together():
+def test_the_transport_loss_brings_the_extended_domains_closer():
     task = World().task()
-    without, strong = (quick(Landa, gamma=g).fit(task, 0).diagnostics["bound_term"] for g in (0, 2))
+    without, strong = (
+        quick_method(Landa, gamma=g).fit(task, 0).diagnostics["bound_term"] for g in (0, 2)
+    )
     assert strong < without
 
 
 @pytest.mark.parametrize("l2", [1e-6, 1e-4, 1e-2])
-def test_the_converged_probe_is_scikit_learns(l2):
+def test_the_converged_probe_matches_scikit_learn(l2):
     world = World(noise=4)
     task, (x, _) = world.task((300, 300)), world.images("target", 100)
     train, labels = task.pooled()
@@ -150,31 +153,32 @@ def test_the_converged_probe_is_scikit_learns(l2):
     np.testing.assert_allclose(found, expected, atol=0.01)
 
 
-def test_the_text_probe_starts_at_zero_shot():
+def test_the_text_probe_is_initialised_with_the_zero_shot_weights():
     task = World().task()
     weight = LinearProbe(probe_lr=1e-12).fit(task, 0).weight
     assert torch.allclose(weight, LinearProbe.probe_scale * task.class_text, atol=1e-6)
 
 
 @pytest.mark.parametrize("kind", [Lads, Landa])
-def test_bfloat16_training_ends_near_float32(kind):
+def test_bfloat16_training_loss_is_close_to_float32(kind):
     plain, fast = (
-        quick(kind).fit(World().task(precision=p), 0) for p in (torch.float32, torch.bfloat16)
+        quick_method(kind).fit(World().task(precision=p), 0)
+        for p in (torch.float32, torch.bfloat16)
     )
     assert fast.curves["loss"] != plain.curves["loss"]
     assert fast.curves["loss"] == pytest.approx(plain.curves["loss"], rel=0.01)
 
 
 @pytest.mark.parametrize("kind", [Lads, Landa])
-def test_a_source_with_the_targets_prompt_is_refused(kind):
+def test_a_source_with_the_same_prompt_as_the_target_raises(kind):
     task = World().task()
     with pytest.raises(ValueError, match="prompts of b and twin"):
-        quick(kind).fit(replace(task, target=Target("twin", task.sources[1].text)), 0)
+        quick_method(kind).fit(replace(task, target=Target("twin", task.sources[1].text)), 0)
 
 
 def test_a_diverged_fit_raises():
     with pytest.raises(FloatingPointError, match="diverged"):
-        quick(Landa, lr=1e30, normalise=False).fit(World().task(), 0)
+        quick_method(Landa, lr=1e30, normalise=False).fit(World().task(), 0)
 
 
 @pytest.mark.parametrize(
@@ -182,13 +186,13 @@ def test_a_diverged_fit_raises():
     [{"sigma": 0}, {"epsilon": 1.5}, {"gamma": float("nan")}, {"epochs": 0}, {"probe": "txet"}],
     ids=str,
 )
-def test_impossible_parameters_are_refused_by_name(params):
+def test_an_invalid_parameter_raises_an_error_that_names_it(params):
     with pytest.raises(ValueError, match=f"^{next(iter(params))} must be"):
         Landa(**params)
 
 
 @pytest.mark.parametrize("ends", [(1, 1, False), (2, 1, False), (0, 1, True)])
-def test_impossible_ranges_are_refused(ends):
+def test_an_invalid_range_raises(ends):
     with pytest.raises(ValueError, match=r"must be below|above 0"):
         Range(*ends)
 

@@ -1,4 +1,4 @@
-"""The fixed-iteration Sinkhorn against POT, and across the default search space."""
+"""Tests of the fixed-iteration Sinkhorn solver against POT and over the default search space."""
 
 from itertools import product
 
@@ -18,7 +18,7 @@ CORNERS = list(
 
 
 def batches(classes, noise, size=256, seed=0):
-    """Two sources' batches. Their class counts differ by chance, which is what slows Sinkhorn."""
+    """Draw a batch from two sources. Their class counts differ by chance, which slows Sinkhorn."""
     world = World(classes=classes, d=128, noise=noise, seed=seed)
     drawn = []
     for domain in "ab":
@@ -39,15 +39,15 @@ def test_value_and_gradient_agree_with_pot(lam, sigma, zeta, seed):
     value, _ = distribution_consistency(z, y, cost, zeta, ITERATIONS)
     (gradient,) = torch.autograd.grad(value, z)
 
-    wide = z.detach().double().requires_grad_()
-    costs = cost(wide[0], y[0], wide[1], y[1])
+    z_double = z.detach().double().requires_grad_()
+    costs = cost(z_double[0], y[0], z_double[1], y[1])
     expected = ot.solve(costs, reg=1 / zeta, reg_type="entropy", max_iter=20_000).value
-    (expected_gradient,) = torch.autograd.grad(expected, wide)
+    (expected_gradient,) = torch.autograd.grad(expected, z_double)
     assert value.item() == pytest.approx(expected.item(), abs=5e-3)
     assert (gradient - expected_gradient).norm() < 0.02 * expected_gradient.norm()
 
 
-def test_more_iterations_reach_pots_answer():
+def test_more_iterations_converge_to_the_pot_solution():
     z, y, text = batches(classes=7, noise=0.8, size=64)
     cost = Cost(text, 1, 1)
     value, error = distribution_consistency(z, y, cost, 10, iterations=100)
@@ -59,11 +59,13 @@ def test_more_iterations_reach_pots_answer():
 
 @pytest.mark.parametrize(("classes", "noise"), [(7, 0.3), (7, 1.0), (65, 0.3), (65, 1.0)])
 @pytest.mark.parametrize(("lam", "sigma", "zeta"), CORNERS)
-def test_marginals_hold_and_the_gradient_lives_at_every_corner(lam, sigma, zeta, classes, noise):
+def test_marginals_are_accurate_and_gradients_nonzero_at_every_corner(
+    lam, sigma, zeta, classes, noise
+):
     z, y, text = batches(classes, noise)
     value, error = distribution_consistency(z, y, Cost(text, lam, sigma), zeta, ITERATIONS)
     (gradient,) = torch.autograd.grad(value, z)
-    assert error < 0.01  # summed over all 256 rows and 256 columns, of a total mass of 1
+    assert error < 0.01  # summed over all 256 rows and 256 columns; the total mass is 1
     assert gradient.isfinite().all()
     assert gradient.norm(dim=-1).min() > 1e-6
 
@@ -90,13 +92,13 @@ def test_the_objective_has_a_gradient_at_every_corner_of_the_whole_space():
         assert gradient.norm() > 1e-4, corner
 
 
-def test_the_marginal_error_shows_a_solver_cut_short():
+def test_the_marginal_error_is_large_after_too_few_iterations():
     z, y, text = batches(classes=7, noise=0.3)
     assert distribution_consistency(z, y, Cost(text, 1, 1), 10, iterations=1)[1] > 0.02
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_far_outside_the_space_all_stays_finite(seed):
+def test_value_and_gradient_stay_finite_far_outside_the_search_space(seed):
     generator = torch.Generator().manual_seed(seed)
     lam, sigma, zeta = (10 ** (5 * torch.rand(3, generator=generator) - 2)).tolist()
     z = normalize(torch.randn(3, 40, 8, generator=generator), dim=-1).requires_grad_()
@@ -109,12 +111,12 @@ def test_far_outside_the_space_all_stays_finite(seed):
     assert torch.autograd.grad(value, z)[0].isfinite().all()
 
 
-def test_every_pair_counts_once():
+def test_each_pair_of_sources_is_counted_once():
     world = World()
     z, y = map(torch.stack, zip(*(world.images(d, 20) for d in "abcd"), strict=True))
     cost = Cost(world.text(), 1, 1)
     pairs = [[k, j] for k in range(4) for j in range(k + 1, 4)]
-    each = [distribution_consistency(z[p], y[p], cost, 10, ITERATIONS)[0].item() for p in pairs]
+    per_pair = [distribution_consistency(z[p], y[p], cost, 10, ITERATIONS)[0].item() for p in pairs]
     assert distribution_consistency(z, y, cost, 10, ITERATIONS)[0].item() == pytest.approx(
-        sum(each), rel=1e-4
+        sum(per_pair), rel=1e-4
     )
