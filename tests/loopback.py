@@ -1,4 +1,4 @@
-"""A loopback file server that can misbehave, and that speaks enough of the hub's API."""
+"""A loopback file server that can simulate faults and implements part of the Hugging Face API."""
 
 import hashlib
 import json
@@ -24,14 +24,14 @@ class Server(ThreadingHTTPServer):
         self.url = f"http://{HOST}:{self.server_port}"
         self.files = {}  # by path
         self.redirects = {}
-        # What happens to a path's next requests: ("cut", bytes sent) or ("status", code).
+        # The faults for each path's next requests: ("cut", bytes to send) or ("status", code).
         self.faults = defaultdict(list)
         self.ranges = "honoured"  # or "ignored", or "wrong"
-        self.tells_length = True
-        self.requests = []  # of (path, headers)
+        self.sends_length = True
+        self.requests = []  # (path, headers) of each request
 
     def publish(self, repository, files, **card):
-        """Put a data set on the hub. As there, a file's address redirects to its content."""
+        """Add a data set to the mock hub. As on the real one, file URLs redirect to the content."""
         siblings = []
         for name, content in files.items():
             sha256 = hashlib.sha256(content).hexdigest()
@@ -43,7 +43,7 @@ class Server(ThreadingHTTPServer):
         self.files[f"/api/datasets/{repository}"] = json.dumps(info).encode()
 
     def starts(self, path):
-        """The byte from which each request for `path` asked for it."""
+        """Return the byte offset at which each request for `path` started."""
         return [_start(headers) for asked, headers in self.requests if asked == path]
 
 
@@ -71,10 +71,10 @@ class Handler(BaseHTTPRequestHandler):
         self.send_response(status)
         for name, value in (headers or {}).items():
             self.send_header(name, value)
-        if self.server.tells_length:
+        if self.server.sends_length:
             self.send_header("Content-Length", str(len(body)))
         self.end_headers()
-        with suppress(ConnectionError):  # a client may have seen enough
+        with suppress(ConnectionError):  # the client may disconnect early
             self.wfile.write(body[:cut])
 
     def log_message(self, *arguments):
@@ -87,7 +87,7 @@ def _start(headers):
 
 @contextmanager
 def serving(monkeypatch):
-    """A server, which is the hub too, and the only host that can be reached meanwhile."""
+    """Run a server that also acts as the hub, and block all other hosts while it runs."""
     resolve = socket.getaddrinfo
 
     def only_loopback(host, *arguments, **options):
@@ -98,10 +98,10 @@ def serving(monkeypatch):
     for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("no_proxy", "*")
-    monkeypatch.setattr(transfer, "PAUSES", (0, 0))
+    monkeypatch.setattr(transfer, "RETRY_DELAYS", (0, 0))
     with Server() as server:
         monkeypatch.setenv("HF_ENDPOINT", server.url)  # for child processes
-        # Here the hub's client has already read its environment.
+        # In this process huggingface_hub has already read the environment, so patch its constants.
         monkeypatch.setattr(constants, "ENDPOINT", server.url)
         template = server.url + "/{repo_id}/resolve/{revision}/{filename}"
         monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
@@ -116,14 +116,14 @@ def serving(monkeypatch):
 
 
 class Progress(dict):
-    """A counter that keeps each bar's updates under its title."""
+    """A fake progress counter that records each bar's updates under its title."""
 
     def __call__(self, title):
         return lambda done, total: self.setdefault(title, []).append((done, total))
 
 
-def visible(folder):
-    """The content of each file that discovery could see, by its path."""
+def visible_files(folder):
+    """Return the content of each non-hidden file in `folder`, by relative path."""
     names = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
     return {
         name.as_posix(): (folder / name).read_bytes()
@@ -132,6 +132,6 @@ def visible(folder):
     }
 
 
-def stored(folder):
-    """The bytes in all files, hidden ones too."""
+def stored_bytes(folder):
+    """Return the total size of the files in `folder`, including hidden ones."""
     return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())

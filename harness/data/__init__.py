@@ -1,1 +1,1 @@
-"""Finding a data set's images, and splitting them."""
+"""Finding, downloading, hashing and splitting a data set's images."""

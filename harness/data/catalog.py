@@ -1,4 +1,4 @@
-"""The built-in data sets: what a bare `dataset: {name: ...}` brings."""
+"""The built-in data sets, and the defaults that `dataset: {name: ...}` gets from each."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,15 +13,17 @@ from harness.store.files import data_folder
 
 @dataclass(frozen=True)
 class BuiltIn:
+    """A built-in data set's prompts, credit, expected size and download source."""
+
     prompts: dict[str, str]
     credit: str
-    terms: str = ""  # shown before a download
-    counts: dict[str, int] = field(default_factory=dict)  # the images of a whole copy, by domain
+    terms: str = ""  # terms of use, shown before a download
+    counts: dict[str, int] = field(default_factory=dict)  # images per domain in a complete copy
     class_count: int = 0
-    classes: tuple[str, ...] | None = None  # if the set is some classes of a larger one
+    classes: tuple[str, ...] | None = None  # set if this is a subset of a larger data set
     parquet: Parquet | None = None
-    domainnet: bool = False  # its images are DomainNet's, and lists split them
-    # By method: the settings published for this set, where they are not the method's defaults.
+    domainnet: bool = False  # whether it uses DomainNet's images, split by list files
+    # Parameters published for this data set that differ from a method's defaults, by method.
     published: dict[str, Params] = field(default_factory=dict)
 
 
@@ -129,7 +131,10 @@ CATALOG = {
 
 
 def complete(dataset: Dataset) -> Dataset:
-    """Add what a built-in set brings under the user's own keys, and check that it is enough."""
+    """Fill in a built-in data set's defaults, and check that nothing required is missing.
+
+    Values that the user gave take precedence over the defaults.
+    """
     builtin = CATALOG.get(dataset.name)
     if not builtin and not (
         (dataset.root or dataset.parquet or dataset.embeddings) and dataset.prompts
@@ -142,24 +147,24 @@ def complete(dataset: Dataset) -> Dataset:
     spellings = {fold(domain): domain for domain in prompts}
     given: dict[str, str] = {}
     for domain, prompt in dataset.prompts.items():
-        if (twin := given.setdefault(fold(domain), domain)) != domain:
-            raise InputError(f"dataset.prompts: {twin} and {domain} are one domain; keep one")
+        if (first := given.setdefault(fold(domain), domain)) != domain:
+            raise InputError(f"dataset.prompts: {first} and {domain} are the same domain; keep one")
         prompts[spellings.get(fold(domain), domain)] = prompt
     if len(prompts) < 2:
-        raise InputError("dataset.prompts: give two domains or more: a source and a target")
+        raise InputError("dataset.prompts: give at least two domains: a source and a target")
     if not builtin:
         return dataset.model_copy(update={"prompts": prompts})
-    brought = {
+    merged = {
         "prompts": prompts,
         "parquet": dataset.parquet or builtin.parquet,
-        "lists": dataset.lists or (None if dataset.parquet else own_lists(dataset.name)),
+        "lists": dataset.lists or (None if dataset.parquet else builtin_lists(dataset.name)),
         "classes": dataset.classes or (builtin.classes and list(builtin.classes)),
     }
-    return dataset.model_copy(update=brought)
+    return dataset.model_copy(update=merged)
 
 
-def own_lists(name: str) -> Lists | None:
-    """Where a built-in set's lists are downloaded to, if it has any."""
+def builtin_lists(name: str) -> Lists | None:
+    """Return the local paths of a built-in data set's list files, or None if it has none."""
     if name not in CATALOG or not CATALOG[name].domainnet:
         return None
     folder = data_folder() / f"{name}_lists"
@@ -167,12 +172,12 @@ def own_lists(name: str) -> Lists | None:
 
 
 def folder_of(dataset: Dataset) -> Path:
-    """Where the images are, or will be. DomainNet and its subset share theirs."""
-    shared = own_lists(dataset.name) and not dataset.parquet
+    """Return the folder for a data set's images. DomainNet and Mini-DomainNet share one."""
+    shared = builtin_lists(dataset.name) and not dataset.parquet
     return dataset.root or data_folder() / ("domainnet" if shared else dataset.name)
 
 
-def is_narrowed(dataset: Dataset) -> bool:
-    """Whether the user chose classes of a built-in set, so that its known figures do not hold."""
+def has_custom_classes(dataset: Dataset) -> bool:
+    """Whether the user changed a built-in data set's classes, so published figures do not apply."""
     chosen = set(map(fold, dataset.classes or ()))
     return chosen != set(map(fold, CATALOG[dataset.name].classes or ()))

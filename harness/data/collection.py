@@ -1,4 +1,4 @@
-"""A data set as found on disk: its classes, and its images with their labels and parts."""
+"""Loading a data set from disk: its classes, and each image with its label and split."""
 
 import os
 from collections import Counter
@@ -15,13 +15,15 @@ from harness.errors import InputError, Problems, abridge, suggest
 from harness.schema.sweep_file import Dataset
 from harness.store.digests import file_digests
 
-MAX_SKIPPED = 0.05  # of a domain
+MAX_SKIPPED = 0.05  # the largest fraction of a domain's images that may be skipped
 SPLIT_FOLDERS = {"train", "test", "val", "valid", "validation"}
-_AS_TARGET = ". A domain without images can only be a target, in `scenarios`"
+_TARGET_ONLY_HINT = ". A domain without images can only be a target, in `scenarios`"
 
 
 @dataclass(frozen=True)
 class Skipped:
+    """An image that was left out, and why."""
+
     path: Path
     domain: str
     reason: str
@@ -29,16 +31,18 @@ class Skipped:
 
 @dataclass(frozen=True)
 class ImageSet:
+    """A data set's classes and images, as found on disk."""
+
     spec: Dataset
     root: Path
-    classes: tuple[str, ...]  # as prompts say them; a label is a place in this
-    images: tuple[Image, ...]  # by domain, label and path
+    classes: tuple[str, ...]  # as written in prompts; a label is an index into this
+    images: tuple[Image, ...]  # sorted by domain, label and path
     skipped: tuple[Skipped, ...] = ()
-    folders: tuple[str, ...] = ()  # the classes before `class_names` renamed any
+    folders: tuple[str, ...] = ()  # the class names before `class_names` renamed any
     absent: tuple[str, ...] = ()  # targets that have no labelled images
 
     def without(self, unreadable: Mapping[str, str]) -> "ImageSet":
-        """Skip the images whose content is in `unreadable`, which gives the reasons."""
+        """Return a copy that skips the images in `unreadable`, a map from digest to reason."""
         bad = [
             Skipped(i.path, i.domain, unreadable[i.digest])
             for i in self.images
@@ -48,29 +52,29 @@ class ImageSet:
         return replace(self, images=good, skipped=(*self.skipped, *bad)).checked()
 
     def checked(self) -> "ImageSet":
-        """Refuse a domain that has lost too much to stand for itself."""
+        """Return self, or raise if more than `MAX_SKIPPED` of any domain's images were skipped."""
         problems, kept = Problems(), Counter(image.domain for image in self.images)
-        for domain, lost in Counter(skip.domain for skip in self.skipped).items():
-            if lost > MAX_SKIPPED * (lost + kept[domain]):
+        for domain, skipped in Counter(skip.domain for skip in self.skipped).items():
+            if skipped > MAX_SKIPPED * (skipped + kept[domain]):
                 names = (f"{s.path} ({s.reason})" for s in self.skipped if s.domain == domain)
                 problems.add(
-                    f"{domain}: {lost} of {lost + kept[domain]} images cannot be read, over the "
-                    f"limit of {MAX_SKIPPED:.0%}; check your copy: {abridge(names, 3)}"
+                    f"{domain}: {skipped} of {skipped + kept[domain]} images cannot be read, "
+                    f"over the limit of {MAX_SKIPPED:.0%}; check your copy: {abridge(names, 3)}"
                 )
         problems.raise_if_any()
         return self
 
     def relative(self, path: Path) -> str:
-        """A file's name in reports, which should not depend on where the data set lies."""
+        """Return a file's path for reports, independent of where the data set is stored."""
         own = path.relative_to(self.root) if path.is_relative_to(self.root) else path
         return printable(own.as_posix())
 
 
 def load_images(spec: Dataset, needed: Collection[str], optional: Collection[str] = ()) -> ImageSet:
-    """Find, hash and split the images of the `needed` domains, and of the `optional` ones.
+    """Find, hash and split the images of the `needed` and `optional` domains.
 
-    The other domains that have a prompt count too, where they are present: classes and splits
-    are then the data set's own, and do not move with the choice of scenarios.
+    Other domains that have a prompt are read too if present, so that the classes and splits depend
+    only on the data set and not on the choice of scenarios.
     """
     root, problems = find_root(catalog.folder_of(spec), spec.prompts), Problems()
     found: dict[str, list[Found]] = {}
@@ -85,7 +89,7 @@ def load_images(spec: Dataset, needed: Collection[str], optional: Collection[str
             except AbsentError as error:
                 if domain not in optional:
                     raise InputError(
-                        f"{error}{_AS_TARGET * (spec.name not in catalog.CATALOG)}"
+                        f"{error}{_TARGET_ONLY_HINT * (spec.name not in catalog.CATALOG)}"
                     ) from None
     problems.raise_if_any()
 
@@ -114,7 +118,7 @@ def load_images(spec: Dataset, needed: Collection[str], optional: Collection[str
     return ImageSet(
         spec,
         root.path,
-        _renamed(classes, spec),
+        _rename_classes(classes, spec),
         tuple(image for image in images if image.domain in needed),
         tuple(skip for skip in skipped if skip.domain in needed),
         classes,
@@ -122,12 +126,12 @@ def load_images(spec: Dataset, needed: Collection[str], optional: Collection[str
     ).checked()
 
 
-def _renamed(classes: tuple[str, ...], spec: Dataset) -> tuple[str, ...]:
+def _rename_classes(classes: tuple[str, ...], spec: Dataset) -> tuple[str, ...]:
     problems, names = Problems(), {fold(name): name for name in classes}
     for folder, name in spec.class_names.items():
         if fold(folder) in names:
             names[fold(folder)] = name
-        elif not spec.classes:  # which may have left it out
+        elif not spec.classes:  # `classes` may have excluded this class
             problems.add(f"dataset.class_names: no domain has {folder}; {suggest(folder, classes)}")
     for name, count in Counter(map(str.casefold, names.values())).items():
         if count > 1:
@@ -137,33 +141,40 @@ def _renamed(classes: tuple[str, ...], spec: Dataset) -> tuple[str, ...]:
 
 
 def _without_raw(found: Mapping[str, list[Found]]) -> dict[str, list[Found]]:
-    """Copies keep a folder `raw` of originals. It is a class only if every domain has one."""
+    """Drop folders named `raw`, in which some copies of a data set keep the original images.
+
+    If every domain has such a folder, it is kept as a class.
+    """
     rest = {d: [f for f in files if fold(f.class_folder) != "raw"] for d, files in found.items()}
     return dict(found) if all(len(rest[d]) < len(found[d]) for d in found) else rest
 
 
 def _classes(found: Mapping[str, list[Found]], only: list[str] | None) -> tuple[str, ...]:
-    """The classes of all domains together, so that a domain without one shifts no label."""
+    """Return the union of all domains' classes, so that labels agree if a domain lacks a class."""
     problems = Problems()
     spellings: dict[str, set[str]] = {}
     for domain, files in found.items():
         first: dict[str, str] = {}
         for folder in sorted({file.class_folder for file in files}):
             spellings.setdefault(fold(folder), set()).add(spoken(folder))
-            if (twin := first.setdefault(fold(folder), folder)) != folder:
-                problems.add(f"{domain}: {twin} and {folder} name one class; merge or rename them")
+            if (earlier := first.setdefault(fold(folder), folder)) != folder:
+                problems.add(
+                    f"{domain}: {earlier} and {folder} are the same class; merge or rename them"
+                )
     keys = {domain: {fold(file.class_folder) for file in files} for domain, files in found.items()}
     for domain, own in keys.items():
         others = [theirs for other, theirs in keys.items() if other != domain]
         folders = abridge(sorted({file.class_folder for file in found[domain]}))
         if own <= SPLIT_FOLDERS:
-            problems.add(f"{domain}: {folders} are parts, not classes; give such a split as lists")
+            problems.add(
+                f"{domain}: {folders} are splits, not classes; use dataset.lists for a split"
+            )
         elif others and not any(own & theirs for theirs in others):
             problems.add(
                 f"{domain}: none of its classes ({folders}) is in another domain; "
                 "images belong in <root>/<domain>/<class>/, with classes named alike"
             )
-    # Of `AlarmClock` and `Alarm_Clock`, the longer has the words apart.
+    # Prefer the longest spelling, which separates the words: `Alarm_Clock` over `AlarmClock`.
     names = {key: max(sorted(spellings[key]), key=len) for key in sorted(spellings)}
     for name in only or ():
         if fold(name) not in names:

@@ -1,16 +1,17 @@
-"""How a copy of a built-in data set compares with the whole set."""
+"""Checking a local copy of a built-in data set against its known image and class counts."""
 
 from collections import Counter
 
-from harness.data.catalog import CATALOG, is_narrowed
+from harness.data.catalog import CATALOG, has_custom_classes
 from harness.data.collection import ImageSet
 
-TOLERANCE = 0.05  # of a domain: common copies of DomainNet lack a few percent of the listed files
+# A fraction of each domain. Common copies of DomainNet lack a few percent of the listed files.
+TOLERANCE = 0.05
 
 
-def miscounts(found: ImageSet) -> list[str]:
-    """Each count that is not the known one."""
-    if not _is_known(found):
+def count_mismatches(found: ImageSet) -> list[str]:
+    """Describe each image or class count that differs from the complete data set's."""
+    if not _has_known_counts(found):
         return []
     known, counts = CATALOG[found.spec.name], Counter(image.domain for image in found.images)
     wrong = [
@@ -24,8 +25,8 @@ def miscounts(found: ImageSet) -> list[str]:
 
 
 def is_standard(found: ImageSet) -> bool:
-    """Whether figures on this copy can stand beside published ones."""
-    if not _is_known(found):
+    """Whether results on this copy are comparable with published ones."""
+    if not _has_known_counts(found):
         return False
     known, counts = CATALOG[found.spec.name], Counter(image.domain for image in found.images)
     listed = bool(found.spec.lists and found.spec.lists.test)
@@ -36,6 +37,6 @@ def is_standard(found: ImageSet) -> bool:
     )
 
 
-def _is_known(found: ImageSet) -> bool:
+def _has_known_counts(found: ImageSet) -> bool:
     known = CATALOG.get(found.spec.name)
-    return bool(known and known.counts) and not is_narrowed(found.spec)
+    return bool(known and known.counts) and not has_custom_classes(found.spec)

@@ -1,4 +1,7 @@
-"""Source images restyled as another domain: `<folder>/<domain>/<class>/[<source>/]<image>`."""
+"""Finding generated images: source images restyled to look like another domain.
+
+They are stored as `<folder>/<domain>/<class>/[<source>/]<image>`.
+"""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -10,7 +13,7 @@ from pydantic import ValidationError
 from harness.data.collection import ImageSet, Skipped
 from harness.data.discovery import AbsentError, from_folder
 from harness.data.folders import Folder
-from harness.data.names import fold, plain_name
+from harness.data.names import fold, safe_filename
 from harness.data.splits import Image
 from harness.errors import InputError, Problems, abridge
 from harness.schema.cell import CellPlan, Frozen
@@ -18,18 +21,20 @@ from harness.schema.sweep_file import Dataset, Generated
 from harness.store.digests import digest, file_digests
 from harness.store.files import data_folder, write_atomically
 
-STEM = 16  # a generated file is named by this much of its original's digest
+STEM_LENGTH = 16  # a generated file is named after this many characters of its original's digest
 
 
 class Progress(Frozen):
-    settings: str  # a hash of all that decides the images
-    finished: int = 0  # the `per_pair` that has been reached
-    originals: tuple[str, ...] = ()  # those that have been restyled, as `_original` names them
+    """The stored record of what has been generated for one `Pair`."""
+
+    settings: str  # a hash of everything that determines the images
+    finished: int = 0  # the largest `per_pair` that has been completed
+    originals: tuple[str, ...] = ()  # the `_original_id` of each restyled image
 
 
 @dataclass(frozen=True)
 class Pair:
-    """The images that a generator makes of one source in the style of one other domain."""
+    """A source domain and the domain in whose style a generator redraws the source's images."""
 
     spec: Generated
     dataset: Dataset
@@ -50,7 +55,7 @@ class Pair:
     @property
     def progress(self) -> Progress | None:
         try:
-            return Progress.model_validate_json(self._record.read_bytes())
+            return Progress.model_validate_json(self._progress_file.read_bytes())
         except (OSError, ValidationError):
             return None
 
@@ -60,73 +65,82 @@ class Pair:
         return bool(made and made.settings == self.settings and made.finished >= self.spec.per_pair)
 
     def wanted(self, data: ImageSet) -> dict[Path, Image]:
-        """The file that each original is restyled into."""
-        folders = [self.folder / plain_name(name) / self.source for name in data.folders]
+        """Map the path of each image to generate to its original."""
+        folders = [self.folder / safe_filename(name) / self.source for name in data.folders]
         chosen = originals(data, self.source, self.spec.per_pair)
-        return {folders[image.label] / f"{image.digest[:STEM]}.png": image for image in chosen}
+        return {
+            folders[image.label] / f"{image.digest[:STEM_LENGTH]}.png": image for image in chosen
+        }
 
     def covers(self, data: ImageSet) -> bool:
-        """Whether it was made from these images, and not from others of the same name."""
+        """Whether all required originals in `data` have been restyled.
+
+        This detects images generated from a different data set with the same name.
+        """
         made = self.progress
-        return set(map(_original, self.wanted(data))) <= set(made.originals if made else ())
+        return set(map(_original_id, self.wanted(data))) <= set(made.originals if made else ())
 
     def record(self, data: ImageSet | None = None) -> None:
-        """Claim the folder for these settings and, given `data`, note that it is done."""
+        """Reserve the folder for these settings. With `data`, also mark the pair as finished."""
         made = self.progress or Progress(settings=self.settings)
         if data:
             made = Progress(
                 settings=self.settings,
                 finished=max(made.finished, self.spec.per_pair),
-                originals=tuple(sorted({*made.originals, *map(_original, self.wanted(data))})),
+                originals=tuple(sorted({*made.originals, *map(_original_id, self.wanted(data))})),
             )
-        write_atomically(self._record, made.model_dump_json())
+        write_atomically(self._progress_file, made.model_dump_json())
 
     @property
-    def _record(self) -> Path:
+    def _progress_file(self) -> Path:
         return self.folder / f".from-{self.source}.json"
 
 
 def originals(data: ImageSet, source: str, count: int) -> list[Image]:
-    """Training images, from each class in turn. A larger count only adds to them."""
+    """Choose up to `count` of a source's training images, taking one from each class in turn.
+
+    The images chosen for a smaller count are a prefix of those chosen for a larger one.
+    """
     unique = {i.digest: i for i in data.images if (i.domain, i.part) == (source, "train")}
     seen: Counter[int] = Counter()
-    turns = {}
+    ranks = {}
     for content, image in sorted(unique.items()):
-        turns[content] = seen[image.label]
+        ranks[content] = seen[image.label]
         seen[image.label] += 1
-    return [unique[content] for content in sorted(turns, key=turns.__getitem__)[:count]]
+    return [unique[content] for content in sorted(ranks, key=ranks.__getitem__)[:count]]
 
 
-def _original(path: Path) -> str:
-    """The class and the content of the image that a generated file was made from."""
+def _original_id(path: Path) -> str:
+    """Identify a generated file's original by its class and digest."""
     return f"{path.parts[-3]}/{path.stem}"
 
 
 def folder_of(spec: Generated, dataset: Dataset) -> Path:
+    """Return the root folder of the generated images."""
     return spec.folder or data_folder() / "generated" / dataset.name / str(spec.generator)
 
 
 def pairs(spec: Generated | None, dataset: Dataset, cell: CellPlan) -> Iterator[Pair]:
-    """Those that a generator has to make for `cell`."""
+    """Yield the pairs that a generator must produce for `cell`."""
     for target, sources in cell.restylings.items():
         if spec and spec.generator:
             yield from (Pair(spec, dataset, source, target) for source in sources)
 
 
 def load_made(pairs: Sequence[Pair], data: ImageSet) -> ImageSet:
-    """What a generator has made of `data`'s present images, in the one folder of `pairs`."""
+    """Load the images generated from `data`'s current images. All `pairs` share one root folder."""
     folder = pairs[0].folder.parent
     if not all(pair.covers(data) for pair in pairs):
         raise InputError(
             f"{folder}: was made from other images than {data.spec.name} has now; "
-            "`python -m harness.generate`, with this sweep's arguments, makes the rest"
+            "run `python -m harness.generate` with this sweep's arguments to make the missing ones"
         )
     wanted = {(p.target, i.label, path) for p in pairs for path, i in p.wanted(data).items()}
-    return _as_set(folder, data, (file for file in wanted if file[2].exists()))
+    return _as_image_set(folder, data, (file for file in wanted if file[2].exists()))
 
 
 def load_generated(folder: Path, data: ImageSet, targets: Collection[str]) -> ImageSet:
-    """A user's images of `data`'s classes, each under the domain whose style it has."""
+    """Load user-supplied generated images of `data`'s classes, filed by the domain they imitate."""
     labels = {fold(n): y for names in (data.classes, data.folders) for y, n in enumerate(names)}
     problems, root, found = Problems(), Folder(folder), []
     for target in sorted(targets):
@@ -135,24 +149,24 @@ def load_generated(folder: Path, data: ImageSet, targets: Collection[str]) -> Im
         except AbsentError as error:
             problems.add(
                 f"{error}. A search by held-out source needs images in each source's style too; "
-                "`search: {}` does without"
+                "add them, or turn the search off with `search: {}`"
             )
             continue
-        strange = sorted({f.class_folder for f in files if fold(f.class_folder) not in labels})
-        if strange and not data.spec.classes:
-            problems.add(f"{folder}: {target} has {abridge(strange)}, which {data.spec.name} lacks")
+        unknown = sorted({f.class_folder for f in files if fold(f.class_folder) not in labels})
+        if unknown and not data.spec.classes:
+            problems.add(f"{folder}: {target} has {abridge(unknown)}, which {data.spec.name} lacks")
         found += [
             (target, labels[fold(f.class_folder)], f.path)
             for f in files
-            if f.class_folder not in strange
+            if f.class_folder not in unknown
         ]
     problems.raise_if_any()
-    # A change to the data can move an original into the test part.
-    tested = {image.digest[:STEM] for image in data.images if image.part != "train"}
-    return _as_set(folder, data, (file for file in found if file[2].stem not in tested))
+    # A change to the data can move an original out of the training split. Drop its restyled copies.
+    held_out = {image.digest[:STEM_LENGTH] for image in data.images if image.part != "train"}
+    return _as_image_set(folder, data, (file for file in found if file[2].stem not in held_out))
 
 
-def _as_set(folder: Path, data: ImageSet, files: Iterable[tuple[str, int, Path]]) -> ImageSet:
+def _as_image_set(folder: Path, data: ImageSet, files: Iterable[tuple[str, int, Path]]) -> ImageSet:
     found = sorted(files)
     digests = file_digests([path for *_, path in found], folder)
     images = (Image(p, to, y, digests[p], "train") for to, y, p in found if p in digests)
@@ -160,18 +174,23 @@ def _as_set(folder: Path, data: ImageSet, files: Iterable[tuple[str, int, Path]]
     return ImageSet(data.spec, folder, data.classes, tuple(images), tuple(skipped)).checked()
 
 
-def made_from(made: ImageSet, data: ImageSet, target: str, cell: CellPlan) -> list[Image]:
-    """Those in `target`'s style, but for any in the folder of a domain that is not a source."""
+def generated_for(made: ImageSet, data: ImageSet, target: str, cell: CellPlan) -> list[Image]:
+    """Return the generated images in `target`'s style that `cell` may train on.
+
+    Images in a subfolder named after a domain that is not one of the sources are excluded.
+    """
     sources = cell.restylings[target]
-    barred = set(map(fold, made.spec.prompts)) - set(map(fold, sources))
+    excluded = set(map(fold, made.spec.prompts)) - set(map(fold, sources))
     own = [
         image
         for image in made.images
         if image.domain == target
-        and not barred.intersection(map(fold, image.path.relative_to(made.root).parts[2:-1]))
+        and not excluded.intersection(map(fold, image.path.relative_to(made.root).parts[2:-1]))
     ]
-    if cell.per_pair:  # another method may have had more made in the same folder
-        chosen = {i.digest[:STEM] for s in sources for i in originals(data, s, cell.per_pair)}
+    if cell.per_pair:  # another method may have generated more in the same folder
+        chosen = {
+            i.digest[:STEM_LENGTH] for s in sources for i in originals(data, s, cell.per_pair)
+        }
         own = [image for image in own if image.path.stem in chosen]
     if not own:
         raise InputError(f"{made.root}: has no image of {target} made from {abridge(sources)}")

@@ -1,4 +1,4 @@
-"""Domain and class names, as folders spell them and as prompts need them."""
+"""Normalising domain and class names for comparison, file paths and prompts."""
 
 import re
 import unicodedata
@@ -9,33 +9,34 @@ MAX_NAME_BYTES = 200  # file systems allow 255
 
 
 def fold(name: str) -> str:
-    """The form in which `Real World`, `real_world`, `real-world` and `RealWorld` are equal."""
-    # Only a hyphen between letters is a word break: `1-2` is not `12`.
+    """Normalise a name so that `Real World`, `real_world`, `real-world` and `RealWorld` match."""
+    # A hyphen separates words only between letters, so `1-2` does not match `12`.
     breaks = r"[\s_]+|(?<=[^\W\d])-(?=[^\W\d])"
     return re.sub(breaks, "", unicodedata.normalize("NFC", printable(name)).casefold())
 
 
 def spoken(name: str) -> str:
-    """A class folder's name as words for a prompt: `Alarm_Clock` is "alarm clock"."""
+    """Convert a class folder's name to words for a prompt: `Alarm_Clock` becomes "alarm clock"."""
     return " ".join(unicodedata.normalize("NFC", printable(name)).replace("_", " ").lower().split())
 
 
 def printable(name: str) -> str:
-    """A file's name can hold bytes that are not text."""
+    """Replace any undecodable bytes in a file name with `?`."""
     return name.encode(errors="replace").decode()
 
 
-def plain_name(name: str) -> str:
-    """A name from the data as one step of a path, which discovery will not take for a stray."""
+def safe_filename(name: str) -> str:
+    """Sanitise a name into a single path component that image discovery will not ignore."""
     name = re.sub(r'[\x00-\x1f/\\:*?"<>|]', "_", name)
     name = name.encode(errors="replace")[:MAX_NAME_BYTES].decode(errors="ignore").strip(". ")
     return "_" if name in ("", "__MACOSX") else name
 
 
 def fill(prompt: str, class_name: str) -> str:
-    """Not `str.format`: other braces in a prompt are text."""
+    """Replace `{}` in a prompt with the class name. Unlike `str.format`, keep other braces."""
     return prompt.replace("{}", class_name)
 
 
 def each(prompts: Prompts) -> tuple[str, ...]:
+    """Return a single prompt, or several, as a tuple."""
     return (prompts,) if isinstance(prompts, str) else prompts

@@ -1,4 +1,4 @@
-"""A data set that is given as embeddings, in one .npz file. Each row stands for an image."""
+"""A data set given as precomputed embeddings in one .npz file, with one row per image."""
 
 import hashlib
 import zipfile
@@ -20,14 +20,14 @@ from landa.arrays import as_embeddings, as_labels
 from landa.method import IMAGENET_TEMPLATES
 
 CLASS_TEXT = "class_text"
-_OF_DOMAIN = " of each {}"  # after a domain's key, this makes the prompt that stands for it
+_PROMPT_SUFFIX = " of each {}"  # appended to a domain's key to make its placeholder prompt
 
 
 @dataclass(frozen=True)
 class Contents:
-    """The names of what a file holds, which is all that planning needs to know of it."""
+    """The names of the domains and text arrays in a file, which is all that planning needs."""
 
-    domains: frozenset[str]  # those with labelled embeddings
+    domains: frozenset[str]  # the domains that have labelled embeddings
     texts: frozenset[str]
 
     @property
@@ -35,17 +35,23 @@ class Contents:
         return CLASS_TEXT in self.texts
 
     def prompts(self, targets: Iterable[str]) -> dict[str, str]:
-        """A placeholder prompt for each domain. A file without texts need not name `targets`."""
+        """Return a placeholder prompt for each domain.
+
+        If the file has no text embeddings, `targets` are included even if it does not name them.
+        """
         described = (key.removesuffix("_text") for key in self.texts if key.endswith("_text"))
         domains = sorted({*self.domains, *described, *(() if self.texts else targets)} - {"class"})
-        return {domain: f"{domain}_text{_OF_DOMAIN}" for domain in domains}
+        return {domain: f"{domain}_text{_PROMPT_SUFFIX}" for domain in domains}
 
 
 @dataclass(frozen=True)
 class Arrays:
+    """The validated arrays of an .npz file."""
+
     path: Path
     classes: tuple[str, ...]
-    images: dict[str, tuple[NDArray[np.float32], NDArray[np.int64]]]  # by domain
+    # (embeddings, labels) by domain.
+    images: dict[str, tuple[NDArray[np.float32], NDArray[np.int64]]]
     texts: dict[str, NDArray[np.float32]]  # by their keys in the file
 
     @property
@@ -53,13 +59,17 @@ class Arrays:
         return Contents(frozenset(self.images), frozenset(self.texts))
 
     def text(self, template: str) -> NDArray[np.float32]:
-        key = CLASS_TEXT if template == "{}" else template.removesuffix(_OF_DOMAIN)
+        """Return the text embeddings for a prompt template, one row per class."""
+        key = CLASS_TEXT if template == "{}" else template.removesuffix(_PROMPT_SUFFIX)
         if key not in self.texts:
-            raise InputError(f"{self.path}: has no array {key!r}, a row for each class; add it")
+            raise InputError(
+                f"{self.path}: has no array {key!r}, with a row for each class; add it"
+            )
         return self.texts[key]
 
 
 def read(path: Path) -> Arrays:
+    """Read and validate an .npz file. The result is cached until the file changes."""
     try:
         return _read(path, path.stat().st_ctime_ns)
     except OSError as error:
@@ -71,10 +81,11 @@ def row_key(row: NDArray[np.float32]) -> str:
 
 
 def load_rows(spec: Dataset, needed: Collection[str], optional: Collection[str]) -> ImageSet:
+    """Split a file's embeddings as `load_images` splits images, treating each row as an image."""
     assert spec.embeddings
     arrays = read(spec.embeddings)
-    if lacking := sorted(set(needed) - arrays.images.keys()):
-        raise InputError(*(f"{arrays.path}: a source needs {d}_x and {d}_y" for d in lacking))
+    if missing := sorted(set(needed) - arrays.images.keys()):
+        raise InputError(*(f"{arrays.path}: a source needs {d}_x and {d}_y" for d in missing))
     rows = [
         Image(arrays.path / domain / str(row), domain, int(y[row]), row_key(x[row]), "train")
         for domain, (x, y) in sorted(arrays.images.items())
@@ -88,7 +99,7 @@ def load_rows(spec: Dataset, needed: Collection[str], optional: Collection[str])
 @lru_cache(1)
 def _read(path: Path, version: int) -> Arrays:
     try:
-        with path.open("rb") as raw, np.lib.npyio.NpzFile(raw) as file:  # which refuses pickles
+        with path.open("rb") as raw, np.lib.npyio.NpzFile(raw) as file:  # NpzFile rejects pickles
             given: dict[str, Any] = dict(file)
     except (ValueError, zipfile.BadZipFile) as error:
         raise InputError(f"{path}: should be plain arrays from numpy.savez ({error})") from None

@@ -1,11 +1,11 @@
-"""Sentences that describe a data set as it was found, and warnings about it."""
+"""Descriptions of a loaded data set, and warnings about it, for the terminal and the report."""
 
 from collections import Counter
 from collections.abc import Iterator
 
 from harness.data.catalog import CATALOG
 from harness.data.collection import ImageSet
-from harness.data.completeness import miscounts
+from harness.data.completeness import count_mismatches
 from harness.data.folders import Folder
 from harness.data.names import each, fold, printable
 from harness.errors import abridge
@@ -13,6 +13,7 @@ from harness.schema.sweep_file import Dataset
 
 
 def describe(found: ImageSet) -> Iterator[str]:
+    """Yield a summary of the data set, then one of each domain."""
     spec = found.spec
     official = spec.lists and spec.lists.test
     split = "by its lists" if official else f"70/30 per class with seed {spec.split_seed}"
@@ -24,8 +25,8 @@ def describe(found: ImageSet) -> Iterator[str]:
         test, labels = sum(i.part == "test" for i in images), {i.label for i in images}
         absent = [name for label, name in enumerate(found.classes) if label not in labels]
         lacks = f" It has no images of {abridge(absent)}." if absent else ""
-        yield f"{_named(spec, domain)}: {count - test:,} training and {test:,} test images.{lacks}"
-    yield from (f"{_named(spec, domain)}: no images." for domain in found.absent)
+        yield f"{_title(spec, domain)}: {count - test:,} training and {test:,} test images.{lacks}"
+    yield from (f"{_title(spec, domain)}: no images." for domain in found.absent)
 
 
 def describe_generated(made: ImageSet) -> str:
@@ -35,15 +36,16 @@ def describe_generated(made: ImageSet) -> str:
 
 
 def warnings(found: ImageSet) -> Iterator[str]:
+    """Yield warnings about missing domains, wrong counts, skipped images and one-domain classes."""
     if found.absent:
-        claimed = set(map(fold, found.spec.prompts))
-        others = [printable(n) for n in Folder(found.root).subfolders if fold(n) not in claimed]
+        prompted = set(map(fold, found.spec.prompts))
+        others = [printable(n) for n in Folder(found.root).subfolders if fold(n) not in prompted]
         unused = f" No prompt names the folders {abridge(others)}." if others else ""
         yield (
             f"There are no labelled images of {abridge(found.absent)}, so nothing is scored there: "
             f"OD and EXT are empty, and a model is chosen on the sources alone.{unused}"
         )
-    if wrong := miscounts(found):
+    if wrong := count_mismatches(found):
         yield f"This copy of {found.spec.name} is not the whole set. It has {'; '.join(wrong)}."
     if found.skipped:
         names = abridge((f"{found.relative(s.path)} ({s.reason})" for s in found.skipped), 20)
@@ -51,15 +53,18 @@ def warnings(found: ImageSet) -> Iterator[str]:
             f"{found.spec.name}: skipped {len(found.skipped)} of its images: {names}. "
             "The recorded split, under runs/, lists every one."
         )
-    homes = Counter(label for label, _ in {(image.label, image.domain) for image in found.images})
-    lonely = [name for label, name in enumerate(found.classes) if homes[label] == 1]
-    if lonely and len({image.domain for image in found.images}) > 1:
+    domain_counts = Counter(
+        label for label, _ in {(image.label, image.domain) for image in found.images}
+    )
+    single_domain = [name for label, name in enumerate(found.classes) if domain_counts[label] == 1]
+    if single_domain and len({image.domain for image in found.images}) > 1:
         yield (
-            f"{found.spec.name}: only one domain has {abridge(lonely)}. If that is a stray folder "
-            "or a misspelling, mend it or set dataset.classes."
+            f"{found.spec.name}: only one domain has {abridge(single_domain)}. "
+            "If that is a stray folder or a misspelling, fix it or set dataset.classes."
         )
 
 
-def _named(spec: Dataset, domain: str) -> str:
+def _title(spec: Dataset, domain: str) -> str:
+    """Return a domain's name followed by its prompts."""
     prompts = () if spec.embeddings else each(spec.prompts[domain])
     return ", ".join([domain, *(f"“{prompt}”" for prompt in prompts)])

@@ -1,4 +1,4 @@
-"""Train, validation and test: per class, from the data set's seed, the same for every method."""
+"""Per-class train, validation and test splits, seeded by the data set and shared by all methods."""
 
 import hashlib
 from collections import defaultdict
@@ -9,48 +9,50 @@ from pathlib import Path
 from harness.data.discovery import Part
 
 TEST_SHARE = 0.3
-VALIDATION_SHARE = 0.15  # of what is not test
-SMALLEST_SPLIT = 4  # a class with fewer images in a domain stays whole in train
+VALIDATION_SHARE = 0.15  # of the images that are not in the test split
+SMALLEST_SPLIT = 4  # a class with fewer images in a domain goes entirely to train
 
 
 @dataclass(frozen=True)
 class Image:
+    """An image file with its domain, label and split."""
+
     path: Path
     domain: str
     label: int
-    digest: str  # of the file's bytes
-    part: Part  # validation images are training images too, except under source validation
+    digest: str  # the hash of the file's bytes
+    part: Part  # validation images are also trained on, except under source validation
 
 
 def split(images: Sequence[Image], seed: int, official: bool) -> list[Image]:
-    """Move training images to test, unless the split is `official`, and then to validation."""
+    """Set aside test images, unless the split is `official`, and then validation images."""
     if not official:
         images = _set_aside(images, "test", TEST_SHARE, seed)
     return _set_aside(images, "validation", VALIDATION_SHARE, seed)
 
 
 def _set_aside(images: Sequence[Image], part: Part, share: float, seed: int) -> list[Image]:
-    # Drawn by file name, so that a mirror with resized images gets the same split, and a new
-    # image moves few others.
-    def lot(image: Image) -> tuple[bytes, str]:
-        ticket = f"{seed}/{part}/{image.label}/{image.path.name}".encode(errors="replace")
-        return hashlib.sha256(ticket).digest(), image.digest
+    # Shuffle by a hash of the file name, so that a mirror with resized images gets the same split,
+    # and adding an image moves few others.
+    def shuffle_key(image: Image) -> tuple[bytes, str]:
+        key = f"{seed}/{part}/{image.label}/{image.path.name}".encode(errors="replace")
+        return hashlib.sha256(key).digest(), image.digest
 
     classes: dict[tuple[str, int], list[Image]] = defaultdict(list)
     for image in images:
         if image.part == "train":
             classes[image.domain, image.label].append(image)
 
-    # Decided per content, so that byte-identical images share a side even across classes and
-    # domains. A tiny class keeps its images, and so their copies elsewhere.
+    # Assign by digest, so that byte-identical images land in the same split, even across classes
+    # and domains. Images of a class too small to split stay in train, and so do their duplicates.
     moves = {i.digest: False for c in classes.values() if len(c) < SMALLEST_SPLIT for i in c}
     for _, members in sorted(classes.items()):
         copies: dict[str, int] = defaultdict(int)
-        for image in sorted(members, key=lot):
+        for image in sorted(members, key=shuffle_key):
             copies[image.digest] += 1
-        room = round(share * len(members)) - sum(n for d, n in copies.items() if moves.get(d))
+        remaining = round(share * len(members)) - sum(n for d, n in copies.items() if moves.get(d))
         for content, count in copies.items():
             if content not in moves:
-                moves[content] = count <= room
-                room -= count * moves[content]
+                moves[content] = count <= remaining
+                remaining -= count * moves[content]
     return [replace(i, part=part) if i.part == "train" and moves[i.digest] else i for i in images]

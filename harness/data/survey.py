@@ -1,4 +1,4 @@
-"""What a folder of images holds, found without a sweep file to say so."""
+"""Detecting the domains in a folder of images, without a sweep file."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,13 +10,18 @@ from harness.errors import InputError
 
 @dataclass(frozen=True)
 class Layout:
+    """A data set's root folder and its subfolders."""
+
     root: Path
     domains: list[str]  # the folders with labelled images
-    others: list[str]  # those without
+    others: list[str]  # the folders without labelled images
 
 
 def find_layout(path: Path) -> Layout:
-    """`path` holds the domains, lies a few wrappers above them, or is itself the only domain."""
+    """Find the root folder and the domains of the data set at `path`.
+
+    `path` may contain the domains, be a few wrapper folders above them, or be the only domain.
+    """
     if not path.is_dir():
         raise InputError(f"{path}: is not a folder")
     folder = Folder(path.resolve())
@@ -24,10 +29,10 @@ def find_layout(path: Path) -> Layout:
         if len(folder.subfolders) == 1:
             [folder] = folder.subfolders.values()
     counts = {name: _count(folder, name) for name in folder.subfolders}
-    domains, alone = [n for n in counts if counts[n]], Folder(folder.path.parent)
-    # One class with a subfolder does not make the classes domains.
-    if _count(alone, folder.path.name) > 2 * sum(counts.values()) and len(domains) < 2:
-        return Layout(alone.path, [folder.path.name], [])
+    domains, parent = [n for n in counts if counts[n]], Folder(folder.path.parent)
+    # If only one class has a subfolder, do not mistake the class folders for domains.
+    if _count(parent, folder.path.name) > 2 * sum(counts.values()) and len(domains) < 2:
+        return Layout(parent.path, [folder.path.name], [])
     if not domains:
         raise InputError(
             f"{path}: has no images in <domain>/<class>/ folders, nor in <class>/ folders"
@@ -36,7 +41,7 @@ def find_layout(path: Path) -> Layout:
 
 
 def _count(root: Folder, name: str) -> int:
-    """The labelled images that the folder has, taken as a domain."""
+    """Count the labelled images in the subfolder `name`, treating it as a domain."""
     try:
         return len(from_folder(root, name))
     except AbsentError:

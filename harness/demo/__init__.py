@@ -1,8 +1,8 @@
-"""The quickstart's data set and model, which download nothing."""
+"""The quickstart's data set and model, which need no download."""
 
 from pathlib import Path
 
-# An open_clip model, made by scripts/train_tiny_clip.py. It knows digits and these four styles.
+# An open_clip model that scripts/train_tiny_clip.py trained on digits in these four styles.
 MODEL_FOLDER: Path = Path(__file__).resolve().parent / "tiny_clip"
 
 PROMPTS = {

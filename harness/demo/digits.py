@@ -22,7 +22,7 @@ PER_CLASS = 20
 # Pillow draws lines without antialiasing, so draw large and shrink.
 CANVAS = 2 * SIZE
 
-# The tiny model is trained on "pretraining" only, which shares no scan and no seed with "demo".
+# The tiny model is trained only on "pretraining", which shares no scan or seed with "demo".
 Part = Literal["demo", "pretraining"]
 Colour = tuple[int, ...]
 
@@ -47,12 +47,12 @@ def draw_digits(part: Part, domain: str, digit: int, count: int) -> Iterator[Ima
             pool = scans(part, digit)
             image = _handwritten(pool[number % len(pool)], rng)
         else:
-            image = _DRAWN[domain](digit, rng)
-        yield _grainy(image.reduce(CANVAS // SIZE), rng)
+            image = _RENDERERS[domain](digit, rng)
+        yield _add_noise(image.reduce(CANVAS // SIZE), rng)
 
 
 def scans(part: Part, digit: int) -> Sequence[Image.Image]:
-    """The 8×8 handwritten originals of one digit that belong to `part`."""
+    """Return the 8×8 handwritten scans of one digit that belong to `part`."""
     pool = _all_scans()[digit]
     return pool[:PER_CLASS] if part == "demo" else pool[PER_CLASS:]
 
@@ -65,37 +65,37 @@ def _all_scans() -> list[list[Image.Image]]:
 
 
 def _handwritten(scan: Image.Image, rng: Random) -> Image.Image:
-    """Chalk on a blackboard."""
+    """Draw a scan in light grey on a dark background."""
     side = rng.randint(42, 56)
     mask = Image.new("L", (CANVAS, CANVAS))
     mask.paste(scan.resize((side, side), Image.Resampling.BICUBIC), ((CANVAS - side) // 2,) * 2)
-    return _paint(mask, rng, ink=_grey(rng, 180, 255), ground=_grey(rng, 0, 60))
+    return _paint(mask, rng, ink=_grey(rng, 180, 255), background=_grey(rng, 0, 60))
 
 
 def _printed(digit: int, rng: Random) -> Image.Image:
-    """Black type on paper."""
+    """Draw a dark digit on a light background."""
     mask = _glyph(digit, rng, stroke=rng.randint(0, 2))
-    return _paint(mask, rng, ink=_grey(rng, 0, 80), ground=_grey(rng, 200, 255))
+    return _paint(mask, rng, ink=_grey(rng, 0, 80), background=_grey(rng, 200, 255))
 
 
 def _outlined(digit: int, rng: Random) -> Image.Image:
-    """Hollow white figures on a blueprint."""
+    """Draw a digit's white outline on a blue background."""
     solid = _glyph(digit, rng, stroke=rng.randint(3, 4))
     mask = ImageChops.subtract(solid, solid.filter(ImageFilter.MinFilter(5)))
-    ground = _hue(rng.uniform(200, 235), value=rng.uniform(45, 70))
-    return _paint(mask, rng, ink=_grey(rng, 220, 255), ground=ground)
+    background = _hue(rng.uniform(200, 235), value=rng.uniform(45, 70))
+    return _paint(mask, rng, ink=_grey(rng, 220, 255), background=background)
 
 
 def _coloured(digit: int, rng: Random) -> Image.Image:
-    """One bright colour on another."""
+    """Draw a digit in one bright colour on another."""
     mask = _glyph(digit, rng, stroke=rng.randint(1, 3))
     hue = rng.uniform(0, 360)
     ink = _hue(hue, value=rng.uniform(80, 100))
-    ground = _hue(hue + rng.uniform(90, 270), value=rng.uniform(60, 100))
-    return _paint(mask, rng, ink=ink, ground=ground)
+    background = _hue(hue + rng.uniform(90, 270), value=rng.uniform(60, 100))
+    return _paint(mask, rng, ink=ink, background=background)
 
 
-_DRAWN = {"printed": _printed, "outlined": _outlined, "coloured": _coloured}
+_RENDERERS = {"printed": _printed, "outlined": _outlined, "coloured": _coloured}
 
 
 def _glyph(digit: int, rng: Random, stroke: int) -> Image.Image:
@@ -107,20 +107,20 @@ def _glyph(digit: int, rng: Random, stroke: int) -> Image.Image:
     return mask
 
 
-def _paint(mask: Image.Image, rng: Random, ink: Colour, ground: Colour) -> Image.Image:
-    """Pose and scratch the figure, so that the model has mistakes for a method to mend."""
-    mask = _posed(mask, rng)
+def _paint(mask: Image.Image, rng: Random, ink: Colour, background: Colour) -> Image.Image:
+    """Distort, scratch and colour a digit, so that the model makes errors for a method to fix."""
+    mask = _random_affine(mask, rng)
     pen = ImageDraw.Draw(mask)
     for _ in range(rng.randint(1, 4)):
         ends = [rng.uniform(0, CANVAS) for _ in range(4)]
         pen.line(ends, fill=rng.choice((0, 160)), width=rng.randint(1, 3))
-    image = Image.new("RGB", mask.size, ground)
+    image = Image.new("RGB", mask.size, background)
     image.paste(ink, mask=mask)
     return image
 
 
-def _posed(mask: Image.Image, rng: Random) -> Image.Image:
-    """Slant, rotate and shift about the centre."""
+def _random_affine(mask: Image.Image, rng: Random) -> Image.Image:
+    """Randomly shear and rotate a mask about its centre, and shift it."""
     angle, slant = math.radians(rng.uniform(-20, 20)), rng.uniform(-0.25, 0.25)
     cos, sin = math.cos(angle), math.sin(angle)
     linear = np.array([[cos, -sin], [sin, cos]]) @ np.array([[1, slant], [0, 1]])
@@ -130,7 +130,7 @@ def _posed(mask: Image.Image, rng: Random) -> Image.Image:
     return mask.transform(mask.size, Image.Transform.AFFINE, affine, Image.Resampling.BILINEAR)
 
 
-def _grainy(image: Image.Image, rng: Random) -> Image.Image:
+def _add_noise(image: Image.Image, rng: Random) -> Image.Image:
     noise = np.frombuffer(rng.randbytes(SIZE * SIZE), np.int8).reshape(SIZE, SIZE, 1) / 128
     pixels = np.asarray(image) + rng.uniform(4, 24) * noise
     return Image.fromarray(pixels.clip(0, 255).astype(np.uint8))

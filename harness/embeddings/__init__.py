@@ -1,1 +1,1 @@
-"""Images and prompts to unit-length vectors, once per content and backbone."""
+"""Embedding images and prompts as unit-length vectors, cached by content and backbone."""

@@ -1,4 +1,4 @@
-"""The arrays that trials read, each named by a hash of its content."""
+"""Building the arrays that trials read. Each is named by a hash of its content."""
 
 import hashlib
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from harness.data import precomputed
 from harness.data.collection import ImageSet
-from harness.data.generated import made_from
+from harness.data.generated import generated_for
 from harness.data.splits import SMALLEST_SPLIT, Image
 from harness.embeddings.cache import Vectors
 from harness.embeddings.prompts import CLASS_NAME, class_vectors
@@ -20,51 +20,52 @@ from harness.labels import pack
 from harness.schema.cell import CellPlan, Inputs
 from harness.schema.sweep_file import Prompts
 
-# Texts and unlabelled images are {"x"}; others are {"x", "y"}, and the sources' training images
-# also have the mask "validation".
+# A block is a dict of arrays. Texts and unlabelled images have only "x", and labelled images have
+# "x" and "y". The sources' training images also have the boolean mask "validation".
 Block = dict[str, NDArray[Any]]
 TRAINING = ("train", "validation")
 
 
 def require_parts(found: ImageSet, cells: Sequence[CellPlan]) -> None:
-    """Refuse a domain that is too small for a part that some cell reads."""
+    """Raise if a domain has too few images for a split that some cell reads."""
     wanted = set()
     for cell in cells:
-        peeks = cell.is_oracle or cell.sees_target
-        if cell.blind and (peeks or cell.point):
+        reads_target = cell.is_oracle or cell.sees_target
+        if cell.blind and (reads_target or cell.point):
             who = "the oracle" if cell.is_oracle else "a curve" if cell.point else cell.label
-            raise InputError(f"{who} needs images of {cell.target}, which has none; take it out")
+            raise InputError(f"{who} needs images of {cell.target}, which has none; remove it")
         validates = cell.searched_trials and cell.rule == "source_validation"
         parts = ("train", "test", "validation") if validates else ("train", "test")
         wanted |= {(source, part) for source in cell.sources for part in parts}
         wanted |= set() if cell.whole_target or cell.blind else {(cell.target, "test")}
-        wanted |= {(cell.target, "train")} if peeks else set()
-    if lacking := sorted(wanted - {(image.domain, image.part) for image in found.images}):
+        wanted |= {(cell.target, "train")} if reads_target else set()
+    if missing := sorted(wanted - {(image.domain, image.part) for image in found.images}):
         raise InputError(
             *(
                 f"{found.spec.name}: {domain} has too few images to have a {part} part; "
                 f"a class is split only if it has {SMALLEST_SPLIT} different images or more"
-                + ". `whole_target: true` scores all of a target's"
+                + ". `whole_target: true` scores all of a target's images"
                 * (part == "test")
-                for domain, part in lacking
+                for domain, part in missing
             )
         )
 
 
 @dataclass
 class Assembler:
-    """Cuts one data set's embeddings under one backbone into `blocks`, which cells share."""
+    """Groups one data set's embeddings under one backbone into `blocks`, which cells share."""
 
     images: ImageSet
     cache: Vectors
     generated: Mapping[Path, ImageSet] = field(default_factory=dict)  # by folder
     has_text: bool = True
     blocks: dict[str, Block] = field(default_factory=dict, init=False)
-    members: dict[str, list[Image]] = field(default_factory=dict, init=False)  # of each block
+    members: dict[str, list[Image]] = field(default_factory=dict, init=False)  # images by block
     _names: dict[Hashable, str] = field(default_factory=dict)
 
     def inputs(self, cell: CellPlan) -> Inputs:
-        # A method that trains on nothing is still scored on these, if it has a trial.
+        """Build the blocks that `cell` reads, and return their names."""
+        # A method that reads no images still needs these blocks if it has trials to score.
         fitted = cell.sources if cell.reads_images or cell.searched_trials else ()
         prompts = cell.prompts if cell.reads_prompts else {}
         test = {source: self._images(source, ("test",)) for source in cell.sources}
@@ -86,12 +87,14 @@ class Assembler:
         )
 
     def image_block(self, domain: str, parts: Sequence[str]) -> Block:
+        """Return the embeddings and labels of a domain's images in the splits `parts`."""
         block = self._labelled(chosen := self._select(domain, parts))
         if "test" not in parts:
             block["validation"] = np.array([image.part == "validation" for image in chosen])
         return block
 
     def text_block(self, template: Prompts) -> Block:
+        """Return the text embeddings of `template`, one row per class."""
         if not self.has_text:
             return {"x": np.empty((len(self.images.classes), 0), np.float32)}
         if path := self.images.spec.embeddings:
@@ -99,26 +102,28 @@ class Assembler:
         return {"x": class_vectors(self.cache, template, self.images.classes)}
 
     def _images(self, domain: str, parts: Sequence[str]) -> str:
-        name = self._named(("images", domain, parts), lambda: self.image_block(domain, parts))
+        name = self._block_name(("images", domain, parts), lambda: self.image_block(domain, parts))
         if name not in self.members:
             self.members[name] = self._select(domain, parts)
         return name
 
     def _unlabelled(self, domain: str) -> str:
-        # In the order of their hashes: that of the other blocks would tell the classes.
+        # Sort by digest. Other blocks are sorted by class, which would leak the labels.
         digests = sorted(image.digest for image in self._select(domain, TRAINING))
-        return self._named(("unlabelled", domain), lambda: {"x": self.cache.gather(digests)})
+        return self._block_name(("unlabelled", domain), lambda: {"x": self.cache.gather(digests)})
 
     def _generated(self, cell: CellPlan, target: str) -> str:
         assert cell.generated
         made = self.generated[cell.generated]
         what = ("generated", cell.generated, cell.per_pair, target, cell.restylings[target])
-        return self._named(what, lambda: self._labelled(made_from(made, self.images, target, cell)))
+        return self._block_name(
+            what, lambda: self._labelled(generated_for(made, self.images, target, cell))
+        )
 
     def _text(self, template: Prompts) -> str:
-        return self._named(("text", template), lambda: self.text_block(template))
+        return self._block_name(("text", template), lambda: self.text_block(template))
 
-    def _named(self, what: Hashable, make: Callable[[], Block]) -> str:
+    def _block_name(self, what: Hashable, make: Callable[[], Block]) -> str:
         if what not in self._names:
             self._names[what] = add_block(self.blocks, make())
         return self._names[what]
@@ -134,7 +139,7 @@ class Assembler:
 
 
 def add_block(blocks: dict[str, Block], block: Block) -> str:
-    """Store `block` under its name, and return that."""
+    """Store `block` in `blocks` under a hash of its content, and return that hash."""
     content = hashlib.sha256()
     for key, array in sorted(block.items()):
         content.update(f"{key}{array.dtype.str}{array.shape}".encode())

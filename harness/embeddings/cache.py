@@ -1,4 +1,4 @@
-"""One backbone's embeddings, by content, in safetensors shards that are written once."""
+"""The embedding cache: a backbone's vectors, keyed by content, in write-once safetensors files."""
 
 import json
 import logging
@@ -15,19 +15,21 @@ from numpy.typing import NDArray
 from harness.store.digests import digest
 from harness.store.files import cache_folder, holding, write_atomically
 
-FORMAT = 1  # of the shards, and of the decoding that made them
+FORMAT = 1  # the version of the shard format and of the image decoding
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Shard:
+    """A batch of embeddings, stored as one file."""
+
     keys: list[str]
     vectors: NDArray[np.float32]  # (keys, d)
-    unreadable: dict[str, str] = field(default_factory=dict)  # keys that have no vector, and why
+    unreadable: dict[str, str] = field(default_factory=dict)  # why a key has no vector
 
 
 class Vectors:
-    """Embeddings by their keys."""
+    """An in-memory map from keys to embeddings."""
 
     def __init__(self) -> None:
         self.unreadable: dict[str, str] = {}
@@ -37,6 +39,7 @@ class Vectors:
         return key in self._vectors or key in self.unreadable
 
     def gather(self, keys: list[str]) -> NDArray[np.float32]:
+        """Stack the embeddings of `keys` into one array."""
         return np.stack([self._vectors[key] for key in keys])
 
     def add(self, shard: Shard) -> None:
@@ -45,20 +48,25 @@ class Vectors:
 
 
 class EmbeddingCache(Vectors):
+    """The embeddings of one backbone at one precision, persisted on disk."""
+
     def __init__(self, fingerprint: str, precision: str) -> None:
         super().__init__()
         self.folder = cache_folder() / f"embeddings-{FORMAT}" / f"{fingerprint}-{precision}"
         self._seen: set[Path] = set()
-        self._catch_up()
+        self._load_new_shards()
 
     @contextmanager
     def writing(self, waiting: Callable[[], None]) -> Iterator[None]:
-        """One sweep at a time, so that nothing is embedded twice and all read the same vectors."""
+        """Lock the cache for writing, and load the shards that other sweeps have added.
+
+        With one writer at a time, nothing is embedded twice and all sweeps read the same vectors.
+        """
         with holding(self.folder.with_name(f"{self.folder.name}.lock"), waiting):
-            self._catch_up()
+            self._load_new_shards()
             yield
 
-    def _catch_up(self) -> None:
+    def _load_new_shards(self) -> None:
         for path in sorted(set(self.folder.glob("*.safetensors")) - self._seen):
             try:
                 with safetensors.safe_open(path, "numpy") as file:
@@ -68,7 +76,7 @@ class EmbeddingCache(Vectors):
                     )
                 self._seen.add(path)
             except (safetensors.SafetensorError, FileNotFoundError):
-                log.info("%s is damaged; its embeddings are made again", path)
+                log.info("%s is damaged; its embeddings will be recomputed", path)
                 path.unlink(missing_ok=True)
 
     def add(self, shard: Shard) -> None:
@@ -79,5 +87,5 @@ class EmbeddingCache(Vectors):
 
 
 def text_key(text: str) -> str:
-    """A prompt's key. An image's is the SHA-256 of its file."""
+    """Return a prompt's cache key. An image's key is the SHA-256 of its file."""
     return f"text:{digest(text)}"

@@ -1,4 +1,4 @@
-"""From a backbone's name to its files on this machine, downloaded if need be."""
+"""Resolving a backbone's name to local model files, downloading them if necessary."""
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
@@ -18,7 +18,7 @@ from harness.store.files import cache_folder, write_atomically
 
 ALIASES = {name: f"{architecture}/openai" for name, (architecture, _) in paper.BACKBONES.items()}
 DEMO = "tiny-digits"
-# By library: the configuration in a model's folder, and the usual names of its weights.
+# For each library, the name of a model's config file and the usual names of its weight files.
 LAYOUTS = {
     "open_clip": (
         "open_clip_config.json",
@@ -31,14 +31,14 @@ SMALL_SUFFIXES = (".json", ".txt", ".model", ".tiktoken")  # configs and tokeniz
 
 
 class Checkpoint(Frozen):
-    """An open_clip or timm folder, or the weights of one of open_clip's own architectures."""
+    """A model's files: an open_clip or timm folder, or weights for an open_clip architecture."""
 
     files: dict[str, Path]
-    architecture: str | None = None  # "timm" for a folder of that library
+    architecture: str | None = None  # "timm" for a timm folder
     options: dict[str, Any] = {}  # for open_clip.create_model_from_pretrained
 
     def fingerprint(self) -> str:
-        """Covers the weights, the architecture and the preprocessing, but not where they lie."""
+        """Hash the weights, the architecture and the preprocessing, but not the files' location."""
         paths = list(self.files.values())
         contents = file_digests(paths, paths[0].parent)
         if unreadable := [path for path in paths if path not in contents]:
@@ -47,7 +47,7 @@ class Checkpoint(Frozen):
         return digest(named, self.architecture, self.options)
 
     def loader(self, compute: Compute) -> Callable[[], BaseEncoder]:
-        """What loads the model on any machine. It carries the files' bytes."""
+        """Return a function that loads the model on any machine. It holds the files' bytes."""
         return partial(_load, read_files(self.files), self.architecture, self.options, compute)
 
 
@@ -58,7 +58,7 @@ def read_files(paths: Mapping[str, Path]) -> Files:
 def _load(
     files: Files, architecture: str | None, options: Mapping[str, Any], compute: Compute
 ) -> BaseEncoder:
-    # Imported here, on the worker: the driver need not spend seconds on these libraries.
+    # Import on the worker only, because these libraries would take the driver seconds to load.
     if architecture == "timm":
         from harness.embeddings import image_only
 
@@ -69,25 +69,29 @@ def _load(
 
 
 def resolve(backbone: Backbone) -> Checkpoint:
+    """Return a backbone's checkpoint, downloading it if necessary."""
     if folder := demo.MODEL_FOLDER if backbone.model == DEMO else backbone.folder:
         checkpoint = _from_folder(folder, _library(backbone.model))
     else:
-        checkpoint = _downloaded(ALIASES.get(backbone.model, backbone.model))
-    return _resized(checkpoint, backbone)
+        checkpoint = _download(ALIASES.get(backbone.model, backbone.model))
+    return _with_resize_mode(checkpoint, backbone)
 
 
 def candidates(original: Backbone, now: Backbone) -> Iterator[Checkpoint]:
-    """What may be `original`, looked for at `now`. An open_clip tag needs only its weights."""
+    """Yield the checkpoints at the location `now` that might be the backbone `original`.
+
+    If `original` is an open_clip tag, a folder needs to contain only its weights.
+    """
     model = ALIASES.get(original.model, original.model)
     if now.folder and model != DEMO and not model.startswith((HUB, LOCAL, TIMM)):
         for path in sorted(now.folder.glob("*")):
             if path.suffix in (*WEIGHT_SUFFIXES, ".pt"):
-                yield _resized(_from_tag(model, path), original)
+                yield _with_resize_mode(_from_tag(model, path), original)
     else:
         yield resolve(now)
 
 
-def _resized(checkpoint: Checkpoint, backbone: Backbone) -> Checkpoint:
+def _with_resize_mode(checkpoint: Checkpoint, backbone: Backbone) -> Checkpoint:
     if backbone.resize == "squash":
         options = checkpoint.options | {"image_resize_mode": "squash"}
         return checkpoint.model_copy(update={"options": options})
@@ -97,7 +101,7 @@ def _resized(checkpoint: Checkpoint, backbone: Backbone) -> Checkpoint:
 def is_here(backbone: Backbone) -> bool:
     """Whether `resolve` is known to need no download."""
     local = backbone.model == DEMO or backbone.folder
-    return bool(local or _remembered(ALIASES.get(backbone.model, backbone.model)))
+    return bool(local or _cached_checkpoint(ALIASES.get(backbone.model, backbone.model)))
 
 
 def _library(model: str) -> str:
@@ -119,23 +123,23 @@ def _from_folder(folder: Path, library: str) -> Checkpoint:
     return Checkpoint(files=named, architecture="timm" if library == "timm" else None)
 
 
-def _downloaded(model: str) -> Checkpoint:
-    """Remembered, so that a warm run needs neither the network nor open_clip."""
-    if not (checkpoint := _remembered(model)):
+def _download(model: str) -> Checkpoint:
+    """Download a model, and record its paths so that later runs need no network or open_clip."""
+    if not (checkpoint := _cached_checkpoint(model)):
         checkpoint = _from_hub(model) if model.startswith((HUB, TIMM)) else _from_tag(model)
-        write_atomically(_memo(model), checkpoint.model_dump_json())
+        write_atomically(_record_path(model), checkpoint.model_dump_json())
     return checkpoint
 
 
-def _remembered(model: str) -> Checkpoint | None:
+def _cached_checkpoint(model: str) -> Checkpoint | None:
     try:
-        checkpoint = Checkpoint.model_validate_json(_memo(model).read_bytes())
+        checkpoint = Checkpoint.model_validate_json(_record_path(model).read_bytes())
     except (FileNotFoundError, ValidationError):
         return None
     return checkpoint if all(path.is_file() for path in checkpoint.files.values()) else None
 
 
-def _memo(model: str) -> Path:
+def _record_path(model: str) -> Path:
     return cache_folder() / "checkpoints" / f"{digest(model)}.json"
 
 
@@ -151,7 +155,7 @@ def _from_hub(model: str) -> Checkpoint:
         patterns = [weights, *(f"*{suffix}" for suffix in SMALL_SUFFIXES)]
         try:
             folder = Path(snapshot_download(repository, allow_patterns=patterns))
-        except Exception as error:  # the hub's client raises its own, httpx's and the system's
+        except Exception as error:  # huggingface_hub raises its own, httpx and OS errors
             raise unavailable(model, error) from error
         if (folder / weights).is_file():
             break
@@ -164,7 +168,7 @@ def _from_tag(model: str, path: Path | None = None) -> Checkpoint:
     architecture, tag = clip.parse_name(model, [*ALIASES, DEMO])
     try:
         path = path or clip.download(architecture, tag)
-    except Exception as error:  # as above, and urllib's
+    except Exception as error:  # huggingface_hub, httpx, urllib and OS errors
         raise unavailable(model, error) from error
     files = {f"weights{path.suffix}": path}
     return Checkpoint(
@@ -173,6 +177,7 @@ def _from_tag(model: str, path: Path | None = None) -> Checkpoint:
 
 
 def unavailable(model: str, error: Exception) -> InputError:
+    """Build the one-line error for a failed model download."""
     cause = str(error).rpartition("Last error: ")[2].strip().partition("\n")[0].partition(". ")[0]
     return InputError(
         f"the weights of {model} could not be downloaded ({cause or type(error).__name__}). "

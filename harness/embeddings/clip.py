@@ -1,4 +1,4 @@
-"""All that the harness asks of open_clip: its table of weights, and running a model."""
+"""The harness's interface to open_clip: looking up pretrained weights and running a model."""
 
 import threading
 from collections.abc import Iterable, Mapping, Sequence
@@ -19,7 +19,7 @@ TEXT_BATCH_SIZE = 16
 
 
 def parse_name(model: str, other_names: Iterable[str]) -> tuple[str, str]:
-    """Split MODEL/TAG into one of open_clip's architectures and one of its sets of weights."""
+    """Split MODEL/TAG into an open_clip architecture and the tag of its pretrained weights."""
     architecture, _, tag = model.rpartition("/")
     architecture = architecture.replace("/", "-")
     if open_clip.is_pretrained_cfg(architecture, tag):
@@ -36,9 +36,9 @@ def download(architecture: str, tag: str) -> Path:
 
 
 def options(architecture: str, tag: str) -> dict[str, Any]:
-    """What a tag's weights were trained with, and open_clip forgets when given them by path.
+    """Return a tag's preprocessing and activation, which open_clip omits when loading by path.
 
-    OpenAI's weights need QuickGELU. Without it they still load, and merely score worse.
+    OpenAI's weights need QuickGELU. Without it they load with no error but are less accurate.
     """
     config = open_clip.get_pretrained_cfg(architecture, tag)
     preprocessing = ("mean", "std", "interpolation", "resize_mode")
@@ -47,6 +47,8 @@ def options(architecture: str, tag: str) -> dict[str, Any]:
 
 
 class Encoder(BaseEncoder):
+    """An open_clip model that embeds images and texts."""
+
     def __init__(
         self, files: Files, architecture: str | None, options: Mapping[str, Any], compute: Compute
     ) -> None:
@@ -58,7 +60,7 @@ class Encoder(BaseEncoder):
                 model_name, weights, **options
             )
             self.tokenizer = open_clip.get_tokenizer(model_name)
-        self._tokenizing = threading.Lock()  # tokenizers are not made for two threads
+        self._tokenizing = threading.Lock()  # tokenizers are not thread-safe
         super().__init__(self.model, transform, compute)
 
     def encode_image(self, batch: Tensor) -> Tensor:
@@ -66,12 +68,12 @@ class Encoder(BaseEncoder):
 
     @torch.inference_mode()
     def embed_texts(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        """Always in float32: methods take small differences between these."""
+        """Embed texts, always in float32, because methods use small differences between them."""
         with self._tokenizing:
             tokens = self.tokenizer(list(texts)).to(self._compute.device)
         return in_batches(self.model.encode_text, tokens, TEXT_BATCH_SIZE)
 
     @property
     def preprocessing(self) -> Mapping[str, Any]:
-        """The size, mean and std of the pixels that `encode_image` takes."""
+        """The image size and the normalisation mean and std that `encode_image` expects."""
         return open_clip.get_model_preprocess_cfg(self.model)

@@ -1,4 +1,4 @@
-"""An image file's bytes to the RGB picture that a person would see."""
+"""Decoding an image file to RGB, as an image viewer would display it."""
 
 import io
 from contextlib import suppress
@@ -11,10 +11,11 @@ MAX_PIXELS = 150_000_000
 
 
 class UnreadableError(Exception):
-    """The bytes are not a whole image."""
+    """Raised when the bytes are not a complete, valid image."""
 
 
 def decode(content: bytes) -> Image.Image:
+    """Decode an image to RGB, applying EXIF rotation and making transparent areas white."""
     try:
         image: Image.Image = Image.open(io.BytesIO(content))
         if image.width * image.height > MAX_PIXELS:
@@ -31,7 +32,7 @@ def decode(content: bytes) -> Image.Image:
         Image.DecompressionBombError,
     ) as error:
         raise UnreadableError(str(error)) from None
-    # Broken EXIF raises all manner of errors, and leaves the pixels good.
+    # Corrupt EXIF data raises many exception types, but the pixels are still usable.
     with suppress(Exception):
         ImageOps.exif_transpose(image, in_place=True)
     if image.mode.startswith("I;16") or (image.mode, image.format) == ("I", "PPM"):
@@ -44,6 +45,7 @@ def decode(content: bytes) -> Image.Image:
 
 
 def why_unreadable(path: Path) -> str | None:
+    """Return the reason that an image file cannot be decoded, or None if it can."""
     try:
         decode(path.read_bytes())
     except UnreadableError as error:

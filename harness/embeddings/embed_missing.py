@@ -1,4 +1,4 @@
-"""Embedding whatever a cache lacks, on a pool of Ray actors."""
+"""Embedding the images and texts that are missing from a cache, on a pool of Ray actors."""
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -13,14 +13,15 @@ from harness.embeddings.checkpoints import Checkpoint
 from harness.errors import InputError
 from harness.schema.cell import Compute
 
-SHARD_SIZE = 64  # images: the unit of work, and the most that a lane loses when a run is stopped
+# Images per unit of work, and so the most that a worker thread loses when a run is stopped.
+SHARD_SIZE = 64
 TEXT_SHARD_SIZE = 256
 
 
 def missing(
     cache: Vectors, images: Iterable[Image], texts: Iterable[str]
 ) -> tuple[dict[str, Path], dict[str, str]]:
-    """The image files and the texts that the cache lacks, by their keys."""
+    """Return the image files and the texts that are not in the cache, by their keys."""
     files = {image.digest: image.path for image in images if image.digest not in cache}
     return files, {text_key(text): text for text in texts if text_key(text) not in cache}
 
@@ -34,7 +35,7 @@ def embed_missing(
     cluster: Cluster,
     progress: Callable[[int, int], None],
 ) -> None:
-    """With nothing missing, this loads no model and does not start Ray."""
+    """Embed and cache whatever is missing. If nothing is, load no model and do not start Ray."""
     if not any(missing(cache, images, texts)):
         return
     with cache.writing(lambda: cluster.tell("Waiting for another sweep that is embedding.")):
@@ -64,10 +65,10 @@ def _batches(prompts: Mapping[str, str], files: Mapping[str, Path]) -> Iterator[
 
 
 def _read(path: Path, key: str) -> bytes:
-    """Other bytes under this key would mislead every later sweep."""
+    """Read a file and verify its hash, since a wrong cache entry would affect every later sweep."""
     content = path.read_bytes()
     if hashlib.sha256(content).hexdigest() != key:
         raise InputError(
-            f"{path}: changed while the sweep ran; run it again once the copy is whole"
+            f"{path}: changed while the sweep ran; run it again once the files stop changing"
         )
     return content

@@ -1,4 +1,4 @@
-"""Running a loaded backbone, whichever library loaded it."""
+"""Running a loaded backbone. This code is shared by open_clip and timm models."""
 
 import tempfile
 from abc import ABC, abstractmethod
@@ -20,12 +20,13 @@ from harness.schema.cell import Compute
 
 # On a CPU, small batches keep the activations in cache.
 BATCH_SIZE = {"cpu": 4, "cuda": 64}
-Files = Mapping[str, NDArray[np.uint8]]  # a model's, as bytes, since a worker may share no disk
+# A model's files as bytes, because a worker may not share a disk with the driver.
+Files = Mapping[str, NDArray[np.uint8]]
 
 
 @contextmanager
 def unpacked(files: Files, library: str) -> Iterator[Path]:
-    """A folder of `files`, for `library` to load from."""
+    """Write `files` to a temporary folder for `library` to load, and report errors as bad input."""
     with tempfile.TemporaryDirectory(prefix="landa-model", ignore_cleanup_errors=True) as folder:
         for name, content in files.items():
             Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
@@ -37,10 +38,12 @@ def unpacked(files: Files, library: str) -> Iterator[Path]:
 
 
 class BaseEncoder(ABC):
+    """Base class for backbones that embed images, and possibly texts, as unit-length vectors."""
+
     def __init__(
         self, model: torch.nn.Module, transform: Callable[[Image], Tensor], compute: Compute
     ) -> None:
-        # One thread a batch: an embedding's last bits then do not depend on the core count.
+        # Use one thread per batch, so that embeddings are bit-identical for any number of cores.
         torch.set_num_threads(1)
         model.eval().to(compute.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.transform, self._compute = transform, compute
@@ -52,7 +55,7 @@ class BaseEncoder(ABC):
         raise InputError("it embeds images only")
 
     def __call__(self, batch: Mapping[str, bytes] | Mapping[str, str]) -> Shard:
-        """Embed image files, or texts, each given under its key in the cache."""
+        """Embed a batch of image files or of texts, given as a map from cache key to content."""
         texts = {key: content for key, content in batch.items() if isinstance(content, str)}
         if texts:
             return Shard(list(texts), self.embed_texts(list(texts.values())))
@@ -82,9 +85,13 @@ class BaseEncoder(ABC):
 def in_batches(
     encode: Callable[[Tensor], Tensor], inputs: Tensor, size: int
 ) -> NDArray[np.float32]:
-    """The last batch is filled up: kernels round by shape, and a resumed run cuts other batches."""
-    filler = inputs[:1].expand(-len(inputs) % size, *inputs.shape[1:])
-    batches = [encode(batch) for batch in torch.cat([inputs, filler]).split(size)]
+    """Encode `inputs` in batches of exactly `size`, and normalise the results to unit length.
+
+    The last batch is padded, because a kernel's rounding depends on the batch shape and a resumed
+    run groups its inputs differently.
+    """
+    padding = inputs[:1].expand(-len(inputs) % size, *inputs.shape[1:])
+    batches = [encode(batch) for batch in torch.cat([inputs, padding]).split(size)]
     vectors = normalize(torch.cat(batches)[: len(inputs)].float(), dim=-1)
     if not vectors.isfinite().all():
         raise InputError("its embeddings are not finite; check its weights")

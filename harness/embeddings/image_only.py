@@ -1,4 +1,4 @@
-"""All that the harness asks of timm: where a model's weights are, and its pooled features."""
+"""The harness's interface to timm: locating a model's weights and computing its pooled features."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -14,7 +14,7 @@ from harness.schema.cell import Compute
 
 
 def repository(name: str) -> str:
-    """On the hub. Without a tag, that of the architecture's default weights."""
+    """Return a timm model's hub repository. A name without a tag gets the default weights."""
     known = timm.list_pretrained()
     if name in known or name in {tagged.partition(".")[0] for tagged in known}:
         config = timm.get_pretrained_cfg(name)
@@ -24,6 +24,8 @@ def repository(name: str) -> str:
 
 
 class Encoder(BaseEncoder):
+    """A timm model, which embeds images only."""
+
     def __init__(self, files: Files, options: Mapping[str, Any], compute: Compute) -> None:
         with unpacked(files, "timm") as folder:
             self._model = timm.create_model(f"local-dir:{folder}", pretrained=True, num_classes=0)

@@ -1,4 +1,4 @@
-"""From a domain's prompts, or a method's, to a vector for each class."""
+"""Turning a domain's or a method's prompts into one text embedding per class."""
 
 import runpy
 from collections.abc import Sequence
@@ -19,31 +19,34 @@ CLASS_NAME = "{}"
 
 
 def templates(cell: CellPlan) -> list[str]:
-    """Every template that the cell needs filled with each class."""
+    """Return every prompt template that the cell needs embedded for each class."""
     control = [cell.control.prompt] if cell.control and cell.control.prompt else []
     wanted = [CLASS_NAME, *cell.prompts.values(), *cell.templates, *control]
-    return [template for prompts in wanted for template in _spelt_out(prompts)]
+    return [template for prompts in wanted for template in _expand(prompts)]
 
 
 def class_vectors(
     vectors: Vectors, prompts: Prompts, classes: Sequence[str]
 ) -> NDArray[np.float32]:
-    """(classes, d). Of several prompts, the mean of their unit vectors, scaled to unit length."""
+    """Return the text embedding of each class, with shape (classes, d).
+
+    The embeddings of several prompts are averaged and rescaled to unit length.
+    """
     first, *more = (
         vectors.gather([text_key(fill(template, name)) for name in classes])
-        for template in sorted(_spelt_out(prompts))
+        for template in sorted(_expand(prompts))
     )
     total = sum(more, first)
     return total / np.linalg.norm(total, axis=1, keepdims=True) if more else first
 
 
-def _spelt_out(prompts: Prompts) -> tuple[str, ...]:
+def _expand(prompts: Prompts) -> tuple[str, ...]:
     return _imagenet_templates() if prompts == IMAGENET_TEMPLATES else each(prompts)
 
 
 @cache
 def _imagenet_templates() -> tuple[str, ...]:
-    """open_clip's, read without the seconds that it takes to import the package."""
+    """Read open_clip's ImageNet templates without importing the package, which takes seconds."""
     spec = find_spec("open_clip")
     assert spec
     names = runpy.run_path(str(Path(str(spec.origin)).with_name("zero_shot_metadata.py")))

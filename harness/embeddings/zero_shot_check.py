@@ -1,53 +1,58 @@
-"""Zero-shot accuracy against its known figure: the quickest sign of the wrong data or model."""
+"""Comparing zero-shot accuracy with published values, to detect wrong data or weights early."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
 from statistics import fmean
 
 from harness import paper
-from harness.data.catalog import CATALOG, is_narrowed
+from harness.data.catalog import CATALOG, has_custom_classes
 from harness.embeddings.arrays import Assembler
 from harness.embeddings.prompts import CLASS_NAME
 from harness.paper import promptstyler
 from harness.schema.sweep_file import Dataset
 
-TOLERANCE = 2.0  # points, on the mean over the domains
-DOMAIN_TOLERANCE = 1.0  # points, on each domain, where the figures are known to be repeatable
-# PromptStyler's figures are over all images, so they depend on no split.
-WHOLE = ("train", "validation", "test")
+TOLERANCE = 2.0  # accuracy points, for the mean over the domains
+DOMAIN_TOLERANCE = 1.0  # points per domain, where the figures are known to be reproducible
+# PromptStyler's figures are measured on all images, so they do not depend on the split.
+ALL_PARTS = ("train", "validation", "test")
 
 
 @dataclass(frozen=True)
 class KnownFigure:
+    """A published zero-shot accuracy, and how it was measured."""
+
     accuracy: float  # the mean over `domains`
     source: str
     domains: tuple[str, ...]
     template: str
     parts: tuple[str, ...]
-    by_domain: tuple[float, ...] = ()  # where each of `domains` is held to its own figure
+    by_domain: tuple[float, ...] = ()  # set if each domain is checked against its own figure
 
 
 @dataclass(frozen=True)
 class Outcome:
-    passed: bool  # whether our figure is close to the known one
+    passed: bool  # whether the measured accuracy is close to the published one
     sentence: str
 
 
 def known_figure(
     dataset: Dataset, backbone: str | None, domains: Collection[str]
 ) -> KnownFigure | None:
-    """`backbone` is the paper's name for the model, if it has one."""
-    if not backbone or dataset.name not in CATALOG or is_narrowed(dataset):
+    """Return the published zero-shot accuracy for this data set and backbone, if there is one.
+
+    `backbone` is the LanDA paper's name for the model, or None if the paper does not use it.
+    """
+    if not backbone or dataset.name not in CATALOG or has_custom_classes(dataset):
         return None
     every = tuple(CATALOG[dataset.name].prompts)
     if dataset.name == "office_home" and set(every) <= set(domains):
         template = "a photo of a {}"
         mean = promptstyler.zero_shot(dataset.name, backbone, template)[promptstyler.MEAN]
-        return KnownFigure(mean, promptstyler.METHOD, every, template, WHOLE)
+        return KnownFigure(mean, promptstyler.METHOD, every, template, ALL_PARTS)
     if dataset.name == "pacs" and (own := tuple(d for d in every if d in domains)):
         figures = promptstyler.zero_shot(dataset.name, backbone, CLASS_NAME)
         each = tuple(figures[domain] for domain in own)
-        return KnownFigure(fmean(each), promptstyler.METHOD, own, CLASS_NAME, WHOLE, each)
+        return KnownFigure(fmean(each), promptstyler.METHOD, own, CLASS_NAME, ALL_PARTS, each)
     printed = {d: a for d, a in paper.zero_shot(dataset.name, backbone).items() if d in domains}
     if not printed:
         return None
@@ -56,7 +61,7 @@ def known_figure(
 
 
 def check(known: KnownFigure, embedded: Assembler, backbone: str) -> Outcome:
-    """Compute our own zero-shot accuracy, and compare it with the known one."""
+    """Measure the zero-shot accuracy, and compare it with the published one."""
     text, scores = embedded.text_block(known.template)["x"], []
     for domain in known.domains:
         images = embedded.image_block(domain, known.parts)

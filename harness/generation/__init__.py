@@ -1,1 +1,1 @@
-"""Restyling source images as another domain, with diffusers, which is an optional extra."""
+"""Restyling source images to look like another domain. Needs diffusers, an optional extra."""

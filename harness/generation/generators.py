@@ -1,4 +1,4 @@
-"""A generator's defaults and files, and what loads it on a worker."""
+"""Each generator's default settings, and finding its files and loading it on a worker."""
 
 from collections.abc import Callable
 from functools import partial
@@ -24,21 +24,23 @@ def require_diffusers() -> None:
 
 
 def loader(spec: Generated, compute: Compute) -> Callable[[], Restyler]:
-    """What loads the generator on any machine. It carries the files' bytes."""
+    """Return a function that loads the generator on any machine. It holds the files' bytes."""
     unset = {k: v for k, v in DEFAULTS[str(spec.generator)].items() if getattr(spec, k) is None}
     spec, guide = spec.model_copy(update=unset), None
     if spec.generator == "vqgan":
         if spec.clip.model.startswith(TIMM):
-            raise InputError(f"generated.clip: {spec.clip.label} has no text to be guided by")
+            raise InputError(
+                f"generated.clip: {spec.clip.label} has no text encoder to guide VQGAN"
+            )
         guide = resolve(spec.clip).loader(compute)
     elif int(spec.strength * (spec.steps or 0)) < 1:
-        raise InputError("generated: strength × steps is below 1, which leaves no step to take")
+        raise InputError("generated: strength × steps is below 1, so no denoising step would run")
     folder = Backbone(model=str(spec.model)).folder or _download(spec)
     if spec.generator == "vqgan" and (folder / "vqvae").is_dir():
         folder /= "vqvae"
     index = "config.json" if guide else "model_index.json"
     if not (folder / index).is_file():
-        raise InputError(f"generated.model: {folder} is not a diffusers folder, having no {index}")
+        raise InputError(f"generated.model: {folder} is not a diffusers folder: it has no {index}")
     paths = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*")}
     files = {name: path for name, path in paths.items() if path.is_file() and name[0] != "."}
     return partial(_load, read_files(files), spec, compute, guide)
@@ -54,7 +56,7 @@ def _download(spec: Generated) -> Path:
             return Path(DiffusionPipeline.download(repository, safety_checker=None))
         patterns = ["vqvae/*", "config.json", "diffusion_pytorch_model.*"]
         return Path(snapshot_download(repository, allow_patterns=patterns))
-    except Exception as error:  # the hub's client raises its own, httpx's and the system's
+    except Exception as error:  # huggingface_hub raises its own, httpx and OS errors
         raise unavailable(repository, error) from error
 
 

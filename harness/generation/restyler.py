@@ -1,4 +1,4 @@
-"""What both generators do around their own work: an image file in, a PNG out."""
+"""The generators' base class, which decodes the original image and encodes the result as PNG."""
 
 import io
 import threading
@@ -14,7 +14,9 @@ from harness.schema.cell import Compute
 from harness.schema.sweep_file import Generated
 
 
-class Order(NamedTuple):
+class RestyleRequest(NamedTuple):
+    """One image to restyle. `key` identifies it, and is returned with the result."""
+
     key: str
     original: bytes
     prompt: str
@@ -22,15 +24,15 @@ class Order(NamedTuple):
 
 
 class Restyler(ABC):
-    """Called from several threads, one a core."""
+    """Base class for image generators. An instance is called from one thread per core."""
 
     def __init__(self, spec: Generated, compute: Compute) -> None:
         assert spec.size
         assert spec.steps
         torch.set_num_threads(1)
         self.spec, self.size, self.steps, self.device = spec, spec.size, spec.steps, compute.device
-        # One image fills a GPU's memory.
-        self._turn: AbstractContextManager[object] = (
+        # Generate one image at a time on a GPU, because one fills its memory.
+        self._gpu_lock: AbstractContextManager[object] = (
             threading.Lock() if self.device == "cuda" else nullcontext()
         )
 
@@ -39,13 +41,16 @@ class Restyler(ABC):
         self, image: Image.Image, prompt: str, generator: torch.Generator
     ) -> Image.Image: ...
 
-    def __call__(self, order: Order) -> tuple[str, bytes | None]:
-        """None for an original that does not decode, which the sweep skips too."""
+    def __call__(self, request: RestyleRequest) -> tuple[str, bytes | None]:
+        """Return the request's key and the restyled PNG.
+
+        The PNG is None if the original cannot be decoded. The sweep skips such images too.
+        """
         try:
-            image = ImageOps.fit(decode(order.original), (self.size, self.size))
+            image = ImageOps.fit(decode(request.original), (self.size, self.size))
         except UnreadableError:
-            return order.key, None
-        with self._turn:
-            made = self.restyle(image, order.prompt, torch.Generator().manual_seed(order.seed))
+            return request.key, None
+        with self._gpu_lock:
+            made = self.restyle(image, request.prompt, torch.Generator().manual_seed(request.seed))
         made.save(png := io.BytesIO(), "PNG")
-        return order.key, png.getvalue()
+        return request.key, png.getvalue()

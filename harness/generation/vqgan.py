@@ -1,4 +1,4 @@
-"""VQGAN+CLIP: move the original's latent until CLIP finds its decoding close to a prompt."""
+"""VQGAN+CLIP: optimise an image's latent so that the decoded image matches a prompt under CLIP."""
 
 import numpy as np
 import torch
@@ -13,11 +13,13 @@ from harness.generation.restyler import Restyler
 from harness.schema.cell import Compute
 from harness.schema.sweep_file import Generated
 
-CROPS = 8  # CLIP sees that many at each step: one whole view is fooled by invisible changes
-SMALLEST_CROP = 0.6  # of the side
+CROPS = 8  # random crops per step; with one full view, invisible changes would fool CLIP
+SMALLEST_CROP = 0.6  # as a fraction of the image's side
 
 
 class Vqgan(Restyler):
+    """Restyles images with a VQGAN, guided by the CLIP model `guide`."""
+
     def __init__(self, files: Files, spec: Generated, compute: Compute, guide: BaseEncoder) -> None:
         super().__init__(spec, compute)
         assert isinstance(guide, clip.Encoder)
@@ -32,19 +34,23 @@ class Vqgan(Restyler):
         latent = self._vq.encode(pixels[None]).latents.requires_grad_()
         optimiser = torch.optim.Adam([latent], self.spec.lr)
         for _ in range(self.steps):
-            seen = self._guide.encode_image(self._crops(self._decode(latent), generator))
+            embeddings = self._guide.encode_image(self._crops(self._decode(latent), generator))
             optimiser.zero_grad()
-            (1 - cosine_similarity(seen, text)).mean().backward()
+            (1 - cosine_similarity(embeddings, text)).mean().backward()
             optimiser.step()
         made = self._decode(latent.detach())[0].permute(1, 2, 0)
         return Image.fromarray((255 * made).round().byte().cpu().numpy())
 
     def _decode(self, latent: Tensor) -> Tensor:
-        """To (1, 3, size, size) from 0 to 1. The gradient passes the codebook, and the clamp."""
+        """Decode a latent to pixels in [0, 1], with shape (1, 3, size, size).
+
+        Gradients pass straight through the codebook lookup and the clamp.
+        """
         pixels = (self._vq.decode(latent).sample + 1) / 2
         return pixels + (pixels.clamp(0, 1) - pixels).detach()
 
     def _crops(self, pixels: Tensor, generator: torch.Generator) -> Tensor:
+        """Return random crops, resized and normalised for CLIP."""
         wanted, crops = self._guide.preprocessing, []
         for share, down, across in torch.rand(CROPS, 3, generator=generator).tolist():
             side = round(pixels.shape[-1] * (SMALLEST_CROP + share * (1 - SMALLEST_CROP)))

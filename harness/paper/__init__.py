@@ -1,4 +1,4 @@
-"""The figures that the LanDA paper published in its Tables 1 to 10, as printed."""
+"""The accuracies in Tables 1 to 10 of the LanDA paper, as printed."""
 
 import csv
 from dataclasses import dataclass
@@ -11,12 +11,12 @@ BACKBONES = {
     "ViT-B/16": ("ViT-B-16", "timm/vit_base_patch16_clip_224.openai"),
     "RN50": ("RN50", "timm/resnet50_clip.openai"),
 }
-ROUNDING = 0.0151  # how far an EXT can lie from its row by rounding alone
+ROUNDING = 0.0151  # the largest gap between a printed and a recomputed EXT that rounding explains
 
 
 @dataclass(frozen=True)
 class Panel:
-    """One scenario of one table."""
+    """The published results for one scenario in one table."""
 
     table: int
     dataset: str
@@ -26,7 +26,7 @@ class Panel:
     rows: dict[str, dict[str, float]]  # by method, then by domain or "EXT"
 
     def contradicts(self, method: str) -> bool:
-        """Whether the row's printed EXT is not what its other figures give."""
+        """Whether a method's printed EXT disagrees with the one computed from its row."""
         row = self.rows[method]
         implied = (fmean(row[source] for source in self.sources) + row[self.target]) / 2
         return abs(row["EXT"] - implied) > ROUNDING
@@ -34,7 +34,7 @@ class Panel:
 
 @cache
 def panels() -> tuple[Panel, ...]:
-    """In the paper's order."""
+    """Return all panels, in the paper's order."""
     found: dict[tuple[str, ...], dict[str, dict[str, float]]] = {}
     _, *lines = csv.reader((files(__name__) / "published.csv").read_text("utf-8").splitlines())
     for *place, method, column, accuracy in lines:
@@ -46,7 +46,7 @@ def panels() -> tuple[Panel, ...]:
 
 
 def backbone_of(model: str) -> str | None:
-    """The paper's name for a model, however open_clip spells it; None if it is not the paper's."""
+    """Return the paper's name for an open_clip model, or None if the paper does not use it."""
     for name, (architecture, repository) in BACKBONES.items():
         tags = (f"{a}{gelu}/openai" for a in (name, architecture) for gelu in ("", "-quickgelu"))
         if model in (name, f"hf-hub:{repository}", *tags):
@@ -55,7 +55,10 @@ def backbone_of(model: str) -> str | None:
 
 
 def zero_shot(dataset: str, backbone: str) -> dict[str, float]:
-    """ZS(G) on each domain's test part. A domain recurs across tables: this is its usual figure."""
+    """Return the published ZS(G) accuracy (generic zero-shot) on each domain's test split.
+
+    A domain appears in several tables, so the most common value is used.
+    """
     printed: dict[str, list[float]] = {}
     for panel in panels():
         if (panel.dataset, panel.backbone) == (dataset, backbone):

@@ -1,7 +1,7 @@
-"""Figures that PromptStyler (arXiv 2307.15199) published in its Tables C1, C3 and C4.
+"""The accuracies in Tables C1, C3 and C4 of the PromptStyler paper (arXiv 2307.15199).
 
-They are accuracies over all images of a domain, under OpenAI's CLIP. PromptStyler trains on no
-image, so they hold for a target whatever its sources are.
+They are measured on all images of a domain, with OpenAI's CLIP. PromptStyler trains on no images,
+so its accuracy on a target does not depend on the sources.
 """
 
 import csv
@@ -9,16 +9,16 @@ from functools import cache
 from importlib.resources import files
 
 METHOD = "PromptStyler"
-MEAN = "mean"  # in place of a domain: the printed mean over all of them
+MEAN = "mean"  # the key of the published mean over all domains
 
 
 def published(dataset: str, backbone: str | None, method: str = METHOD) -> dict[str, float]:
-    """A method's accuracy by domain, with `MEAN`. Empty if the paper has no such row."""
+    """Return a method's accuracy by domain and its `MEAN`. Empty if the paper has no such row."""
     return dict(_rows().get((dataset, backbone, method), {}))
 
 
 def zero_shot(dataset: str, backbone: str, template: str) -> dict[str, float]:
-    """The same for zero-shot CLIP with the prompt `template`."""
+    """Return the published accuracies of zero-shot CLIP with the prompt `template`."""
     return published(dataset, backbone, f"zero-shot: {template}")
 
 

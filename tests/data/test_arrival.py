@@ -1,4 +1,4 @@
-"""A built-in data set, from the command's first word about it to its images."""
+"""Getting a data set end to end, from the download announcement to the loaded images."""
 
 import io
 
@@ -38,11 +38,11 @@ def office_home(server, monkeypatch, tmp_path):
     server.publish("flwrlabs/office-home", {"data/train-00000-of-00001.parquet": parquet()})
 
 
-def test_size_and_terms_come_first_and_a_dry_run_fetches_nothing(server, tmp_path, capsys):
+def test_size_and_terms_are_shown_first_and_a_dry_run_fetches_nothing(server, tmp_path, capsys):
     path = write_sweep(tmp_path, dataset="office_home", scenarios=SCENARIO)
     assert main([str(path), "--dry-run", "--workdir", str(tmp_path / "work")]) == 0
     shown = capsys.readouterr().out
-    for words in ("office_home is to be fetched (", "Terms of use", "0 of 3 cells are done"):
+    for words in ("office_home will be fetched (", "Terms of use", "0 of 3 cells are done"):
         assert words in shown
     assert [path.name for path in tmp_path.iterdir()] == ["sweep.yaml"]
 
@@ -66,7 +66,7 @@ def test_size_and_terms_come_first_and_a_dry_run_fetches_nothing(server, tmp_pat
         "{lower}/{lower}/{label}",
     ],
 )
-def test_a_copy_in_any_common_layout_is_used_and_no_server_is_asked(server, tmp_path, layout):
+def test_a_local_copy_in_any_common_layout_needs_no_download(server, tmp_path, layout):
     for number, (domain, label, png) in enumerate(rows()):
         lower = domain.lower().replace(" ", "-")
         folder = tmp_path / "mine" / layout.format(domain=domain, lower=lower, label=label)
@@ -79,7 +79,7 @@ def test_a_copy_in_any_common_layout_is_used_and_no_server_is_asked(server, tmp_
     assert (found.classes, len(found.images), server.requests) == (("alarm clock", "tv"), 48, [])
 
 
-def test_any_parquet_set_can_be_named_with_its_columns(tmp_path):
+def test_a_custom_parquet_data_set_loads_with_its_own_column_names(tmp_path):
     (tmp_path / "set.parquet").write_bytes(parquet(("style", "kind", "picture")))
     source = {"source": "set.parquet", "domain": "style", "label": "kind", "image": "picture"}
     prompts = {"art": "art of a {}", "product": "a {} for sale"}
@@ -103,7 +103,9 @@ def test_a_wrong_root_is_refused_before_another_set_is_fetched(server, tmp_path)
     ("art", "classes", "standard", "warnings"),
     [(2427, 65, True, 0), (2400, 65, True, 1), (2000, 65, False, 1), (2427, 64, False, 1)],
 )
-def test_a_copy_is_counted(tmp_path, art, classes, standard, warnings):
+def test_an_incomplete_copy_warns_and_is_standard_only_within_tolerance(
+    tmp_path, art, classes, standard, warnings
+):
     images = (Listed(tmp_path, "art", 0, "", "train"),) * art
     found = ImageSet(
         catalog.complete(Dataset(name="office_home")), tmp_path, ("x",) * classes, images

@@ -1,4 +1,4 @@
-"""One file over HTTP, and what all downloads share."""
+"""Downloading one file over HTTP, and behaviour common to all downloads."""
 
 import hashlib
 import random
@@ -7,12 +7,12 @@ import sys
 from dataclasses import replace
 
 import pytest
-from loopback import Progress, stored
+from loopback import Progress, stored_bytes
 
 from harness.data.downloads.transfer import CHUNK, Remote, download
 from harness.errors import InputError
 
-pytestmark = pytest.mark.usefixtures("server")  # the only host that can be reached
+pytestmark = pytest.mark.usefixtures("server")  # blocks all other hosts
 CONTENT = random.Random(0).randbytes(6 * CHUNK + 100)
 
 
@@ -25,15 +25,17 @@ def remote(server):
 
 def give_up_after_two_chunks(server, remote, folder):
     server.faults["/file"] = [("cut", 2 * CHUNK), *[("status", 503)] * 3]
-    with pytest.raises(InputError, match=f"503.*goes on from byte {2 * CHUNK:,}"):
+    with pytest.raises(InputError, match=f"503.*resumes from byte {2 * CHUNK:,}"):
         download(remote, folder, Progress())
-    assert not remote.place(folder).exists()
+    assert not remote.local_path(folder).exists()
     server.requests.clear()
 
 
-@pytest.mark.parametrize("tells_length", [True, False])
-def test_cuts_are_resumed_for_as_long_as_bytes_arrive(server, remote, tmp_path, tells_length):
-    server.tells_length = tells_length
+@pytest.mark.parametrize("sends_length", [True, False])
+def test_interrupted_downloads_resume_while_they_make_progress(
+    server, remote, tmp_path, sends_length
+):
+    server.sends_length = sends_length
     server.faults["/file"] = [("cut", CHUNK)] * 5
     progress = Progress()
     assert download(remote, tmp_path, progress).read_bytes() == CONTENT
@@ -42,7 +44,7 @@ def test_cuts_are_resumed_for_as_long_as_bytes_arrive(server, remote, tmp_path, 
     assert (updates[0], updates[-1]) == ((0, 1), (1, 1))
 
 
-def test_a_later_run_goes_on_where_the_last_gave_up(server, remote, tmp_path):
+def test_a_later_run_resumes_a_failed_download(server, remote, tmp_path):
     give_up_after_two_chunks(server, remote, tmp_path)
     assert remote.remaining(tmp_path) == len(CONTENT) - 2 * CHUNK
     assert download(remote, tmp_path, Progress()).read_bytes() == CONTENT
@@ -50,21 +52,23 @@ def test_a_later_run_goes_on_where_the_last_gave_up(server, remote, tmp_path):
 
 
 @pytest.mark.parametrize(("ranges", "requests"), [("ignored", 2), ("wrong", 3)])
-def test_a_server_without_sound_ranges_starts_again(server, remote, tmp_path, ranges, requests):
+def test_download_restarts_if_the_server_mishandles_ranges(
+    server, remote, tmp_path, ranges, requests
+):
     server.ranges, server.faults["/file"] = ranges, [("cut", 2 * CHUNK)]
     unchecked = replace(remote, size=None, sha256=None)
     assert download(unchecked, tmp_path, Progress()).read_bytes() == CONTENT
     assert len(server.requests) == requests
 
 
-def test_a_server_that_always_cuts_at_one_place_is_given_up(server, remote, tmp_path):
+def test_download_fails_if_always_interrupted_at_the_same_byte(server, remote, tmp_path):
     server.ranges, server.faults["/file"] = "ignored", [("cut", CHUNK)] * 10
     with pytest.raises(InputError, match="the connection failed"):
         download(remote, tmp_path, Progress())
     assert len(server.requests) == 4
 
 
-def test_a_file_that_has_shrunk_starts_again(server, remote, tmp_path):
+def test_download_restarts_if_the_remote_file_has_shrunk(server, remote, tmp_path):
     unchecked = replace(remote, size=None, sha256=None)
     give_up_after_two_chunks(server, unchecked, tmp_path)
     server.files["/file"] = b"short"
@@ -77,27 +81,27 @@ def test_a_file_that_has_shrunk_starts_again(server, remote, tmp_path):
     ids=["other bytes", "more bytes"],
 )
 def test_wrong_content_is_not_kept(server, remote, tmp_path, served, problem):
-    server.files["/file"], server.tells_length = served, False
+    server.files["/file"], server.sends_length = served, False
     with pytest.raises(InputError, match=f"/file: {problem}.*get it by hand"):
         download(remote, tmp_path, Progress())
-    assert stored(tmp_path) == 0
+    assert stored_bytes(tmp_path) == 0
 
 
-def test_a_login_page_does_not_replace_what_has_arrived(server, remote, tmp_path):
+def test_a_login_page_does_not_overwrite_a_partial_download(server, remote, tmp_path):
     give_up_after_two_chunks(server, remote, tmp_path)
     server.files["/file"], server.ranges = b"<html>Log in</html>", "ignored"
     with pytest.raises(InputError, match="has 19 bytes, not"):
         download(remote, tmp_path, Progress())
-    assert stored(tmp_path) == 2 * CHUNK
+    assert stored_bytes(tmp_path) == 2 * CHUNK
 
 
-def test_404_is_not_tried_again(server, tmp_path):
+def test_404_is_not_retried(server, tmp_path):
     with pytest.raises(InputError, match="/gone: the server answered 404 Not Found; by hand"):
         download(Remote(f"{server.url}/gone", "by hand"), tmp_path, Progress())
     assert len(server.requests) == 1
 
 
-def test_no_heavy_library_is_imported_without_work(server, tmp_path):
+def test_no_heavy_library_is_imported_if_nothing_is_pending(server, tmp_path):
     (tmp_path / "real" / "dog").mkdir(parents=True)
     script = """
 import pathlib, sys

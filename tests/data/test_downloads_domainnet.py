@@ -1,4 +1,4 @@
-"""DomainNet's archives and lists, from a loopback server."""
+"""Downloading DomainNet's archives and list files from a loopback server."""
 
 import hashlib
 import io
@@ -12,15 +12,15 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
-from loopback import Progress, stored, visible
+from loopback import Progress, stored_bytes, visible_files
 
 from harness.data.catalog import MINI_CLASSES
-from harness.data.downloads import Offer
+from harness.data.downloads import PendingDownload
 from harness.data.downloads.domainnet import ARCHIVES, Archives, ListFiles
 from harness.data.downloads.transfer import CHUNK
 from harness.errors import InputError
 
-pytestmark = pytest.mark.usefixtures("server")  # the only host that can be reached
+pytestmark = pytest.mark.usefixtures("server")  # blocks all other hosts
 
 
 def images(domain, classes=("cat", "dog", "The_Mona_Lisa")):
@@ -44,8 +44,8 @@ def checksums(server):
 
 @pytest.fixture
 def archives(server):
-    strays = {"real/": b"", "real/cat/._a.jpg": b"x", "__MACOSX/real/a.jpg": b"x", "README": b"x"}
-    server.files["/real.zip"] = zipped(strays | images("real"))
+    ignored = {"real/": b"", "real/cat/._a.jpg": b"x", "__MACOSX/real/a.jpg": b"x", "README": b"x"}
+    server.files["/real.zip"] = zipped(ignored | images("real"))
     server.files["/groundtruth/clipart.zip"] = zipped(images("clipart"))
     return Archives(base_url=server.url, checksums=checksums(server))
 
@@ -60,32 +60,34 @@ def lists(server):
     return ListFiles(True, server.url, server.url, checksums(server))
 
 
-def test_needed_domains_arrive_once_and_leave_no_archive(server, archives, tmp_path):
+def test_domains_are_downloaded_once_and_their_archives_deleted(server, archives, tmp_path):
     folder, progress = tmp_path / "set", Progress()
     size = len(server.files["/real.zip"])
-    assert archives.pending(folder, ["Real"]) == [Offer("real.zip", f"{server.url}/real.zip", size)]
+    assert archives.pending(folder, ["Real"]) == [
+        PendingDownload("real.zip", f"{server.url}/real.zip", size)
+    ]
     assert not folder.exists()
     archives.fetch(folder, ["Real"], progress)
-    assert visible(folder) == images("real")
-    assert stored(tmp_path) < 6 * CHUNK // 2 + 1000
+    assert visible_files(folder) == images("real")
+    assert stored_bytes(tmp_path) < 6 * CHUNK // 2 + 1000
     assert progress["Unpacking real"][-1] == (6, 6)
 
     assert archives.pending(folder, ["real"]) == []
     archives.fetch(folder, ["real", "clipart"], progress)
     archives.fetch(folder, ["real", "clipart"], progress)
-    assert visible(folder) == images("real") | images("clipart")
+    assert visible_files(folder) == images("real") | images("clipart")
     assert [path for path, _ in server.requests] == ["/real.zip", "/groundtruth/clipart.zip"]
 
 
-def test_a_domain_grows_when_more_classes_are_wanted(archives, tmp_path):
+def test_requesting_more_classes_adds_them_to_a_domain(archives, tmp_path):
     cats, dogs = replace(archives, classes=("cat",)), replace(archives, classes=("dog", "absent"))
     cats.fetch(tmp_path, ["real"], Progress())
-    assert visible(tmp_path) == images("real", ["cat"])
+    assert visible_files(tmp_path) == images("real", ["cat"])
     dogs.fetch(tmp_path, ["real"], Progress())
-    assert visible(tmp_path) == images("real", ["cat", "dog"])
+    assert visible_files(tmp_path) == images("real", ["cat", "dog"])
     assert cats.pending(tmp_path, ["real"]) == dogs.pending(tmp_path, ["real"]) == []
     archives.fetch(tmp_path, ["real"], Progress())
-    assert visible(tmp_path) == images("real")
+    assert visible_files(tmp_path) == images("real")
     assert cats.pending(tmp_path, ["real"]) == []
 
 
@@ -94,17 +96,17 @@ def test_a_users_own_domain_is_left_alone_but_an_empty_one_is_filled(archives, t
     (tmp_path / "Real" / "cat" / "mine.jpg").write_bytes(b"mine")
     (tmp_path / "clipart").mkdir()
     archives.fetch(tmp_path, ["real", "clipart"], Progress())
-    assert visible(tmp_path) == {"Real/cat/mine.jpg": b"mine"} | images("clipart")
+    assert visible_files(tmp_path) == {"Real/cat/mine.jpg": b"mine"} | images("clipart")
 
 
-def test_half_an_archive_outlasts_the_download_of_another(server, archives, tmp_path):
+def test_a_partial_archive_survives_the_download_of_another(server, archives, tmp_path):
     server.faults["/real.zip"] = [("cut", CHUNK), *[("status", 503)] * 3]
     with pytest.raises(InputError, match="run again"):
         archives.fetch(tmp_path, ["real"], Progress())
-    assert visible(tmp_path) == {}
+    assert visible_files(tmp_path) == {}
     archives.fetch(tmp_path, ["clipart", "real"], Progress())
     assert server.starts("/real.zip")[-1] == CHUNK
-    assert visible(tmp_path) == images("real") | images("clipart")
+    assert visible_files(tmp_path) == images("real") | images("clipart")
 
 
 def flipped(content):
@@ -117,33 +119,33 @@ def flipped(content):
         (flipped(zipped(images("real"))), "Bad CRC-32"),
         (zipped(images("real"))[:-500], "is damaged"),
         (zipped(images("sketch")), "has no images in real/"),
-        (zipped(images("real") | {"real/../../../../out.jpg": b"x"}), "leads out"),
-        (zipped(images("real") | {"real\\..\\out.jpg": b"x"}), "leads out"),
+        (zipped(images("real") | {"real/../../../../out.jpg": b"x"}), "unsafe path"),
+        (zipped(images("real") | {"real\\..\\out.jpg": b"x"}), "unsafe path"),
     ],
     ids=["flipped bit", "truncated", "other domain", "parent", "backslashes"],
 )
-def test_a_bad_archive_leaves_nothing(server, archives, tmp_path, content, problem):
+def test_a_bad_archive_leaves_no_files(server, archives, tmp_path, content, problem):
     server.files["/real.zip"] = content
     with pytest.raises(InputError, match=f"real.zip: .*{problem}.*dataset.root"):
         replace(archives, checksums={}).fetch(tmp_path / "a" / "set", ["real"], Progress())
-    assert visible(tmp_path) == {}
-    assert stored(tmp_path) < 1000
+    assert visible_files(tmp_path) == {}
+    assert stored_bytes(tmp_path) < 1000
 
 
 def test_an_absolute_member_is_refused(server, archives, tmp_path):
     server.files["/real.zip"] = zipped({str(tmp_path / "out.jpg"): b"x"} | images("real"))
-    with pytest.raises(InputError, match="leads out"):
+    with pytest.raises(InputError, match="unsafe path"):
         replace(archives, checksums={}).fetch(tmp_path / "set", ["real"], Progress())
-    assert visible(tmp_path) == {}
+    assert visible_files(tmp_path) == {}
 
 
-def test_an_archive_is_held_to_its_checksum(server, archives, tmp_path):
+def test_an_archives_checksum_is_verified(server, archives, tmp_path):
     server.files["/real.zip"] = flipped(server.files["/real.zip"])
     with pytest.raises(InputError, match="SHA-256"):
         archives.fetch(tmp_path, ["real"], Progress())
 
 
-def test_a_killed_unpack_shows_nothing_and_needs_no_second_download(server, archives, tmp_path):
+def test_a_killed_unpack_exposes_no_files_and_keeps_the_archive(server, archives, tmp_path):
     script = """
 import os, pathlib, signal, sys
 from harness.data.downloads.domainnet import Archives
@@ -156,16 +158,16 @@ archives.fetch(pathlib.Path(sys.argv[2]), ["real"], lambda title: die)
     child = subprocess.run([sys.executable, "-c", script, server.url, tmp_path], timeout=120)
     assert child.returncode == -signal.SIGKILL
     assert len(list(tmp_path.rglob("*.jpg"))) == 3
-    assert visible(tmp_path) == {}
+    assert visible_files(tmp_path) == {}
     replace(archives, checksums={}).fetch(tmp_path, ["real"], Progress())
-    assert visible(tmp_path) == images("real")
+    assert visible_files(tmp_path) == images("real")
     assert len(server.requests) == 1
 
 
 def test_a_second_caller_waits_and_downloads_nothing(server, archives, tmp_path):
     waiting, second = threading.Event(), []
 
-    def meanwhile(title):
+    def start_second_fetch(title):
         if not second:
             watch = lambda title: lambda done, total: waiting.set()  # noqa: E731
             second.append(pool.submit(archives.fetch, tmp_path, ["real"], watch))
@@ -173,20 +175,20 @@ def test_a_second_caller_waits_and_downloads_nothing(server, archives, tmp_path)
         return lambda done, total: None
 
     with ThreadPoolExecutor(1) as pool:
-        archives.fetch(tmp_path, ["real"], meanwhile)
+        archives.fetch(tmp_path, ["real"], start_second_fetch)
         second[0].result()
-    assert visible(tmp_path) == images("real")
+    assert visible_files(tmp_path) == images("real")
     assert len(server.requests) == 1
 
 
-def test_lack_of_room_for_a_later_domain_shows_before_any_download(server, archives, tmp_path):
+def test_disk_space_for_all_domains_is_checked_before_any_download(server, archives, tmp_path):
     huge = replace(archives, checksums={**archives.checksums, "real.zip": (10**18, "")})
     with pytest.raises(InputError, match=r"needs 2,000,000,000,000 MB.*LANDA_DATA"):
         huge.fetch(tmp_path, ["clipart", "real"], Progress())
     assert server.requests == []
 
 
-def test_a_folder_that_cannot_be_made_is_named(archives, tmp_path):
+def test_the_error_names_a_folder_that_cannot_be_created(archives, tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(InputError, match=r"file/set.*Not a directory.*LANDA_DATA"):
         archives.fetch(tmp_path / "file" / "set", ["real"], Progress())
@@ -202,7 +204,7 @@ def test_lists_come_from_sentry_only_where_it_has_them(server, lists, tmp_path, 
     lists, domains, progress = replace(lists, mini=mini), ["real", "infograph"], Progress()
     assert len(lists.pending(tmp_path, domains)) == 4
     lists.fetch(tmp_path, domains, progress)
-    assert visible(tmp_path) == {
+    assert visible_files(tmp_path) == {
         f"{domain}_{part}.txt": f"{domain}/{line.format(part)}".encode()
         for domain, line in (("real", real), ("infograph", "axe/{}.jpg 0\n"))
         for part in ("train", "test")
@@ -213,10 +215,10 @@ def test_lists_come_from_sentry_only_where_it_has_them(server, lists, tmp_path, 
     assert len(server.requests) == 4
 
 
-def test_a_list_put_there_by_hand_is_used_as_it_is(lists, tmp_path):
+def test_a_user_supplied_list_is_not_replaced(lists, tmp_path):
     (tmp_path / "real_train.txt").write_bytes(b"mine")
     lists.fetch(tmp_path, ["real"], Progress())
-    assert visible(tmp_path) == {
+    assert visible_files(tmp_path) == {
         "real_train.txt": b"mine",
         "real_test.txt": b"real/cat/test.jpg 0\r\n",
     }
@@ -227,13 +229,13 @@ def test_a_wrong_list_is_not_kept(server, lists, tmp_path, checked, problem):
     server.files["/real_train_mini.txt"] = b"<html>Not a list</html>"[:22]
     with pytest.raises(InputError, match=f"_mini.txt: {problem}.*put a copy at .*real_train.txt"):
         (lists if checked else replace(lists, checksums={})).fetch(tmp_path, ["real"], Progress())
-    assert visible(tmp_path) == {}
+    assert visible_files(tmp_path) == {}
 
 
-def test_every_real_file_has_a_known_size(server, tmp_path):
+def test_every_domainnet_file_has_a_known_size(server, tmp_path):
     downloads = Archives(None, server.url), *(ListFiles(m, server.url, server.url) for m in (0, 1))
-    offers = [offer for download in downloads for offer in download.pending(tmp_path, ARCHIVES)]
-    assert len(offers) == 6 + 12 + 12
-    assert all(offer.size for offer in offers)
+    pending = [item for download in downloads for item in download.pending(tmp_path, ARCHIVES)]
+    assert len(pending) == 6 + 12 + 12
+    assert all(item.size for item in pending)
     assert server.requests == []
     assert len(set(MINI_CLASSES)) == 40

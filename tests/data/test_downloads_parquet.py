@@ -1,4 +1,4 @@
-"""Parquet sets, from disk and from a loopback hub."""
+"""Unpacking Parquet data sets from disk and from a mock hub on loopback."""
 
 import io
 import json
@@ -9,17 +9,17 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from loopback import Progress, stored, visible
+from loopback import Progress, stored_bytes, visible_files
 from PIL import Image
 
 from harness.data.discovery import from_folder
-from harness.data.downloads import Offer
+from harness.data.downloads import PendingDownload
 from harness.data.downloads.parquet import ParquetSet
 from harness.data.downloads.transfer import CHUNK
 from harness.data.folders import Folder
 from harness.errors import InputError
 
-pytestmark = pytest.mark.usefixtures("server")  # the only host that can be reached
+pytestmark = pytest.mark.usefixtures("server")  # blocks all other hosts
 FIRST, SECOND = "data/train-00000-of-00002.parquet", "data/train-00001-of-00002.parquet"
 
 
@@ -73,13 +73,13 @@ def local(tmp_path):
     return write
 
 
-def test_a_hub_set_arrives_once_and_leaves_no_parquet(server, hub, folder):
+def test_a_hub_data_set_is_downloaded_once_and_its_parquet_files_deleted(server, hub, folder):
     size = sum(len(server.files[f"/lfs/{name}"]) for name in (FIRST, SECOND))
-    assert hub.pending(folder, []) == [Offer("lab/set", "hf-hub:lab/set", size)]
+    assert hub.pending(folder, []) == [PendingDownload("lab/set", "hf-hub:lab/set", size)]
     hub.fetch(folder, [], progress := Progress())
-    assert visible(folder) == tree("Art", "Real World")
+    assert visible_files(folder) == tree("Art", "Real World")
     assert len(from_folder(Folder(folder), "real_world")) == 3
-    assert stored(folder.parent) < 6 * CHUNK + 1000
+    assert stored_bytes(folder.parent) < 6 * CHUNK + 1000
     assert progress["Unpacking images"][-1] == (6, 6)
 
     server.requests.clear()
@@ -88,7 +88,7 @@ def test_a_hub_set_arrives_once_and_leaves_no_parquet(server, hub, folder):
     assert server.requests == []
 
 
-def test_an_interrupted_hub_set_goes_on_within_its_file(server, hub, folder):
+def test_an_interrupted_hub_download_resumes_mid_file(server, hub, folder):
     server.faults[f"/lfs/{SECOND}"] = [("cut", CHUNK), *[("status", 503)] * 3]
     with pytest.raises(InputError, match="run again"):
         hub.fetch(folder, [], Progress())
@@ -96,10 +96,10 @@ def test_an_interrupted_hub_set_goes_on_within_its_file(server, hub, folder):
     hub.fetch(folder, [], Progress())
     assert server.starts(f"/lfs/{FIRST}") == [0]
     assert server.starts(f"/lfs/{SECOND}")[-1] == CHUNK
-    assert visible(folder) == tree("Art", "Real World")
+    assert visible_files(folder) == tree("Art", "Real World")
 
 
-def test_an_interrupted_unpack_shows_nothing(server, hub, folder):
+def test_an_interrupted_unpack_exposes_no_files(server, hub, folder):
     def interrupt(done, total):
         if done == 4:
             raise KeyboardInterrupt
@@ -108,17 +108,17 @@ def test_an_interrupted_unpack_shows_nothing(server, hub, folder):
         hub.fetch(folder, [], lambda title: interrupt)
     assert not folder.exists()
     hub.fetch(folder, [], Progress())
-    assert visible(folder) == tree("Art", "Real World")
+    assert visible_files(folder) == tree("Art", "Real World")
     assert server.starts(f"/lfs/{SECOND}") == [0]
 
 
-def test_a_hub_file_is_held_to_the_hubs_checksum(server, hub, folder):
+def test_a_hub_files_checksum_is_verified(server, hub, folder):
     server.files[f"/lfs/{FIRST}"] = server.files[f"/lfs/{FIRST}"][::-1]
     with pytest.raises(InputError, match=f"{FIRST}: its SHA-256"):
         hub.fetch(folder, [], Progress())
 
 
-def test_a_missing_column_costs_one_file_which_is_kept(server, hub, folder):
+def test_a_missing_column_fails_after_the_first_file_which_is_kept(server, hub, folder):
     with pytest.raises(InputError) as error:
         replace(hub, label="labels", domain="style").fetch(folder, [], Progress())
     assert "no column labels; did you mean label?" in error.value.args[0]
@@ -136,19 +136,19 @@ def test_a_missing_column_costs_one_file_which_is_kept(server, hub, folder):
         ({"split": "val"}, "no file is named for the split val; choose one from data/test-0"),
     ],
 )
-def test_a_set_that_cannot_be_listed_has_no_size_and_says_why(hub, folder, change, problem):
-    assert [offer.size for offer in replace(hub, **change).pending(folder, [])] == [None]
+def test_an_unlistable_data_set_has_no_size_and_fetch_says_why(hub, folder, change, problem):
+    assert [item.size for item in replace(hub, **change).pending(folder, [])] == [None]
     with pytest.raises(InputError, match=problem):
         replace(hub, **change).fetch(folder, [], Progress())
 
 
-def test_a_hub_that_is_down_points_to_a_copy(server, hub, folder):
+def test_the_error_for_a_hub_outage_suggests_a_local_copy(server, hub, folder):
     server.faults["/api/datasets/lab/set"] = [("status", 503)]
     with pytest.raises(InputError, match=r"could not be listed.*503.*dataset.root"):
         hub.fetch(folder, [], Progress())
 
 
-def test_a_gated_set_points_to_its_terms(server, hub, folder):
+def test_the_error_for_a_gated_data_set_links_to_its_terms(server, hub, folder):
     server.publish("lab/set", {FIRST: shard("Art")}, gated="auto")
     server.faults[f"/lfs/{FIRST}"] = [("status", 401)]
     with pytest.raises(InputError, match=r"401.*accept the terms at .*/datasets/lab/set"):
@@ -160,7 +160,7 @@ def test_a_damaged_file_is_deleted_only_if_it_was_downloaded(server, hub, local,
     for source in (hub, local(shard("Art")[:-100])):
         with pytest.raises(InputError, match="cannot be read as Parquet"):
             source.fetch(folder, [], Progress())
-    assert stored(folder.parent) < 1000
+    assert stored_bytes(folder.parent) < 1000
     assert (tmp_path / "set.parquet").exists()
 
 
@@ -175,19 +175,19 @@ def test_a_users_files_are_never_replaced(server, hub, local, folder):
     assert (folder / "Art" / "Pen").is_dir()
 
 
-def test_a_tree_is_made_again_when_its_source_changes_or_a_domain_is_gone(local, folder):
+def test_images_are_unpacked_again_if_the_source_changes_or_a_domain_is_gone(local, folder):
     source = local(shard("Art"))
     source.fetch(folder, [], Progress())
     assert source.pending(folder, []) == []
     assert replace(source, label="domain").pending(folder, [])
     local(shard("Clipart")).fetch(folder, [], Progress())
-    assert visible(folder) == tree("Clipart")
+    assert visible_files(folder) == tree("Clipart")
     shutil.rmtree(folder / "Clipart")
     source.fetch(folder, [], Progress())
-    assert visible(folder) == tree("Clipart")
+    assert visible_files(folder) == tree("Clipart")
 
 
-def test_a_folder_of_files_into_a_linked_folder(folder, tmp_path):
+def test_a_folder_of_parquet_files_unpacks_into_a_symlinked_folder(folder, tmp_path):
     (tmp_path / "source" / "train").mkdir(parents=True)
     files = {"train/0.parquet": shard("Art"), "train/._0.parquet": b"x", "b.parquet": shard("Toy")}
     for name, content in files.items():
@@ -195,24 +195,24 @@ def test_a_folder_of_files_into_a_linked_folder(folder, tmp_path):
     folder.mkdir(parents=True)
     (link := tmp_path / "link").symlink_to(folder)
     ParquetSet(str(tmp_path / "source")).fetch(link, [], Progress())
-    assert visible(folder) == tree("Art", "Toy")
+    assert visible_files(folder) == tree("Art", "Toy")
     ParquetSet(str(tmp_path / "source"), split="train").fetch(link, [], Progress())
-    assert visible(folder) == tree("Art")
+    assert visible_files(folder) == tree("Art")
 
 
-def test_nameless_images_get_names_that_outlast_a_reshuffle(local, folder):
+def test_unnamed_images_get_names_independent_of_row_order(local, folder):
     images, trees = [picture("PNG"), picture("JPEG"), picture("JPEG"), b"no image"], []
     for order in (images, images[::-1]):
         content = parquet(pixels=order, kind=pa.array(["cat"] * 4).dictionary_encode(), d=["a"] * 4)
         local(content, image="pixels", label="kind", domain="d").fetch(folder, [], Progress())
-        trees.append(visible(folder))
+        trees.append(visible_files(folder))
     assert trees[0] == trees[1]
     assert sorted(trees[0].values()) == sorted(images)
     assert {name[-4:] for name, image in trees[0].items() if image == images[0]} == {".png"}
     assert len(from_folder(Folder(folder), "a")) == 4
 
 
-def test_no_name_in_the_data_leaves_the_folder_or_loses_an_image(local, folder, tmp_path):
+def test_unsafe_names_stay_inside_the_folder_and_lose_no_image(local, folder, tmp_path):
     paths = ["../../../up.jpg", str(tmp_path / "abs.jpg"), "..\\w.jpg", "a.jpg", "b/A.JPG"]
     paths += [".hidden.jpg", "run.sh", "..", "x" * 300 + ".jpg", "nul\0.jpg", None]
     images = [{"bytes": bytes([n]), "path": path} for n, path in enumerate(paths)]
@@ -220,7 +220,7 @@ def test_no_name_in_the_data_leaves_the_folder_or_loses_an_image(local, folder, 
     source = local(parquet(image=images, label=labels, domain=[".."] * len(paths)))
     source.fetch(folder, [], Progress())
     assert all(
-        name.startswith("data/set/_/") for name in visible(tmp_path).keys() - {"set.parquet"}
+        name.startswith("data/set/_/") for name in visible_files(tmp_path).keys() - {"set.parquet"}
     )
     found = [file.path for file in from_folder(Folder(folder), "_")]
     assert sorted(path.read_bytes()[0] for path in found) == list(range(len(paths)))
@@ -238,14 +238,14 @@ def test_no_name_in_the_data_leaves_the_folder_or_loses_an_image(local, folder, 
         ({"image": [{"bytes": b"x"}, {"path": "b.jpg"}]}, "row 2: image holds no bytes"),
     ],
 )
-def test_unusable_data_is_named(local, folder, columns, problem):
-    sound = {"image": [b"x", b"y"], "label": ["cat", "dog"], "domain": ["a", "a"]}
+def test_the_error_identifies_unusable_data(local, folder, columns, problem):
+    valid = {"image": [b"x", b"y"], "label": ["cat", "dog"], "domain": ["a", "a"]}
     with pytest.raises(InputError, match=f"set.parquet: .*{problem}"):
-        local(parquet(**sound | columns)).fetch(folder, [], Progress())
+        local(parquet(**valid | columns)).fetch(folder, [], Progress())
     assert not folder.exists()
 
 
 @pytest.mark.parametrize(("name", "problem"), [("gone", "no such file"), ("", "no .parquet files")])
-def test_a_source_without_files_is_named(folder, tmp_path, name, problem):
+def test_a_source_without_parquet_files_is_refused(folder, tmp_path, name, problem):
     with pytest.raises(InputError, match=problem):
         ParquetSet(str(tmp_path / name)).pending(folder, [])

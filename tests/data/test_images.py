@@ -1,4 +1,4 @@
-"""Finding and splitting images. Nothing is decoded at this stage, so the files hold any bytes."""
+"""Finding and splitting images. Nothing is decoded, so the test files contain arbitrary bytes."""
 
 import os
 import random
@@ -68,7 +68,7 @@ def test_folders_match_in_any_spelling_and_a_missing_class_shifts_no_label(root)
     )
 
 
-def test_stray_files_and_folders_change_nothing(root):
+def test_stray_files_and_folders_are_ignored(root):
     clean = splits_csv(load(root))
     tree(
         root,
@@ -91,7 +91,7 @@ def test_stray_files_and_folders_change_nothing(root):
     assert splits_csv(load(root)) == clean
 
 
-def test_capital_suffixes_and_subfolders_count(root):
+def test_images_with_uppercase_suffixes_or_in_subfolders_are_found(root):
     (root / "Art/TV/extra.JPG").write_text("one")
     tree(root, {"Art/TV/more": 2})
     assert Counter(i.label for i in load(root).images if i.domain == "art") == {0: 20, 2: 23}
@@ -103,7 +103,7 @@ def test_a_domains_split_does_not_depend_on_the_scenarios(root):
     assert alone.images == tuple(image for image in load(root).images if image.domain == "art")
 
 
-def test_the_split_follows_its_seed_and_survives_resized_images(root):
+def test_the_split_depends_on_the_seed_but_not_on_image_content(root):
     parts = [image.part for image in load(root).images]
     assert [image.part for image in load(root, split_seed=1).images] != parts
     for path in root.rglob("*.jpg"):
@@ -112,7 +112,7 @@ def test_the_split_follows_its_seed_and_survives_resized_images(root):
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_split_shares_tiny_classes_and_copies(seed):
+def test_split_keeps_proportions_and_handles_tiny_classes_and_duplicates(seed):
     draw = random.Random(seed)
     sizes = {(domain, label): draw.randint(1, 60) for domain in "ab" for label in range(5)}
 
@@ -173,7 +173,7 @@ def test_a_few_missing_files_are_skipped_and_many_stop_the_run(root, tmp_path):
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_a_list_gives_back_its_paths(tmp_path, seed):
+def test_parse_list_returns_the_paths_as_written(tmp_path, seed):
     draw = random.Random(seed)
     words = ["a", "Real World", "12", "é 3", "x_y", "(1)"]
     paths = ["/".join(draw.choices(words, k=3)) + draw.choice([".jpg", ".PNG"]) for _ in range(30)]
@@ -208,7 +208,7 @@ def test_a_file_in_both_lists_is_refused(root, tmp_path):
         load(root, lists=lists)
 
 
-def test_classes_can_be_narrowed(root):
+def test_a_subset_of_classes_can_be_selected(root):
     assert load(root, classes=["TV", "alarm_clock"]).classes == ("alarm clock", "tv")
     with pytest.raises(InputError, match="no domain has beds; did you mean bed"):
         load(root, classes=["tv", "beds"])
@@ -216,7 +216,7 @@ def test_classes_can_be_narrowed(root):
 
 def test_colliding_classes_and_absent_domains_are_refused(root, tmp_path):
     tree(root, {"Art/alarm clock": 1})
-    with pytest.raises(InputError, match="Alarm_Clock and alarm clock name one class"):
+    with pytest.raises(InputError, match="Alarm_Clock and alarm clock are the same class"):
         load(root)
     with pytest.raises(
         InputError, match=r"(?s)domain art \(its folders: images\).*domain real_world"
@@ -235,7 +235,7 @@ def test_a_replaced_file_gets_a_new_digest_and_an_untouched_one_is_not_read(root
     assert [path for path in opened if path.suffix == ".jpg"] == [paths[0]]
 
 
-def test_a_raw_folder_is_a_class_only_in_every_domain_and_a_lone_class_is_warned_of(root):
+def test_raw_is_a_class_only_if_in_every_domain_and_a_one_domain_class_warns(root):
     clean = splits_csv(found := load(root))
     assert next(warnings(found)).startswith("mine: only one domain has bed.")
     assert splits_csv(load(tree(root, {"Art/raw": 3}))) == clean
@@ -245,7 +245,7 @@ def test_a_raw_folder_is_a_class_only_in_every_domain_and_a_lone_class_is_warned
 @pytest.mark.parametrize(
     ("folders", "message"),
     [
-        ("art/train/cat art/test/cat real_world/train/cat", "test, train are parts, not classes"),
+        ("art/train/cat art/test/cat real_world/train/cat", "test, train are splits, not classes"),
         ("art/cats art/dogs real_world/cat real_world/dog", r"none of its classes \(cats, dogs\)"),
     ],
 )
@@ -254,7 +254,7 @@ def test_folders_that_cannot_be_the_classes_are_refused(tmp_path, folders, messa
         load(tree(tmp_path, dict.fromkeys(folders.split(), 5)))
 
 
-def test_a_list_may_name_strays_and_its_bad_lines_come_together(tmp_path):
+def test_parse_list_skips_stray_files_reports_all_bad_lines_and_limits_size(tmp_path):
     (path := tmp_path / "list.txt").write_text("a/cat/Thumbs.db 0\n.DS_Store\na/cat/1.jpg 0\n")
     assert [number for number, _ in parse_list(path)] == [3]
     path.write_text("one\na/cat/1.jpg 0\ntwo\n")
@@ -266,6 +266,6 @@ def test_a_list_may_name_strays_and_its_bad_lines_come_together(tmp_path):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
-def test_a_name_that_is_not_text_can_be_reported(root):
+def test_an_undecodable_file_name_can_be_reported(root):
     (root / "Art/TV" / os.fsdecode(b"bad\xe9.jpg")).symlink_to("nowhere")
     assert "Art/TV/bad?.jpg (cannot be read)" in next(warnings(load(root)))

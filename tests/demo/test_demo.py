@@ -1,4 +1,4 @@
-"""The quickstart's images, and what its model knows about them."""
+"""The quickstart's images, and its model's accuracy on them."""
 
 from itertools import product
 
@@ -29,7 +29,7 @@ def root(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def images(root):
-    """Each domain's images in order of digit."""
+    """Each domain's images, sorted by digit."""
     return {
         domain: [Image.open(path).copy() for path in sorted((root / domain).glob("*/*.png"))]
         for domain in PROMPTS
@@ -38,7 +38,7 @@ def images(root):
 
 @pytest.fixture(scope="module")
 def nearest(images):
-    """The index of the caption nearest to each of a domain's images."""
+    """A function that returns the index of the nearest caption for each image of a domain."""
     name = f"local-dir:{MODEL_FOLDER}"
     model, _, transform = open_clip.create_model_and_transforms(name, require_pretrained=True)
     model.eval().requires_grad_(False)
@@ -55,13 +55,13 @@ def nearest(images):
     return nearest
 
 
-def test_the_tree_is_complete(root, images):
+def test_all_images_are_written_with_the_right_size_and_mode(root, images):
     expected = {f"{d}/{c}/{n:03}.png" for d, c, n in product(PROMPTS, range(10), range(20))}
     assert set(files_under(root)) == expected
     assert {(i.mode, i.size) for domain in PROMPTS for i in images[domain]} == {("RGB", (32, 32))}
 
 
-def test_no_two_images_are_alike(images):
+def test_no_two_images_are_identical(images):
     assert len(pixels(image for domain in PROMPTS for image in images[domain])) == 800
 
 
@@ -79,8 +79,8 @@ def test_pretraining_shares_no_handwritten_original(digit):
 
 
 @pytest.mark.parametrize("domain", PROMPTS)
-def test_pretraining_draws_other_images(images, domain):
-    # A shared seed would show in the first draws, so there is no need to make them all.
+def test_pretraining_images_differ_from_demo_images(images, domain):
+    # A shared seed would show in the first images, so there is no need to draw them all.
     drawn = (i for digit in range(10) for i in draw_digits("pretraining", domain, digit, 20))
     assert pixels(drawn).isdisjoint(pixels(images[domain]))
 
@@ -92,7 +92,7 @@ def test_the_model_is_two_files_under_5_mb():
 
 
 @pytest.mark.parametrize("domain", PROMPTS)
-def test_the_model_reads_digits_well_but_not_perfectly(nearest, domain):
+def test_the_model_classifies_digits_well_but_not_perfectly(nearest, domain):
     digits = torch.arange(10).repeat_interleave(20)
     for template in ("{}", "a photo of a {}", PROMPTS[domain]):
         predicted = nearest(domain, [template.format(digit) for digit in range(10)])
@@ -100,7 +100,7 @@ def test_the_model_reads_digits_well_but_not_perfectly(nearest, domain):
 
 
 @pytest.mark.parametrize("domain", PROMPTS)
-def test_the_model_tells_the_style_from_the_prompts(nearest, domain):
+def test_the_model_matches_each_style_to_its_prompt(nearest, domain):
     captions = [prompt.format(digit) for prompt in PROMPTS.values() for digit in range(10)]
     style = nearest(domain, captions) // 10
     assert (style == list(PROMPTS).index(domain)).float().mean() > 0.9

@@ -1,4 +1,4 @@
-"""Loading open_clip and timm models. A cache on disk, with random weights, plays the hub."""
+"""Loading open_clip and timm models. An offline cache of random weights replaces the hub."""
 
 import json
 import shutil
@@ -25,7 +25,7 @@ PICTURE = Image.effect_mandelbrot((300, 200), (-2, -1, 1, 1), 30).convert("RGB")
 
 @pytest.fixture
 def hub(tmp_path, monkeypatch, own_cache):
-    """Returns the folder in which a repository's files go."""
+    """A function that creates a cached hub repository and returns the folder for its files."""
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
 
@@ -56,9 +56,7 @@ def embed(encoder):
         ("RN50", "RN50-quickgelu", "timm/resnet50_clip.openai", 1024),
     ],
 )
-def test_the_papers_backbones_embed_as_open_clips_quickgelu_models_do(
-    hub, name, config, repository, d
-):
+def test_the_papers_backbones_match_open_clips_quickgelu_models(hub, name, config, repository, d):
     torch.manual_seed(0)
     model, _, transform = open_clip.create_model_and_transforms(config)
     save_file(model.state_dict(), hub(repository) / "open_clip_model.safetensors")
@@ -87,13 +85,13 @@ def test_every_tag_gets_the_activation_that_it_was_trained_with():
     assert ("ViT-B-32", "laion2b_s34b_b79k") not in forced
 
 
-def test_a_hub_repository_loads_as_its_folder_does(hub):
+def test_a_hub_repository_and_a_local_folder_give_the_same_embedding(hub):
     shutil.copytree(demo.MODEL_FOLDER, hub("someone/tiny"), dirs_exist_ok=True)
     assert np.array_equal(embed(load("hf-hub:someone/tiny")), embed(load("tiny-digits")))
 
 
 @pytest.mark.parametrize("model", ["RN50", "ViT-B-32/laion2b_s34b_b79k", "hf-hub:someone/absent"])
-def test_weights_out_of_reach_give_one_line(hub, model):
+def test_a_failed_download_gives_a_one_line_error(hub, model):
     with pytest.raises(
         InputError, match=r"could not be downloaded .* local-dir:FOLDER in"
     ) as caught:
@@ -119,7 +117,7 @@ def test_a_misspelt_backbone_gets_a_suggestion(hub):
         load("ViT-L14")
 
 
-def test_the_fingerprint_covers_weights_and_preprocessing_but_not_the_place(tmp_path):
+def test_the_fingerprint_covers_weights_and_preprocessing_but_not_location(tmp_path):
     def fingerprint(**keys):
         return resolve(Backbone(model=f"local-dir:{copy}", **keys)).fingerprint()
 
@@ -144,7 +142,7 @@ def test_a_tags_weights_are_recognised_in_a_folder(hub, tmp_path):
     assert [c.fingerprint() == resolve(original).fingerprint() for c in found] == [False, True]
 
 
-def test_squash_keeps_the_edges_that_the_crop_cuts():
+def test_squash_keeps_the_edges_that_cropping_removes():
     edged = PICTURE.copy()
     edged.paste("red", (0, 0, 20, 200))
     crop, squash = load("tiny-digits").transform, load("tiny-digits", resize="squash").transform
@@ -152,14 +150,14 @@ def test_squash_keeps_the_edges_that_the_crop_cuts():
     assert not torch.equal(squash(edged), squash(PICTURE))
 
 
-def test_bfloat16_embeds_near_float32():
+def test_bfloat16_embeddings_are_close_to_float32():
     plain = embed(load("tiny-digits"))
     fast = embed(load("tiny-digits", Compute(device="cpu", precision="bfloat16")))
     assert not np.array_equal(fast, plain)
     assert fast @ plain > 0.999
 
 
-def test_a_vector_does_not_depend_on_what_is_embedded_with_it():
+def test_an_embedding_does_not_depend_on_the_rest_of_its_batch():
     encoder = load("tiny-digits")
     pixels = list(torch.rand(7, *encoder.transform(PICTURE).shape))
     texts = [f"a printed {number}" for number in range(21)]
@@ -167,7 +165,7 @@ def test_a_vector_does_not_depend_on_what_is_embedded_with_it():
         assert np.array_equal(encode(items), [encode([item])[0] for item in items])
 
 
-def test_a_timm_model_gives_its_pooled_features_and_has_no_text(hub):
+def test_a_timm_model_gives_its_pooled_features_and_cannot_embed_text(hub):
     torch.manual_seed(0)
     model, folder = timm.create_model("resnet18.a1_in1k").eval(), hub("timm/resnet18.a1_in1k")
     timm.models._hub.save_for_hf(model, folder, safe_serialization=True)

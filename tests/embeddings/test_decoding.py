@@ -1,3 +1,5 @@
+"""Decoding image files of every mode, including damaged ones."""
+
 import io
 
 import numpy as np
@@ -35,7 +37,7 @@ def saved(image, kind="PNG", **options):
         "broken-exif",
     ],
 )
-def test_every_mode_becomes_the_colour_a_person_sees(content, colour):
+def test_every_mode_decodes_to_its_displayed_colour(content, colour):
     assert decode(content).getpixel((1, 1)) == colour
 
 
@@ -46,7 +48,7 @@ def test_exif_rotation_is_applied():
 
 
 @pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
-def test_what_is_not_a_whole_image_says_why():
+def test_an_unreadable_image_gives_the_reason():
     whole = saved(Image.effect_noise((64, 64), 50), "JPEG")
     huge = b"P4 13000 13000 "
     for content, reason in [

@@ -1,4 +1,4 @@
-"""The cache, filled by real Ray actors."""
+"""The embedding cache, filled by real Ray actors."""
 
 import shutil
 
@@ -18,7 +18,7 @@ from harness.pipeline.manifest import build_manifest
 
 class NoCluster(Cluster):
     def nodes(self, gpu=False):
-        raise AssertionError("a warm run must not start Ray")
+        raise AssertionError("a run with everything cached must not start Ray")
 
 
 def test_only_new_content_is_embedded_and_a_broken_file_is_skipped(tmp_path, cluster):
@@ -56,7 +56,7 @@ def test_weights_that_do_not_load_are_bad_input(tmp_path, cluster):
         embed(resources_of(write_sweep(tmp_path, backbones=["local-dir:model"])), cluster)
 
 
-def test_shards_are_kept_by_precision_and_a_damaged_one_is_dropped(own_cache):
+def test_shards_are_separated_by_precision_and_a_damaged_one_is_dropped(own_cache):
     cache, vectors = EmbeddingCache("model", "float32"), np.eye(3, dtype=np.float32)
     cache.add(Shard(["a", "b"], vectors[:2], {"bad": "empty"}))
     [first] = cache.folder.iterdir()

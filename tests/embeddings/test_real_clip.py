@@ -1,6 +1,6 @@
-"""OpenAI's RN50 through the real loading path. `make test-clip` runs these, and downloads it.
+"""Zero-shot accuracy of OpenAI's real RN50 weights. `make test-clip` downloads them and runs these.
 
-The pinned accuracies are those of a plain open_clip loop in float32. LANDA_TEST_PACS names a
+The pinned accuracies come from a plain open_clip loop in float32. LANDA_TEST_PACS names a
 copy of PACS that has at most 150 images of each class in each domain, as reports/README.md says.
 """
 
@@ -32,8 +32,11 @@ def weights():
 @pytest.fixture
 def zero_shot(tmp_path, cluster):
     def zero_shot(root, source, target, count, dataset):
-        """With class names and with the target's prompt, on `count` images of each class."""
-        # Zero-shot learns nothing from its source, so it gets the fewest images that can be split.
+        """Return zero-shot accuracies with bare class names and with the target's prompt.
+
+        The target is cut down to `count` images per class.
+        """
+        # Zero-shot does not train, so the source gets the fewest images that can be split.
         for domain, kept in ((source, 4), (target, count)):
             for folder in (root / domain).iterdir():
                 (copy := tmp_path / "images" / domain / folder.name).mkdir(parents=True)
@@ -56,10 +59,10 @@ def zero_shot(tmp_path, cluster):
 def test_zero_shot_on_the_quickstarts_printed_digits(zero_shot, digits):
     dataset = {"name": "digits", "prompts": {"printed": 'a photo of the number: "{}".'}}
     found = zero_shot(digits, "handwritten", "printed", 10, dataset)
-    assert found == pytest.approx([52.0, 67.0], abs=1.01)  # one image
+    assert found == pytest.approx([52.0, 67.0], abs=1.01)  # a tolerance of one image
 
 
 @pytest.mark.skipif(not PACS, reason="needs LANDA_TEST_PACS")
 def test_zero_shot_on_sketches_of_pacs(zero_shot):
     found = zero_shot(Path(PACS), "photo", "sketch", 20, {"name": "pacs"})
-    assert found == pytest.approx([72.14, 78.57], abs=0.72)  # one image
+    assert found == pytest.approx([72.14, 78.57], abs=0.72)  # a tolerance of one image

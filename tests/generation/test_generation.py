@@ -1,4 +1,4 @@
-"""The real generators, on tiny models that are built from configs with random weights."""
+"""The real generators, run on tiny models with random weights."""
 
 import io
 import shutil
@@ -14,7 +14,7 @@ from harness.data.generated import originals
 from harness.embeddings.checkpoints import resolve
 from harness.errors import InputError
 from harness.generation import generators
-from harness.generation.restyler import Order
+from harness.generation.restyler import RestyleRequest
 from harness.schema.sweep_file import Backbone, Generated
 
 diffusers = pytest.importorskip("diffusers")
@@ -70,25 +70,27 @@ def specs(tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", ["diffusion", "vqgan"])
-def test_an_image_follows_from_its_original_its_prompt_and_its_seed(specs, digits, name):
+def test_an_image_is_determined_by_its_original_prompt_and_seed(specs, digits, name):
     restyle = generators.loader(Generated(**specs[name]), CPU)()
     one, other = (next(digits.glob(f"printed/{digit}/*")).read_bytes() for digit in (7, 0))
-    order = Order("key", one, "an outlined 7", 0)
+    request = RestyleRequest("key", one, "an outlined 7", 0)
     changes = [{}, {"original": other}, {"prompt": "a coloured 3"}, {"seed": 1}]
-    made = [restyle(order._replace(**change))[1] for change in changes]
+    made = [restyle(request._replace(**change))[1] for change in changes]
     assert len(set(made)) == 4
-    assert restyle(order) == ("key", made[0])
+    assert restyle(request) == ("key", made[0])
     assert Image.open(io.BytesIO(made[0])).size == (16, 16)
-    assert restyle(order._replace(original=b"")) == ("key", None)
+    assert restyle(request._replace(original=b"")) == ("key", None)
 
 
 def test_optimising_the_latent_brings_the_image_closer_to_the_prompt(specs, digits):
-    order = Order("key", next(digits.glob("printed/7/*")).read_bytes(), "an outlined 7", 0)
+    request = RestyleRequest(
+        "key", next(digits.glob("printed/7/*")).read_bytes(), "an outlined 7", 0
+    )
     guide, cosines = resolve(Backbone(model="tiny-digits")).loader(CPU)(), []
     for steps in (1, 30):
         spec = Generated(**specs["vqgan"] | {"steps": steps, "size": 32})
-        shard = guide({"image": generators.loader(spec, CPU)()(order)[1]})
-        cosines.append(float(shard.vectors[0] @ guide.embed_texts([order.prompt])[0]))
+        shard = guide({"image": generators.loader(spec, CPU)()(request)[1]})
+        cosines.append(float(shard.vectors[0] @ guide.embed_texts([request.prompt])[0]))
     assert cosines[1] > cosines[0] + 0.05
 
 
@@ -101,7 +103,7 @@ def test_originals_are_training_images_of_every_class_in_turn(tmp_path):
 
 
 @pytest.mark.faults
-def test_the_rows_appear_once_the_command_has_made_their_images(
+def test_generated_methods_run_only_after_the_generate_command(
     specs, tmp_path, command, cluster, capsys, digits
 ):
     titles = {"Diffusion+CLIP": "diffusion", "VQGAN+CLIP": "vqgan"}
@@ -122,7 +124,8 @@ def test_the_rows_appear_once_the_command_has_made_their_images(
         assert (done.returncode, done.stderr) == (0, "")
 
     run()
-    # Each source to the target, and to the other source for the search by held-out source.
+    # Each source is restyled as the target and, for the held-out source search, as the other
+    # source.
     assert len(whole := made()) == 2 * 4 * 3
     after = run_here(path, cluster)
     assert all(after.cells[title].tuned[0].accuracy for title in titles)
@@ -134,7 +137,7 @@ def test_the_rows_appear_once_the_command_has_made_their_images(
     fewer = run_here(path, cluster, "methods.VQGAN+CLIP.generated.per_pair=1", "trials=1")
     name = fewer.cells["VQGAN+CLIP"].cell.inputs.generated["outlined"]
     assert len(fewer.prepared.blocks[name]["y"]) == 2
-    # Another data set of the same name, in which the classes have changed places.
+    # Use another data set with the same name, whose class labels are permuted.
     other = shutil.copytree(digits, tmp_path / "elsewhere/deep")
     for old, new in zip(range(10), "abcdefghij", strict=True):
         (other / f"printed/{old}").rename(other / "printed" / new)
@@ -144,7 +147,8 @@ def test_the_rows_appear_once_the_command_has_made_their_images(
         run_here(path, cluster, f"dataset.root={other}")
     shutil.rmtree(other)
 
-    # As if it had been stopped: the rest is made as it would have been, and nothing twice.
+    # Simulate an interrupted run. The missing image is regenerated identically, and the others are
+    # not rewritten.
     lost = next(tmp_path.glob("diffusion/outlined/*/printed/*.png"))
     for gone in (lost, tmp_path / "diffusion/outlined/.from-printed.json"):
         gone.unlink()

@@ -1,4 +1,4 @@
-"""The shipped sweeps against the paper's tables, and our figures beside the published ones."""
+"""Checks of the bundled sweeps and of the reports against the published tables."""
 
 from types import SimpleNamespace
 
@@ -19,7 +19,7 @@ from harness.reports.summary import summary
 from harness.schema.cell import Regular
 from harness.schema.sweep_file import Dataset
 
-MARKED = {
+INCONSISTENT_ROWS = {
     (4, "real+painting+clipart → sketch", "CLIP ZS(G)"),
     (6, "clipart+product → real_world", "CLIP LP"),
     (6, "clipart+real_world → product", "LADS"),
@@ -29,20 +29,20 @@ MARKED = {
 }
 
 
-def place(thing):
+def setting_of(thing):
     return thing.dataset, thing.backbone, thing.sources, thing.target
 
 
-def test_the_paper_sweep_has_the_papers_pairs_and_rows_and_no_others():
+def test_the_paper_sweep_has_exactly_the_papers_scenarios_and_rows():
     cells = [cell for cell in plan("paper") if not cell.control]
     printed = {
-        (*place(p), title) for p in paper.panels() for title in p.rows if "+CLIP" not in title
+        (*setting_of(p), title) for p in paper.panels() for title in p.rows if "+CLIP" not in title
     }
-    assert {(*place(cell), cell.title) for cell in cells} == printed
-    assert len(set(map(place, cells))) == 28
+    assert {(*setting_of(cell), cell.title) for cell in cells} == printed
+    assert len(set(map(setting_of, cells))) == 28
     assert len({(cell.dataset, cell.scenario) for cell in cells}) == 22
     own = {(p.sources, p.target) for p in paper.panels() if p.dataset == "office_home"}
-    assert set(map(place, plan("office_home"))) == {
+    assert set(map(setting_of, plan("office_home"))) == {
         ("office_home", backbone, *scenario) for backbone in paper.BACKBONES for scenario in own
     }
 
@@ -63,11 +63,13 @@ def test_each_data_set_has_its_own_schedule_and_the_ablation_its_losses():
     assert rows[-1] == cells["mini_domainnet", "LanDA"].defaults
 
 
-def test_fed_the_published_figures_the_report_gives_the_ten_tables_but_for_six_marks():
-    first = {place(cell): cell for cell in plan("paper", "trials=1", "seeds=0")}
+def test_published_figures_reproduce_the_ten_tables_with_six_rows_flagged():
+    first = {setting_of(cell): cell for cell in plan("paper", "trials=1", "seeds=0")}
     states = [
         state_of(
-            as_cell(first[place(panel)].model_copy(update={"title": title, "role": Regular()})),
+            as_cell(
+                first[setting_of(panel)].model_copy(update={"title": title, "role": Regular()})
+            ),
             lambda cell, seed, domain, row=row: row[domain],
         )
         for panel in paper.panels()
@@ -81,8 +83,8 @@ def test_fed_the_published_figures_the_report_gives_the_ten_tables_but_for_six_m
     tables = [block for block in blocks if isinstance(block, Table)]
     for panel, table in zip(paper.panels(), tables, strict=True):
         assert [row[0] for row in table.rows[::3]] == list(panel.rows)
-        for place_in_table, (title, printed) in enumerate(panel.rows.items()):
-            ours, published, difference = (row[1:] for row in table.rows[3 * place_in_table :][:3])
+        for index, (title, printed) in enumerate(panel.rows.items()):
+            ours, published, difference = (row[1:] for row in table.rows[3 * index :][:3])
             expected = [f"{printed[name]:.2f}" for name in (*panel.sources, panel.target, "EXT")]
             assert ours[:-1] == expected[:-1]
             assert [text.rstrip("†") for text in published] == expected
@@ -97,7 +99,7 @@ def test_fed_the_published_figures_the_report_gives_the_ten_tables_but_for_six_m
             ["LanDA"],
             ["D: full"],
         )
-    assert (marked, figures) == (MARKED, 804)
+    assert (marked, figures) == (INCONSISTENT_ROWS, 804)
 
 
 @pytest.mark.parametrize(
@@ -114,7 +116,7 @@ def test_fed_the_published_figures_the_report_gives_the_ten_tables_but_for_six_m
         ("whole_target=true", None),
     ],
 )
-def test_published_figures_stand_only_beside_the_papers_own_setting(change, table):
+def test_published_figures_are_shown_only_for_the_papers_setting(change, table):
     first = plan("office_home", change)[0]
     panel = panel_of(as_cell(first))
     assert (panel and panel.table) == table
@@ -122,7 +124,7 @@ def test_published_figures_stand_only_beside_the_papers_own_setting(change, tabl
 
 
 @pytest.mark.parametrize(("known", "warned"), [(81.5, False), (83.0, True), (77.0, True)])
-def test_zero_shot_more_than_two_points_off_is_warned_of_at_once_and_atop_the_report(
+def test_zero_shot_over_two_points_off_warns_in_the_terminal_and_the_report(
     known, warned, tmp_path, cluster, monkeypatch
 ):
     backbone = {"model": "tiny-digits", "copy_of": "RN50"}
@@ -133,19 +135,19 @@ def test_zero_shot_more_than_two_points_off_is_warned_of_at_once_and_atop_the_re
         d: 100 * ((blocks[b]["x"] @ text.T).argmax(1) == blocks[b]["y"]).mean()
         for d, b in tests.items()
     }
-    # `known` is what the paper would have printed if ours were 80.
+    # Shift the published figures so that they exceed the measured ones by `known` - 80.
     monkeypatch.setattr(paper, "zero_shot", lambda *_: {d: a + known - 80 for d, a in ours.items()})
 
     display, warnings = Display(), []
     display.warn = warnings.append
     manifest = build_manifest(prepare(resources_of(path), CPU, cluster, display))
     assert ["probably not the paper's" in line for line in warnings] == [True] * warned
-    said = manifest.notes[0] if warned else manifest.data[-1]
-    assert f"is {sum(ours.values()) / 4:.1f}; the LanDA paper published" in said
+    message = manifest.notes[0] if warned else manifest.data[-1]
+    assert f"is {sum(ours.values()) / 4:.1f}; the LanDA paper published" in message
     assert len(manifest.notes) == 1 + warned
 
 
-def test_the_known_figures_are_those_of_the_whole_set_and_the_papers_model():
+def test_known_figures_require_the_full_data_set_and_a_model_from_the_paper():
     office, mini = (catalog.complete(Dataset(name=n)) for n in ("office_home", "mini_domainnet"))
     found = zero_shot_check.known_figure(office, "ViT-B/16", office.prompts)
     assert (found.accuracy, found.template, len(found.parts)) == (82.3, "a photo of a {}", 3)
@@ -158,14 +160,17 @@ def test_the_known_figures_are_those_of_the_whole_set_and_the_papers_model():
 
 
 @pytest.mark.parametrize(("sketch", "passed"), [(797, True), (786, False)])
-def test_on_pacs_each_domains_zero_shot_is_held_to_its_published_figure(sketch, passed):
+def test_on_pacs_zero_shot_is_checked_per_domain(sketch, passed):
     pacs = catalog.complete(Dataset(name="pacs"))
     known = zero_shot_check.known_figure(pacs, "RN50", pacs.prompts)
-    right = {"art_painting": 889, "cartoon": 944, "photo": 993, "sketch": sketch}  # of 1,000
+    correct = {"art_painting": 889, "cartoon": 944, "photo": 993, "sketch": sketch}  # of 1,000
     embedded = SimpleNamespace(
         images=SimpleNamespace(spec=pacs),
         text_block=lambda template: {"x": np.eye(2)},
-        image_block=lambda d, parts: {"x": np.eye(2)[[1] * 1000], "y": np.arange(1000) < right[d]},
+        image_block=lambda d, parts: {
+            "x": np.eye(2)[[1] * 1000],
+            "y": np.arange(1000) < correct[d],
+        },
     )
     found, sentence = zero_shot_check.check(known, embedded, "RN50")
     assert found == passed
@@ -182,7 +187,7 @@ def test_on_pacs_each_domains_zero_shot_is_held_to_its_published_figure(sketch, 
         ("backbones=RN50/cc12m", True, None),
     ],
 )
-def test_promptstylers_figures_stand_only_beside_its_own_setting(change, standard, shown):
+def test_promptstylers_figures_are_shown_only_for_its_setting(change, standard, shown):
     cells = plan("pacs", "backbones=RN50", "whole_target=true", "methods=[gda]", change)
     states = [state_of(as_cell(cell, standard), lambda *_: 50) for cell in cells]
     rows = {title: figures for title, *figures in summary(states).table.rows}

@@ -1,7 +1,7 @@
-"""Data sets that arrive by themselves. docs/downloads.md describes what each leaves on disk.
+"""Automatic downloads of data sets. docs/downloads.md describes the files that each one writes.
 
-Every sweep asks what is pending, so pyarrow, requests and the hub's client are imported only
-once there is work for them.
+Every sweep checks for pending downloads, so pyarrow, requests and huggingface_hub are imported only
+when there is something to fetch.
 """
 
 from collections.abc import Callable, Collection
@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-Update = Callable[[int, int], None]  # takes the work done and its total
-Counter = Callable[[str], Update]  # takes a title; see terminal.Bars.counter
+Update = Callable[[int, int], None]  # updates a progress bar with (done, total)
+Counter = Callable[[str], Update]  # creates a progress bar from a title; see terminal.Bars.counter
 
 
 @dataclass(frozen=True)
-class Offer:
-    """One thing still to fetch."""
+class PendingDownload:
+    """A file or data set that has not been downloaded yet."""
 
     what: str
     origin: str
@@ -23,8 +23,13 @@ class Offer:
 
 
 class Download(Protocol):
-    def pending(self, folder: Path, domains: Collection[str]) -> list[Offer]:
-        """What `fetch` would get. Writes nothing, and asks no server when all is there."""
+    """The interface of a source from which a data set's files are fetched."""
+
+    def pending(self, folder: Path, domains: Collection[str]) -> list[PendingDownload]:
+        """List what `fetch` would download.
+
+        This writes nothing, and contacts no server if everything is present.
+        """
 
     def fetch(self, folder: Path, domains: Collection[str], counter: Counter) -> None:
-        """Get what is pending, going on from an earlier attempt. Two processes take turns."""
+        """Download what is pending, resuming any earlier attempt. One process runs at a time."""

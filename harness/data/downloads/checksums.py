@@ -1,11 +1,11 @@
-"""The length and SHA-256 of DomainNet's files, by their paths under the base URL."""
+"""The size and SHA-256 of each DomainNet file, keyed by its path under the base URL."""
 
 from collections.abc import Mapping
 
 Checksums = Mapping[str, tuple[int, str]]
 
 CHECKSUMS: Checksums = {
-    # As TensorFlow Datasets recorded them from csr.bu.edu, in its domainnet/checksums.tsv.
+    # From TensorFlow Datasets' domainnet/checksums.tsv, which records the files at csr.bu.edu.
     "groundtruth/clipart.zip": (
         1_270_909_081,
         "f8f248a3e8bbc9868c523ae24e6601b4c2ad102afc60c0efeb4f3255df22354d",
@@ -75,7 +75,7 @@ CHECKSUMS: Checksums = {
         1_960_222,
         "72f4bc6afa5702a1ccba800d0053c1427de87439dfaf246dbc9a2e71abfec54f",
     ),
-    # Of SENTRY's files at the pinned commit, whose lines end in CR LF.
+    # SENTRY's files at the pinned commit. Their lines end in CR LF.
     "clipart_test_mini.txt": (
         66_796,
         "5f58787c0b9dd9bb9c14d6cbb799a2cfaa72d261afbe8261446ef6cfc69a86a1",

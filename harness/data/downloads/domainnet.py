@@ -1,4 +1,4 @@
-"""DomainNet (Peng et al., 2019): the official archives, and the lists of its two splits."""
+"""Downloading DomainNet (Peng et al., 2019): its archives, and the list files of its two splits."""
 
 import json
 from collections.abc import Collection
@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.data.discovery import parse_list
-from harness.data.downloads import Counter, Offer
+from harness.data.downloads import Counter, PendingDownload
 from harness.data.downloads.checksums import CHECKSUMS, Checksums
-from harness.data.downloads.staging import DamagedError, drafting, require_space, workspace
+from harness.data.downloads.staging import DamagedError, replace_folder, require_space, workspace
 from harness.data.downloads.transfer import Remote, download
 from harness.data.downloads.unzipping import unzip
 from harness.data.folders import Folder
@@ -21,7 +21,7 @@ SENTRY_URL = (
     "7d594a54b5d96d317f8c7be5296d8819a7f1644a/data/DomainNet/txt"
 )
 ARCHIVES = {
-    # The lists describe these two, not their namesakes outside groundtruth/.
+    # The list files match these two archives, not those of the same name outside groundtruth/.
     "clipart": "groundtruth/clipart.zip",
     "painting": "groundtruth/painting.zip",
     "infograph": "infograph.zip",
@@ -30,50 +30,56 @@ ARCHIVES = {
     "sketch": "sketch.zip",
 }
 SENTRY_DOMAINS = ("clipart", "painting", "real", "sketch")
-KEPT = ".classes.json"  # in the folder of a domain that was unpacked for some classes only
+CLASSES_FILE = ".classes.json"  # lists the classes of a domain that was only partly unpacked
 
 
 @dataclass(frozen=True)
 class Archives:
-    """Leaves `<folder>/<domain>/<class>/<image>`."""
+    """Downloads DomainNet's archives and unpacks them to `<folder>/<domain>/<class>/<image>`."""
 
     classes: tuple[str, ...] | None = None
     base_url: str = OFFICIAL_URL
     checksums: Checksums = field(default_factory=lambda: CHECKSUMS, repr=False, hash=False)
 
-    def pending(self, folder: Path, domains: Collection[str]) -> list[Offer]:
+    def pending(self, folder: Path, domains: Collection[str]) -> list[PendingDownload]:
         missing = self._missing(folder, domains)
-        return [Offer(remote.name, remote.url, remote.size) for remote in missing.values()]
+        return [
+            PendingDownload(remote.name, remote.url, remote.size) for remote in missing.values()
+        ]
 
     def fetch(self, folder: Path, domains: Collection[str], counter: Counter) -> None:
-        # A workspace for each domain: finishing one must not clear away half of another.
+        # Each domain has its own workspace, so finishing one does not delete another's partial
+        # file.
         for domain in self._missing(folder, domains):
             with workspace(_scratch(folder, domain), counter) as scratch:
-                missing = self._missing(folder, domains)  # another process may have been quicker
+                missing = self._missing(folder, domains)  # another process may have fetched it
                 if domain in missing:
-                    require_space(folder, self._peak(folder, missing), "DomainNet")
+                    require_space(folder, self._peak_bytes(folder, missing), "DomainNet")
                     self._unpack(missing[domain], domain, folder, scratch, counter)
 
     def _missing(self, folder: Path, domains: Collection[str]) -> dict[str, Remote]:
-        way_out = "unpack a copy of your own and name it with --set dataset.root=FOLDER"
+        hint = "unpack a copy of your own and name it with --set dataset.root=FOLDER"
         return {
-            domain: _remote(self.base_url, ARCHIVES[domain], self.checksums, way_out)
-            for domain in _official(domains)
+            domain: _remote(self.base_url, ARCHIVES[domain], self.checksums, hint)
+            for domain in _official_names(domains)
             if not self._has(Folder(folder) / domain)
         }
 
     def _has(self, domain: Folder) -> bool:
         if not domain.children:
             return False
-        kept = _kept(domain.path)
-        return kept is None or (self.classes is not None and set(map(fold, self.classes)) <= kept)
+        unpacked = _unpacked_classes(domain.path)
+        return unpacked is None or (
+            self.classes is not None and set(map(fold, self.classes)) <= unpacked
+        )
 
-    def _peak(self, folder: Path, missing: dict[str, Remote]) -> int:
-        """The room needed, so that a lack of it shows now and not hours later."""
+    def _peak_bytes(self, folder: Path, missing: dict[str, Remote]) -> int:
+        """Return the peak disk space needed, so that a shortage is reported before downloading."""
         peak = used = 0
         for domain, remote in missing.items():
             size = remote.size or 0
-            # Images hardly shrink in a zip. A share of the classes is measured on unpacking.
+            # Images barely compress, so they unpack to about the archive's size. The space for a
+            # subset of the classes is checked during unpacking.
             used += remote.remaining(_scratch(folder, domain)) + (0 if self.classes else size)
             peak, used = max(peak, used), used - size
         return peak
@@ -82,25 +88,28 @@ class Archives:
         self, remote: Remote, domain: str, folder: Path, scratch: Path, counter: Counter
     ) -> None:
         archive, target = download(remote, scratch, counter), (Folder(folder) / domain).path
-        # Another sweep may rely on the classes that are there.
-        classes = {*map(fold, self.classes), *(_kept(target) or ())} if self.classes else None
+        # Keep the classes that are already unpacked, because another sweep may need them.
+        classes = (
+            {*map(fold, self.classes), *(_unpacked_classes(target) or ())} if self.classes else None
+        )
         try:
-            with drafting(scratch, target) as draft:
+            with replace_folder(scratch, target) as draft:
                 unzip(archive, domain, classes, draft, counter(f"Unpacking {domain}"))
                 if classes:
-                    (draft / KEPT).write_text(json.dumps(sorted(classes)))
+                    (draft / CLASSES_FILE).write_text(json.dumps(sorted(classes)))
         except DamagedError as error:
             archive.unlink()
             raise InputError(
-                f"{remote.url}: {error}, so it was deleted; run again, or {remote.way_out}"
+                f"{remote.url}: {error}, so it was deleted; run again, or {remote.hint}"
             ) from None
 
 
 @dataclass(frozen=True)
 class ListFiles:
-    """Leaves `<folder>/<domain>_train.txt` and `<folder>/<domain>_test.txt`.
+    """Downloads list files to `<folder>/<domain>_train.txt` and `<folder>/<domain>_test.txt`.
 
-    With `mini`, a domain that SENTRY lacks gets its official lists, which name all 345 classes.
+    With `mini`, SENTRY's lists are used. A domain that SENTRY lacks gets its official lists, which
+    cover all 345 classes.
     """
 
     mini: bool
@@ -108,31 +117,33 @@ class ListFiles:
     sentry_url: str = SENTRY_URL
     checksums: Checksums = field(default_factory=lambda: CHECKSUMS, repr=False, hash=False)
 
-    def pending(self, folder: Path, domains: Collection[str]) -> list[Offer]:
+    def pending(self, folder: Path, domains: Collection[str]) -> list[PendingDownload]:
         missing = self._missing(folder, domains)
-        return [Offer(path.name, remote.url, remote.size) for path, remote in missing.items()]
+        return [
+            PendingDownload(path.name, remote.url, remote.size) for path, remote in missing.items()
+        ]
 
     def fetch(self, folder: Path, domains: Collection[str], counter: Counter) -> None:
         if not self._missing(folder, domains):
             return
         with workspace(_scratch(folder, "lists"), counter) as scratch:
             missing = self._missing(folder, domains)
-            update = counter("Downloading lists")  # one bar for all: each takes a moment
+            update = counter("Downloading lists")  # one bar for all, as each file is small
             for done, (path, remote) in enumerate(missing.items()):
                 update(done, len(missing))
-                arrived = download(remote, scratch, lambda title: lambda done, total: None)
+                downloaded = download(remote, scratch, lambda title: lambda done, total: None)
                 try:
-                    parse_list(arrived)
+                    parse_list(downloaded)
                 except InputError as error:
-                    arrived.unlink()
-                    problem = str(error).removeprefix(f"{arrived}: ")
-                    raise InputError(f"{remote.url}: {problem}; {remote.way_out}") from None
-                arrived.replace(path)
+                    downloaded.unlink()
+                    problem = str(error).removeprefix(f"{downloaded}: ")
+                    raise InputError(f"{remote.url}: {problem}; {remote.hint}") from None
+                downloaded.replace(path)
                 update(done + 1, len(missing))
 
     def _missing(self, folder: Path, domains: Collection[str]) -> dict[Path, Remote]:
         missing, present = {}, Folder(folder)
-        for domain in _official(domains):
+        for domain in _official_names(domains):
             for part in ("train", "test"):
                 if self.mini and domain in SENTRY_DOMAINS:
                     base, name = self.sentry_url, f"{domain}_{part}_mini.txt"
@@ -143,26 +154,26 @@ class ListFiles:
         return missing
 
 
-def _official(domains: Collection[str]) -> list[str]:
+def _official_names(domains: Collection[str]) -> list[str]:
     for domain in domains:
         if fold(domain) not in ARCHIVES:
             raise InputError(f"DomainNet has no domain {domain}; {suggest(domain, ARCHIVES)}")
     return sorted(set(map(fold, domains)))
 
 
-def _remote(base_url: str, name: str, checksums: Checksums, way_out: str) -> Remote:
+def _remote(base_url: str, name: str, checksums: Checksums, hint: str) -> Remote:
     size, sha256 = checksums.get(name, (None, None))
-    return Remote(f"{base_url.rstrip('/')}/{name}", way_out, size, sha256)
+    return Remote(f"{base_url.rstrip('/')}/{name}", hint, size, sha256)
 
 
 def _scratch(folder: Path, name: str) -> Path:
     return folder / ".downloads" / name
 
 
-def _kept(domain: Path) -> set[str] | None:
-    """The classes that a domain was unpacked for. None if it is whole, or the user's own."""
+def _unpacked_classes(domain: Path) -> set[str] | None:
+    """Return a partly unpacked domain's classes, or None if it is complete or user-supplied."""
     try:
-        return set(json.loads((domain / KEPT).read_bytes()))
+        return set(json.loads((domain / CLASSES_FILE).read_bytes()))
     except FileNotFoundError:
         return None
     except ValueError:

@@ -1,4 +1,4 @@
-"""The Parquet files of a data set on the Hugging Face hub."""
+"""Listing the Parquet files of a data set on the Hugging Face hub."""
 
 from huggingface_hub import HfApi, errors, hf_hub_url
 from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
@@ -6,12 +6,12 @@ from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 from harness.data.downloads.transfer import Remote
 from harness.errors import InputError
 
-WAY_OUT = "name a copy of your own with --set dataset.root=FOLDER"
+OWN_COPY_HINT = "name a copy of your own with --set dataset.root=FOLDER"
 LOG_IN = "log in with `hf auth login`"
 
 
 def parquet_files(repository: str, endpoint: str | None, timeout: float) -> dict[str, Remote]:
-    """The files by their paths, all at one commit, with the hub's own lengths and checksums."""
+    """Return a repository's Parquet files by path, at one commit, with sizes and checksums."""
     api = HfApi(endpoint=endpoint)
     where = f"{api.endpoint}/datasets/{repository}"
     try:
@@ -24,13 +24,14 @@ def parquet_files(repository: str, endpoint: str | None, timeout: float) -> dict
         raise InputError(
             f"{where}: no such data set; check the name, or {LOG_IN} if it is private"
         ) from None
-    except Exception as error:  # the hub's client raises its own, httpx's and the system's
+    except Exception as error:  # huggingface_hub raises its own, httpx and OS errors
         cause = str(error).strip().partition("\n")[0] or type(error).__name__
         raise InputError(
-            f"{where}: its files could not be listed ({cause}); check the connection, or {WAY_OUT}"
+            f"{where}: its files could not be listed ({cause}); "
+            f"check the connection, or {OWN_COPY_HINT}"
         ) from error
-    # A gated set lists its files for anyone, and refuses only the download.
-    way_out = f"accept the terms at {where}, and {LOG_IN}" if info.gated else WAY_OUT
+    # Anyone can list a gated data set's files. Only the download is refused.
+    hint = f"accept the terms at {where}, and {LOG_IN}" if info.gated else OWN_COPY_HINT
     return {
         file.rfilename: Remote(
             hf_hub_url(
@@ -40,7 +41,7 @@ def parquet_files(repository: str, endpoint: str | None, timeout: float) -> dict
                 revision=info.sha,
                 endpoint=api.endpoint,
             ),
-            way_out,
+            hint,
             file.size,
             file.lfs.sha256 if file.lfs else None,
             build_hf_headers(),  # requests drops the token on a redirect to another host

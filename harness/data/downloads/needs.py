@@ -1,11 +1,11 @@
-"""What a data set needs fetched or made before its images can be looked for."""
+"""Downloading or generating whatever a data set needs before its images can be loaded."""
 
 import tempfile
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.data.catalog import CATALOG, folder_of, own_lists
+from harness.data.catalog import CATALOG, builtin_lists, folder_of
 from harness.data.downloads import Counter, Download
 from harness.data.downloads.domainnet import Archives, ListFiles
 from harness.data.downloads.parquet import ParquetSet
@@ -14,27 +14,32 @@ from harness.schema.sweep_file import Dataset
 
 @dataclass(frozen=True)
 class Need:
+    """A data set and the domains that a sweep requires from it."""
+
     dataset: Dataset
     domains: Collection[str]
-    optional: Collection[str] = ()  # further ones, which are only targets and may have no images
+    optional: Collection[str] = ()  # extra domains that are only targets and may have no images
 
     def announce(self) -> list[str]:
-        """What `meet` would fetch, its size and its terms of use. Empty when all is there."""
-        offers = [
-            o for download, to in self._downloads() for o in download.pending(to, self.domains)
+        """Describe the pending downloads, their sizes and terms of use. Empty if there are none."""
+        pending = [
+            p for download, to in self._downloads() for p in download.pending(to, self.domains)
         ]
-        if not offers:
+        if not pending:
             return []
-        sizes = [offer.size for offer in offers]
-        total = _size(None if None in sizes else sum(filter(None, sizes)))
-        lines = [f"{self.dataset.name} is to be fetched ({total}):"]
-        lines += [f"  {offer.what}, {_size(offer.size)}, from {offer.origin}" for offer in offers]
-        lines += [f"  It goes to {to}" for to in dict.fromkeys(to for _, to in self._downloads())]
+        sizes = [item.size for item in pending]
+        total = _format_size(None if None in sizes else sum(filter(None, sizes)))
+        lines = [f"{self.dataset.name} will be fetched ({total}):"]
+        lines += [
+            f"  {item.what}, {_format_size(item.size)}, from {item.origin}" for item in pending
+        ]
+        lines += [f"  Destination: {to}" for to in dict.fromkeys(to for _, to in self._downloads())]
         if builtin := CATALOG.get(self.dataset.name):
             lines.append(f"  Terms of use: {builtin.credit} {builtin.terms}")
         return lines
 
     def meet(self, counter: Counter) -> None:
+        """Download the missing files, or draw the images of the built-in digits data set."""
         for download, folder in self._downloads():
             download.fetch(folder, self.domains, counter)
         if self.dataset.name == "digits" and not self.dataset.root:
@@ -42,7 +47,7 @@ class Need:
 
     def _downloads(self) -> list[tuple[Download, Path]]:
         dataset, found = self.dataset, list[tuple[Download, Path]]()
-        lists = own_lists(dataset.name)
+        lists = builtin_lists(dataset.name)
         if lists and lists.train and dataset.lists == lists:
             found.append((ListFiles(mini=dataset.name != "domainnet"), lists.train.parent))
         if dataset.root:
@@ -62,11 +67,11 @@ def _make_digits(root: Path) -> None:
     root.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=root.parent) as scratch:
         write_digits(draft := Path(scratch, "draft"))
-        if not root.is_dir():  # another sweep may have been quicker
+        if not root.is_dir():  # another sweep may have created it meanwhile
             draft.rename(root)
 
 
-def _size(size: int | None) -> str:
+def _format_size(size: int | None) -> str:
     if size is None:
         return "size unknown"
     return f"{size / 1e9:.2f} GB" if size >= 1e9 else f"{size / 1e6:.1f} MB"

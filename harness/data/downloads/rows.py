@@ -1,4 +1,4 @@
-"""The images in a Parquet file, with the names of their domains and classes."""
+"""Reading images and their domain and class names from a Parquet file."""
 
 import json
 from collections.abc import Iterator
@@ -14,19 +14,19 @@ from harness.data.downloads.staging import DamagedError
 from harness.errors import InputError, Problems, suggest
 
 BATCH = 64  # rows
-BUFFER = 1 << 20  # bytes; without one, pyarrow reads a row group's whole column at once
+BUFFER = 1 << 20  # bytes; unbuffered, pyarrow reads a row group's whole column at once
 
 
 @dataclass(frozen=True)
 class Row:
     domain: str
     label: str
-    name: str  # of the original file, or empty
+    name: str  # the original file's name, or empty
     content: bytes
 
 
 class Shard:
-    """One Parquet file, whose columns are checked on opening. Errors call it `where`."""
+    """One Parquet file, with its columns validated on opening. `where` names it in errors."""
 
     def __init__(self, path: Path, where: str, image: str, label: str, domain: str) -> None:
         self.path, self.where = path, where
@@ -49,7 +49,8 @@ class Shard:
             for number, record in enumerate(records, start=1):
                 image = record[self._image]
                 image = image if isinstance(image, dict) else {"bytes": image}
-                if image["bytes"] is None:  # its path is never followed: it could name any file
+                # Never read the row's path, which could point to any file.
+                if image["bytes"] is None:
                     raise InputError(
                         f"{self.where}: row {number}: {self._image} holds no bytes; "
                         "save the set with its images embedded"
@@ -102,13 +103,13 @@ class Shard:
         if isinstance(value, str) and value.strip():
             return value
         raise InputError(
-            f"{self.where}: row {number}: its {column} is {value!r}, which names nothing; "
+            f"{self.where}: row {number}: its {column} is {value!r}, which is not a name; "
             "choose a split in which every image has one"
         )
 
 
 def _class_labels(schema: Any) -> dict[str, list[str]]:
-    """The names behind the numbers of each ClassLabel column, as `datasets` stores them."""
+    """Return each ClassLabel column's class names, from the metadata that `datasets` writes."""
     try:
         features = json.loads(schema.metadata[b"huggingface"])["info"]["features"]
         return {

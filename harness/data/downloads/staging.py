@@ -1,4 +1,4 @@
-"""Where unfinished work is kept, so that no reader and no crash sees half a data set."""
+"""Scratch folders that keep a partly downloaded data set hidden, even after a crash."""
 
 import shutil
 from collections.abc import Iterator
@@ -9,11 +9,11 @@ from harness.data.downloads import Counter
 from harness.errors import InputError
 from harness.store.files import holding
 
-ELSEWHERE = "set LANDA_DATA to another folder"
+OTHER_FOLDER_HINT = "set LANDA_DATA to another folder"
 
 
 class DamagedError(InputError):
-    """A file that is not worth keeping for the next attempt."""
+    """Raised for a corrupt file, which should not be kept for the next attempt."""
 
     def __init__(self, problem: str, path: Path | None = None) -> None:
         super().__init__(problem)
@@ -22,8 +22,8 @@ class DamagedError(InputError):
 
 @contextmanager
 def workspace(scratch: Path, counter: Counter) -> Iterator[Path]:
-    """A folder for one process at a time. It outlives a failure, for the next attempt."""
-    bars = []  # none, unless it has to wait
+    """Lock and yield a scratch folder. It is kept after a failure, so that a retry can resume."""
+    bars = []  # stays empty unless this process has to wait for the lock
 
     def wait() -> None:
         bars.append(counter("Waiting for another sweep's download"))
@@ -38,14 +38,16 @@ def workspace(scratch: Path, counter: Counter) -> Iterator[Path]:
             shutil.rmtree(scratch)
     except OSError as error:
         where = error.filename or scratch.parent
-        raise InputError(f"{where}: {error.strerror or error}; mend that, or {ELSEWHERE}") from None
+        raise InputError(
+            f"{where}: {error.strerror or error}; fix that, or {OTHER_FOLDER_HINT}"
+        ) from None
 
 
 @contextmanager
-def drafting(scratch: Path, target: Path) -> Iterator[Path]:
-    """An empty folder that takes the place of `target` if the block ends well."""
+def replace_folder(scratch: Path, target: Path) -> Iterator[Path]:
+    """Yield an empty folder that replaces `target` if the `with` block succeeds."""
     draft, old = scratch / "draft", scratch / "old"
-    for leftover in (draft, old):  # of a killed process
+    for leftover in (draft, old):  # left by a killed process
         if leftover.exists():
             shutil.rmtree(leftover)
     draft.mkdir()
@@ -60,8 +62,9 @@ def drafting(scratch: Path, target: Path) -> Iterator[Path]:
 
 
 def require_space(folder: Path, needed: int, what: str) -> None:
+    """Raise if the disk that holds `folder` has fewer than `needed` bytes free."""
     if needed > (free := shutil.disk_usage(folder).free):
         raise InputError(
             f"{folder}: {what} needs {needed / 1e6:,.0f} MB and {free / 1e6:,.0f} MB are free; "
-            f"make room, or {ELSEWHERE}"
+            f"free some space, or {OTHER_FOLDER_HINT}"
         )

@@ -1,6 +1,6 @@
-"""One file over HTTP: resumed where it was cut, and checked before it gets its name.
+"""Resumable HTTP download of one file, which is verified before it gets its final name.
 
-Neither pooch nor huggingface_hub keeps the bytes of an interrupted process.
+pooch and huggingface_hub are not used because neither keeps an interrupted process's partial file.
 """
 
 import hashlib
@@ -21,58 +21,63 @@ from harness.store.digests import digest
 if TYPE_CHECKING:
     import requests
 
-CHUNK = 1 << 16  # a cut loses at most this much
-TIMEOUT = 30  # seconds of silence
-PAUSES = (1.0, 4.0)  # seconds, after each attempt in a row that got no further
+CHUNK = 1 << 16  # an interruption loses at most this many bytes
+TIMEOUT = 30  # seconds without data from the server
+RETRY_DELAYS = (1.0, 4.0)  # seconds to wait after each consecutive attempt without progress
 
 
 @dataclass(frozen=True)
 class Remote:
+    """A file to download, with its expected size and checksum if they are known."""
+
     url: str
-    way_out: str  # for when the server does not give the right file
+    hint: str  # what the user can do if the server does not return the right file
     size: int | None = None
     sha256: str | None = None
-    headers: Mapping[str, str] = field(default_factory=dict, repr=False)  # can hold a token
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)  # may contain a token
 
     @property
     def name(self) -> str:
         return self.url.rpartition("/")[2]
 
-    def place(self, scratch: Path) -> Path:
-        """Named by content where that is known, so that two versions are never joined."""
+    def local_path(self, scratch: Path) -> Path:
+        """Return the file's path in `scratch`, named by its checksum if that is known.
+
+        This keeps a resumed download from joining two versions of the file.
+        """
         return scratch / digest(self.sha256 or self.url)
 
     def remaining(self, scratch: Path) -> int:
-        """The bytes known to be still to come."""
-        path = self.place(scratch)
+        """Return the number of bytes left to download, or 0 if the size is unknown."""
+        path = self.local_path(scratch)
         return max(0, (self.size or 0) - _length(path) - _length(path.with_suffix(".part")))
 
 
-class _CutError(Exception):
-    """A failure that another attempt may get past."""
+class _RetryableError(Exception):
+    """A failure that may not recur on another attempt."""
 
 
 def download(remote: Remote, scratch: Path, counter: Counter) -> Path:
-    """The whole file, in `scratch`."""
-    path = remote.place(scratch)
+    """Download `remote` into `scratch`, resuming a partial file, and return its path."""
+    path = remote.local_path(scratch)
     if path.exists():
         return path
     part = path.with_suffix(".part")
     update = counter(f"Downloading {remote.name} (MB)")
-    furthest, pauses = _length(part), list(PAUSES)
+    furthest, delays = _length(part), list(RETRY_DELAYS)
     while not (part.exists() and _length(part) == remote.size):
         try:
             _attempt(remote, part, update)
             break
-        except _CutError as cut:
+        except _RetryableError as error:
             if _length(part) > furthest:
-                furthest, pauses = _length(part), list(PAUSES)
-            elif pauses:
-                time.sleep(pauses.pop(0))
+                furthest, delays = _length(part), list(RETRY_DELAYS)
+            elif delays:
+                time.sleep(delays.pop(0))
             else:
                 raise InputError(
-                    f"{remote.url}: {cut}; check the connection and run again, which goes on "
-                    f"from byte {_length(part):,}, or {remote.way_out}"
+                    f"{remote.url}: {error}; check the connection and run again, which resumes "
+                    f"from byte {_length(part):,}, or {remote.hint}"
                 ) from None
     if remote.sha256:
         with part.open("rb") as file:
@@ -81,7 +86,7 @@ def download(remote: Remote, scratch: Path, counter: Counter) -> Path:
             part.unlink()
             raise InputError(
                 f"{remote.url}: its SHA-256 is {found}, not {remote.sha256}, so it was deleted; "
-                f"run again, or {remote.way_out}"
+                f"run again, or {remote.hint}"
             )
     return part.replace(path)
 
@@ -89,15 +94,15 @@ def download(remote: Remote, scratch: Path, counter: Counter) -> Path:
 def _attempt(remote: Remote, part: Path, update: Update) -> None:
     import requests
 
-    # Ranges and lengths count the bytes on the wire, so those must be the file's own.
+    # Disable compression, because ranges and lengths count the bytes as transferred.
     headers = {**remote.headers, "Accept-Encoding": "identity"}
-    if held := _length(part):
-        headers["Range"] = f"bytes={held}-"
+    if have := _length(part):
+        headers["Range"] = f"bytes={have}-"
     try:
         with requests.get(remote.url, headers=headers, stream=True, timeout=TIMEOUT) as response:
-            done, total = _extent(remote, response, part)
+            done, total = _response_range(remote, response, part)
             if total:
-                require_space(part.parent, total - held, remote.name)
+                require_space(part.parent, total - have, remote.name)
             with part.open("ab" if done else "wb") as file:
                 for chunk in response.iter_content(CHUNK):
                     done += file.write(chunk)
@@ -105,39 +110,41 @@ def _attempt(remote: Remote, part: Path, update: Update) -> None:
                         break
                     update(done // 10**6, math.ceil((total or done) / 1e6))
     except requests.exceptions.SSLError:
-        raise _CutError("no secure connection could be made") from None
-    except requests.RequestException as error:  # its own text is a page of nested reprs
-        raise _CutError(f"the connection failed ({type(error).__name__})") from None
+        raise _RetryableError("no secure connection could be made") from None
+    except requests.RequestException as error:  # its message is a long chain of nested reprs
+        raise _RetryableError(f"the connection failed ({type(error).__name__})") from None
     if total and done > total:
         part.unlink()
-        raise InputError(f"{remote.url}: is longer than {total:,} bytes; {remote.way_out}")
+        raise InputError(f"{remote.url}: is longer than {total:,} bytes; {remote.hint}")
     if total and done < total:
-        raise _CutError(f"the server stopped after {done:,} of {total:,} bytes")
+        raise _RetryableError(f"the server stopped after {done:,} of {total:,} bytes")
     update(math.ceil(done / 1e6), math.ceil(done / 1e6))
 
 
-def _extent(remote: Remote, response: "requests.Response", part: Path) -> tuple[int, int | None]:
-    """Where in the file the response starts, and the file's length if anyone knows it."""
+def _response_range(
+    remote: Remote, response: "requests.Response", part: Path
+) -> tuple[int, int | None]:
+    """Return the offset at which the response starts, and the file's length if it is known."""
     status, headers = response.status_code, response.headers
     answer = f"the server answered {status} {response.reason}"
-    if status == HTTPStatus.OK:  # also from a server that ignores Range
+    if status == HTTPStatus.OK:  # also sent by a server that ignores Range
         length = "" if "Content-Encoding" in headers else headers.get("Content-Length", "")
         start, total = 0, int(length) if length.isdecimal() else None
     elif status in (HTTPStatus.PARTIAL_CONTENT, HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE):
         span = re.fullmatch(r"bytes (\d+)-\d+/(\d+)", headers.get("Content-Range", ""))
         if not span or int(span[1]) != _length(part):
             part.unlink(missing_ok=True)
-            raise _CutError("the server did not send the range that was asked for")
+            raise _RetryableError("the server did not send the range that was asked for")
         start, total = int(span[1]), int(span[2])
     elif status >= HTTPStatus.INTERNAL_SERVER_ERROR or status == HTTPStatus.TOO_MANY_REQUESTS:
-        raise _CutError(answer)
+        raise _RetryableError(answer)
     else:
-        raise InputError(f"{remote.url}: {answer}; {remote.way_out}")
-    # Before anything is written: a network's login page must not replace gigabytes.
+        raise InputError(f"{remote.url}: {answer}; {remote.hint}")
+    # Check the size before writing, so that a network's login page cannot overwrite a partial file.
     if total is not None and remote.size not in (None, total):
         raise InputError(
             f"{remote.url}: has {total:,} bytes, not {remote.size:,}; check that no login page "
-            f"is in the way, or {remote.way_out}"
+            f"is intercepting the request, or {remote.hint}"
         )
     return start, remote.size or total
 

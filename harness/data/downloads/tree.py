@@ -1,4 +1,4 @@
-"""Rows of images as `<domain>/<class>/<file>`, whatever the data calls them."""
+"""Writing Parquet rows to `<domain>/<class>/<file>`, with sanitised and unique names."""
 
 import hashlib
 import io
@@ -9,12 +9,15 @@ from PIL import Image
 
 from harness.data.discovery import SUFFIXES
 from harness.data.downloads.rows import Row
-from harness.data.names import plain_name
+from harness.data.names import safe_filename
 from harness.errors import InputError
 
 
-class Tree:
-    """Names are compared without case, so that every file system gets the same tree."""
+class TreeWriter:
+    """Writes images into domain and class folders.
+
+    Names are compared ignoring case, so that the result is the same on every file system.
+    """
 
     def __init__(self, root: Path) -> None:
         self._root = root
@@ -23,24 +26,26 @@ class Tree:
 
     def add(self, row: Row, where: str) -> None:
         folder = self._folder(self._folder(self._root, row.domain, where), row.label, where)
-        name = plain_name(PurePosixPath(row.name.replace("\\", "/")).name)
-        if Path(name).suffix.lower() not in SUFFIXES or not self._claim(folder, name):
-            # By content, not by row: names decide the split, which must outlast a reshuffle.
+        name = safe_filename(PurePosixPath(row.name.replace("\\", "/")).name)
+        if Path(name).suffix.lower() not in SUFFIXES or not self._reserve(folder, name):
+            # Name the file by its content, not its row number: names determine the split, which
+            # must not change if the rows are reordered.
             stem, suffix = hashlib.sha256(row.content).hexdigest()[:16], _suffix(row.content)
             names = (f"{stem}{f'-{n}' if n else ''}{suffix}" for n in itertools.count())
-            name = next(name for name in names if self._claim(folder, name))
+            name = next(name for name in names if self._reserve(folder, name))
         (folder / name).write_bytes(row.content)
 
     def _folder(self, parent: Path, name: str, where: str) -> Path:
-        path = parent / plain_name(name)
-        if (twin := self._folders.setdefault((parent, path.name.casefold()), name)) != name:
+        path = parent / safe_filename(name)
+        if (earlier := self._folders.setdefault((parent, path.name.casefold()), name)) != name:
             raise InputError(
-                f"{where}: {twin!r} and {name!r} would share the folder {path.name}; rename one"
+                f"{where}: {earlier!r} and {name!r} would share the folder {path.name}; rename one"
             )
         path.mkdir(exist_ok=True)
         return path
 
-    def _claim(self, folder: Path, name: str) -> bool:
+    def _reserve(self, folder: Path, name: str) -> bool:
+        """Reserve a file name in `folder`, and return whether it was free."""
         free = (folder, name.casefold()) not in self._files
         self._files.add((folder, name.casefold()))
         return free
@@ -50,7 +55,7 @@ def _suffix(content: bytes) -> str:
     try:
         with Image.open(io.BytesIO(content)) as image:
             suffix = f".{image.format}".lower()
-    except Exception:  # Pillow raises all kinds
+    except Exception:  # Pillow raises many exception types
         suffix = ""
-    # What is no image gets a suffix too, so that the sweep counts it among the unreadable.
+    # Invalid images also get an image suffix, so that the sweep counts them as unreadable.
     return suffix if suffix in SUFFIXES - {".jpeg"} else ".jpg"

@@ -1,4 +1,4 @@
-"""A zip of `<domain>/<class>/<image>` into class folders."""
+"""Extracting a zip archive of `<domain>/<class>/<image>` into class folders."""
 
 import shutil
 import zipfile
@@ -9,14 +9,14 @@ from pathlib import Path, PurePosixPath
 from harness.data.discovery import SUFFIXES
 from harness.data.downloads import Update
 from harness.data.downloads.staging import DamagedError, require_space
-from harness.data.names import fold, plain_name
+from harness.data.names import fold, safe_filename
 from harness.errors import InputError
 
 
 def unzip(
     archive: Path, domain: str, classes: Collection[str] | None, folder: Path, update: Update
 ) -> None:
-    """Write the images of `classes`, or of all. zipfile checks each one's CRC as it is read."""
+    """Extract the images of `classes`, or all if it is None. zipfile verifies each one's CRC."""
     try:
         with zipfile.ZipFile(archive) as zipped:
             members = _members(zipped, domain, classes)
@@ -27,7 +27,7 @@ def unzip(
                 with zipped.open(member) as packed, (folder / name).open("wb") as file:
                     shutil.copyfileobj(packed, file)
                 update(done, len(members))
-    # A damaged header can claim encryption or an unknown method, which are RuntimeErrors.
+    # zipfile raises RuntimeError if a corrupt header indicates encryption or unknown compression.
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeError) as error:
         raise DamagedError(f"is damaged ({error})") from None
 
@@ -39,7 +39,7 @@ def _members(
     for member in zipped.infolist():
         path = PurePosixPath(member.filename.replace("\\", "/"))
         if path.is_absolute() or ".." in path.parts:
-            raise DamagedError(f"has a member that leads out of it ({member.filename!r})")
+            raise DamagedError(f"has a member with an unsafe path ({member.filename!r})")
         if (
             len(path.parts) == 3
             and fold(path.parts[0]) == domain
@@ -47,7 +47,7 @@ def _members(
             and not any(step.startswith(".") for step in path.parts)
             and not member.is_dir()
         ):
-            images[Path(*map(plain_name, path.parts[1:]))] = member
+            images[Path(*map(safe_filename, path.parts[1:]))] = member
     if not images:
         raise DamagedError(f"has no images in {domain}/<class>/")
     if classes is None:
