@@ -1,4 +1,4 @@
-# A Ray cluster on AWS: a head that only directs, and GPU workers that come and go with the work.
+# A Ray cluster on AWS: a head node that runs no jobs, and GPU workers that start and stop on demand.
 # Fill in the three REPLACE values, then see docs/clusters.md.
 cluster_name: landa
 max_workers: 8
@@ -21,11 +21,11 @@ available_node_types:
     resources: {CPU: 0}
     node_config: &machine
       InstanceType: m6i.2xlarge
-      # An Ubuntu image with NVIDIA's driver and Python 3.11 or later.
+      # An Ubuntu machine image with NVIDIA's driver and Python 3.11 or later.
       ImageId: ami-REPLACE
       SubnetIds: [subnet-REPLACE]
-      # A group that admits its own members, and SSH from your network alone. Without a group of
-      # yours, the launcher makes one that opens SSH to the world.
+      # The group should allow traffic between its members, and SSH from your network only. If you
+      # give no group, the launcher creates one that allows SSH from anywhere.
       SecurityGroupIds: [sg-REPLACE]
       BlockDeviceMappings:
         - {DeviceName: /dev/sda1, Ebs: {VolumeSize: 200}}
@@ -36,13 +36,14 @@ available_node_types:
     node_config:
       <<: *machine
       InstanceType: g6.2xlarge
-      # A pre-empted worker costs only the trials that it was running. Delete this for on-demand.
+      # If a worker is pre-empted, only its running trials are repeated. Delete the next line to
+      # use on-demand instances.
       InstanceMarketOptions: {MarketType: spot}
 
 # Run the launcher from the checkout: every node then installs the same code.
 file_mounts: {~/landa: .}
 cluster_synced_files: []
-# These apply to `ray rsync-down` too, so they must not name a sweep's results.
+# These exclusions also apply to `ray rsync-down`, so they must not match a sweep's results.
 rsync_exclude: [.git, .venv, .mypy_cache, __pycache__]
 
 setup_commands:

@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=sweep.schema.json
-# All of DomainNet (586,575 images of 345 classes, 18 GB to download), each domain in turn as the
-# target, on the official lists.
+# All of DomainNet (586,575 images of 345 classes, 18 GB to download), with the official
+# train and test lists. Each domain is the target in turn.
 name: domainnet
 dataset: {name: domainnet}
 scenarios: leave_one_out

@@ -1,8 +1,9 @@
 # yaml-language-server: $schema=sweep.schema.json
 # STEM's published setting: a frozen ResNet-101, each domain in turn as the target, and all of its
-# images scored. The curves are analogues of Figures 1 and 3 in STEM's supplement, which are on
-# digits, and the convergence plot of its Figure 2.
-# This set is not downloaded: --set dataset.root=FOLDER, which has amazon, caltech, dslr and webcam.
+# images scored. The sensitivity curves correspond to Figures 1 and 3 of STEM's supplement, which
+# use digits, and the convergence plot corresponds to its Figure 2.
+# This data set is not downloaded. Pass --set dataset.root=FOLDER, where FOLDER contains amazon,
+# caltech, dslr and webcam.
 name: office_caltech10
 note: >-
   STEM's authors published a mean accuracy of 98.2 on this set, with a frozen ResNet-101 and 20,000

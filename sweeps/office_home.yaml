@@ -4,7 +4,7 @@
 name: office_home
 dataset: {name: office_home}
 scenarios:
-  # Table 2, and the last of these in Tables 9 and 10
+  # Table 2. The last of these scenarios is also in Tables 9 and 10.
   - {sources: [clipart, product, real_world], target: art}
   - {sources: [art, clipart, product], target: real_world}
   - {sources: [art, clipart, real_world], target: product}

@@ -1,6 +1,7 @@
 # yaml-language-server: $schema=sweep.schema.json
 # Office-Home as domain-generalisation papers run it: each of the four domains is the target in
-# turn, and all of its images are scored. The LanDA paper never makes clipart, the hardest, a target.
+# turn, and all of its images are scored. The LanDA paper never uses clipart, the hardest domain,
+# as a target.
 name: office_home_standard
 dataset: {name: office_home}
 scenarios: leave_one_out

@@ -14,7 +14,8 @@ methods:
   gda: {}
   lads: {}
   landa: {}
-  # These two see the target's images. A tenth of STEM's published steps is 30 epochs or more here.
+  # These two train on unlabelled target images. They run a tenth of STEM's published steps,
+  # which is at least 30 epochs on PACS.
   stem: {params: {steps: 2000}}
   m3sda: {params: {steps: 2000}}
 main_comparisons: [linear_probe, lads]

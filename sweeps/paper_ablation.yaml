@@ -1,6 +1,7 @@
 # yaml-language-server: $schema=sweep.schema.json
-# Table 3 of the LanDA paper: its losses one at a time, on the published settings. Rows A to C
-# classify by the class names, with no probe.
+# Table 3 of the LanDA paper: adds its losses one at a time, with the published settings. The losses
+# are domain alignment (DA), class alignment (CA) and distribution consistency (DC). Rows A to C
+# classify by similarity to the class names, with no probe.
 name: paper_ablation
 dataset: {name: mini_domainnet}
 scenarios:

@@ -1,14 +1,14 @@
 # yaml-language-server: $schema=sweep.schema.json
-# The LanDA paper's 17 scenario-backbone pairs on Mini-DomainNet. The data set brings its own
-# published schedules.
+# The LanDA paper's 17 scenario-backbone pairs on Mini-DomainNet. The methods default to the
+# learning-rate schedules published for this data set.
 name: paper_mini_domainnet
 dataset: {name: mini_domainnet}
 scenarios:
-  # Table 1, and the first of these in Tables 9 and 10
+  # Table 1. The first of these scenarios is also in Tables 9 and 10.
   - {sources: [real, painting, sketch], target: clipart, backbones: [ViT-L/14, ViT-B/16, RN50]}
   - {sources: [real, painting, sketch], target: infograph}
   - {sources: [real, clipart, sketch], target: painting}
-  # Table 4, and the first of these in Tables 9 and 10
+  # Table 4. The first of these scenarios is also in Tables 9 and 10.
   - {sources: [real, painting, clipart], target: sketch, backbones: [ViT-L/14, ViT-B/16, RN50]}
   - {sources: [clipart, painting, sketch], target: real}
   # Table 7
@@ -26,7 +26,7 @@ methods:
   zero_shot_generic: {}
   zero_shot_adapted: {}
   linear_probe: {}
-  # Left out until `python -m harness.generate paper` has made their images.
+  # These two are skipped until `python -m harness.generate paper` has generated their images.
   VQGAN+CLIP: {method: generated_probe, generated: {generator: vqgan}}
   Diffusion+CLIP: {method: generated_probe, generated: {generator: diffusion}}
   lads: {}

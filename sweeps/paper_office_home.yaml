@@ -1,9 +1,10 @@
 # yaml-language-server: $schema=sweep.schema.json
-# The LanDA paper's 11 scenario-backbone pairs on Office-Home. office_home.yaml has all 27.
+# The LanDA paper's 11 scenario-backbone pairs on Office-Home. office_home.yaml runs the same nine
+# scenarios on all three backbones, which gives 27 pairs.
 name: paper_office_home
 dataset: {name: office_home}
 scenarios:
-  # Table 2, and the first of these in Tables 9 and 10
+  # Table 2. The first of these scenarios is also in Tables 9 and 10.
   - {sources: [art, clipart, real_world], target: product, backbones: [ViT-L/14, ViT-B/16, RN50]}
   - {sources: [clipart, product, real_world], target: art}
   - {sources: [art, clipart, product], target: real_world}
