@@ -1,4 +1,4 @@
-"""A sweep's states with invented results, to test a report without fitting anything."""
+"""Build cell states with made-up results, to test reports without fitting anything."""
 
 from types import SimpleNamespace
 
@@ -20,7 +20,7 @@ def as_cell(plan, standard_data=True):
         train={source: names[source] for source in plan.sources},
         test=names,
         text=names,
-        class_text=plan.title,  # or rows with equal parameters would share one result
+        class_text=plan.title,  # otherwise methods with equal parameters would share a result
         prompt_text={},
         labels=dict.fromkeys(names, pack(LABELS)),
     )
@@ -28,9 +28,9 @@ def as_cell(plan, standard_data=True):
 
 
 def state_of(cell, accuracy):
-    """`accuracy(cell, seed, domain)` is in percent, or None for a refit that has not run.
+    """Build a cell's state from `accuracy(cell, seed, domain)`, in percent or None if not run.
 
-    A refit is right on the first images, so the better of two is right wherever the worse is.
+    Each refit is correct on the first images, so a better refit is correct wherever a worse one is.
     """
     weights = {f"weight/{source}": 0.5 for source in cell.sources}
     ledger = SimpleNamespace(results={}, suggestions={})

@@ -1,6 +1,6 @@
-"""A driver for test_nodes.py: prints where the harness's embedding and trials are placed.
+"""A driver script for test_nodes.py that prints which GPUs run the embedding and the trials.
 
-The GPUs are logical ones, so the work only reports what Ray gave it.
+The GPUs are only logical Ray resources, so each job just reports the one that it was assigned.
 """
 
 import json
@@ -12,7 +12,7 @@ from harness.cluster.hardware import resolve_compute
 
 
 class Jobs:
-    """Hands out jobs until `enough(results)`."""
+    """A job queue that supplies jobs until `enough(results)` is true."""
 
     def __init__(self, enough):
         self.enough, self.taken, self.results = enough, 0, []
@@ -31,7 +31,7 @@ class Jobs:
         self.results.append(json.loads(result))
 
 
-def whereabouts(job):
+def report_placement(job):
     import ray
 
     start, context = time.time(), ray.get_runtime_context()
@@ -39,20 +39,20 @@ def whereabouts(job):
     return json.dumps([f"{context.get_node_id()}/{ray.get_gpu_ids()}", start, time.time()])
 
 
-def crowds(results):
-    """The most trials at one time on each GPU."""
-    most = {}
+def peak_concurrency(results):
+    """The largest number of simultaneous trials on each GPU."""
+    peaks = {}
     for gpu, start, _ in results:
-        beside = sum(other == gpu and since <= start < end for other, since, end in results)
-        most[gpu] = max(most.get(gpu, 0), beside)
-    return most
+        concurrent = sum(other == gpu and since <= start < end for other, since, end in results)
+        peaks[gpu] = max(peaks.get(gpu, 0), concurrent)
+    return peaks
 
 
 def main(address, gpus, share):
     deadline = time.time() + 60
 
     def enough(results):
-        return time.time() > deadline or sum(crowds(results).values()) >= gpus * share
+        return time.time() > deadline or sum(peak_concurrency(results).values()) >= gpus * share
 
     with Cluster(address) as cluster:
         from harness.cluster.pool import pool_map
@@ -62,10 +62,10 @@ def main(address, gpus, share):
         device = resolve_compute(cluster, "auto", "float32").device
         embedded = set()
         items = iter(lambda: len(embedded) >= gpus or time.time() > deadline, True)
-        for answer in pool_map(cluster, lambda: whereabouts, items, gpu=True):
+        for answer in pool_map(cluster, lambda: report_placement, items, gpu=True):
             embedded.add(json.loads(answer)[0])
-        run_queue(cluster, jobs := Jobs(enough), lambda: whereabouts, share)
-    print("FOUND", json.dumps([device, sorted(embedded), crowds(jobs.results)]), "END")
+        run_queue(cluster, jobs := Jobs(enough), lambda: report_placement, share)
+    print("FOUND", json.dumps([device, sorted(embedded), peak_concurrency(jobs.results)]), "END")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
-"""All that the harness asks of Ray: starting it, a pool of actors, and one Tune run.
+"""The harness's interface to Ray: starting it, an actor pool, and one Tune run.
 
-Ray is slow to import and reads these settings when it is imported, so they are made here, and the
-modules that import it are loaded only when there is work for it.
+Ray reads the environment variables below at import, so they are set here. It is slow to import, so
+the modules that use it are loaded only when there is work to run.
 """
 
 import logging
@@ -14,10 +14,10 @@ from dataclasses import dataclass
 
 os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
 
-# Despite its name, setting this to 0 makes Ray listen on loopback alone, on Linux too.
+# Despite its name, setting this to 0 makes Ray listen only on loopback, on Linux too.
 LOOPBACK = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"
 PATIENCE = 300.0  # seconds to wait for a node that no autoscaler can start
-RETRIES = 3  # of work whose worker is lost
+RETRIES = 3  # how many times to retry work whose worker failed
 OUT_OF_MEMORY = "lower trials_per_gpu or --workers, or the method's batch_size"
 
 
@@ -29,7 +29,7 @@ class Node:
 
 
 class Cluster(ExitStack):
-    """A Ray cluster that is joined or started when first needed, and left on exit."""
+    """A Ray cluster that is joined or started on first use, and disconnected on exit."""
 
     def __init__(
         self, address: str | None = None, workers: int | None = None, patience: float = PATIENCE
@@ -38,13 +38,14 @@ class Cluster(ExitStack):
         address = address or os.environ.get("RAY_ADDRESS")
         self.address = None if address in ("", "local") else address
         self.workers, self.patience = workers, patience
-        self.tell: Callable[[str], None] = logging.getLogger(__name__).warning  # the user
+        # Shows a message to the user.
+        self.tell: Callable[[str], None] = logging.getLogger(__name__).warning
         self._connected = False
         if self.address is None and "ray" not in sys.modules:
             os.environ[LOOPBACK] = "0"
 
     def nodes(self, gpu: bool = False) -> list[Node]:
-        """Connect, if this is the first call, and list the nodes that can take work just now."""
+        """List the nodes that can currently run work. The first call connects to Ray."""
         from harness.cluster import start
 
         if not self._connected:
@@ -56,7 +57,7 @@ class Cluster(ExitStack):
 
 
 def explain(trace: str, to_save_memory: str = OUT_OF_MEMORY) -> str:
-    """Why a worker gave no answer, in one line, with the way out where there is one."""
+    """Summarise a worker's traceback in one line, with a suggested fix if one is known."""
     errors = re.findall(r"^(?:\w+\.)*(\w*(?:Error|Exception): .*)", trace, re.MULTILINE)
     reason = (errors or trace.strip().splitlines()[:1] or ["no reason given"])[-1][:200].rstrip(
         ". "

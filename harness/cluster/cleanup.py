@@ -1,7 +1,7 @@
-"""Outlives a driver, however that ends, and clears away what its local Ray left.
+"""Remove the processes and files of a local Ray after the driver exits, even if it was killed.
 
-Ray's agents survive a driver that is killed. This runs as a script, with Ray's folder as its
-argument, and as its input a pipe that only the driver holds.
+Ray's agent processes survive a killed driver. This module runs as a script with Ray's folder as its
+argument. Its stdin is a pipe that only the driver holds open, so it closes when the driver exits.
 """
 
 import shutil
@@ -12,17 +12,22 @@ from pathlib import Path
 import psutil
 
 
-def clear_away(folder: Path) -> None:
-    """Ray's processes are known by their names, and this Ray's by the logs that they hold open."""
+def clean_up(folder: Path) -> None:
+    """Kill the processes of the Ray instance in `folder`, and delete the folder.
+
+    Ray's processes are recognised by their command line, and this instance's by their open logs.
+    """
     for process in psutil.process_iter():
         with suppress(psutil.Error):
             command = " ".join(process.cmdline())
-            is_rays = command.startswith("ray::") or f"{folder}/ray/session_" in command
-            if is_rays and any(Path(f.path).is_relative_to(folder) for f in process.open_files()):
+            is_ray_process = command.startswith("ray::") or f"{folder}/ray/session_" in command
+            if is_ray_process and any(
+                Path(f.path).is_relative_to(folder) for f in process.open_files()
+            ):
                 process.kill()
     shutil.rmtree(folder, ignore_errors=True)
 
 
 if __name__ == "__main__":
     sys.stdin.read()
-    clear_away(Path(sys.argv[1]))
+    clean_up(Path(sys.argv[1]))

@@ -1,4 +1,4 @@
-"""The device and precision of a sweep: settled once, since they are part of every result's key."""
+"""Choose a sweep's device and precision, once, since they are part of every result's key."""
 
 from functools import partial
 from pathlib import Path
@@ -13,28 +13,31 @@ from harness.store.manifests import load_manifest
 
 
 def settle_compute(cluster: Cluster, file: SweepFile, manifest: Path) -> Compute:
-    """`manifest` is where the sweep's last run left one, if it has run."""
+    """Choose the device and precision, and warn if they differ from the sweep's previous run.
+
+    `manifest` is the path of that run's manifest, which need not exist.
+    """
     try:
         last = load_manifest(manifest).cells[0].compute
     except InputError:
         return resolve_compute(cluster, file.device, file.precision)
     device, precision = file.device, file.precision
     if cluster.address and last.device == "cuda" and device != "cpu":
-        # Its GPUs may be down for the moment: wait for them, and do not start again on the CPUs.
+        # The GPUs may be down temporarily. Wait for them instead of restarting on CPUs.
         device, precision = "cuda", last.precision if precision == "auto" else precision
     if (compute := resolve_compute(cluster, device, precision)) != last:
         cluster.tell(
             f"This sweep last ran on {last.device} in {last.precision}, and now on "
-            f"{compute.device} in {compute.precision}, so it starts afresh. To go on with the "
-            f"earlier results, --set device={last.device} --set precision={last.precision}."
+            f"{compute.device} in {compute.precision}, so it starts afresh. To resume from the "
+            f"earlier results, use --set device={last.device} --set precision={last.precision}."
         )
     return compute
 
 
 def resolve_compute(cluster: Cluster, device: str, precision: str) -> Compute:
-    """Turn `auto` into CUDA where there is a GPU, and bfloat16 where the hardware has it."""
+    """Resolve `auto` to CUDA if there is a GPU, and to bfloat16 if the hardware supports it."""
     if cluster.address:
-        device, precision = _of_cluster(cluster, device, precision)
+        device, precision = _resolve_on_cluster(cluster, device, precision)
     elif device != "cpu":
         if device == "cuda" and not torch.cuda.is_available():
             raise InputError("device: cuda was asked for, but there is no GPU; set device to auto")
@@ -44,10 +47,10 @@ def resolve_compute(cluster: Cluster, device: str, precision: str) -> Compute:
     return Compute.model_validate({"device": device, "precision": precision})
 
 
-def _of_cluster(cluster: Cluster, device: str, precision: str) -> tuple[str, str]:
-    """A GPU that an autoscaler has yet to start counts, and is waited for."""
+def _resolve_on_cluster(cluster: Cluster, device: str, precision: str) -> tuple[str, str]:
+    """Resolve `auto` on a cluster. If an autoscaler can start a GPU node, wait for that node."""
     from harness.cluster.nodes import NodeWatcher
-    from harness.cluster.start import ask_worker
+    from harness.cluster.start import call_on_worker
 
     if device == "auto":
         with NodeWatcher(cluster, gpu=True) as gpus:
@@ -55,16 +58,16 @@ def _of_cluster(cluster: Cluster, device: str, precision: str) -> tuple[str, str
         with NodeWatcher(cluster, gpu=False) as cores:
             device = "cuda" if obtainable or any(node.gpus for node in cores.wait()) else "cpu"
         if device == "cpu":
-            cluster.tell("The cluster has no GPU and cannot start one, so its CPUs do the work.")
+            cluster.tell("The cluster has no GPU and cannot start one, so the sweep runs on CPUs.")
     if precision == "auto":
         with NodeWatcher(cluster, gpu=device == "cuda") as watcher:
             watcher.wait()
-        precision = ask_worker(partial(_fastest_precision, device), gpu=device == "cuda")
+        precision = call_on_worker(partial(_fastest_precision, device), gpu=device == "cuda")
     return device, precision
 
 
 def _fastest_precision(device: str) -> str:
-    """Without these instructions bfloat16 is emulated, and slower than float32."""
+    """Return bfloat16 if the hardware supports it natively. Emulated, it is slower than float32."""
     if device == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:

@@ -1,4 +1,4 @@
-"""A pool of actors that each build one costly object, and call it on a stream of items."""
+"""A pool of Ray actors that each build one expensive callable and apply it to a stream of items."""
 
 import logging
 import math
@@ -17,35 +17,37 @@ from harness.cluster.start import live_nodes
 from harness.errors import InputError
 
 Item = TypeVar("Item")
-Answer = TypeVar("Answer")
+Output = TypeVar("Output")
 log = logging.getLogger(__name__)
 
-# An actor serves this many cores from one copy of its object, each core with an item of its own.
-MAX_LANES = 8
+# An actor runs up to this many threads, one per core. They share one copy of its callable, and each
+# processes its own item.
+MAX_THREADS = 8
 OUT_OF_MEMORY = "each core embeds a batch of its own, so lower --workers"
-SLOW_START = 120.0  # seconds
+SLOW_START = 120.0  # seconds without a running actor before the user is warned
 
 
 class Slot(NamedTuple):
-    """The place of one actor."""
+    """Where one actor runs, and how many threads it has."""
 
     node: str
     number: int
-    lanes: int
+    threads: int
 
 
 class _Host:
     def __init__(self, build: Callable[[], Callable[[Any], Any]]) -> None:
-        # Raised here, an error would reach the driver as the actor's death, and be retried.
-        self._refusal: InputError | None = None
+        # Defer the error to `call`. If the constructor raised it, the driver would see a dead actor
+        # and retry.
+        self._build_error: InputError | None = None
         try:
             self._work = build()
         except InputError as error:
-            self._refusal = error
+            self._build_error = error
 
     def call(self, item: Any) -> Any:
-        if self._refusal:
-            raise self._refusal
+        if self._build_error:
+            raise self._build_error
         return self._work(item)
 
     def ready(self) -> None:
@@ -54,38 +56,38 @@ class _Host:
 
 def pool_map(
     cluster: Cluster,
-    build: Callable[[], Callable[[Item], Answer]],
+    build: Callable[[], Callable[[Item], Output]],
     items: Iterable[Item],
     gpu: bool,
-) -> Generator[Answer]:
-    """Yield `build()(item)` for each item, as they finish. Items are read as lanes come free.
+) -> Generator[Output]:
+    """Yield `build()(item)` for each item, in order of completion. Items are read lazily.
 
-    A node that joins gets actors, and the items of one that is lost go to the others.
+    Actors are started on nodes that join. If a node is lost, its items go to the remaining actors.
     """
     with NodeWatcher(cluster, gpu) as watcher:
-        watcher.wait()  # which connects
-        pool, fresh = _Pool(ray.put(build), gpu), iter(items)
-        stalled = time.monotonic() + SLOW_START
+        watcher.wait()  # this also connects to Ray
+        pool, unread = _Pool(ray.put(build), gpu), iter(items)
+        warn_at = time.monotonic() + SLOW_START
         try:
             while True:
-                places = slots(watcher.wait(), gpu, cluster.workers)
-                # Read ahead by enough to tell whether another actor would have work.
-                room = MAX_LANES + 1 - len(pool.waiting)
-                pool.waiting.extend((item, 0) for item in islice(fresh, max(0, room)))
+                available = slots(watcher.wait(), gpu, cluster.workers)
+                # Read far enough ahead to know whether another actor would have work.
+                room = MAX_THREADS + 1 - len(pool.waiting)
+                pool.waiting.extend((item, 0) for item in islice(unread, max(0, room)))
                 if not pool.waiting and not pool.running:
                     return
-                pool.slot(places)
-                if pool.deal() and pool.waiting:
+                pool.start_actors(available)
+                if pool.dispatch() and pool.waiting:
                     continue
                 if watcher.is_elastic:
-                    watcher.want_more(bool(pool.waiting) and not pool.starting)
+                    watcher.request_more(bool(pool.waiting) and not pool.starting)
                 if pool.running:
-                    stalled = time.monotonic() + SLOW_START
-                elif time.monotonic() > stalled:
-                    stalled = math.inf
+                    warn_at = time.monotonic() + SLOW_START
+                elif time.monotonic() > warn_at:
+                    warn_at = math.inf
                     cluster.tell(
-                        "No embedding worker has come up yet. One takes a node's free GPU and up "
-                        f"to {MAX_LANES} of its cores: on a busy cluster, ask for fewer --workers."
+                        "No embedding worker has started yet. Each needs a node's free GPU and up "
+                        f"to {MAX_THREADS} of its cores. On a busy cluster, lower --workers."
                     )
                 yield from pool.collect()
         finally:
@@ -97,33 +99,36 @@ class _Pool:
     def __init__(self, build: Any, gpu: bool) -> None:
         self._build, self._gpu = build, gpu
         self.actors: dict[Slot, Any] = {}
-        self.waiting: deque[tuple[Any, int]] = deque()  # each item, and how often it has failed
-        # An actor gets no items until it is up: on a busy cluster, that may be never.
+        self.waiting: deque[tuple[Any, int]] = deque()  # (item, number of failures)
+        # An actor gets no items until it has started, which may never happen on a busy cluster.
         self.starting: dict[Any, Slot] = {}
         self.running: dict[Any, tuple[Slot, Any, int]] = {}
-        self._false_starts: Counter[Slot] = Counter()
+        self._failed_starts: Counter[Slot] = Counter()
 
-    def slot(self, places: Sequence[Slot]) -> None:
-        """Start actors on the free slots, but no more than the waiting items can feed."""
-        for slot in set(self.actors) - set(places):
+    def start_actors(self, available: Sequence[Slot]) -> None:
+        """Start actors in the free slots, but only as many as the waiting items can keep busy."""
+        for slot in set(self.actors) - set(available):
             self.drop(slot)
-        for slot in (slot for slot in places if slot not in self.actors):
-            if len(self.waiting) > len(self.starting) or len(self.waiting) > MAX_LANES:
+        for slot in (slot for slot in available if slot not in self.actors):
+            if len(self.waiting) > len(self.starting) or len(self.waiting) > MAX_THREADS:
                 here = NodeAffinitySchedulingStrategy(slot.node, soft=False)
                 host: Any = ray.remote(_Host)
                 self.actors[slot] = host.options(
-                    num_cpus=slot.lanes,
+                    num_cpus=slot.threads,
                     num_gpus=int(self._gpu),
-                    max_concurrency=slot.lanes,
+                    max_concurrency=slot.threads,
                     scheduling_strategy=here,
                 ).remote(self._build)
                 self.starting[self.actors[slot].ready.remote()] = slot
 
-    def deal(self) -> bool:
-        """Hand out items. One more than an actor has lanes, so that a lane never waits."""
+    def dispatch(self) -> bool:
+        """Send waiting items to the actors, and return whether any were sent.
+
+        Each actor gets one more item than it has threads, so that no thread is idle.
+        """
         load, before = Counter(slot for slot, *_ in self.running.values()), len(self.running)
         for slot in set(self.actors) - set(self.starting.values()):
-            for _ in range(min(slot.lanes + 1 - load[slot], len(self.waiting))):
+            for _ in range(min(slot.threads + 1 - load[slot], len(self.waiting))):
                 item, failures = self.waiting.popleft()
                 self.running[self.actors[slot].call.remote(item)] = (slot, item, failures)
         return len(self.running) > before
@@ -132,7 +137,7 @@ class _Pool:
         calls = [*self.starting, *self.running]
         for call in ray.wait(calls, timeout=PAUSE)[0]:
             try:
-                answer = ray.get(call)
+                output = ray.get(call)
             except ray.exceptions.RayError as error:
                 if isinstance(cause := getattr(error, "cause", None), InputError):
                     raise cause from None
@@ -140,13 +145,13 @@ class _Pool:
             else:
                 if self.starting.pop(call, None) is None:
                     del self.running[call]
-                    yield answer
+                    yield output
 
     def _fail(self, call: Any, error: Exception) -> None:
         log.warning("A worker failed: %s", error)
         if slot := self.starting.get(call):
-            self._false_starts[slot] += any(node.id == slot.node for node in live_nodes())
-            failures = self._false_starts[slot]
+            self._failed_starts[slot] += any(node.id == slot.node for node in live_nodes())
+            failures = self._failed_starts[slot]
         else:
             slot, item, failures = self.running[call]
             self.running[call] = (slot, item, failures := failures + 1)
@@ -156,7 +161,7 @@ class _Pool:
         self.drop(slot)
 
     def drop(self, slot: Slot) -> None:
-        """End an actor, and take back its items."""
+        """Kill an actor and requeue its items."""
         ray.kill(self.actors.pop(slot))
         self.starting = {call: own for call, own in self.starting.items() if own != slot}
         for call in [call for call, (own, *_) in self.running.items() if own == slot]:
@@ -164,12 +169,15 @@ class _Pool:
 
 
 def slots(nodes: Sequence[Node], gpu: bool, workers: int | None) -> list[Slot]:
-    """One actor per GPU, or as few as cover each node's cores; `workers` lanes at most."""
+    """Place one actor per GPU, or the fewest actors that cover each node's cores.
+
+    `workers` limits the total number of threads.
+    """
     found: list[Slot] = []
     for node in nodes:
-        count = min(node.gpus, node.cpus) if gpu else math.ceil(node.cpus / MAX_LANES)
+        count = min(node.gpus, node.cpus) if gpu else math.ceil(node.cpus / MAX_THREADS)
         for number in range(count):
-            left = workers - sum(slot.lanes for slot in found) if workers else MAX_LANES
-            if lanes := min(node.cpus // count, MAX_LANES, left):
-                found.append(Slot(node.id, number, lanes))
+            left = workers - sum(slot.threads for slot in found) if workers else MAX_THREADS
+            if threads := min(node.cpus // count, MAX_THREADS, left):
+                found.append(Slot(node.id, number, threads))
     return found

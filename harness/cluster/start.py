@@ -1,4 +1,4 @@
-"""Starting Ray on this machine, on loopback alone, or joining a running cluster."""
+"""Start a local Ray that listens only on loopback, or join a running cluster."""
 
 import os
 import site
@@ -23,10 +23,11 @@ T = TypeVar("T")
 
 @contextmanager
 def local(cpus: int | None) -> Iterator[None]:
-    """Run Ray here without a word to any other machine.
+    """Run Ray on this machine without contacting any other host.
 
-    Even with usage statistics off, Ray asks the cloud metadata addresses which cloud it is in,
-    unless it finds ~/ray_bootstrap_config.yaml. So it starts under a scratch home that has one.
+    Even with usage statistics off, Ray queries the cloud metadata addresses to detect its cloud
+    provider, unless ~/ray_bootstrap_config.yaml exists. Ray is therefore started with a temporary
+    home directory that contains this file.
     """
     if not _is_confined_to_loopback():
         raise RuntimeError(
@@ -39,7 +40,7 @@ def local(cpus: int | None) -> Iterator[None]:
         "HOME": home,
         "USERPROFILE": home,
         "RAY_TMPDIR": home,
-        # Workers keep that home, so tell them where the user's caches and packages are.
+        # Workers inherit the temporary home, so point them to the user's caches and packages.
         "XDG_CACHE_HOME": caches,
         "HF_HOME": os.environ.get("HF_HOME") or str(Path(caches, "huggingface")),
         "PYTHONUSERBASE": site.getuserbase(),
@@ -54,15 +55,21 @@ def local(cpus: int | None) -> Iterator[None]:
 
 
 def _is_confined_to_loopback() -> bool:
-    """Ray reads the variable once, at import. Where its internals can be read, they are checked."""
+    """Whether Ray will listen only on loopback.
+
+    Ray reads the variable once, at import, so also check the value that it stored, if accessible.
+    """
     constants = sys.modules.get("ray._private.ray_constants")
     return os.environ.get(LOOPBACK) == "0" and not getattr(constants, "ENABLE_RAY_CLUSTER", False)
 
 
 @cache
 def _scratch_home() -> tuple[str, "subprocess.Popen[bytes]"]:
-    """One for the life of the process: Ray reads its token from there once, and keeps it."""
-    # Ray's sockets go there too, and a socket's path has about 100 characters at most.
+    """Create Ray's temporary home directory, and start the process that will delete it.
+
+    There is one per process, because Ray reads its token from there once and then caches it.
+    """
+    # Ray also puts its sockets there, and a socket path is limited to about 100 characters.
     short = "/tmp" if os.name == "posix" and len(tempfile.gettempdir()) > 20 else None
     home = os.path.realpath(tempfile.mkdtemp(prefix="landa", dir=short))
     Path(home, "ray_bootstrap_config.yaml").write_text("{}")
@@ -73,14 +80,14 @@ def _scratch_home() -> tuple[str, "subprocess.Popen[bytes]"]:
         stderr=subprocess.DEVNULL,
         start_new_session=True,
     )
-    return home, cleanup  # which the cache keeps, and so its pipe open
+    return home, cleanup  # caching the process object keeps its stdin pipe open
 
 
 @contextmanager
 def join(address: str) -> Iterator[None]:
     try:
         if (url := urlsplit(f"//{address}")).hostname and "://" not in address and url.port:
-            # Ray would go on trying a wrong address for many minutes.
+            # Check the address first, since Ray would retry a wrong one for many minutes.
             socket.create_connection((url.hostname, url.port), timeout=20).close()
         ray.init(address=address)
     except (OSError, ValueError, RuntimeError) as error:
@@ -96,15 +103,15 @@ def live_nodes() -> list[Node]:
     return [Node(int(has.get("CPU", 0)), int(has.get("GPU", 0)), name) for name, has in offers]
 
 
-def ask_worker(question: Callable[[], T], gpu: bool) -> T:
-    """Call `question` where trials will run."""
+def call_on_worker(function: Callable[[], T], gpu: bool) -> T:
+    """Call `function` on a worker of the kind that will run the trials, and return its result."""
     try:
-        answer: T = ray.get(
-            ray.remote(lambda: question()).options(num_gpus=0.01 if gpu else 0).remote()
+        result: T = ray.get(
+            ray.remote(lambda: function()).options(num_gpus=0.01 if gpu else 0).remote()
         )
     except ray.exceptions.RayError as error:
         raise InputError(f"a worker failed ({explain(str(error))})") from None
-    return answer
+    return result
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""One Tune run for a whole sweep, fed by a searcher that serves every study."""
+"""Run all of a sweep's jobs in a single Tune run."""
 
 import logging
 import os
@@ -15,10 +15,10 @@ from harness.cluster import Cluster, explain
 from harness.cluster.nodes import NodeWatcher
 from harness.cluster.searcher import JobQueue, QueueSearcher
 
-MOST_IN_FLIGHT = 10_000
+MAX_CONCURRENT_TRIALS = 10_000
 
 _SETTINGS = {
-    # The ledger is the record: Tune need not log, nor take snapshots to resume from.
+    # Results are stored in the ledger, so Tune needs neither logs nor snapshots to resume from.
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_GLOBAL_CHECKPOINT_S": "1000000",
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
@@ -26,42 +26,44 @@ _SETTINGS = {
 
 
 class _Collector(tune.Callback):
-    """Takes each result out of Tune's hands, which would keep it until the run ends.
+    """Passes each result to the searcher, and removes it from Tune, which would keep it in memory.
 
-    Tune wraps or swallows what is raised while it handles an event, so the searcher hears of each
-    one at the end of the step.
+    Tune wraps or swallows exceptions raised while it handles an event, so events are queued and
+    passed to the searcher at the end of each step.
     """
 
     def __init__(self, searcher: QueueSearcher, watcher: NodeWatcher) -> None:
         self._searcher, self._watcher = searcher, watcher
-        self._news: list[Callable[[], None]] = []
+        self._events: list[Callable[[], None]] = []
 
     def on_trial_result(
         self, iteration: int, trials: Any, trial: Any, result: dict[str, Any], **info: Any
     ) -> None:
-        self._news.append(partial(self._searcher.settle, trial.trial_id, result.pop("result")))
+        self._events.append(
+            partial(self._searcher.record_result, trial.trial_id, result.pop("result"))
+        )
 
     def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
-        # The file has a heading, and then the error.
+        # Skip the file's first line, which is a header.
         trace = Path(trial.error_file).read_text(errors="replace").partition("\n")[2]
-        self._news.append(partial(self._searcher.lose, trial.trial_id, explain(trace)))
+        self._events.append(partial(self._searcher.record_failure, trial.trial_id, explain(trace)))
 
     def on_step_end(self, iteration: int, trials: Any, **info: Any) -> None:
-        while self._news:
-            self._news.pop(0)()
+        while self._events:
+            self._events.pop(0)()
         self._watcher.nodes()
         if self._watcher.is_elastic:
-            self._watcher.want_more(self._searcher.is_held_back)
+            self._watcher.request_more(self._searcher.has_backlog)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {}  # as the searcher's
+        return {}  # Tune's final snapshot is never restored
 
 
 class _NewestFirst(tune.schedulers.FIFOScheduler):
-    """A worker that comes free goes to the trial that has just been suggested.
+    """A scheduler that gives a free worker to the most recently suggested trial.
 
-    Given to an older one, it would end the worker that is starting for that trial, and with short
-    trials no further worker would ever come up.
+    Giving it to an older trial would make Tune kill the worker that is starting for that trial.
+    With short trials, no additional worker would ever finish starting.
     """
 
     def __init__(self) -> None:
@@ -76,18 +78,18 @@ class _NewestFirst(tune.schedulers.FIFOScheduler):
         return self._pending[-1] if self._pending else None
 
     def __getstate__(self) -> dict[str, Any]:
-        return {}  # as the searcher's
+        return {}  # Tune's final snapshot is never restored
 
 
 class Trial(tune.Trainable):
-    """A worker. It outlives its trials, since importing torch costs more than many of them."""
+    """A Tune worker, reused because importing torch takes longer than many trials do."""
 
     def setup(self, config: Any, shared: Any = None) -> None:
         self._shared = shared
 
     @cached_property
     def _work(self) -> Callable[[str], str]:
-        # Not in setup, so that an actor is soon up: Tune may end one that is still starting.
+        # Built lazily so that `setup` returns quickly: Tune may kill an actor that is starting.
         build: Callable[[], Callable[[str], str]] = ray.get(self._shared[0])
         return build()
 
@@ -104,7 +106,7 @@ def run_queue(
     build: Callable[[], Callable[[str], str]],
     trials_per_gpu: int | None,
 ) -> None:
-    """Run `build()(job)` for every job, each on one core and, if given, a share of a GPU."""
+    """Run `build()(job)` for every job, on one core and, with `trials_per_gpu`, part of a GPU."""
     watcher = NodeWatcher(cluster, gpu=bool(trials_per_gpu))
 
     def limit() -> int:
@@ -114,10 +116,10 @@ def run_queue(
         )
         return max(1, min(slots, cluster.workers or slots))
 
-    # Ray counts in ten-thousandths: round down, so that the shares fit in one GPU.
+    # Ray counts resources in units of 1/10,000. Round down so that the shares fit in one GPU.
     resources = {"cpu": 1, "gpu": 10_000 // trials_per_gpu / 10_000 if trials_per_gpu else 0}
     os.environ.update(_SETTINGS)
-    # It would list every trial as lacking the result file that is switched off above.
+    # This logger would warn that every trial lacks a result file, which `_SETTINGS` turns off.
     logging.getLogger("ray.tune.analysis.experiment_analysis").setLevel(logging.ERROR)
     searcher = QueueSearcher(queue, limit, cluster.tell)
     with (
@@ -131,7 +133,7 @@ def run_queue(
                 search_alg=searcher,
                 scheduler=_NewestFirst(),
                 num_samples=-1,
-                max_concurrent_trials=MOST_IN_FLIGHT,
+                max_concurrent_trials=MAX_CONCURRENT_TRIALS,
                 reuse_actors=True,
                 trial_dirname_creator=lambda trial: str(trial.trial_id),
             ),

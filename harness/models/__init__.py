@@ -1,1 +1,1 @@
-"""Each cell's winner as a saved model: writing it, and using it on images."""
+"""Save each cell's best model, and use a saved model to classify images."""

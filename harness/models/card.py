@@ -1,18 +1,20 @@
-"""What a sweep adds to a saved model: the `about` of its model.json."""
+"""The metadata that a sweep stores with a saved model, under `about` in model.json."""
 
 from harness.schema.cell import Compute, Frozen, Params
 from harness.schema.sweep_file import Backbone, Prompts
 
 
 class Origin(Frozen):
-    """How the embeddings of one data set under one backbone were made."""
+    """How a data set's embeddings were computed with one backbone."""
 
-    backbone: Backbone | None  # None if they were precomputed
-    fingerprint: str | None  # of its weights and preprocessing
+    backbone: Backbone | None  # None if the embeddings were precomputed
+    fingerprint: str | None  # a hash of the backbone's weights and preprocessing
     class_folders: tuple[str, ...]
 
 
 class About(Origin):
+    """How a saved model was trained, and how it scored."""
+
     compute: Compute
     method: str
     params: Params

@@ -1,4 +1,4 @@
-"""From a cell's kept weights to a folder that landa.load, harness.predict and MLflow all read."""
+"""Export a cell's weights to a folder that landa.load, harness.predict and MLflow can read."""
 
 import json
 import platform
@@ -21,10 +21,11 @@ from landa.model import CARD, WEIGHTS, write
 class Exporter:
     manifest: Manifest
     workdir: Workdir
-    origins: Mapping[tuple[str, str], tuple[Origin, int]]  # by data set and backbone, each with d
+    # The origin and the embedding dimension, by data set and backbone.
+    origins: Mapping[tuple[str, str], tuple[Origin, int]]
 
     def show(self, index: int, state: CellState) -> None:
-        """Write the cell's model once its weights are in, unless the folder has it already."""
+        """Write the cell's model if its weights are available and its folder is not up to date."""
         cell, entry, fits = state.cell, state.model, Fits(self.workdir.fits)
         if not entry or not entry.accuracy or entry.key not in fits:
             return
@@ -45,8 +46,8 @@ class Exporter:
         with suppress(OSError, ValueError, LookupError):
             card = json.loads((folder / CARD).read_bytes())
             size = fits.path(entry.key).stat().st_size
-            whole = (folder / WEIGHTS).stat().st_size == size and (folder / "MLmodel").exists()
-            if whole and (card["about"], card["classes"]) == (about, list(classes)):
+            complete = (folder / WEIGHTS).stat().st_size == size and (folder / "MLmodel").exists()
+            if complete and (card["about"], card["classes"]) == (about, list(classes)):
                 return
         flavour = {
             "loader_module": "harness.models.pyfunc",
@@ -60,7 +61,10 @@ class Exporter:
         share_storage(fits.path(entry.key), folder / WEIGHTS)
 
     def left_over(self, states: Iterable[CellState]) -> list[str]:
-        """The model folders of cells that have since failed, or left the sweep. They are kept."""
+        """List the model folders of cells that have since failed or left the sweep.
+
+        These folders are not deleted.
+        """
         fits, name = Fits(self.workdir.fits), self.manifest.name
         current = {
             self.workdir.model(name, s.cell) for s in states if s.model and s.model.key in fits

@@ -1,4 +1,4 @@
-"""A saved model with its backbone: from image files to probabilities, as the sweep had them."""
+"""Classify image files with a saved model and its backbone, exactly as the sweep did."""
 
 import os
 import warnings
@@ -20,7 +20,7 @@ from harness.planning import own_methods
 from harness.schema.loading import validate
 from harness.schema.sweep_file import Backbone
 
-MAX_LANES = 8
+MAX_THREADS = 8
 
 
 class Predictor:
@@ -31,18 +31,20 @@ class Predictor:
         domain: str | None = None,
         method: str | None = None,
     ) -> None:
-        """`backbone` says where the model's own has moved to, and `domain` is that of the images.
+        """Load the model in `folder`.
 
-        `method` is the user's own, which may define the classifier's class.
+        `backbone` is the new location of the model's backbone, if it has moved. `domain` is the
+        domain of the images. `method` names a user-defined method, which may define the
+        classifier's class.
         """
-        self._folder, self._moved, self._domain = folder, backbone, domain
+        self._folder, self._backbone_location, self._domain = folder, backbone, domain
         code = own_methods.load(method, Path()).name if method else None
         try:
             self.model = landa.load(folder)
         except (FileNotFoundError, NotADirectoryError) as error:
             raise InputError(
-                f"{folder}: is not a saved model, having no {Path(error.filename).name}; "
-                "a sweep's are in runs/<sweep>/models/"
+                f"{folder}: is not a saved model: it has no {Path(error.filename).name}; "
+                "a sweep saves its models in runs/<sweep>/models/"
             ) from None
         except ValueError as error:
             raise InputError(str(error)) from None
@@ -68,8 +70,10 @@ class Predictor:
         domains = (*about.sources, about.target)
         if self._domain and self._domain not in domains:
             raise InputError(f"--domain {self._domain}: {suggest(self._domain, domains)}")
-        given = about.backbone.model_dump() | ({"model": self._moved} if self._moved else {})
-        with problems.collect("the model's backbone (--backbone says where it is now): "):
+        given = about.backbone.model_dump() | (
+            {"model": self._backbone_location} if self._backbone_location else {}
+        )
+        with problems.collect("the model's backbone (if it has moved, use --backbone): "):
             found = candidates(about.backbone, validate(Backbone, given, ""))
             checkpoint = next((c for c in found if c.fingerprint() == about.fingerprint), None)
             if not checkpoint:
@@ -80,27 +84,27 @@ class Predictor:
         return encoder
 
     def classify(self, images: Sequence[Path | bytes]) -> Iterator[Tensor | str]:
-        """For each image in turn, its class probabilities, or why it cannot be read."""
+        """For each image in order, yield its class probabilities or why it cannot be read."""
         encoder, size = self.encoder, max(BATCH_SIZE.values())
         classifier = self.model.classifier.for_domain(self._domain or self.about.target)
 
-        def shard(start: int) -> list[Tensor | str]:
+        def classify_batch(start: int) -> list[Tensor | str]:
             contents, found = {}, dict[str, Tensor | str]()
-            for place, image in enumerate(own := images[start : start + size]):
+            for index, image in enumerate(batch := images[start : start + size]):
                 try:
-                    contents[str(place)] = image if isinstance(image, bytes) else image.read_bytes()
+                    contents[str(index)] = image if isinstance(image, bytes) else image.read_bytes()
                 except OSError as error:
-                    found[str(place)] = str(error.strerror)
+                    found[str(index)] = str(error.strerror)
             embedded = encoder(contents)
             if embedded.keys:
                 rows = classifier.predict_proba(torch.from_numpy(embedded.vectors))
                 found |= zip(embedded.keys, rows, strict=True)
             found |= embedded.unreadable
-            return [found[str(place)] for place in range(len(own))]
+            return [found[str(index)] for index in range(len(batch))]
 
-        lanes = ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_LANES))
+        executor = ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS))
         try:
-            for answers in lanes.map(shard, range(0, len(images), size)):
-                yield from answers
+            for results in executor.map(classify_batch, range(0, len(images), size)):
+                yield from results
         finally:
-            lanes.shutdown(cancel_futures=True)
+            executor.shutdown(cancel_futures=True)

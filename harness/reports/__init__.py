@@ -1,1 +1,1 @@
-"""A sweep's report, made from the runs folder alone. `writing.write_report` writes it."""
+"""Build a sweep's report from the runs folder only. The entry point is `writing.write_report`."""

@@ -1,4 +1,4 @@
-"""Tables that explain the results: what tuning and peeking are worth, and the sources' weights."""
+"""Tables that explain the results: the gains from tuning and the oracle, and the source weights."""
 
 from collections.abc import Iterator, Sequence
 from statistics import fmean
@@ -22,30 +22,44 @@ from harness.trials.progress import CellState
 
 
 def oracle(states: Sequence[CellState]) -> Iterator[Block]:
+    """The section that compares default, tuned and oracle accuracy on the target."""
     if not (found := sections(states, "oracle")):
         return
     yield Heading(2, SETTING_TITLES["oracle"])
     yield Paragraph(
-        "The oracle's search is scored on the labelled training images of the target, which no "
-        "real use has. It is no result: it shows what peeking would add to honest tuning. The "
-        "figures are accuracy on the target, averaged over the scenarios."
+        "The oracle selects parameters on the target's labelled training images, which are not "
+        "available in practice, so its accuracy is not a valid result. It shows how much "
+        "selecting on the target (peeking) would add to tuning without target labels (the honest "
+        "winner). The numbers are accuracy on the target, averaged over the scenarios."
     )
     if any(s.cell.whole_target for cells in found.values() for s in cells):
-        yield Paragraph("Where the whole target is scored, that includes the images it peeked at.")
+        yield Paragraph(
+            "Where the whole target is scored, the test images include those that the oracle "
+            "selected on."
+        )
     if any(s.cell.unseen and s.cell.rule == "held_out_source" for s in states):
         yield Paragraph(
-            "With two sources the oracle also searches the parameters that held-out source cannot "
-            "see, and what they add counts as peeking."
+            "With two sources, the oracle also searches parameters that held-out source selection "
+            "cannot evaluate. Any gain from those parameters is counted under peeking."
         )
-    honest = {(place_of(s.cell), s.cell.label): s for s in states if not s.cell.is_oracle}
+    regular = {(place_of(s.cell), s.cell.label): s for s in states if not s.cell.is_oracle}
     for title, cells in found.items():
         rows = []
-        for peeking in group(cells, lambda s: s.cell.label).values():
-            fair = [honest[place_of(s.cell), s.cell.label] for s in peeking]
-            default, tuned = (mean_on_target(fair, setting) for setting in REGULAR_SETTINGS)
-            peeked = mean_on_target(peeking, "oracle")
-            scores = [score.text if score else "missing" for score in (default, tuned, peeked)]
-            rows.append([fair[0].cell.title, *scores, _gain(default, tuned), _gain(tuned, peeked)])
+        for oracle_states in group(cells, lambda s: s.cell.label).values():
+            regular_states = [regular[place_of(s.cell), s.cell.label] for s in oracle_states]
+            default, tuned = (
+                mean_on_target(regular_states, setting) for setting in REGULAR_SETTINGS
+            )
+            with_oracle = mean_on_target(oracle_states, "oracle")
+            scores = [score.text if score else "missing" for score in (default, tuned, with_oracle)]
+            rows.append(
+                [
+                    regular_states[0].cell.title,
+                    *scores,
+                    _gain(default, tuned),
+                    _gain(tuned, with_oracle),
+                ]
+            )
         header = ["Method", "Defaults", "Honest winner", "Oracle", "Tuning adds", "Peeking adds"]
         yield from (Heading(3, title), Table(header, rows))
         if overview := overview_table(cells, "oracle"):
@@ -65,6 +79,7 @@ def _has_weights(state: CellState, setting: Setting) -> bool:
 
 
 def weights_and_bound(states: Sequence[CellState]) -> Iterator[Block]:
+    """The section with the source weights and the transport term, for methods that record them."""
     own = [s for s in states if s.cell.keeps_model]
     tables: list[Block] = []
     for setting in REGULAR_SETTINGS:
@@ -84,9 +99,9 @@ def weights_and_bound(states: Sequence[CellState]) -> Iterator[Block]:
     if tables:
         yield Heading(2, "Source weights and transport term")
         yield Paragraph(
-            "The weights are those of LanDA's Eq. 9. The transport term is the part of its "
-            "Theorem 1's bound that training can change, averaged over seeds: the distances "
-            "between the extended domains, weighted by pairs. Its scale moves with λ and σ, which "
-            "tuning changes."
+            "The source weights are defined in LanDA's Eq. 9. The transport term is the part of "
+            "the bound in its Theorem 1 that training can change: the weighted sum of the "
+            "pairwise distances between the extended domains, here averaged over seeds. Its scale "
+            "depends on λ and σ, which tuning changes."
         )
         yield from tables

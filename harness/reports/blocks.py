@@ -1,11 +1,11 @@
-"""What a report is made of, apart from how it is written out. All text here is plain text."""
+"""The building blocks of a report, independent of the output format. All text is unescaped."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 
 class Bold(str):
-    """A table's entry that stands out."""
+    """A table entry that is printed in bold."""
 
 
 @dataclass(frozen=True)
@@ -21,14 +21,14 @@ class Paragraph:
 
 @dataclass(frozen=True)
 class Note:
-    """What a reader must not miss."""
+    """A highlighted remark that the reader should not miss."""
 
     text: str
 
 
 @dataclass(frozen=True)
 class Command:
-    """One line, to be copied as it is."""
+    """A line of code for the reader to copy verbatim."""
 
     text: str
 
@@ -40,11 +40,11 @@ class Bullets:
 
 @dataclass(frozen=True)
 class Table:
-    """The first column names the rows."""
+    """A table whose first column holds the row names."""
 
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
-    caption: str = ""  # what the numbers are, for where the table stands alone
+    caption: str = ""  # explains the numbers when the table is used outside the report
 
     def transposed(self, corner: str) -> "Table":
         header, *rows = zip(self.header, *self.rows, strict=True)
@@ -53,7 +53,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Picture:
-    name: str  # of its file, in letters, digits and hyphens
+    name: str  # the file's stem: letters, digits and hyphens
     caption: str
     png: bytes
     pdf: bytes

@@ -1,4 +1,4 @@
-"""The chosen method against each other one, and each method against its controls, on the target."""
+"""Compare target accuracy: the chosen method with the others, and each method with its controls."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -17,23 +17,23 @@ Place = tuple[str, str, str]  # a data set, a backbone and a scenario
 
 @dataclass(frozen=True)
 class Comparison:
-    """`method` minus `rival`."""
+    """The difference in target accuracy, `method` minus `rival`."""
 
-    method: Cell  # one of its cells, for its names
+    method: Cell  # any one of the method's cells, used for its label and title
     rival: Cell
-    overall: Interval  # corrected for the other comparisons of its family
-    scenarios: dict[Place, Interval]  # those that both have finished, each at 95% by itself
-    planned: int  # scenarios
+    overall: Interval  # corrected for the number of comparisons in its family
+    scenarios: dict[Place, Interval]  # uncorrected 95% intervals, where both have finished
+    planned: int  # the number of scenarios planned
 
 
 @dataclass(frozen=True)
 class Gains:
-    """The comparisons of one setting, in three families whose intervals each hold together."""
+    """The comparisons for one setting, in three families. Each has simultaneous 95% intervals."""
 
-    main: list[Comparison]  # against the rivals that the sweep file declared beforehand
+    main: list[Comparison]  # against the methods in the sweep file's `main_comparisons`
     others: list[Comparison]
     controls: list[Comparison]
-    lacking: list[str]  # the titles of the rivals with no scenario to compare on
+    missing: list[str]  # the titles of rivals that have no finished scenario to compare on
 
     @property
     def rivals(self) -> list[Comparison]:
@@ -42,7 +42,7 @@ class Gains:
 
 @dataclass(frozen=True)
 class Findings:
-    """A sweep's results with their comparisons, from which the report and the terminal are made."""
+    """A sweep's results and comparisons: the input to the report and the terminal summary."""
 
     manifest: Manifest
     states: Sequence[CellState]
@@ -66,28 +66,29 @@ def find_gains(manifest: Manifest, states: Sequence[CellState]) -> Findings:
     found = {}
     for setting in REGULAR_SETTINGS:
         if own := [s for s in states if setting in s.cell.settings and not s.cell.blind]:
-            main, main_lacking = _compare(own, setting, rival_of(main=True))
-            others, lacking = _compare(own, setting, rival_of(main=False))
+            main, main_missing = _compare(own, setting, rival_of(main=True))
+            others, missing = _compare(own, setting, rival_of(main=False))
             controls, _ = _compare(own, setting, lambda c: c.control.of if c.control else None)
-            found[setting] = Gains(main, others, controls, main_lacking + lacking)
+            found[setting] = Gains(main, others, controls, main_missing + missing)
     return Findings(manifest, states, found)
 
 
 def _compare(
     states: Sequence[CellState], setting: Setting, opponent: Callable[[Cell], str | None]
 ) -> tuple[list[Comparison], list[str]]:
-    """One family of comparisons, and the titles of its rivals that have no results to compare.
+    """Compute one family of comparisons, and list the rivals that have no results to compare.
 
-    `opponent` gives the label of the method that a cell is a rival of.
+    `opponent` returns the label of the method that a cell is compared with, or None to skip the
+    cell.
     """
-    having = {(place_of(s.cell), s.cell.label): s for s in states}
+    by_place_and_label = {(place_of(s.cell), s.cell.label): s for s in states}
     matches: dict[tuple[str, str], list[tuple[CellState, CellState]]] = {}
-    for (place, label), rival in having.items():
+    for (place, label), rival in by_place_and_label.items():
         other = opponent(rival.cell)
-        if other and other != label and (method := having.get((place, other))):
+        if other and other != label and (method := by_place_and_label.get((place, other))):
             matches.setdefault((other, label), []).append((method, rival))
 
-    comparisons, lacking = [], []
+    comparisons, missing = [], []
     for pairs in matches.values():
         found = {place_of(a.cell): paired for a, b in pairs if (paired := _pair(a, b, setting))}
         if found:
@@ -95,15 +96,16 @@ def _compare(
                 Comparison(
                     method=pairs[0][0].cell,
                     rival=pairs[0][1].cell,
-                    # Counted as planned, so that it does not widen as other rivals come in.
+                    # Correct for all planned comparisons, so that the interval does not widen as
+                    # other rivals finish.
                     overall=interval(list(found.values()), len(matches)),
                     scenarios={place: interval([one]) for place, one in found.items()},
                     planned=len(pairs),
                 )
             )
         else:
-            lacking.append(pairs[0][1].cell.title)
-    return comparisons, lacking
+            missing.append(pairs[0][1].cell.title)
+    return comparisons, missing
 
 
 def _pair(method: CellState, rival: CellState, setting: Setting) -> Paired | None:

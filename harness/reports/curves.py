@@ -1,16 +1,17 @@
-"""Sensitivity curves: accuracy on the target against one parameter, on a grid."""
+"""Sensitivity curves: target accuracy as one parameter varies over a grid."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from harness.reports.blocks import Block, Heading, Paragraph, Table
-from harness.reports.tables import Score, absent, group, mean_on_target
+from harness.reports.tables import Score, group, mean_on_target, missing_score
 from harness.trials.progress import CellState
 
 LEGEND = (
-    "Accuracy on the target with one parameter moved, and the others at their defaults. These are "
-    "test scores: no selection reads them, and a value picked from them is tuned on the target."
+    "Accuracy on the target as one parameter varies, with the others at their defaults. These are "
+    "test scores. Model selection does not use them, and picking a value from them amounts to "
+    "tuning on the target."
 )
 
 
@@ -52,4 +53,4 @@ def sensitivity(states: Sequence[CellState]) -> Iterator[Block]:
 
 
 def _score(point: CellState | None) -> Score:
-    return (mean_on_target([point], "default") or absent(point)) if point else Score("–")
+    return (mean_on_target([point], "default") or missing_score(point)) if point else Score("–")

@@ -1,4 +1,4 @@
-"""Which model to use. For a target without images, that is decided on the sources alone."""
+"""Recommend a model. For a target without images, the choice uses only the sources."""
 
 import shlex
 from collections.abc import Iterator, Sequence
@@ -14,6 +14,7 @@ from harness.trials.selection import RULES
 
 
 def decisions(manifest: Manifest, states: Sequence[CellState], workdir: Workdir) -> Iterator[Block]:
+    """For each target without images, rank the methods by selection score and recommend one."""
     blind = (s for s in states if s.cell.blind and s.cell.is_candidate)
     for (_, scenario), cells in group(blind, lambda s: (s.cell.dataset, s.cell.scenario)).items():
         yield Heading(2, f"Which model to use for {scenario}")
@@ -21,22 +22,25 @@ def decisions(manifest: Manifest, states: Sequence[CellState], workdir: Workdir)
         scored = [s for s in cells if s.winner and s.model and s.model.accuracy]
         ranked = sorted(scored, key=lambda s: (-_score(s), not _is_zero_shot(s)))
         if not all(state.finished for state in cells):
-            yield Paragraph("There is no recommendation until the sweep has run to its end.")
+            yield Paragraph("There is no recommendation until the sweep has finished.")
             continue
         if unscored := ", ".join(dict.fromkeys(s.cell.title for s in cells if s not in scored)):
-            yield Paragraph(f"Not ranked, having failed or had no search: {unscored}.")
+            yield Paragraph(f"Not ranked, having failed or not been searched: {unscored}.")
         if not ranked:
             continue
         yield Paragraph(RULES[ranked[0].cell.rule].explanation)
-        yield _ranking(ranked, several=len({s.cell.backbone for s in ranked}) > 1)
+        yield _ranking(ranked, show_backbone=len({s.cell.backbone for s in ranked}) > 1)
         yield Paragraph(_advice(ranked))
-        yield _use(ranked[0], manifest, workdir)
+        yield _usage(ranked[0], manifest, workdir)
 
 
 def recommendations(
     manifest: Manifest, states: Sequence[CellState], workdir: Workdir
 ) -> Iterator[Block]:
-    """For the targets that have images: each data set's best method that needs none of them."""
+    """Recommend each data set's best method, for the targets that have test images.
+
+    Methods that train on target images are excluded.
+    """
     cells = (s for s in states if s.cell.is_candidate and not s.cell.blind)
     by_dataset = group((s for s in cells if not s.cell.sees_target), lambda s: s.cell.dataset)
     for dataset, own in by_dataset.items():
@@ -49,14 +53,16 @@ def recommendations(
             continue
         top, best = max(scored, key=lambda pair: (pair[0], _is_zero_shot(pair[1])))
         tuned = ", tuned," if best.cell.space else ""
-        others = " The other scenarios' models are beside it." * (len(scenarios) > 1)
+        others = " The other scenarios' models are in the same parent folder." * (
+            len(scenarios) > 1
+        )
         yield Heading(2, "Recommended model" + f" for {dataset}" * (len(by_dataset) > 1))
         yield Paragraph(
-            f"Use {best.cell.title}{tuned} on {best.cell.backbone}. It is picked by its mean test "
-            f"accuracy, which therefore flatters it a little. This is its model for "
+            f"Use {best.cell.title}{tuned} on {best.cell.backbone}. It was chosen by its mean test "
+            "accuracy, so that accuracy is slightly optimistic. This is its model for "
             f"{best.cell.scenario}.{others}"
         )
-        yield _use(best, manifest, workdir)
+        yield _usage(best, manifest, workdir)
         if untuned := [title for title, mean in _untuned_means(own) if mean > top]:
             yield Paragraph(
                 f"Untuned, {joined(untuned)} scored higher still. A search saves only its winner: "
@@ -65,7 +71,7 @@ def recommendations(
 
 
 def _untuned_means(states: Sequence[CellState]) -> Iterator[tuple[str, float]]:
-    """The mean accuracy on its defaults of each method that ran in every scenario."""
+    """Yield the mean untuned accuracy of each method that ran in every scenario."""
     scenarios = {s.cell.scenario for s in states}
     for one in group(states, lambda s: (s.cell.label, s.cell.backbone)).values():
         if len(one) == len(scenarios) and (score := mean_on_target(one, "default")):
@@ -81,32 +87,34 @@ def _advice(ranked: Sequence[CellState]) -> str:
         return f"Use {name}. This sweep has no zero-shot method, which might do as well."
     lead = signed(_score(best) - _score(zero_shot))
     searched = (
-        f"the best of {len(best.search)} trials, which flatters it" if best.cell.space else ""
+        f"the best of {len(best.search)} trials, so it is optimistic" if best.cell.space else ""
     )
-    caveat = f" Its score is {searched}: a small lead may be luck." if searched else ""
-    return f"Use {name}: it scored {lead} points against {zero_shot.cell.title}.{caveat}"
+    caveat = f" Its score is {searched}: a small lead may be due to chance." if searched else ""
+    return f"Use {name}: it scored {lead} points relative to {zero_shot.cell.title}.{caveat}"
 
 
-def _ranking(ranked: Sequence[CellState], several: bool) -> Table:
+def _ranking(ranked: Sequence[CellState], show_backbone: bool) -> Table:
     rows = []
     for state in ranked:
         cell = state.cell
         refits = state.refits(cell.settings[-1]).values()
-        inside = (
+        in_domain = (
             f"{fmean(summarise(cell, r.accuracy)['ID'] for r in refits):.2f}" if refits else "–"
         )
-        rows.append([cell.title + f", {cell.backbone}" * several, f"{_score(state):.2f}", inside])
+        rows.append(
+            [cell.title + f", {cell.backbone}" * show_backbone, f"{_score(state):.2f}", in_domain]
+        )
     rows[0] = [Bold(text) for text in rows[0]]
     return Table(
         ["Method", "Score", "Accuracy on the sources"], rows, RULES[ranked[0].cell.rule].explanation
     )
 
 
-def _use(best: CellState, manifest: Manifest, workdir: Workdir) -> Block:
+def _usage(best: CellState, manifest: Manifest, workdir: Workdir) -> Block:
     assert best.model
     assert best.model.result
     if reason := best.model.result.unsaved:
-        return Paragraph(f"It was not saved: {reason}.")
+        return Paragraph(f"The model was not saved: {reason}.")
     folder = str(workdir.model(manifest.name, best.cell))
     if best.cell.backbone == PRECOMPUTED:
         return Command(f"landa.load({folder!r}).predict(embeddings)")

@@ -1,4 +1,4 @@
-"""The report's order: one table, the verdict and the model to use, and then the detail."""
+"""Assemble the report: the summary table, the verdict, the recommended model, then the detail."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -11,9 +11,9 @@ from harness.reports.evidence import gains_by_scenario, overall_gains
 from harness.reports.paper_tables import panel_of, paper_tables
 from harness.reports.summary import summary
 from harness.reports.tables import (
-    APART,
     REGULAR_SETTINGS,
     SCENARIO_CAPTION,
+    SEES_TARGET_LEGEND,
     Measure,
     group,
     joined,
@@ -35,15 +35,15 @@ MEASURES: dict[Measure, str] = {
     "balanced": "Class-balanced accuracy on each target",
 }
 LEGEND = (
-    f"{SCENARIO_CAPTION} The deviation leaves out the error of a finite test set. The best "
-    "method's mean is in bold."
+    f"{SCENARIO_CAPTION} The standard deviation does not include the sampling error of the test "
+    "set. The best method's mean is in bold."
 )
 
 
 def document(findings: Findings, thumbnails: Path) -> Iterator[Block]:
     manifest, states, gains = findings.manifest, findings.states, findings.gains
     opening, pictures, closing = _figures(manifest, states, gains, thumbnails)
-    here = Workdir(Path())  # so that paths start at the work directory
+    here = Workdir(Path())  # makes printed paths relative to the work directory
     yield Heading(1, manifest.name)
     yield from map(Note, manifest.notes)
     if first := summary(states):
@@ -59,7 +59,7 @@ def document(findings: Findings, thumbnails: Path) -> Iterator[Block]:
         yield from (Heading(2, "Incomplete cells"), Bullets(gaps))
     yield from overall_gains(gains)
     for setting in REGULAR_SETTINGS:
-        yield from _setting(states, setting)
+        yield from _setting_section(states, setting)
     yield from curves.sensitivity(states)
     yield from analyses.oracle(states)
     yield from training_table(states)
@@ -86,6 +86,7 @@ def _figures(
 
 
 def describe_gaps(states: Sequence[CellState]) -> list[str]:
+    """Describe each failed or unfinished cell in one line."""
     return [
         f"{s.cell.name}: {s.failure or 'not finished; run the sweep again'}"
         for s in states
@@ -93,52 +94,55 @@ def describe_gaps(states: Sequence[CellState]) -> list[str]:
     ]
 
 
-def _setting(states: Sequence[CellState], setting: Setting) -> Iterator[Block]:
+def _setting_section(states: Sequence[CellState], setting: Setting) -> Iterator[Block]:
     if not (found := sections(states, setting)):
         return
     own = [state for cells in found.values() for state in cells]
-    remarks = _on_defaults(own) if setting == "default" else _on_search(own)
+    remarks = _default_notes(own) if setting == "default" else _search_notes(own)
     yield Heading(2, setting_title(setting, (state.cell for state in own)))
     yield Paragraph(LEGEND)
-    yield Bullets(list(dict.fromkeys([*remarks, *_on_controls(own), *_on_seeing(own)])))
+    yield Bullets(list(dict.fromkeys([*remarks, *_control_notes(own), *_target_image_notes(own)])))
     yield from paper_tables(own, setting)
     for title, cells in found.items():
         yield Heading(3, title)
         for measure, heading in MEASURES.items():
             if overview := overview_table(cells, setting, measure):
                 yield from (Heading(4, heading), overview)
-        beyond_the_paper = (state for state in cells if not panel_of(state.cell))
-        for scenario, rows in group(beyond_the_paper, lambda s: s.cell.scenario).items():
+        not_in_paper = (state for state in cells if not panel_of(state.cell))
+        for scenario, rows in group(not_in_paper, lambda s: s.cell.scenario).items():
             yield from (Heading(4, scenario), scenario_table(rows, setting))
 
 
-def _on_defaults(states: Sequence[CellState]) -> Iterator[str]:
-    yield "No search: the papers' values, and this project's where a paper gives none."
+def _default_notes(states: Sequence[CellState]) -> Iterator[str]:
+    yield (
+        "No search was run. The parameters have the papers' values, or this project's defaults "
+        "where a paper gives none."
+    )
     for cell in (s.cell for s in states if s.cell.fixed and not s.cell.control):
         values = ", ".join(f"{name} = {value}" for name, value in cell.fixed.items())
         yield f"On {cell.dataset} the sweep file changes {cell.title}: {values}."
 
 
-def _on_search(states: Sequence[CellState]) -> Iterator[str]:
+def _search_notes(states: Sequence[CellState]) -> Iterator[str]:
     for cell in (state.cell for state in states if state.cell.space):
         rule = RULES[cell.rule].summary
         yield f"The best of {cell.trials} trials by {rule}, refitted with every seed."
     seen = any(s.cell.sees_target and s.cell.rule == "source_validation" for s in states)
     what = "label" if seen else "image"
-    yield f"No {what} of the target takes part in selection. The winners are in winners.yaml."
+    yield f"No {what} of the target is used for selection. The winners are in winners.yaml."
     for state in (state for state in states if not state.cell.control):
         cell = state.cell
         if cell.unseen:
             yield (
-                f"Where the selection rule's fits have one source ({len(cell.sources)} in the "
-                f"scenario), {cell.title} keeps the defaults of what has no effect on such a fit: "
-                f"{', '.join(cell.unseen)}."
+                "Where the selection rule fits on a single source (the scenario has "
+                f"{len(cell.sources)}), {cell.title} keeps the defaults of the parameters that "
+                f"have no effect with one source: {', '.join(cell.unseen)}."
             )
         if errors := [t.result.error for t in state.search if t.result and t.result.error]:
-            yield f"{cell.name}: {len(errors)} of its trials failed, the first with {errors[0]}"
+            yield f"{cell.name}: {len(errors)} of its trials failed. First error: {errors[0]}"
 
 
-def _on_controls(states: Sequence[CellState]) -> Iterator[str]:
+def _control_notes(states: Sequence[CellState]) -> Iterator[str]:
     for cell in (state.cell for state in states):
         if control := cell.control:
             changes = [f"{name} = {value}" for name, value in control.changed.items()]
@@ -149,10 +153,13 @@ def _on_controls(states: Sequence[CellState]) -> Iterator[str]:
             )
 
 
-def _on_seeing(states: Sequence[CellState]) -> Iterator[str]:
+def _target_image_notes(states: Sequence[CellState]) -> Iterator[str]:
     for cell in (state.cell for state in states if state.cell.sees_target):
-        scored = " They are among those that it is scored on." if cell.whole_target else ""
-        yield f"{APART} It gets the target's training part, and is ranked apart.{scored}"
+        scored = " It is also scored on these images." if cell.whole_target else ""
+        yield (
+            f"{SEES_TARGET_LEGEND} It is ranked separately, and receives the images of the "
+            f"target's training part.{scored}"
+        )
 
 
 def _protocol(manifest: Manifest) -> Iterator[str]:

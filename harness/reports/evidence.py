@@ -1,23 +1,24 @@
-"""The intervals behind the verdict, as tables."""
+"""Tables of the confidence intervals on which the verdict is based."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
 from harness.reports.blocks import Block, Bold, Heading, Paragraph, Table
 from harness.reports.comparisons import Comparison, Gains
-from harness.reports.intervals import MOST_SEEDS, POWER, Interval
+from harness.reports.intervals import MAX_SEEDS, POWER, Interval
 from harness.reports.tables import place_names, setting_title, signed
 from harness.schema.cell import Setting
 
 OVERALL = (
-    "Differences are in points of accuracy on the target, paired by image and seed. An interval "
-    "covers the draw of both, and the intervals of one table hold together at 95% (Bonferroni). "
-    "One in bold leaves out zero. The smallest detectable gain is one that this experiment would "
-    f"find about {POWER:.0%} of the time. All of this is about these scenarios and these training "
-    "images, not about others."
+    "Differences are in points of accuracy on the target, paired by image and seed. Each interval "
+    "accounts for the sampling of both images and seeds, and the intervals in one table hold "
+    "simultaneously at 95% (Bonferroni correction). An interval in bold excludes zero. The "
+    "smallest detectable gain is the true gain that this experiment would detect about "
+    f"{POWER:.0%} of the time. These results apply only to these scenarios and these training "
+    "images."
 )
 BY_SCENARIO = (
-    "Each interval here holds at 95% by itself, with no correction for their number. They show "
-    "where a gain comes from, and the verdict does not rest on them."
+    "These are individual 95% intervals, with no correction for multiple comparisons. They show "
+    "which scenarios a gain comes from. The verdict does not use them."
 )
 CAPTION = "Differences in points of accuracy on the target, with 95% intervals."
 
@@ -30,7 +31,9 @@ def overall_gains(gains: Mapping[Setting, Gains]) -> Iterator[Block]:
         for against, family in families.items():
             if family:
                 blocks += [_heading(setting, family, against), _overall_table(family)]
-        blocks += [Paragraph(" ".join(map(_on_control, own.controls)))] if own.controls else []
+        blocks += (
+            [Paragraph(" ".join(map(_describe_control, own.controls)))] if own.controls else []
+        )
     if blocks:
         yield from (Heading(2, "Gains"), Paragraph(OVERALL), *blocks)
 
@@ -51,10 +54,14 @@ def _heading(setting: Setting, family: Sequence[Comparison], against: str) -> He
     return Heading(3, f"{title}: {family[0].method.title} minus {against}")
 
 
-def _on_control(comparison: Comparison) -> str:
+def _describe_control(comparison: Comparison) -> str:
     control, found = comparison.rival.control, comparison.overall
     assert control
-    outcome = ("a real gain" if found.low > 0 else "a real loss") if found.conclusive else None
+    outcome = (
+        ("a significant gain" if found.low > 0 else "a significant loss")
+        if found.conclusive
+        else None
+    )
     worth = f"{signed(found.difference)} to {comparison.method.title}"
     return f"{control.ingredient} is worth {worth}: {outcome or 'inconclusive'}."
 
@@ -67,7 +74,7 @@ def _overall_table(comparisons: Sequence[Comparison]) -> Table:
         rows.append(
             [
                 comparison.rival.title,
-                Bold(_shown(found)) if found.conclusive else _shown(found),
+                Bold(_format_interval(found)) if found.conclusive else _format_interval(found),
                 f"{found.detectable:.2f}" if found.informative else "–",
                 str(done) if done == comparison.planned else f"{done} of {comparison.planned}",
             ]
@@ -78,19 +85,25 @@ def _overall_table(comparisons: Sequence[Comparison]) -> Table:
 def _scenario_table(comparisons: Sequence[Comparison]) -> Table:
     names = place_names(place for comparison in comparisons for place in comparison.scenarios)
     rows = [
-        [name, *(_shown(c.scenarios[place]) if place in c.scenarios else "–" for c in comparisons)]
+        [
+            name,
+            *(
+                _format_interval(c.scenarios[place]) if place in c.scenarios else "–"
+                for c in comparisons
+            ),
+        ]
         for place, name in names.items()
     ]
     table = Table(["Scenario", *(c.rival.title for c in comparisons)], rows, CAPTION)
     return table.transposed("Against") if len(rows) < len(comparisons) else table
 
 
-def _shown(found: Interval) -> str:
-    """The difference with its interval or, where that cannot inform, with what it would take."""
+def _format_interval(found: Interval) -> str:
+    """Format a difference with its interval or, if that is uninformative, with the data needed."""
     if found.informative:
         detail = f"{signed(found.low)} to {signed(found.high)}"
     elif found.seeds_needed:
         detail = f"needs {found.seeds_needed} seeds"
     else:
-        detail = f"needs more test images, or over {MOST_SEEDS} seeds"
+        detail = f"needs more test images, or over {MAX_SEEDS} seeds"
     return f"{signed(found.difference)} ({detail})"

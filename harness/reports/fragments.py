@@ -1,4 +1,4 @@
-"""Each table of a report as a LaTeX file of its own, to be input into a paper."""
+"""Export each table of a report as a separate LaTeX file, for inclusion in a paper."""
 
 import re
 from collections import Counter
@@ -7,11 +7,11 @@ from collections.abc import Iterable
 from harness.reports.blocks import Block, Heading, Table
 from harness.reports.latex import to_float
 
-LONGEST_NAME = 80
+MAX_NAME_LENGTH = 80
 
 
 def table_fragments(blocks: Iterable[Block], report: str) -> dict[str, str]:
-    """The files' contents by their names, which come from the headings above each table."""
+    """Map file names to LaTeX source. Each name is derived from the headings above its table."""
     fragments, taken = {}, Counter[str]()
     headings: dict[int, str] = {}
     for block in blocks:
@@ -29,4 +29,4 @@ def table_fragments(blocks: Iterable[Block], report: str) -> dict[str, str]:
 
 def _slug(text: str) -> str:
     words = re.findall(r"[a-z0-9]+", text.lower().replace("→", "to"))
-    return "-".join(words)[:LONGEST_NAME].rstrip("-")
+    return "-".join(words)[:MAX_NAME_LENGTH].rstrip("-")

@@ -1,7 +1,7 @@
-"""An interval for a mean paired difference, over both test images and seeds.
+"""Confidence intervals for a mean paired difference in accuracy, over test images and seeds.
 
-Each source of error has a closed form for what resampling it would give, so a report needs no
-random draws. docs/statistics.md has the reasoning.
+The variance that resampling would estimate has a closed form for both sources of error, so a report
+needs no random numbers. docs/statistics.md explains the method.
 """
 
 import math
@@ -15,48 +15,50 @@ from scipy.special import ndtri, stdtrit
 
 LEVEL = 0.95
 POWER = 0.8
-WIDEST = 10.0  # points: an inconclusive interval with a larger margin cannot inform
-MOST_SEEDS = 100  # that a sweep can have
-FEWEST_SEEDS = 3  # that are advised where the variance between seeds is unknown
+MAX_MARGIN = 10.0  # in points; an inconclusive interval with a larger margin is not printed
+MAX_SEEDS = 100  # the most that a sweep can have
+MIN_SEEDS = 3  # recommended when the variance between seeds is unknown
 
 
 @dataclass(frozen=True)
 class Paired:
-    """Two methods in one scenario."""
+    """The paired per-image outcomes of two methods in one scenario."""
 
-    test_set: Hashable  # equal where scenarios are scored on the same images, in the same order
-    stream: Hashable  # equal where a seed stands for the same random numbers
+    test_set: Hashable  # equal for scenarios scored on the same images, in the same order
+    stream: Hashable  # equal for scenarios in which a seed gives the same random numbers
     seeds: tuple[int, ...]
     # (seeds, images): 1 where only the first method is right, -1 where only the second is.
     outcomes: NDArray[np.int8]
-    seeded: bool = True  # whether the seed moves either method
+    seeded: bool = True  # whether the seed affects either method
 
 
 @dataclass(frozen=True)
 class SeedVariance:
     variance: float
-    streams: float  # their effective number: 1 if one of them has all the variance
-    overlap: float  # from seeds that flip unrelated images: `image_variance` has that too
+    streams: float  # the effective number of random streams: 1 if one has all the variance
+    overlap: float  # the seed-by-image interaction, which `image_variance` also includes
 
-    def freedom(self, seeds: int) -> float:
-        """The degrees of freedom with that many seeds.
+    def degrees_of_freedom(self, seeds: int) -> float:
+        """The degrees of freedom of Student's t for this number of seeds.
 
-        Satterthwaite's are (seeds − 1) · streams, which covers too little when a few seeds hide
-        that one stream varies most. The exponent gives one stream's at two seeds, and tends to 1.
+        Satterthwaite's formula, (seeds − 1) · streams, gives too little coverage when few seeds
+        hide that one stream dominates the variance. The exponent used here is 0 at two seeds, as if
+        there were one stream, and tends to 1 as seeds are added.
         """
         return (seeds - 1) * self.streams ** (1 - 2 / seeds) if seeds > 1 else 1.0
 
 
 @dataclass(frozen=True)
 class Interval:
-    """In points of accuracy."""
+    """A confidence interval for a difference, in points of accuracy."""
 
     difference: float
     margin: float
-    detectable: float  # the smallest true gain that would clear the margin about POWER of the time
-    wants_seeds: bool  # the seeds widen it more than the images do
-    one_seed: bool = False  # a seeded method ran once, so the margin leaves out its variance
-    # If the interval cannot inform: how many seeds it would take, unless the images are too few.
+    detectable: float  # the smallest true gain that exceeds the margin with probability about POWER
+    limited_by_seeds: bool  # the seeds contribute more to the margin than the images do
+    one_seed: bool = False  # a seeded method ran once, so the margin omits the seed variance
+    # For an uninformative interval, the number of seeds that would make it informative. None if
+    # more test images are needed.
     seeds_needed: int | None = None
 
     @property
@@ -69,23 +71,25 @@ class Interval:
 
     @property
     def conclusive(self) -> bool:
+        """Whether the interval excludes zero. Never true if a seeded method ran only once."""
         return not self.one_seed and abs(self.difference) > self.margin
 
     @property
     def informative(self) -> bool:
-        return self.conclusive or (not self.one_seed and self.margin <= WIDEST)
+        """Whether the interval is conclusive, or at least narrow enough to print."""
+        return self.conclusive or (not self.one_seed and self.margin <= MAX_MARGIN)
 
 
 def interval(scenarios: Sequence[Paired], comparisons: int = 1) -> Interval:
-    """For the mean over `scenarios`. That many `comparisons` hold together, by Bonferroni."""
+    """The interval for the mean over `scenarios`, Bonferroni-corrected for `comparisons`."""
     seeds = seed_variance(scenarios)
     images = max(image_variance(scenarios) - seeds.overlap, 0.0)
     count = min(len(scenario.seeds) for scenario in scenarios)
 
-    def quantile(chance: float, with_seeds: int = count) -> float:
-        variance, freedom = seeds.variance * count / with_seeds, seeds.freedom(with_seeds)
-        # A few seeds give a poor estimate of their own variance, which Student's t allows for.
-        parts = (ndtri(chance) ** 2 * images, stdtrit(freedom, chance) ** 2 * variance)
+    def quantile(probability: float, with_seeds: int = count) -> float:
+        variance, df = seeds.variance * count / with_seeds, seeds.degrees_of_freedom(with_seeds)
+        # Student's t accounts for estimating the seed variance from only a few seeds.
+        parts = (ndtri(probability) ** 2 * images, stdtrit(df, probability) ** 2 * variance)
         return 100 * math.sqrt(sum(parts))
 
     tail = 1 - (1 - LEVEL) / (2 * comparisons)
@@ -93,32 +97,33 @@ def interval(scenarios: Sequence[Paired], comparisons: int = 1) -> Interval:
         difference=100 * float(np.mean([scenario.outcomes.mean() for scenario in scenarios])),
         margin=quantile(tail),
         detectable=quantile(tail) + quantile(POWER),
-        wants_seeds=bool(quantile(tail) ** 2 > 2 * (100 * ndtri(tail)) ** 2 * images),
+        limited_by_seeds=bool(quantile(tail) ** 2 > 2 * (100 * ndtri(tail)) ** 2 * images),
         one_seed=any(scenario.seeded and len(scenario.seeds) == 1 for scenario in scenarios),
     )
     if found.informative:
         return found
     if found.one_seed:
-        return replace(found, seeds_needed=FEWEST_SEEDS)
-    enough = (n for n in range(count + 1, MOST_SEEDS + 1) if quantile(tail, n) <= WIDEST)
+        return replace(found, seeds_needed=MIN_SEEDS)
+    enough = (n for n in range(count + 1, MAX_SEEDS + 1) if quantile(tail, n) <= MAX_MARGIN)
     return replace(found, seeds_needed=next(enough, None))
 
 
 def image_variance(scenarios: Sequence[Paired]) -> float:
-    """From drawing other test images. Scenarios that share a test set get the same draw."""
+    """The variance due to sampling test images. Scenarios with one test set share the sample."""
     shared = defaultdict(list)
     for scenario in scenarios:
         shared[scenario.test_set].append(scenario.outcomes.mean(axis=0) / len(scenarios))
     variance = 0.0
     for members in shared.values():
         by_image, weight = np.sum(members, axis=0), len(members) / len(scenarios)
-        # As if the methods differed on one image more: agreeing on a few images proves nothing.
+        # Add the variance of one extra disagreement, so that agreement on a small test set does not
+        # give a zero margin.
         variance += by_image.var() / len(by_image) + (weight / len(by_image)) ** 2
     return variance
 
 
 def seed_variance(scenarios: Sequence[Paired]) -> SeedVariance:
-    """From drawing other seeds. Fits of one stream get the same draw, and others their own."""
+    """The variance due to sampling seeds. Only fits in the same stream share the sample."""
     streams: dict[Hashable, dict[Hashable, NDArray[np.float64]]] = defaultdict(dict)
     for scenario in (scenario for scenario in scenarios if len(scenario.seeds) > 1):
         tables = streams[scenario.stream, scenario.seeds]
@@ -134,6 +139,6 @@ def seed_variance(scenarios: Sequence[Paired]) -> SeedVariance:
 
 
 def _interaction(table: NDArray[np.float64]) -> float:
-    """The mean square that neither the seed nor the image explains."""
+    """The mean square of the residual after removing the seed and image effects."""
     residual = table - table.mean(axis=0) - table.mean(axis=1, keepdims=True) + table.mean()
     return float((residual**2).sum()) / max(1, (table.shape[0] - 1) * (table.shape[1] - 1))

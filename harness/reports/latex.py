@@ -1,4 +1,4 @@
-"""A report as a LaTeX document with booktabs tables, in which a user's names stay text."""
+"""Render a report as a LaTeX document with booktabs tables, escaping all text."""
 
 import re
 import unicodedata
@@ -16,7 +16,7 @@ from harness.reports.blocks import (
     Table,
 )
 
-ROWS_A_PAGE = 45
+ROWS_PER_PAGE = 45
 FRAGMENT_MARK = "% A table from a landa report."
 
 _MACROS = r"""% \letter{character}{code}: shows the code where pdfTeX has no font for it.
@@ -52,11 +52,11 @@ _WORDS = {
     "|": "bar", "`": "asciigrave", '"': "quotedbl", "–": "endash", "“": "quotedblleft",
     "”": "quotedblright",
 }  # fmt: skip
-_SPELLINGS = {
-    **{sign: rf"$\{name}$" for sign, name in _MATHS.items()},
-    **{sign: rf"\text{name}{{}}" for sign, name in _WORDS.items()},
-    **{sign: rf"\{sign}" for sign in "&%$#_{}"},
-    **{sign: f"{{{sign}}}" for sign in "[]*"},  # which \\ and \item would take for their own
+_ESCAPES = {
+    **{char: rf"$\{name}$" for char, name in _MATHS.items()},
+    **{char: rf"\text{name}{{}}" for char, name in _WORDS.items()},
+    **{char: rf"\{char}" for char in "&%$#_{}"},
+    **{char: f"{{{char}}}" for char in "[]*"},  # \\ and \item would parse these as arguments
     "−": "$-$",
 }
 
@@ -66,13 +66,13 @@ def to_latex(blocks: Iterable[Block]) -> str:
 
 
 def to_float(table: Table, caption: str, label: str) -> str:
-    """One table with its caption and label. Its macros are defined inside it, and stay there."""
+    """Render one table as a float with a caption and label. Its macros are local to the float."""
     lines = [
         rf"{FRAGMENT_MARK} It needs \usepackage{{booktabs,graphicx}} and T1 fonts.",
         r"\begin{table}",
         _MACROS,
         r"\centering",
-        # The short caption is empty, since a list of tables would not know the macros.
+        # The short caption is empty, because the macros are undefined in a list of tables.
         rf"\caption[]{{{escape(caption)}}}",
         rf"\label{{{label}}}",
         _table(table),
@@ -82,15 +82,15 @@ def to_float(table: Table, caption: str, label: str) -> str:
 
 
 def escape(text: str) -> str:
-    spelt = "".join(map(_spell, unicodedata.normalize("NFC", " ".join(text.split()))))
-    return re.sub(r"([-,'])(?=\1)", r"\1{}", spelt)  # two of these would become one sign
+    escaped = "".join(map(_escape_character, unicodedata.normalize("NFC", " ".join(text.split()))))
+    return re.sub(r"([-,'])(?=\1)", r"\1{}", escaped)  # prevent ligatures such as --
 
 
-def _spell(sign: str) -> str:
-    if sign in _SPELLINGS or " " <= sign <= "~":
-        return _SPELLINGS.get(sign, sign)
-    code = f"{ord(sign):04X}"
-    return rf"\protect\letter{{{sign}}}{{{code}}}" if sign.isprintable() else f"{{[}}U+{code}]"
+def _escape_character(char: str) -> str:
+    if char in _ESCAPES or " " <= char <= "~":
+        return _ESCAPES.get(char, char)
+    code = f"{ord(char):04X}"
+    return rf"\protect\letter{{{char}}}{{{code}}}" if char.isprintable() else f"{{[}}U+{code}]"
 
 
 def _render(block: Block) -> str:
@@ -112,7 +112,7 @@ def _render(block: Block) -> str:
             size = r"width=\linewidth,height=0.85\textheight,keepaspectratio"
             return rf"\includegraphics[{size}]{{{block.path}}}\\*" + f"\n{escape(block.caption)}"
         case Table(header, rows):
-            pages = (rows[row : row + ROWS_A_PAGE] for row in range(0, len(rows), ROWS_A_PAGE))
+            pages = (rows[row : row + ROWS_PER_PAGE] for row in range(0, len(rows), ROWS_PER_PAGE))
             return "\n\n".join(_table(Table(header, page)) for page in pages)
 
 

@@ -1,4 +1,4 @@
-"""A report as Markdown, in which a user's names stay text."""
+"""Render a report as Markdown, escaping all text."""
 
 import re
 from collections.abc import Iterable
@@ -21,10 +21,10 @@ def to_markdown(blocks: Iterable[Block]) -> str:
 
 
 def escape(text: str) -> str:
-    # An underscore between two letters or digits starts nothing, and is common in names.
+    # An underscore between letters or digits is not markup and is common in names, so leave it.
     special = r"[\\`*\[\]<>|&$~#]|(?<![^\W_])_|_(?![^\W_])|^[-+](?=[- ]|$)"
     text = re.sub(special, r"\\\g<0>", " ".join(text.split()))
-    return re.sub(r"^(\d+)([.)])(?= |$)", r"\1\\\2", text)  # or it would start a numbered list
+    return re.sub(r"^(\d+)([.)])(?= |$)", r"\1\\\2", text)  # "1." would start a numbered list
 
 
 def _render(block: Block) -> str:
@@ -46,7 +46,7 @@ def _render(block: Block) -> str:
 
 
 def _table(table: Table) -> str:
-    """Padded, to be read as plain text too."""
+    """Render a table, with padded columns so that it is also readable as plain text."""
     lines = [
         [f"**{escape(text)}**" if isinstance(text, Bold) else escape(text) for text in row]
         for row in (table.header, *table.rows)

@@ -1,4 +1,4 @@
-"""The paper's tables under their numbers, with our figure above each published one."""
+"""Reproduce the LanDA paper's numbered tables, with each of our results above the published one."""
 
 from collections.abc import Iterator, Sequence
 
@@ -9,35 +9,35 @@ from harness.reports.tables import (
     group,
     scenario_header,
     scenario_scores,
-    set_apart,
+    separate_by_target_use,
     signed,
-    titled,
+    titled_rows,
 )
 from harness.schema.cell import Cell, Setting
 from harness.trials.progress import CellState
 
 MARK = "†"
-CONTRADICTION = f"{MARK} As printed in the paper, but not what the rest of that row gives."
+CONTRADICTION = f"{MARK} As printed in the paper, but inconsistent with the rest of that row."
 LEGEND = (
-    "Under each of our rows are the figures that the LanDA paper published, from one run, and "
-    "ours minus those. The paper's split of Office-Home is unknown, and two splits differ by 1 to "
-    "2 points a domain."
+    "Under each of our rows are the single-run results published in the LanDA paper, and the "
+    "difference (ours minus theirs). The paper's split of Office-Home is unknown, and results on "
+    "two different splits differ by 1 to 2 points per domain."
 )
 
 
 def panel_of(cell: Cell) -> Panel | None:
-    """Where the paper has the cell's data set, backbone and scenario, scored in the same way."""
+    """Find the paper's panel with the cell's data set, backbone, scenario and protocol, if any."""
     if not cell.standard_data or cell.whole_target:
         return None
     place = (cell.dataset, cell.paper_backbone, set(cell.sources), cell.target)
     found = [p for p in panels() if (p.dataset, p.backbone, set(p.sources), p.target) == place]
-    # The ablation shares its scenario with Table 1.
+    # The ablation has the same scenario as Table 1, so prefer the panel that lists this method.
     return min(found, key=lambda panel: cell.title not in panel.rows, default=None)
 
 
 def paper_tables(states: Sequence[CellState], setting: Setting) -> Iterator[Block]:
-    having = [state for state in states if setting in state.cell.settings]
-    placed = group(having, lambda state: id(panel_of(state.cell)))
+    with_setting = [state for state in states if setting in state.cell.settings]
+    placed = group(with_setting, lambda state: id(panel_of(state.cell)))
     if not (filled := [panel for panel in panels() if id(panel) in placed]):
         return
     yield Paragraph(LEGEND)
@@ -56,7 +56,7 @@ def paper_tables(states: Sequence[CellState], setting: Setting) -> Iterator[Bloc
 def _beside_published(panel: Panel, states: Sequence[CellState], setting: Setting) -> Table:
     scores = [scenario_scores(state, setting, panel.sources) for state in states]
     rows, owners = [], []  # `owners` has the cell that each row belongs to
-    for state, row, ours in zip(states, titled(states, scores), scores, strict=True):
+    for state, row, ours in zip(states, titled_rows(states, scores), scores, strict=True):
         rows.append(row)
         owners.append(state.cell)
         if (title := state.cell.title) not in panel.rows:
@@ -73,4 +73,4 @@ def _beside_published(panel: Panel, states: Sequence[CellState], setting: Settin
         rows += [["↳ published", *published], ["↳ difference", *differences]]
         owners += [state.cell] * 2
     header = scenario_header(panel.sources, panel.target)
-    return Table(header, set_apart(owners, rows), SCENARIO_CAPTION)
+    return Table(header, separate_by_target_use(owners, rows), SCENARIO_CAPTION)

@@ -1,4 +1,4 @@
-"""PromptStyler's published accuracy, as a table row beside ours where the protocols match."""
+"""PromptStyler's published accuracy, as an extra table row where the protocols match."""
 
 from collections.abc import Sequence
 from statistics import fmean
@@ -8,13 +8,16 @@ from harness.schema.cell import Cell
 
 TITLE = f"{promptstyler.METHOD} (published)"
 LEGEND = (
-    f"{TITLE} is the figure in arXiv 2307.15199, for the same images and backbone. It was not run "
+    f"{TITLE} is the result in arXiv 2307.15199, for the same images and backbone. It was not run "
     "here, and is not ranked."
 )
 
 
 def published_rows(columns: Sequence[Sequence[Cell]]) -> list[list[str]]:
-    """The row, if any column has a published figure. Each column is the cells that it averages."""
+    """Return the row, or no rows if no column has a published value.
+
+    Each item of `columns` lists the cells that one column averages.
+    """
     figures = [_figure(cells) for cells in columns]
     if all(figure is None for figure in figures):
         return []
@@ -29,5 +32,5 @@ def _figure(cells: Sequence[Cell]) -> float | None:
         return None
     one_table = all(table == tables[0] for table in tables)
     if one_table and sorted([promptstyler.MEAN, *(c.target for c in places)]) == sorted(tables[0]):
-        return tables[0][promptstyler.MEAN]  # as printed, from unrounded figures
+        return tables[0][promptstyler.MEAN]  # the paper's own mean, computed before rounding
     return fmean(table[cell.target] for cell, table in pairs)

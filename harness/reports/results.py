@@ -1,6 +1,6 @@
-"""The files that programs read: results.csv, winners.yaml and the recorded splits.
+"""The machine-readable outputs: results.csv, winners.yaml and the recorded splits.
 
-None of them holds a time or an absolute path, so equal results give equal files.
+They contain no timestamps or absolute paths, so equal results give identical files.
 """
 
 from collections.abc import Sequence
@@ -26,7 +26,7 @@ COLUMNS = (
 
 
 def results_csv(states: Sequence[CellState]) -> str:
-    """One row per refit and test domain."""
+    """Build results.csv, with one row per refit and test domain."""
     rows = []
     for state in states:
         cell = state.cell
@@ -40,7 +40,7 @@ def results_csv(states: Sequence[CellState]) -> str:
 
 
 def winners_yaml(states: Sequence[CellState]) -> str:
-    """Each searched cell's winner. Its `params` can be pasted into a sweep file."""
+    """List each searched cell's best trial. Its `params` can be pasted into a sweep file."""
     winners = []
     for state in states:
         cell, winner = state.cell, state.winner
@@ -63,7 +63,7 @@ def winners_yaml(states: Sequence[CellState]) -> str:
 
 
 def splits_csv(found: ImageSet) -> str:
-    """Every image in the order of the arrays, then the skipped ones with their reasons."""
+    """List every image in array order, followed by the skipped images and the reasons."""
     rows = [
         (found.relative(i.path), i.domain, found.classes[i.label], i.label, i.part, i.digest)
         for i in found.images

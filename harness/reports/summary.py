@@ -1,4 +1,4 @@
-"""The table that a report opens with and the terminal ends with, and its legend."""
+"""The summary table and its legend, shown first in the report and last in the terminal."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -7,15 +7,15 @@ from harness.reports import published
 from harness.reports.blocks import Heading, Paragraph, Table
 from harness.reports.comparisons import place_of
 from harness.reports.tables import (
-    APART,
     REGULAR_SETTINGS,
+    SEES_TARGET_LEGEND,
     Score,
-    absent,
     group,
     mean_on_target,
+    missing_score,
     place_names,
-    set_apart,
-    titled,
+    separate_by_target_use,
+    titled_rows,
 )
 from harness.schema.cell import Cell, Setting
 from harness.trials.progress import CellState
@@ -36,24 +36,24 @@ class Row:
         return cell.title if self.setting == "default" else cell.title_with("tuned")
 
     def score(self, column: Sequence[CellState]) -> Score:
-        """The mean over the column's scenarios. There is none if the row lacks any of them."""
+        """The mean over the column's scenarios, or a placeholder if the row lacks any of them."""
         places = {place_of(state.cell) for state in column}
         own = [state for state in self.states if place_of(state.cell) in places]
         if len(own) < len(places):
             return Score("–")
         if score := mean_on_target(own, self.setting):
             return score
-        return absent(next(s for s in own if not s.refits(self.setting)))
+        return missing_score(next(s for s in own if not s.refits(self.setting)))
 
 
 def shown_cells(states: Sequence[CellState]) -> list[CellState]:
-    """The methods that are scored on a target. In an ablation, which has none, its rows."""
+    """Select the candidates that are scored on a target. An ablation has none, so use its rows."""
     scored = [s for s in states if s.cell.keeps_model and not s.cell.blind]
     return [s for s in scored if s.cell.is_candidate] or scored
 
 
 def rows_of(states: Sequence[CellState]) -> list[Row]:
-    """Each method on its defaults and, if it was searched, tuned."""
+    """Make a row for each method with its defaults, and a tuned row if it was searched."""
     rows = []
     for own in group(states, lambda s: s.cell.label).values():
         searched = any(state.cell.space for state in own)
@@ -70,7 +70,7 @@ class Summary:
 
 
 def summary(states: Sequence[CellState]) -> Summary | None:
-    """Methods by target or, where there are several backbones or data sets, by those."""
+    """Tabulate methods by target, or by data set and backbone if there are several of those."""
     if not (shown := shown_cells(states)):
         return None
     groups = group(shown, lambda s: (s.cell.dataset, s.cell.backbone))
@@ -84,10 +84,10 @@ def summary(states: Sequence[CellState]) -> Summary | None:
         header, columns = [*header, "Mean"], [*columns, shown]
     rows = rows_of(shown)
     scores = [[row.score(column) for column in columns] for row in rows]
-    ranked = titled([row.states[0] for row in rows], scores)
+    ranked = titled_rows([row.states[0] for row in rows], scores)
     lines = [[row.title, *line[1:]] for row, line in zip(rows, ranked, strict=True)]
     quoted = published.published_rows([[s.cell for s in column] for column in columns])
-    lines = set_apart([row.states[0].cell for row in rows], lines, quoted)
+    lines = separate_by_target_use([row.states[0].cell for row in rows], lines, quoted)
     cells = [state.cell for state in shown]
     legend = [*_legend(cells, averaged), *([published.LEGEND] if quoted else [])]
     table = Table(["Method", *header], lines, MEASURE)
@@ -108,4 +108,4 @@ def _legend(cells: Sequence[Cell], averaged: bool) -> Iterator[str]:
     if meanings := {cell.plain_title: cell.description for cell in cells if cell.description}:
         yield "; ".join(f"{title}: {meaning}" for title, meaning in meanings.items()) + "."
     if any(cell.sees_target for cell in cells):
-        yield APART
+        yield SEES_TARGET_LEGEND

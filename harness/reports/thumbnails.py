@@ -1,4 +1,4 @@
-"""Small copies of the images that a figure shows, so that a report needs no data set."""
+"""Thumbnails of the images in the figures, so that a report can be rebuilt without the data set."""
 
 import io
 from collections.abc import Iterable, Mapping, Sequence
@@ -17,14 +17,14 @@ SIZE = (112, 112)
 
 
 def thumbnail(folder: Path, cell: Cell, domain: str, row: int) -> Path:
-    """Where the copy of one image of a domain's test part is."""
+    """The path of the thumbnail for one of a domain's test images."""
     return folder / f"{cell.inputs.test[domain]}-{row}.jpg"
 
 
 def keep_thumbnails(
     states: Iterable[CellState], members: Mapping[str, Sequence[Image]], folder: Path
 ) -> None:
-    """`members` has the images of each block."""
+    """Save the missing thumbnails that the figures need. `members` lists each block's images."""
     for state in states:
         cell = state.cell
         if cell.backbone == PRECOMPUTED:

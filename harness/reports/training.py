@@ -1,4 +1,4 @@
-"""How long each method trained, and warnings where it seems to have been stopped too early."""
+"""Report how long each method trained, and warn if it seems undertrained."""
 
 from collections.abc import Iterator, Sequence
 
@@ -18,9 +18,10 @@ from landa.training.convergence import (
 )
 
 LEGEND = (
-    "The optimiser steps of one fit, from the fewest to the most over scenarios. The late fall is "
-    "the share of the loss's whole fall that came in the last fifth of training, in the scenario "
-    f"where that is largest. Above {FALLING_FAST:.0%}, the loss was still falling fast."
+    "Steps are the optimiser steps of one fit, as a range over the scenarios. The late fall is "
+    "the share of the total decrease in the loss that occurred in the last fifth of training, in "
+    f"the scenario where that share is largest. Above {FALLING_FAST:.0%}, the loss was still "
+    "falling fast."
 )
 
 
@@ -65,7 +66,7 @@ def _fits(row: Row) -> list[list[Result]]:
 
 
 def _mean_curve(seeds: Sequence[Result], phase: Phase) -> list[float]:
-    """The mean over seeds, as far as all of them go: a user's method may stop early."""
+    """The mean loss curve over seeds, cut to the shortest, since a user's method may stop early."""
     curves = (refit.curves.get(phase.loss, ()) for refit in seeds)
     return [float(np.mean(losses)) for losses in zip(*curves, strict=False)]
 

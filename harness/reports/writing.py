@@ -1,4 +1,4 @@
-"""Writing all the files of a report."""
+"""Write all the files of a report."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -37,7 +37,7 @@ def _write_figures(blocks: Sequence[Block], folder: Path) -> None:
 
 
 def _write_fragments(fragments: dict[str, str], folder: Path) -> None:
-    """An earlier report's fragments are deleted. A file of the user's own is left alone."""
+    """Write the table files and delete stale generated ones. The user's own files are kept."""
     for path in folder.glob("*.tex"):
         if path.name not in fragments and path.read_bytes().startswith(FRAGMENT_MARK.encode()):
             path.unlink(missing_ok=True)

@@ -1,1 +1,1 @@
-"""The ledger, copied to MLflow: an experiment a sweep, a parent run a cell, a child run a job."""
+"""Copy the ledger to MLflow: an experiment per sweep, a parent run per cell, a child per job."""

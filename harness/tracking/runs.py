@@ -1,4 +1,4 @@
-"""What each MLflow run holds. docs/mlflow.md lists the names for users."""
+"""The tags, parameters and metrics of each MLflow run. docs/mlflow.md lists them for users."""
 
 import re
 from collections.abc import Mapping
@@ -15,15 +15,19 @@ from harness.trials.progress import CellState, Entry, summarise
 
 @dataclass(frozen=True)
 class Run:
-    identity: str  # MLflow's own ids are random; this one says whether the run is there already
+    identity: str  # a deterministic id for finding an existing run; MLflow's own ids are random
     name: str
     tags: dict[str, str]
     params: dict[str, Any] = field(default_factory=dict)
-    metrics: dict[str, list[float]] = field(default_factory=dict)  # one value, or one an epoch
+    metrics: dict[str, list[float]] = field(default_factory=dict)  # one value, or one per epoch
 
 
 def cell_run(state: CellState) -> Run:
-    """The parent. All that a longer sweep may change is a tag or a metric: params are for ever."""
+    """Describe a cell's parent run.
+
+    MLflow's params are immutable, so anything that extending the sweep can change is a tag or
+    metric.
+    """
     cell = state.cell
     tags = _tags(cell) | {"stage": "cell", "trials": str(cell.own_trials)}
     metrics = {}
@@ -39,6 +43,7 @@ def cell_run(state: CellState) -> Run:
 
 
 def job_run(state: CellState, entry: Entry) -> Run:
+    """Describe the child run of a finished trial or refit."""
     cell, result = state.cell, entry.result
     assert result
     job = state.job(entry)
@@ -65,15 +70,15 @@ def job_run(state: CellState, entry: Entry) -> Run:
         f"{name} | {cell.name}",
         tags | {counter: str(entry.number)},
         job.params,
-        _legal(metrics),
+        _escape_names(metrics),
     )
 
 
 def _identity(state: CellState) -> str:
     cell = state.cell
-    # Not the study: with `trials: 1` a cell has none, and is still the same cell.
+    # Do not use the study's hash: with `trials: 1` a cell has no study, but is the same cell.
     first = search_job(cell, cell.defaults).key
-    # Those that a cell has no use for leave it the identity that it had before they existed.
+    # Leave out unused optional inputs, so that runs stored without these fields still match.
     unused = {name for name in ("unlabelled", "generated") if not getattr(cell.inputs, name)}
     return digest(
         cell.dataset,
@@ -89,7 +94,7 @@ def _tags(cell: Cell) -> dict[str, str]:
     prompts = {f"prompt/{domain}": " | ".join(each(own)) for domain, own in cell.prompts.items()}
     if cell.control and cell.control.prompt:
         prompts[f"prompt/{cell.target}"] = cell.control.prompt
-    return _legal(prompts) | {
+    return _escape_names(prompts) | {
         "cell": cell.name,
         "dataset": cell.dataset,
         "scenario": cell.scenario,
@@ -103,11 +108,11 @@ def _tags(cell: Cell) -> dict[str, str]:
     }
 
 
-def _legal(named: Mapping[str, Any]) -> dict[str, Any]:
-    """MLflow refuses most punctuation in a name, and a domain's name may hold any."""
-    legal = {}
+def _escape_names(named: Mapping[str, Any]) -> dict[str, Any]:
+    """Escape the punctuation in the keys. A domain's name may have any, and MLflow rejects most."""
+    escaped = {}
     for name, value in named.items():
         group, slash, rest = name.partition("/")
         safe = re.sub(r"[^\w -]", lambda match: f"_{ord(match[0]):x}_", rest)
-        legal[group + slash + safe] = value
-    return legal
+        escaped[group + slash + safe] = value
+    return escaped

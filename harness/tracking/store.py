@@ -1,4 +1,4 @@
-"""All that the harness asks of MLflow: making an experiment hold a cell's runs, each once."""
+"""The harness's interface to MLflow: write each cell's runs to an experiment exactly once."""
 
 import json
 import logging
@@ -20,9 +20,10 @@ from harness.trials.progress import STAGES, CellState
 from landa.model import WEIGHTS
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
-os.environ["MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT"] = "true"  # it would print the password too
+os.environ["MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT"] = "true"  # the URL may hold a password
 os.environ["MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR"] = "false"
-# MLflow would spend minutes on a dead server, and would create a run twice if a reply were lost.
+# With retries, MLflow would wait minutes for a dead server, and duplicate a run if a reply were
+# lost.
 os.environ["MLFLOW_HTTP_REQUEST_MAX_RETRIES"] = "0"
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "20")
 
@@ -32,12 +33,15 @@ from mlflow.entities import Metric, Param, RunTag, ViewType
 log = logging.getLogger(__name__)
 
 IDENTITY = "landa.identity"
-STATE = "landa.state"  # of a parent: a hash of what it last showed
+STATE = "landa.state"  # a parent run's tag: a hash of what was last logged to it
 
 
 def create_database(path: Path) -> None:
-    """Unless it is there. In one step: MLflow cannot mend a schema that a crash left half made."""
-    # A connection that is kept would go on writing to a file that has been deleted.
+    """Create MLflow's SQLite database if it does not exist.
+
+    The file is written atomically, because MLflow cannot fix a schema that a crash left incomplete.
+    """
+    # Disable pooling: a pooled connection would keep writing to a deleted file.
     os.environ["MLFLOW_SQLALCHEMYSTORE_POOLCLASS"] = "NullPool"
     with FileLock(path.parent / "runs" / "mlflow.lock"), tempfile.TemporaryDirectory() as scratch:
         if not path.exists() or not path.stat().st_size:
@@ -50,14 +54,17 @@ class Experiment:
     def __init__(
         self, uri: str, name: str, versions: Mapping[str, str], artifacts: Path | None = None
     ) -> None:
-        """`artifacts` is where a new experiment keeps its files, unless a server sees to that."""
+        """Open or create the experiment, and index its existing runs.
+
+        `artifacts` is the folder for a new experiment's files, or None if a server manages them.
+        """
         self._client, self._artifacts = MlflowClient(uri), artifacts
         self._versions = {f"version/{library}": version for library, version in versions.items()}
         self._id = self._open(name)
         self._ids: dict[str, str] = {}  # run ids, by identity
-        self._settled: dict[str, str] = {}  # the logged hash of each run that needs no more writing
-        self._deleted: set[str] = set()  # by the user, which stands
-        self._open_runs: set[str] = set()  # by id, those that an earlier run left open too
+        self._completed: dict[str, str] = {}  # the logged hash of each fully written run
+        self._deleted: set[str] = set()  # runs that the user deleted; they are not recreated
+        self._open_runs: set[str] = set()  # run ids, including runs that an earlier sweep left open
         token = None
         while True:
             page = self._client.search_runs(
@@ -69,7 +76,7 @@ class Experiment:
                 if run.info.lifecycle_stage == "deleted":
                     self._deleted.add(identity)
                 elif run.info.status in ("FINISHED", "FAILED"):
-                    self._settled[identity] = run.data.tags.get(STATE, "")
+                    self._completed[identity] = run.data.tags.get(STATE, "")
                 elif identity and run.info.status == "RUNNING":
                     self._open_runs.add(run.info.run_id)
             if not (token := page.token):
@@ -78,16 +85,16 @@ class Experiment:
     def _open(self, name: str) -> str:
         experiment = self._client.get_experiment_by_name(name)
         if experiment is None:
-            # This tag opens the experiment on its table of runs.
+            # This tag makes MLflow's UI open the experiment on its table of runs.
             kind = {"mlflow.experimentKind": "custom_model_development"}
             location = self._artifacts.as_uri() if self._artifacts else None
             return self._client.create_experiment(name, location, kind)
-        if experiment.lifecycle_stage == "deleted":  # its name stays taken
+        if experiment.lifecycle_stage == "deleted":  # a deleted experiment's name cannot be reused
             self._client.restore_experiment(experiment.experiment_id)
         return str(experiment.experiment_id)
 
     def copy(self, state: CellState, model: Path | None = None) -> None:
-        """Add what is missing. The parent closes when the cell finishes, and takes its `model`."""
+        """Log the cell's missing runs. Once it is finished, close its parent and attach `model`."""
         parent = cell_run(state)
         logged = (entry for stage in STAGES if stage != "view" for entry in state.stage(stage))
         results = [entry for entry in logged if entry.result]
@@ -100,7 +107,7 @@ class Experiment:
             assert result
             if run.identity in self._deleted:
                 continue
-            if run.identity not in self._settled:
+            if run.identity not in self._completed:
                 self._create(run, result.started, parent_id)
                 self._close(
                     run, "FAILED" if result.error else "FINISHED", result.started + result.seconds
@@ -109,25 +116,25 @@ class Experiment:
                 trials.append(self._ids[run.identity])
 
         logged_hash = digest([entry.key for entry in results], parent.tags, bool(model))
-        if state.finished and self._settled.get(parent.identity) != logged_hash:
+        if state.finished and self._completed.get(parent.identity) != logged_hash:
             status = "FAILED" if state.failure else "FINISHED"
             note = {"mlflow.note.content": self._comparison(trials)} if trials else {}
             link = self._attach(parent_id, model) if model else {}
             self._close(parent, status, time.time(), {STATE: logged_hash, **note, **link})
 
     def _attach(self, run_id: str, model: Path) -> dict[str, str]:
-        """The tags that link a run to its model."""
+        """Upload the model, and return the tags that link the run to it."""
         try:
             self._client.log_artifacts(run_id, str(model), "model")
-        except Exception as error:  # a server may take runs and no files
-            log.warning("MLflow did not take the model in %s: %s", model, type(error).__name__)
-            return {"model_uri": str(model), STATE: ""}  # and so the next run tries again
+        except Exception as error:  # a server may accept runs but not files
+            log.warning("MLflow did not accept the model in %s: %s", model, type(error).__name__)
+            return {"model_uri": str(model), STATE: ""}  # the empty hash makes the next run retry
         if self._artifacts:
             share_storage(model / WEIGHTS, self._artifacts / run_id / "artifacts/model" / WEIGHTS)
         return {"model_uri": f"runs:/{run_id}/model"}
 
     def stop(self) -> None:
-        """Leave no run of the harness's running."""
+        """Mark the harness's runs that are still open as killed."""
         while self._open_runs:
             self._client.set_terminated(self._open_runs.pop(), "KILLED")
 
@@ -143,7 +150,11 @@ class Experiment:
     def _close(
         self, run: Run, status: str, ended: float, tags: Mapping[str, str] | None = None
     ) -> None:
-        """Safe to repeat after a crash: MLflow ignores a metric that it has, time and all."""
+        """Log a run's data and end the run.
+
+        This is safe to repeat after a crash: MLflow ignores a metric with the same value and
+        timestamp.
+        """
         run_id, stamp = self._ids[run.identity], int(ended * 1000)
         self._client.log_batch(
             run_id,
@@ -157,10 +168,10 @@ class Experiment:
         )
         self._client.set_terminated(run_id, status, stamp)
         self._open_runs.discard(run_id)
-        self._settled[run.identity] = (tags or {}).get(STATE, "")
+        self._completed[run.identity] = (tags or {}).get(STATE, "")
 
     def _comparison(self, run_ids: list[str]) -> str:
-        """A link to the parallel coordinates of a cell's trials; a tag has room for about 100."""
+        """Link to the parallel coordinates plot of a cell's trials. About 100 fit in a tag."""
         runs, experiments = (
             quote(json.dumps(ids, separators=(",", ":"))) for ids in (run_ids[:100], [self._id])
         )

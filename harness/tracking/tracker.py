@@ -1,4 +1,4 @@
-"""Copying to MLflow on a thread of its own, so that a slow or dead server holds up no trial."""
+"""Copy results to MLflow on a background thread, so that a slow or dead server delays no trial."""
 
 import logging
 import math
@@ -19,20 +19,23 @@ from harness.trials.progress import CellState
 if TYPE_CHECKING:
     from harness.tracking.store import Experiment
 
-PAUSE = 2.0  # seconds between rounds
+PAUSE = 2.0  # seconds between copies
 PAUSE_AFTER_FAILURE = 30.0
-GRACE = 3.0  # for copying, once the sweep has been stopped
+GRACE = 3.0  # seconds allowed for copying after the sweep is interrupted
 log = logging.getLogger(__name__)
 
 
 class Tracker:
-    """On exit MLflow holds all that it was shown, or `failure` says why not."""
+    """A context manager that copies to MLflow the cell states passed to `show`.
+
+    On exit, either MLflow has all of them or `failure` gives the reason.
+    """
 
     def __init__(self, manifest: Manifest, workdir: Workdir) -> None:
         self._manifest, self._workdir = manifest, workdir
-        elsewhere = os.environ.get("MLFLOW_TRACKING_URI")
-        self._database = None if elsewhere else workdir.mlflow
-        self._uri = elsewhere or f"sqlite:///{quote(str(workdir.mlflow))}"
+        configured_uri = os.environ.get("MLFLOW_TRACKING_URI")
+        self._database = None if configured_uri else workdir.mlflow
+        self._uri = configured_uri or f"sqlite:///{quote(str(workdir.mlflow))}"
         self.uri = _without_password(self._uri, self._uri)
         self.failure: str | None = None
         self._latest: dict[int, CellState] = {}
@@ -48,7 +51,7 @@ class Tracker:
         from harness.tracking import store  # MLflow is slow to import
 
         self._store = store
-        threading.Thread(target=self._follow, name="mlflow", daemon=True).start()
+        threading.Thread(target=self._copy_until_closed, name="mlflow", daemon=True).start()
         return self
 
     def __exit__(
@@ -61,20 +64,20 @@ class Tracker:
             self._ended.wait()
         except KeyboardInterrupt:
             self._deadline = 0
-            self._ended.wait()  # for the open runs to be closed; a second Ctrl-C does not
+            self._ended.wait()  # let the open runs be closed; a second Ctrl-C skips this
             raise
 
-    def _follow(self) -> None:
+    def _copy_until_closed(self) -> None:
         self._copy(last=False)
         while not self._closing.wait(PAUSE_AFTER_FAILURE if self.failure else PAUSE):
             self._copy(last=False)
         self._copy(last=True)
-        if self.failure:  # one dropped connection should not leave MLflow behind
+        if self.failure:  # retry, so that one dropped connection does not leave MLflow incomplete
             self._copy(last=True)
         self._ended.set()
 
     def _model(self, state: CellState) -> Path | None:
-        """Its folder, if this run's model is in it, and not that of an earlier winner."""
+        """The cell's model folder, or None if it is missing or holds an earlier winner's model."""
         folder = self._workdir.model(self._manifest.name, state.cell)
         kept = state.model and state.model.key in Fits(self._workdir.fits)
         return folder if kept and folder.is_dir() else None
@@ -97,15 +100,15 @@ class Tracker:
             if last:
                 self._experiment.stop()
             self.failure = None
-        except Exception as error:  # whatever a database or a server may raise
+        except Exception as error:  # databases and servers raise many different types
             self.failure = _without_password(str(error), self._uri).partition("\n")[0][:300]
             log.warning("MLflow: %s", self.failure)
-            # A call that failed may still have arrived: look again before writing again.
+            # A failed call may still have reached the server, so reread the runs before writing.
             self._experiment, self._copied = None, {}
 
 
 def _without_password(text: str, uri: str) -> str:
-    """`text` without whatever in `uri` may be a secret, however ill-formed that is."""
+    """Mask in `text` every part of `uri` that may be a secret, even if `uri` is malformed."""
     login = uri.split("://", 1)[-1].rpartition("@")[0] if not uri.startswith("sqlite") else ""
     secrets = re.findall(r"(?i)\b(?:password|passwd|pwd|token)=([^&;]+)", uri)
     for secret in filter(None, [login.split(":", 1)[-1], *secrets]):

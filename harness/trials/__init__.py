@@ -1,1 +1,1 @@
-"""Search trials and refits: which to run, running one, and how each cell stands."""
+"""Schedule and run search trials and refits, and track each cell's progress."""

@@ -1,4 +1,4 @@
-"""A job is all that decides one result. Its hash is that result's key in the ledger."""
+"""Jobs. A job holds every input of one result, and its hash is that result's key in the ledger."""
 
 from typing import Literal
 
@@ -6,12 +6,15 @@ from harness.schema.cell import Cell, Compute, Frozen, Params, View
 from harness.schema.sweep_file import Rule
 from harness.store.digests import digest
 
-# Not one of the sweep's seeds, so that changing those keeps the search.
+# Independent of the sweep's seeds, so that changing them does not invalidate the search.
 SEARCH_SEED = 0
 
 
 class Job(Frozen):
-    """A worker is told nothing else, so nothing else can reach a result. Arrays go by name."""
+    """The description of one search trial, refit or view. It refers to arrays by name.
+
+    A worker receives nothing else, so nothing else can affect the result.
+    """
 
     method: str
     version: int
@@ -24,38 +27,43 @@ class Job(Frozen):
     text: dict[str, str]
     class_text: str
     prompt_text: dict[str, str]
-    rule: Rule | None = None  # of a search trial
-    peek: str | None = None  # of a search trial under the oracle
-    test: dict[str, str] = {}  # of a refit or a view
+    rule: Rule | None = None  # set only for a search trial
+    peek: str | None = None  # the target's labelled training images, for the oracle's trials
+    test: dict[str, str] = {}  # set only for a refit or a view
     view: Literal["raw", "extended"] | None = None
     unlabelled: str | None = None  # the target's training images
-    generated: dict[str, str] = {}  # by the domain whose style they are in
-    keep: bool = False  # whether to send back the weights, which decides nothing
+    generated: dict[str, str] = {}  # generated images, by the domain that they imitate
+    keep: bool = False  # whether to return the weights; this does not affect the result
 
     @property
     def key(self) -> str:
-        # Without defaults, so that a field added later leaves the old keys as they are.
+        # Exclude default values, so that adding a field later does not change existing keys.
         return digest(self.model_dump(mode="json", exclude_defaults=True, exclude={"keep"}))
 
 
 def search_job(cell: Cell, params: Params) -> Job:
-    """Names no test image. Of the target it names the prompt only if the rule uses it, and the
-    labels only under the oracle."""
+    """Build the job for one search trial. It never refers to test images.
+
+    It includes the target's prompt only if the selection rule uses it, and the target's labels only
+    under the oracle.
+    """
     target = None if cell.rule == "held_out_source" else cell.target
     search = {"rule": cell.rule, "peek": cell.inputs.peek}
     return _job(cell, params, SEARCH_SEED, target).model_copy(update=search)
 
 
 def refit_job(cell: Cell, params: Params, seed: int) -> Job:
-    # Each scenario draws its own numbers, so that its seeds are further evidence in a verdict.
-    own = int(digest(cell.scenario, seed)[:8], 16)
-    job = _job(cell, params | (cell.control.changed if cell.control else {}), own, cell.target)
+    """Build the job that fits on all training images and scores on the test images."""
+    # Derive a different seed for each scenario, so that scenarios give independent evidence.
+    fit_seed = int(digest(cell.scenario, seed)[:8], 16)
+    job = _job(cell, params | (cell.control.changed if cell.control else {}), fit_seed, cell.target)
     unrelated = cell.inputs.control_text
     text = job.text | ({cell.target: unrelated} if unrelated else {})
     return job.model_copy(update={"test": cell.inputs.test, "text": text})
 
 
 def view_job(cell: Cell, view: View) -> Job:
+    """Build the job that computes one panel of the embedding figures."""
     job = refit_job(cell, {} if view.raw else cell.defaults | view.changed, SEARCH_SEED)
     return job.model_copy(update={"view": "raw" if view.raw else "extended"})
 

@@ -1,4 +1,4 @@
-"""How a cell stands, read from the ledger alone: its trials, its winner and its refits."""
+"""A cell's progress: its trials, best trial and refits, read from the ledger."""
 
 from dataclasses import dataclass
 from statistics import fmean
@@ -18,14 +18,14 @@ class Entry:
     """A search trial, a refit or a view of a cell, finished or not."""
 
     stage: Stage
-    number: int  # the trial's or the view's, or the refit's seed
-    changed: Params  # what the search moved from the cell's defaults
+    number: int  # the index of a trial or view, or the seed of a refit
+    changed: Params  # the parameters that the search changed from the cell's defaults
     key: str
     result: Result | None
 
     @property
     def accuracy(self) -> dict[str, float]:
-        """By domain. Empty unless the job has run without an error."""
+        """The accuracy by domain. Empty unless the job has run without an error."""
         return self.result.accuracy if self.result else {}
 
     @property
@@ -36,12 +36,14 @@ class Entry:
 
 @dataclass(frozen=True)
 class CellState:
+    """The jobs of one cell, with the results that the ledger has for them."""
+
     cell: Cell
-    study: str  # a hash of all that decides the search but its length
+    study: str  # a hash of everything that determines the search, except the number of trials
     default: tuple[Entry, ...]
-    search: tuple[Entry, ...]  # those suggested so far
-    winner: Entry | None  # once the search is over, unless every trial failed
-    tuned: tuple[Entry, ...]  # the winner's refits, the oracle's too, once it is known
+    search: tuple[Entry, ...]  # the trials suggested so far
+    winner: Entry | None  # None until the search ends, or if every trial failed
+    tuned: tuple[Entry, ...]  # the winner's refits once it is known, also in an oracle cell
     views: tuple[Entry, ...] = ()
 
     @property
@@ -49,15 +51,16 @@ class CellState:
         return self.default + self.search + self.tuned + self.views
 
     def stage(self, stage: Stage) -> tuple[Entry, ...]:
-        """The cell's own entries of one stage. A control's search is another cell's."""
+        """The cell's entries in one stage. A control reuses another cell's search, so has none."""
         borrowed = stage == "search" and self.cell.control
         return () if borrowed else tuple(entry for entry in self.entries if entry.stage == stage)
 
     def done(self, stage: Stage) -> int:
+        """Count the finished entries in one stage."""
         return sum(1 for entry in self.stage(stage) if entry.result)
 
     def refits(self, setting: Setting) -> dict[int, Result]:
-        """By seed. Empty unless every seed is there."""
+        """The refit results by seed. Empty unless every seed has succeeded."""
         entries = self.stage(setting)
         results = {
             entry.number: entry.result for entry in entries if entry.result and entry.accuracy
@@ -66,13 +69,13 @@ class CellState:
 
     @property
     def model(self) -> Entry | None:
-        """The refit that is saved as the cell's model: its winner's, with the first seed."""
+        """The refit that is saved as the cell's model: the winner's refit with the first seed."""
         refits = self.stage(self.cell.settings[-1]) if self.cell.keeps_model else ()
         return refits[0] if refits else None
 
     @property
     def projections(self) -> list[tuple[str, Projection]]:
-        """The views that have been made, with their titles."""
+        """The finished views, with their titles."""
         results = ((self.cell.views[view.number].title, view.result) for view in self.views)
         return [(title, r.projection) for title, r in results if r and r.projection]
 
@@ -83,9 +86,12 @@ class CellState:
 
     @property
     def failure(self) -> str | None:
-        """Why a figure is missing for good. A failed trial among good ones is no such reason."""
-        hopeless = self.search if self.finished and not self.winner else ()
-        for entry in self.default + hopeless + self.tuned:
+        """The error that prevents the cell from having a result, if any.
+
+        A failed search trial counts only if every trial failed.
+        """
+        failed_search = self.search if self.finished and not self.winner else ()
+        for entry in self.default + failed_search + self.tuned:
             if entry.result and entry.result.error:
                 what = (
                     "every search trial" if entry.stage == "search" else f"the {entry.stage} refit"
@@ -103,7 +109,7 @@ class CellState:
 
 
 def planned(cell: CellPlan, stage: Stage) -> int:
-    """How many entries of its own a cell will have in a stage."""
+    """Count the entries that a cell will have in a stage, excluding those of a reused search."""
     if stage in ("search", "view"):
         return cell.own_trials if stage == "search" else len(cell.views)
     return len(cell.seeds) if stage in cell.settings else 0
@@ -132,7 +138,7 @@ def read_state(cell: Cell, ledger: Ledger) -> CellState:
 
     winner = None
     if len(search) == cell.searched_trials and all(trial.result for trial in search):
-        # max keeps the first of equals, so the defaults win ties.
+        # `max` returns the first of equal scores, so the defaults win ties.
         winner = max((t for t in search if t.accuracy), key=lambda t: t.score or 0, default=None)
     tuned: tuple[Entry, ...] = ()
     if cell.settings[-1] != "default" and (winner or not cell.space):
@@ -144,9 +150,9 @@ def read_state(cell: Cell, ledger: Ledger) -> CellState:
 
 
 def summarise(cell: Cell, accuracy: dict[str, float]) -> dict[str, float]:
-    """The paper's scores: ID over the sources, OD on the target, and EXT halfway between."""
-    inside = fmean(accuracy[source] for source in cell.sources)
+    """Compute the paper's scores: ID (mean over the sources), OD (target) and EXT (their mean)."""
+    in_domain = fmean(accuracy[source] for source in cell.sources)
     if cell.blind:
-        return {"ID": inside}
-    outside = accuracy[cell.target]
-    return {"ID": inside, "OD": outside, "EXT": (inside + outside) / 2}
+        return {"ID": in_domain}
+    out_of_domain = accuracy[cell.target]
+    return {"ID": in_domain, "OD": out_of_domain, "EXT": (in_domain + out_of_domain) / 2}

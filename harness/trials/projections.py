@@ -1,4 +1,4 @@
-"""A look at the extended domains, for the figures. Nothing here is ever selected on."""
+"""Compute t-SNE maps and nearest neighbours for the figures. Model selection never uses them."""
 
 from collections.abc import Mapping
 
@@ -10,14 +10,17 @@ from harness.store.ledger import Neighbour, Point, Projection
 from landa import Method, Task, Transform
 
 CLASSES_DRAWN = 10
-POINTS = 120  # of each domain
+POINTS = 120  # per domain
 QUERIES = 6
 
 
 def project(
     method: Method | None, task: Task, test: Mapping[str, Mapping[str, Tensor]], seed: int
 ) -> Projection:
-    """Where a fit of `method` moves the sources' test images. None leaves them where they are."""
+    """Fit `method`, and project the transformed source test images together with the target's.
+
+    If `method` is None, the embeddings are projected unchanged.
+    """
     from sklearn.manifold import TSNE  # slow to import
 
     transform = _transform_of(method, task, seed)
@@ -27,35 +30,35 @@ def project(
 
     names, target = [source.name for source in task.sources], test[task.target.name]
     present = target["y"].unique()
-    classes = present[_spread(len(present), CLASSES_DRAWN)]
+    classes = present[_evenly_spaced(len(present), CLASSES_DRAWN)]
 
-    vectors, places = [], []
+    vectors, point_labels = [], []
     for k, name in enumerate([*names, task.target.name]):
         x, y = test[name]["x"], test[name]["y"]
         rows = torch.isin(y, classes).nonzero()[:, 0]
-        rows = rows[_spread(len(rows), POINTS)]
+        rows = rows[_evenly_spaced(len(rows), POINTS)]
         vectors.append(unit(transform.extend(k, x[rows])) if name in names else x[rows])
-        places += [(name, label) for label in y[rows].tolist()]
-    tsne = TSNE(perplexity=min(30, (len(places) - 1) / 3), init="random", random_state=seed)
+        point_labels += [(name, label) for label in y[rows].tolist()]
+    tsne = TSNE(perplexity=min(30, (len(point_labels) - 1) / 3), init="random", random_state=seed)
     plane = tsne.fit_transform(torch.cat(vectors).cpu().numpy()).tolist()
     points = [
         Point(domain, label, round(x, 2), round(y, 2))
-        for (domain, label), (x, y) in zip(places, plane, strict=True)
+        for (domain, label), (x, y) in zip(point_labels, plane, strict=True)
     ]
 
-    nearest, right = {}, []
+    nearest, same_class = {}, []
     for k, name in enumerate(names):
-        # In batches: all of DomainNet's cosines at once would take gigabytes.
+        # Use batches: the full cosine matrix for DomainNet would take gigabytes.
         batches = unit(transform.towards_target(k, test[name]["x"])).split(1024)
         nearest[name] = torch.cat([(z @ target["x"].T).argmax(dim=1) for z in batches])
-        right.append(target["y"][nearest[name]] == test[name]["y"])
+        same_class.append(target["y"][nearest[name]] == test[name]["y"])
     neighbours = []
     for number in range(QUERIES):
-        # Chosen by place, so that every view shows the same images and none is picked for its luck.
+        # Choose by position, so that every view shows the same images and none is cherry-picked.
         name = names[number % len(names)]
         row = (2 * number + 1) * len(nearest[name]) // (2 * QUERIES)
         neighbours.append(Neighbour(name, row, int(nearest[name][row])))
-    share = 100 * torch.cat(right).double().mean().item()
+    share = 100 * torch.cat(same_class).double().mean().item()
     return Projection(points=points, neighbours=neighbours, same_class=share)
 
 
@@ -72,6 +75,6 @@ def _transform_of(method: Method | None, task: Task, seed: int) -> Transform:
     return transform
 
 
-def _spread(count: int, most: int) -> Tensor:
-    """Up to `most` places among `count`, evenly spaced. Images are in class order."""
-    return torch.linspace(0, count - 1, min(count, most)).round().long()
+def _evenly_spaced(count: int, limit: int) -> Tensor:
+    """Return up to `limit` evenly spaced indices below `count`. Images are sorted by class."""
+    return torch.linspace(0, count - 1, min(count, limit)).round().long()

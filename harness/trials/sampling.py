@@ -1,4 +1,4 @@
-"""All that the harness asks of Optuna: the next trial of a study, from its earlier ones."""
+"""The harness's interface to Optuna: sample a study's next trial, given its earlier trials."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -17,16 +17,21 @@ from harness.store.digests import digest
 from harness.trials.progress import Entry
 from landa import Method
 
-RANDOM_TRIALS = 4  # after trial 0, the defaults. TPE's own 10 would eat a small budget.
+# The number of random trials after trial 0, which uses the defaults. TPE's default of 10 would use
+# up a small budget.
+RANDOM_TRIALS = 4
 
 
 def history_length(cell: CellPlan, number: int) -> int:
-    """How many trials, from the first on, must have finished before trial `number` is sampled."""
+    """The number of initial trials that must finish before trial `number` can be sampled."""
     return 0 if number <= RANDOM_TRIALS else max(0, number - cell.window + 1)
 
 
 def sample(cell: CellPlan, kind: type[Method], number: int, history: Sequence[Entry]) -> Params:
-    """Depends on its arguments alone, so neither timing nor the number of workers can move it."""
+    """Sample the parameters of trial `number`.
+
+    The result depends only on the arguments, not on timing or on the number of workers.
+    """
     seed = int(digest(cell.sources, cell.target, cell.method, number)[:8], 16)
     sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=1)
     study = optuna.create_study(direction="maximize", sampler=sampler)
@@ -60,7 +65,7 @@ def _active(cell: CellPlan, kind: type[Method], changed: Params) -> Params:
 
 def _distribution(values: Any) -> BaseDistribution:
     if isinstance(values, list):
-        # By place: Optuna's choices must be scalars, and a schedule is a list.
+        # Sample an index: Optuna's choices must be scalars, but a learning-rate schedule is a list.
         return CategoricalDistribution(range(len(values)))
     if isinstance(values["low"], int) and isinstance(values["high"], int):
         return IntDistribution(**values)

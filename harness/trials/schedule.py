@@ -1,4 +1,4 @@
-"""What to run next: the published settings, then the searches, then their winners."""
+"""Decide which job runs next: the default settings, then the searches, then the winners' refits."""
 
 import heapq
 from collections.abc import Callable, Sequence
@@ -13,9 +13,10 @@ from landa import METHODS
 
 
 class Schedule:
-    """Hands out each job that the ledger lacks, once, however many cells want it.
+    """The queue of jobs that have no result in the ledger. A job shared by cells runs once.
 
-    With `fits`, it also keeps the weights that may become models, and fits a missing one again.
+    With `fits`, it also stores the weights that may become saved models, and repeats a fit whose
+    weights are missing.
     """
 
     def __init__(
@@ -31,8 +32,8 @@ class Schedule:
         self._ready: list[tuple[tuple[int, ...], str]] = []
         self._wanted_by: dict[str, set[int]] = {}
         self._fits, self._lost, self._weights_requested = fits, set[str](), set[str]()
-        self.changed_models: list[str] = []  # cells whose model, fitted again, predicts otherwise
-        # Cells of one data set and backbone go together, so that a worker's arrays stay in use.
+        self.changed_models: list[str] = []  # cells whose predictions changed on a repeated fit
+        # Group the cells by data set and backbone, so that workers can reuse their cached arrays.
         self._groups = list(dict.fromkeys((cell.dataset, cell.backbone) for cell in cells))
         self.states: dict[int, CellState] = {}
         self.jobs_run = 0
@@ -47,19 +48,20 @@ class Schedule:
         return heapq.heappop(self._ready)[1] if self._ready else None
 
     def deliver(self, job: str, result: str | None) -> None:
-        asked = Job.model_validate_json(job)
-        key = asked.key
+        parsed = Job.model_validate_json(job)
+        key = parsed.key
         if result is None:
             self._lost.add(key)
         else:
             self._record(Outcome.model_validate_json(result))
-            self._weights_requested |= {key} if asked.keep else set()
+            self._weights_requested |= {key} if parsed.keep else set()
             self.jobs_run += 1
         for index in sorted(self._wanted_by.pop(key)):
             self._advance(index)
 
     def _record(self, outcome: Outcome) -> None:
-        if self._fits and outcome.weights:  # first: a record is the sign that all is done
+        # Store the weights first, because a ledger record marks the job as complete.
+        if self._fits and outcome.weights:
             self._fits.add(outcome.key, outcome.weights)
         if not (before := self._ledger.results.get(outcome.key)):
             self._ledger.add(outcome.result)
@@ -71,10 +73,10 @@ class Schedule:
     def _is_wanted(self, state: CellState, entry: Entry) -> bool:
         if not entry.result or not self._fits or entry != state.model:
             return not entry.result
-        hopeless = (
+        cannot_get_weights = (
             entry.result.error or entry.result.unsaved or entry.key in self._weights_requested
         )
-        return not hopeless and entry.key not in self._fits
+        return not cannot_get_weights and entry.key not in self._fits
 
     def _advance(self, index: int) -> None:
         cell = self._cells[index]
@@ -85,12 +87,13 @@ class Schedule:
             if entry.key in self._lost or not self._is_wanted(state, entry):
                 continue
             if entry.key not in self._wanted_by:
-                # Across cells before along one: no study then waits for its own window.
+                # Take trial n of every cell before trial n + 1 of any, so no study blocks on its
+                # unfinished trials.
                 group = self._groups.index((cell.dataset, cell.backbone))
-                turn = entry.number if entry.stage == "search" else 0
-                priority = (STAGES.index(entry.stage), group, turn, index, entry.number)
+                trial_number = entry.number if entry.stage == "search" else 0
+                priority = (STAGES.index(entry.stage), group, trial_number, index, entry.number)
                 job = state.job(entry)
-                # The defaults' first refit too, since they may win.
+                # Also keep the weights of the first default refit, since the defaults may win.
                 first = entry.stage in ("default", "tuned") and entry.number == cell.seeds[0]
                 if self._fits and cell.keeps_model and first:
                     job = job.model_copy(update={"keep": True})
@@ -101,7 +104,7 @@ class Schedule:
             listener(index, state)
 
     def _suggest(self, state: CellState) -> bool:
-        """Record the cell's next trial, if the results that it is sampled from are in."""
+        """Sample and record the cell's next trial, if the trials it depends on have finished."""
         cell, number = state.cell, len(state.search)
         if number >= cell.searched_trials:
             return False

@@ -1,4 +1,4 @@
-"""Selection rules: how a search trial is scored. Only the oracle is given labels of the target."""
+"""Selection rules, which score a search trial. Only the oracle receives the target's labels."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -8,13 +8,14 @@ from torch import Tensor
 from harness.schema.sweep_file import Rule
 from landa import Source, Target
 
-# What a rule is told of the target: nothing, its prompt, or its labelled training images too.
-Known = Source | Target | None
+# What a rule knows about the target: nothing (None), its prompt (Target), or its prompt and
+# labelled training images (Source).
+KnownTarget = Source | Target | None
 
 
 @dataclass(frozen=True)
 class Fold:
-    """Fit on `sources` towards `target`, then score on each of `scored`."""
+    """One fit within a trial: train on `sources` for `target`, and score on each of `scored`."""
 
     sources: tuple[Source, ...]
     target: Target
@@ -22,18 +23,18 @@ class Fold:
 
 
 def held_out_source(
-    sources: Sequence[Source], validation: Sequence[Tensor], target: Known
+    sources: Sequence[Source], validation: Sequence[Tensor], target: KnownTarget
 ) -> Iterator[Fold]:
-    """Each source in turn plays the target, known only by its prompt."""
+    """Hold out each source in turn as the target. The fit sees only that source's prompt."""
     for held in sources:
         others = tuple(source for source in sources if source is not held)
         yield Fold(others, Target(held.name, held.text), (held,))
 
 
 def source_validation(
-    sources: Sequence[Source], validation: Sequence[Tensor], target: Known
+    sources: Sequence[Source], validation: Sequence[Tensor], target: KnownTarget
 ) -> Iterator[Fold]:
-    """Adapt to the real target's prompt, and score on a part of each source that was kept back."""
+    """Adapt to the real target's prompt, and score on each source's validation split."""
     assert isinstance(target, Target)
     pairs = list(zip(sources, validation, strict=True))
     fitted = tuple(replace(s, x=s.x[~kept], y=s.y[~kept]) for s, kept in pairs)
@@ -41,17 +42,17 @@ def source_validation(
 
 
 def oracle(
-    sources: Sequence[Source], validation: Sequence[Tensor], target: Known
+    sources: Sequence[Source], validation: Sequence[Tensor], target: KnownTarget
 ) -> Iterator[Fold]:
-    """Peek: score on the target's training images. The fit still knows only its prompt."""
+    """Score on the target's labelled training images. The fit still sees only its prompt."""
     assert isinstance(target, Source)
     yield Fold(tuple(sources), Target(target.name, target.text), (target,))
 
 
 @dataclass(frozen=True)
 class SelectionRule:
-    # From the sources, each one's validation mask and what is known of the target, to the folds.
-    folds: Callable[[Sequence[Source], Sequence[Tensor], Known], Iterator[Fold]]
+    # Builds the folds from the sources, their validation masks and what is known about the target.
+    folds: Callable[[Sequence[Source], Sequence[Tensor], KnownTarget], Iterator[Fold]]
     summary: str  # completes "The best of 20 trials by ..."
     explanation: str = ""  # shown above the ranking of methods for a target without images
 
@@ -59,15 +60,16 @@ class SelectionRule:
 RULES: dict[Rule, SelectionRule] = {
     "held_out_source": SelectionRule(
         held_out_source,
-        "held-out source (each source in turn plays the target)",
-        "Each source in turn played the target, known only by its prompt. The score is the mean "
-        "accuracy there: the nearest thing to a test without images of the target.",
+        "held-out source (each source in turn is treated as the target)",
+        "Each source in turn was held out and treated as the target, described only by its "
+        "prompt. The score is the mean accuracy on the held-out sources, which is the closest "
+        "substitute for a test when there are no target images.",
     ),
     "source_validation": SelectionRule(
         source_validation,
         "source validation (15% of each source's training images)",
-        "The score is the accuracy on a part of the sources that was kept back. It says little "
-        "about another domain: with two sources or more, held-out source says more.",
+        "The score is the accuracy on a validation split of the sources. It says little about "
+        "other domains. With two or more sources, held-out source selection is more informative.",
     ),
     "oracle": SelectionRule(oracle, "the oracle (the target's labelled training images)"),
 }

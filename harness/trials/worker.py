@@ -1,4 +1,4 @@
-"""Running one job, on whichever machine Ray chose."""
+"""Run one job on a Ray worker."""
 
 import re
 import time
@@ -20,23 +20,23 @@ from harness.planning.variants import build_method
 from harness.store.fits import Outcome
 from harness.trials.jobs import Job
 from harness.trials.projections import project
-from harness.trials.selection import RULES, Known
+from harness.trials.selection import RULES, KnownTarget
 from landa import METHODS, Method, Source, Target, Task, weights
 from landa.training.convergence import PHASES
 
-RESIDENT_BLOCKS = 32  # about two backbones' worth
+CACHED_BLOCKS = 32  # enough for the arrays of about two backbones
 T = TypeVar("T")
 
 
 class Worker:
-    """Turns jobs into results, and keeps their arrays on the device between them."""
+    """Runs jobs, and caches their arrays on the device between jobs."""
 
     def __init__(self, blocks: Mapping[str, Block], own_methods: Sequence[OwnMethod] = ()) -> None:
         torch.set_num_threads(1)
-        self._own_methods = own_methods  # Keeping these keeps their files on disk.
+        self._own_methods = own_methods  # their files stay on disk while they are referenced
         self._methods = method_classes(own_methods)
 
-        @lru_cache(RESIDENT_BLOCKS)
+        @lru_cache(CACHED_BLOCKS)
         def tensors(name: str, device: str) -> dict[str, Tensor]:
             return {key: torch.tensor(array, device=device) for key, array in blocks[name].items()}
 
@@ -46,28 +46,28 @@ class Worker:
         job = Job.model_validate_json(job_json)
         started, clock = time.time(), time.perf_counter()
         try:
-            # Inside the try: a method's own curves and diagnostics may be anything.
+            # Validate inside the `try`: a method may return invalid curves or diagnostics.
             found = Outcome(key=job.key, started=started, seconds=0, **self.run(job))
         except Exception as error:
-            if _is_the_machines(error):
-                raise  # The job is tried again, and nothing is recorded.
+            if _is_machine_error(error):
+                raise  # The job is retried, and nothing is recorded.
             traceback.print_exc()
             reason = f"{type(error).__name__}: {error}"
             found = Outcome(key=job.key, started=started, seconds=0, error=reason)
         return found.model_copy(update={"seconds": time.perf_counter() - clock}).model_dump_json()
 
     def run(self, job: Job) -> dict[str, Any]:
-        """The fields of the job's outcome. What the method raises is not caught."""
+        """Run the job and return the fields of its outcome. The method's exceptions propagate."""
         return (self._search if job.rule else self._view if job.view else self._refit)(job)
 
     def _search(self, job: Job) -> dict[str, Any]:
         assert job.rule
         method = self._method(job)
         validation = [self._read(job, job.train[name])["validation"] for name in job.sources]
-        known: Known = self._target(job)
+        known: KnownTarget = self._target(job)
         if known and job.peek:
-            peeked = self._read(job, job.peek)
-            known = Source(known.name, peeked["x"], peeked["y"], known.text)
+            labelled = self._read(job, job.peek)
+            known = Source(known.name, labelled["x"], labelled["y"], known.text)
         accuracy, fits = {}, []
         for fold in RULES[job.rule].folds(self._sources(job), validation, known):
             fits.append(fit := method.fit(self._task(job, fold.sources, fold.target), job.seed))
@@ -85,7 +85,7 @@ class Worker:
         return {"accuracy": accuracy, "curves": curves, "diagnostics": steps}
 
     def _refit(self, job: Job) -> dict[str, Any]:
-        fit = self._method(job).fit(self._whole_task(job), job.seed)
+        fit = self._method(job).fit(self._full_task(job), job.seed)
         accuracy, balanced, predictions = {}, {}, {}
         for domain, name in job.test.items():
             test = self._read(job, name)
@@ -113,12 +113,12 @@ class Worker:
     def _view(self, job: Job) -> dict[str, Any]:
         method = None if job.view == "raw" else self._method(job)
         test = {domain: self._read(job, name) for domain, name in job.test.items()}
-        return {"projection": project(method, self._whole_task(job), test, job.seed)}
+        return {"projection": project(method, self._full_task(job), test, job.seed)}
 
     def _method(self, job: Job) -> Method:
         return build_method(self._methods[job.method], job.params)
 
-    def _whole_task(self, job: Job) -> Task:
+    def _full_task(self, job: Job) -> Task:
         target = self._target(job)
         assert target
         return self._task(job, self._sources(job), target)
@@ -141,17 +141,20 @@ class Worker:
         unlabelled = generated = None
         if self._methods[job.method].sees_target:
             x = self._read(job, job.unlabelled or job.train[target.name])["x"]
-            unlabelled = x[x[:, 0].argsort(stable=True)]  # a held-out source is in class order
+            # Reorder the rows: a held-out source is sorted by class, which would leak its labels.
+            unlabelled = x[x[:, 0].argsort(stable=True)]
         if name := job.generated.get(target.name):
             generated = self._read(job, name)["x"], self._read(job, name)["y"]
         precision = getattr(torch, job.compute.precision)
         task = Task(sources, target, class_text, prompt_text, precision, unlabelled, generated)
-        return _guarded(job, task)  # from the next fold
+        return _copy_for_user_method(job, task)  # folds must not share modified tensors
 
     def _read(self, job: Job, name: str | None) -> dict[str, Tensor]:
-        """What a method says it does not read has no name, and is empty."""
-        nothing = {"x": torch.empty(0, 0), "y": torch.empty(0, dtype=torch.int64)}
-        return _guarded(job, self._tensors(name, job.compute.device)) if name else nothing
+        """Load a block's tensors. For an input that the method does not use, they are empty."""
+        empty = {"x": torch.empty(0, 0), "y": torch.empty(0, dtype=torch.int64)}
+        return (
+            _copy_for_user_method(job, self._tensors(name, job.compute.device)) if name else empty
+        )
 
     def _text(self, job: Job, domain: str) -> Tensor:
         if name := job.text.get(domain):
@@ -159,16 +162,22 @@ class Worker:
         return self._read(job, job.class_text)["x"][:, :0]
 
 
-def _guarded(job: Job, shared: T) -> T:
-    """A copy for a user's method, which may write in place. Tests hold landa's own to not."""
+def _copy_for_user_method(job: Job, shared: T) -> T:
+    """Copy `shared` for a user-defined method, which might modify it in place.
+
+    Built-in methods need no copy, because tests check that they leave their inputs unchanged.
+    """
     return shared if job.method in METHODS else deepcopy(shared)
 
 
-def _is_the_machines(error: Exception) -> bool:
-    """And not the method's. On a CPU and in CUDA's libraries, lack of memory has no type."""
+def _is_machine_error(error: Exception) -> bool:
+    """Whether the machine caused this error, not the method.
+
+    Out-of-memory errors on a CPU and in CUDA's libraries have no common type, so match the message.
+    """
     kinds = (ModuleNotFoundError, MemoryError, torch.OutOfMemoryError, torch.AcceleratorError)
-    words = r"allocate memory|not enough memory|out of memory|ALLOC_FAILED"
-    return isinstance(error, kinds) or bool(re.search(words, str(error)))
+    pattern = r"allocate memory|not enough memory|out of memory|ALLOC_FAILED"
+    return isinstance(error, kinds) or bool(re.search(pattern, str(error)))
 
 
 def _accuracy(predicted: Tensor, y: Tensor) -> float:
@@ -178,5 +187,5 @@ def _accuracy(predicted: Tensor, y: Tensor) -> float:
 def _balanced_accuracy(predicted: Tensor, y: Tensor) -> float:
     """The mean recall of the classes that occur in `y`."""
     counts = y.bincount()
-    right = y[predicted == y].bincount(minlength=len(counts))
-    return 100 * (right.double() / counts)[counts > 0].mean().item()
+    correct = y[predicted == y].bincount(minlength=len(counts))
+    return 100 * (correct.double() / counts)[counts > 0].mean().item()

@@ -1,4 +1,4 @@
-"""Ray itself: where it listens, and what becomes of a lost worker."""
+"""Tests with a local Ray: its network address, retries of failed workers, and hardware choice."""
 
 import os
 import socket
@@ -17,7 +17,7 @@ from harness.schema.loading import load_sweep
 STORED = Path(__file__).parents[1] / "stored" / "format-1"
 
 
-def test_a_local_ray_is_on_loopback_and_has_no_reason_to_ask_which_cloud(cluster):
+def test_local_ray_listens_on_loopback_and_skips_cloud_detection(cluster):
     home = Path.home()
     assert [node.cpus for node in cluster.nodes()] == [2]
     assert [node["NodeManagerAddress"] for node in ray.nodes()] == ["127.0.0.1"]
@@ -44,7 +44,7 @@ class Jobs:
         self.results[job] = result
 
 
-def test_tune_reuses_workers_and_retries_a_lost_one_as_the_same_job(cluster, tmp_path):
+def test_tune_reuses_workers_and_retries_the_job_of_a_lost_worker(cluster, tmp_path):
     def work(job):
         with (tmp_path / job).open("a") as attempts:
             attempts.write("x")
@@ -69,19 +69,19 @@ def test_running_out_of_gpu_memory_is_retried_and_then_explained(cluster, tmp_pa
             raise MemoryError("CUDA out of memory. Tried to allocate 2.00 GiB.")
         return job
 
-    monkeypatch.setattr(cluster, "tell", (told := []).append)
+    monkeypatch.setattr(cluster, "tell", (messages := []).append)
     monkeypatch.setattr(searcher, "RETRIES", 1)
     run_queue(cluster, jobs := Jobs(["once", "always"]), lambda: work, None)
     assert jobs.results == {"once": "once", "always": None}
-    [message] = told
+    [message] = messages
     assert "CUDA out of memory. Tried to allocate 2.00 GiB; lower trials_per_gpu" in message
 
-    monkeypatch.setattr(searcher, "MOST_LOST_IN_A_ROW", 1)
+    monkeypatch.setattr(searcher, "MAX_LOST_IN_A_ROW", 1)
     with pytest.raises(InputError, match=r"fail on every job .*CUDA out of memory"):
         run_queue(cluster, Jobs(["all"]), lambda: work, None)
 
 
-def test_the_pool_outlives_a_worker_and_explains_one_that_always_fails(cluster, tmp_path):
+def test_the_pool_survives_a_lost_worker_and_explains_a_repeated_failure(cluster, tmp_path):
     def work(item):
         if item == 5 and not (tmp_path / "died").exists():
             (tmp_path / "died").touch()
@@ -94,14 +94,14 @@ def test_the_pool_outlives_a_worker_and_explains_one_that_always_fails(cluster, 
 
 
 def test_an_address_where_nothing_listens_is_refused_at_once():
-    with socket.socket() as unanswered:
-        unanswered.bind(("127.0.0.1", 0))
+    with socket.socket() as not_listening:
+        not_listening.bind(("127.0.0.1", 0))
         with pytest.raises(InputError, match=r"cannot join the Ray cluster at .*refused"):
-            Cluster(f"127.0.0.1:{unanswered.getsockname()[1]}").nodes()
+            Cluster(f"127.0.0.1:{not_listening.getsockname()[1]}").nodes()
 
 
 @pytest.mark.parametrize(
-    ("nodes", "gpu", "workers", "lanes"),
+    ("nodes", "gpu", "workers", "threads"),
     [
         ([Node(2, 0)], False, None, [2]),
         ([Node(12, 0), Node(4, 0)], False, None, [6, 6, 4]),
@@ -109,11 +109,11 @@ def test_an_address_where_nothing_listens_is_refused_at_once():
         ([Node(4, 0), Node(64, 2)], True, None, [8, 8]),
     ],
 )
-def test_embedding_actors_cover_the_cluster(nodes, gpu, workers, lanes):
-    assert [slot.lanes for slot in slots(nodes, gpu, workers)] == lanes
+def test_embedding_actors_cover_the_cluster(nodes, gpu, workers, threads):
+    assert [slot.threads for slot in slots(nodes, gpu, workers)] == threads
 
 
-def test_a_choice_of_hardware_stands_and_an_absent_gpu_is_refused():
+def test_explicit_hardware_is_kept_and_a_missing_gpu_is_an_error():
     chosen = resolve_compute(Cluster(), "cpu", "bfloat16")
     assert (chosen.device, chosen.precision) == ("cpu", "bfloat16")
     if resolve_compute(Cluster(), "auto", "auto").device == "cpu":
@@ -121,10 +121,10 @@ def test_a_choice_of_hardware_stands_and_an_absent_gpu_is_refused():
             resolve_compute(Cluster(), "cuda", "auto")
 
 
-def test_a_sweep_that_would_start_afresh_on_other_hardware_says_so():
+def test_a_sweep_warns_when_different_hardware_makes_it_restart():
     [file] = load_sweep(str(STORED / "sweep.yaml"), ["device=cpu"]).parts.values()
-    local, told, manifest = Cluster(), [], STORED / "runs/stored/manifest.json"
-    local.tell = told.append
-    assert (settle_compute(local, file, manifest).precision, told) == ("float32", [])
+    local, messages, manifest = Cluster(), [], STORED / "runs/stored/manifest.json"
+    local.tell = messages.append
+    assert (settle_compute(local, file, manifest).precision, messages) == ("float32", [])
     settle_compute(local, file.model_copy(update={"precision": "bfloat16"}), manifest)
-    assert told[0].endswith("--set device=cpu --set precision=float32.")
+    assert messages[0].endswith("--set device=cpu --set precision=float32.")

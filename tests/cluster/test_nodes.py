@@ -1,4 +1,4 @@
-"""Ray clusters of several nodes, on loopback, and the file for Ray's launcher."""
+"""Tests of multi-node Ray clusters on loopback, and of the config for Ray's cluster launcher."""
 
 import json
 import re
@@ -18,21 +18,21 @@ pytestmark = [needs_proc, pytest.mark.faults]
 HERE = Path(__file__).parents[1]
 
 
-def test_the_launchers_file_meets_rays_schema_and_opens_nothing():
+def test_the_launcher_config_is_valid_and_opens_no_public_port():
     text = (HERE.parent / "ray_cluster.yaml").read_text()
     validate_config(config := yaml.safe_load(text))
     head, worker = config["available_node_types"].values()
     assert (head["resources"], worker["min_workers"]) == ({"CPU": 0}, 0)
     assert "InstanceMarketOptions" in worker["node_config"].keys() - head["node_config"].keys()
-    # Ray's own security group would admit SSH from anywhere.
+    # Ray's default security group would allow SSH from anywhere.
     assert all(kind["node_config"]["SecurityGroupIds"] for kind in (head, worker))
     assert "0.0.0.0" not in text
-    # Or fetching the results would leave them behind.
+    # Excluded paths would be skipped when the results are downloaded.
     assert not re.search("runs|reports|mlflow", " ".join(config["rsync_exclude"]))
     assert "--dashboard-host=127.0.0.1" in config["head_start_ray_commands"][-1]
 
 
-def test_workers_without_the_drivers_disk_join_late_and_die(undisturbed, tmp_path):
+def test_a_sweep_survives_workers_that_share_no_disk_join_late_and_die(undisturbed, tmp_path):
     path, expected, keys = undisturbed
     model = shutil.copytree(demo.MODEL_FOLDER, tmp_path / "model")
     (tmp_path / "tmp").mkdir()
@@ -69,7 +69,7 @@ def test_workers_without_the_drivers_disk_join_late_and_die(undisturbed, tmp_pat
 def placement(nodes, gpus, share):
     script = [sys.executable, HERE / "placement.py", nodes.address, gpus, share]
     with Family(script, nodes.env) as driver:
-        shown = driver.ends(tidy=False)  # with all that Ray prints
+        shown = driver.ends(tidy=False)  # Ray's own output may contain tracebacks
     return shown, *json.loads(shown.partition("FOUND")[2].partition("END")[0])
 
 
@@ -82,7 +82,7 @@ def test_four_gpus_each_get_an_encoder_and_then_their_share_of_trials():
     assert trials == dict.fromkeys(encoders, 2)
 
 
-def test_work_waits_for_the_autoscalers_gpus_and_leaves_the_heads_cores_idle():
+def test_work_waits_for_autoscaled_gpus_instead_of_using_the_head_node():
     with Nodes() as nodes:
         nodes.head(cpus=2, workers={"CPU": 1, "GPU": 1})
         shown, device, encoders, trials = placement(nodes, gpus=2, share=1)
@@ -91,7 +91,7 @@ def test_work_waits_for_the_autoscalers_gpus_and_leaves_the_heads_cores_idle():
     assert not any(place.endswith("[]") for place in encoders)
 
 
-def test_a_sweep_that_ran_on_gpus_waits_for_them_and_does_not_start_afresh_on_cpus(tmp_path):
+def test_a_sweep_that_ran_on_gpus_waits_for_them_instead_of_restarting_on_cpus(tmp_path):
     work = shutil.copytree(HERE / "stored/format-1", tmp_path / "work")
     manifest = work / "runs/stored/manifest.json"
     manifest.write_text(manifest.read_text().replace('"device": "cpu"', '"device": "cuda"'))
@@ -105,7 +105,7 @@ def test_a_sweep_that_ran_on_gpus_waits_for_them_and_does_not_start_afresh_on_cp
 
 
 @pytest.mark.parametrize("workers", [None, {"CPU": 1}], ids=["fixed", "autoscaled"])
-def test_where_no_gpu_can_come_auto_takes_the_cpus_and_says_so(workers):
+def test_auto_falls_back_to_cpus_with_a_message_if_no_gpu_can_start(workers):
     code = (
         "from harness.cluster import Cluster, hardware\n"
         "with Cluster() as cluster: print(hardware.resolve_compute(cluster, 'auto', 'float32'))"

@@ -1,4 +1,4 @@
-"""The practitioner's way: a folder, a described target, a recommended model, and using it."""
+"""Tests of the workflow for a user's own data: `init`, a target without images, and `predict`."""
 
 import io
 import json
@@ -27,7 +27,7 @@ METHODS = {
 }
 
 
-def own(digits, folder, domains=SOURCES, **keys):
+def own_dataset(digits, folder, domains=SOURCES, **keys):
     for domain in domains:
         shutil.copytree(digits / domain, folder / "photos" / domain)
     return {"name": "mine", "root": "photos", "prompts": dict(demo.PROMPTS)} | keys
@@ -45,10 +45,12 @@ def blind(tmp_path_factory, digits, cluster):
     folder = tmp_path_factory.mktemp("blind")
     (folder / "photos/outlnied").mkdir(parents=True)
     keys = {"methods": METHODS, "trials": 3, "figures": True, "controls": True}
-    return folder, run_here(write_sweep(folder, dataset=own(digits, folder), **keys), cluster)
+    return folder, run_here(
+        write_sweep(folder, dataset=own_dataset(digits, folder), **keys), cluster
+    )
 
 
-def test_a_target_without_images_has_source_columns_and_says_why_od_is_empty(blind):
+def test_the_report_for_a_target_without_images_explains_the_empty_od_column(blind):
     _, done = blind
     assert "no labelled images of outlined" in done.tables.partition("## ")[0]
     assert "No prompt names the folders outlnied" in done.tables
@@ -60,7 +62,7 @@ def test_a_target_without_images_has_source_columns_and_says_why_od_is_empty(bli
     assert set(pd.read_csv(done.report / "results.csv").domain) == set(SOURCES)
 
 
-def test_it_opens_with_the_best_held_out_score_and_a_command_that_works(
+def test_the_report_opens_with_the_best_held_out_model_and_a_working_command(
     blind, digits, capsys, monkeypatch
 ):
     folder, done = blind
@@ -84,7 +86,7 @@ def test_it_opens_with_the_best_held_out_score_and_a_command_that_works(
 
 
 @pytest.mark.parametrize(
-    ("methods", "said"),
+    ("methods", "message"),
     [
         (
             {"same": {"method": "gda", "params": {"alpha": 0}}, "zero_shot_generic": {}},
@@ -93,26 +95,26 @@ def test_it_opens_with_the_best_held_out_score_and_a_command_that_works(
         ({"gda": {}}, "has no zero-shot method"),
     ],
 )
-def test_a_tie_goes_to_zero_shot(tmp_path, digits, cluster, methods, said):
-    path = write_sweep(tmp_path, dataset=own(digits, tmp_path), methods=methods, trials=1)
-    assert said in run_here(path, cluster).tables
+def test_a_tie_goes_to_zero_shot(tmp_path, digits, cluster, methods, message):
+    path = write_sweep(tmp_path, dataset=own_dataset(digits, tmp_path), methods=methods, trials=1)
+    assert message in run_here(path, cluster).tables
 
 
 @pytest.mark.parametrize(
-    ("keys", "said"),
+    ("keys", "message"),
     [
         ({"methods": ["stem"]}, "stem needs images of outlined"),
         ({"selection": "oracle"}, "the oracle needs images of outlined"),
         ({"scenarios": "leave_one_out"}, "no folder for the domain outlined.*can only be a target"),
     ],
 )
-def test_what_needs_the_targets_images_is_refused(tmp_path, digits, keys, said):
-    with pytest.raises(InputError, match=said):
-        resources_of(write_sweep(tmp_path, dataset=own(digits, tmp_path), **keys))
+def test_options_that_need_target_images_are_rejected(tmp_path, digits, keys, message):
+    with pytest.raises(InputError, match=message):
+        resources_of(write_sweep(tmp_path, dataset=own_dataset(digits, tmp_path), **keys))
 
 
 @pytest.mark.parametrize("label", METHODS)
-def test_predict_gives_exactly_what_the_sweep_scored(blind, capsys, label):
+def test_predict_reproduces_the_predictions_of_the_sweep(blind, capsys, label):
     _, done = blind
     state = done.cells[label]
     images = done.prepared.members[state.cell.inputs.test["handwritten"]]
@@ -127,14 +129,14 @@ def test_predict_gives_exactly_what_the_sweep_scored(blind, capsys, label):
     assert f"Accuracy: {result.accuracy['handwritten']:.2f}%" in err
 
 
-def test_predict_names_what_it_cannot_read_and_refuses_bad_input(blind, digits, tmp_path, capsys):
+def test_predict_lists_unreadable_files_and_rejects_bad_input(blind, digits, tmp_path, capsys):
     model = blind[1].models["landa"]
     shutil.copy(next(digits.glob("outlined/7/*")), tmp_path / 'a, "b".PNG')
     (tmp_path / "cut.jpg").write_bytes(b"")
     found, err = predicted(capsys, model, tmp_path, status=1)
     assert found.path.tolist() == [str(tmp_path / 'a, "b".PNG')]
     assert "cut.jpg: skipped (empty)" in err
-    for arguments, said in [
+    for arguments, message in [
         ((model, tmp_path, "--accuracy"), "no class folder"),
         ((model, tmp_path / "gone"), "gone: is not there"),
         ((tmp_path, tmp_path), "is not a saved model"),
@@ -142,10 +144,10 @@ def test_predict_names_what_it_cannot_read_and_refuses_bad_input(blind, digits, 
     ]:
         found, err = predicted(capsys, *arguments, status=2)
         assert found is None
-        assert said in err
+        assert message in err
 
 
-def test_predict_follows_links_counts_what_it_passes_over_and_prints_paths_that_open(
+def test_predict_follows_links_counts_skipped_files_and_prints_valid_paths(
     blind, digits, tmp_path, capsys, monkeypatch
 ):
     monkeypatch.chdir(tmp_path)
@@ -168,7 +170,7 @@ def test_a_backbone_may_move_but_not_change(blind, digits, tmp_path, capsys):
     assert "has other weights" in predicted(capsys, *arguments, status=2)[1]
 
 
-def test_a_model_that_is_lost_or_cut_short_is_made_again(tmp_path, cluster):
+def test_a_deleted_or_truncated_model_is_rebuilt(tmp_path, cluster):
     path = write_sweep(tmp_path, methods={"landa": SHORT}, trials=2)
     first = run_here(path, cluster)
     weights = (first.models["landa"] / "weights.safetensors").read_bytes()
@@ -186,7 +188,7 @@ def test_a_model_that_is_lost_or_cut_short_is_made_again(tmp_path, cluster):
     assert (tmp_path / "runs/ledger.jsonl").read_bytes() == ledger
 
 
-def test_prompts_are_averaged_and_classes_renamed_without_moving_a_label(tmp_path, cluster):
+def test_prompts_are_averaged_and_renaming_classes_changes_no_label(tmp_path, cluster):
     def texts(prompt, **keys):
         dataset = {"name": "digits", "prompts": {"outlined": prompt}, **keys}
         path = write_sweep(tmp_path, dataset=dataset, methods=["zero_shot_adapted"])
@@ -201,11 +203,11 @@ def test_prompts_are_averaged_and_classes_renamed_without_moving_a_label(tmp_pat
     swapped, same = texts("an outlined {}", class_names={"0": "9", "9": "0"})
     assert np.array_equal(swapped, one[[9, *range(1, 9), 0]])
     assert same == test
-    for keys, said in [
+    for keys, message in [
         ({"class_names": {"0": "9"}}, "two classes would be called 9"),
         ({"class_names": {"ten": "10"}}, "no domain has ten"),
     ]:
-        with pytest.raises(InputError, match=said):
+        with pytest.raises(InputError, match=message):
             texts("{}", **keys)
     with pytest.raises(InputError, match=r"prompts\.outlined: needs \{\}"):
         texts(["a {}", "no place"])
@@ -249,7 +251,7 @@ def test_init_reports_on_a_folder_and_writes_a_sweep_that_runs(
     }
 
 
-def test_init_takes_a_single_domain_if_it_is_told_a_target(tmp_path, digits, capsys):
+def test_init_accepts_a_single_domain_if_a_target_is_given(tmp_path, digits, capsys):
     arguments = [str(digits / "printed"), f"--output={tmp_path}/one.yaml"]
     assert init.main(arguments) == 2
     assert "--target night" in capsys.readouterr().err
@@ -259,7 +261,7 @@ def test_init_takes_a_single_domain_if_it_is_told_a_target(tmp_path, digits, cap
     assert plan(tmp_path / "one.yaml")[0].prompts["sketch"] == "a sketch of a {}"
 
 
-def test_init_on_a_class_with_a_subfolder_on_splits_and_on_a_backbone_without_text(
+def test_init_handles_class_subfolders_split_folders_and_image_only_backbones(
     tmp_path, digits, capsys
 ):
     shutil.copytree(digits / "printed", day := tmp_path / "one/day")
@@ -298,7 +300,7 @@ def on_embeddings(folder, without=(), changed=None, **keys):
     return path
 
 
-def test_precomputed_embeddings_are_a_data_set(tmp_path, capsys, digits):
+def test_precomputed_embeddings_can_be_used_as_a_data_set(tmp_path, capsys, digits):
     done = run_here(on_embeddings(tmp_path), cluster=None)
     assert done.cells["zero_shot_adapted"].default[0].accuracy["target"] > 90
     assert "180 images of 5 classes" in done.tables
@@ -307,8 +309,8 @@ def test_precomputed_embeddings_are_a_data_set(tmp_path, capsys, digits):
         "has no backbone for images" in predicted(capsys, done.models["landa"], digits, status=2)[1]
     )
 
-    spare = {"a_paths": np.array(["1.jpg"] * 60)}
-    blind = run_here(on_embeddings(tmp_path, ["target_y"], spare), cluster=None)
+    unused = {"a_paths": np.array(["1.jpg"] * 60)}
+    blind = run_here(on_embeddings(tmp_path, ["target_y"], unused), cluster=None)
     assert blind.use.endswith(".predict(embeddings)")
     texts = ("class_text", "a_text", "b_text", "target_text", "target_x", "target_y")
     textless = run_here(on_embeddings(tmp_path, texts, methods=["linear_probe"]), cluster=None)
@@ -316,7 +318,7 @@ def test_precomputed_embeddings_are_a_data_set(tmp_path, capsys, digits):
 
 
 @pytest.mark.parametrize(
-    ("spoilt", "said"),
+    ("changes", "message"),
     [
         ({"without": ["b_text"]}, "has no array 'b_text'"),
         ({"without": ["b_y"]}, "a source needs b_x and b_y"),
@@ -331,12 +333,12 @@ def test_precomputed_embeddings_are_a_data_set(tmp_path, capsys, digits):
         ({"dataset": {"name": "given", "embeddings": "sweep.yaml"}}, "should be plain arrays"),
     ],
 )
-def test_bad_embeddings_are_refused(tmp_path, spoilt, said):
-    with pytest.raises(InputError, match=said):
-        run_here(on_embeddings(tmp_path, **spoilt), cluster=None)
+def test_bad_embeddings_are_refused(tmp_path, changes, message):
+    with pytest.raises(InputError, match=message):
+        run_here(on_embeddings(tmp_path, **changes), cluster=None)
 
 
-def test_weights_are_stored_once_and_saving_over_a_model_spoils_no_other_copy(tmp_path, cluster):
+def test_weights_are_stored_once_and_overwriting_a_model_changes_no_other_copy(tmp_path, cluster):
     done = run_here(write_sweep(tmp_path, methods=["gda"], trials=1), cluster)
     [fit], weights = tmp_path.glob("runs/.fits/*"), done.models["gda"] / "weights.safetensors"
     assert weights.samefile(fit)

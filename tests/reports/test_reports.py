@@ -1,4 +1,4 @@
-"""The verdict and the tables, from invented results, and text that must stay text."""
+"""Tests of the verdict and the tables on made-up results, and of escaping in each output format."""
 
 import csv
 import io
@@ -41,7 +41,7 @@ SCENARIOS = [
     {"sources": ["printed", "coloured"], "target": "outlined"},
     {"sources": ["printed", "outlined"], "target": "coloured"},
 ]
-AWKWARD = r"a|b _c_ 50% <b> &amp; $x^2$ \end{x} #1 ~ *y* [z](u) `q` -- é 猫"
+SPECIAL_CHARACTERS = r"a|b _c_ 50% <b> &amp; $x^2$ \end{x} #1 ~ *y* [z](u) `q` -- é 猫"
 
 
 def level(cell, seed, domain):
@@ -57,17 +57,17 @@ def plans(tmp_path):
     return plans
 
 
-def said(manifest, states):
+def verdict_of(manifest, states):
     return verdict(states, find_gains(manifest, states).gains)
 
 
-def written(report, folder):
+def report_text(report, folder):
     write_report(find_gains(*report), Workdir(folder))
     return (folder / "reports/invented/tables.md").read_text()
 
 
-def test_the_verdict_names_the_best_then_wins_and_losses_then_what_it_could_miss(plans):
-    assert said(*invent(plans(), level)) == [
+def test_the_verdict_gives_the_best_method_the_differences_and_the_detection_limit(plans):
+    assert verdict_of(*invent(plans(), level)) == [
         "CLIP LP has the highest mean accuracy (90.00).",
         "LanDA is ahead of CLIP ZS(G) (+10.00), behind CLIP LP (−10.00), and not shown to differ "
         "from LADS (+0.10).",
@@ -76,32 +76,34 @@ def test_the_verdict_names_the_best_then_wins_and_losses_then_what_it_could_miss
     ]
 
 
-def test_main_comparisons_are_corrected_among_themselves_alone(plans):
+def test_main_comparisons_are_corrected_as_a_separate_family(plans):
     manifest, states = invent(plans(), level)
     declared = manifest.model_copy(update={"main_comparisons": ("linear_probe",)})
     [main], others = attrgetter("main", "others")(find_gains(declared, states).gains["default"])
     assert [c.rival.title for c in others] == ["CLIP ZS(G)", "LADS"]
     assert main.overall.margin == pytest.approx(196 * ((0.09 / 1000 + 1e-6) / 2) ** 0.5, rel=1e-3)
-    assert said(declared, states)[-1].endswith("a difference from CLIP LP of under 1.9 points.")
+    assert verdict_of(declared, states)[-1].endswith(
+        "a difference from CLIP LP of under 1.9 points."
+    )
 
 
 def test_the_verdict_says_which_methods_and_cases_it_is_about(plans):
     methods = ["zero_shot_generic", "linear_probe", "lads", "landa", "stem"]
     report = invent(plans(methods=methods, controls=False), lambda c, *_: 80 + 15 * c.sees_target)
-    assert said(*report)[1].endswith("from any other method that sees no target image.")
+    assert verdict_of(*report)[1].endswith("from any other method that sees no target image.")
 
     cells = [c for c in plans(controls=False) if (c.label, c.target) != ("lads", "coloured")]
-    best, differences, _ = said(*invent(cells, level))
+    best, differences, _ = verdict_of(*invent(cells, level))
     assert best.startswith("Of the methods that have every result, CLIP LP has")
     assert differences.endswith("LADS (+0.10 in 1 of 2 cases).")
 
 
 def test_the_recommendation_says_when_an_untuned_method_beat_every_saved_model(plans, tmp_path):
     manifest, states = invent(plans(controls=False), level)
-    assert "Untuned," not in written((manifest, states), tmp_path)
+    assert "Untuned," not in report_text((manifest, states), tmp_path)
 
     def with_tuned(state):
-        """Tuning has brought the probe, the best method, down to 50."""
+        """Add tuned refits in which the best untuned method, the probe, drops to 50."""
         cell = state.cell.model_copy(update={"settings": ("default", "tuned")})
         scores = (lambda *_: 50) if cell.label == "linear_probe" else level
         tuned = [replace(e, stage="tuned") for e in state_of(state.cell, scores).default]
@@ -132,44 +134,44 @@ def test_the_gains_over_many_rivals_are_drawn_in_rows(plans):
 
 
 def test_any_method_can_be_the_one_compared(plans):
-    _, differences, _ = said(*invent(plans(controls=False), level, compare="linear_probe"))
+    _, differences, _ = verdict_of(*invent(plans(controls=False), level, compare="linear_probe"))
     assert (
         differences == "CLIP LP is ahead of CLIP ZS(G) (+20.00), LADS (+10.10) and LanDA (+10.00)."
     )
-    assert said(*invent(plans(methods=["lads"]), level, compare="lads")) == []
+    assert verdict_of(*invent(plans(methods=["lads"]), level, compare="lads")) == []
 
 
-def test_with_one_seed_no_difference_is_real_and_no_interval_is_printed(plans, tmp_path):
-    text = written(invent(plans(seeds=[0]), level), tmp_path)
+def test_with_one_seed_no_difference_is_significant_and_no_interval_is_printed(plans, tmp_path):
+    text = report_text(invent(plans(seeds=[0]), level), tmp_path)
     assert "LanDA is not shown to differ from any other method. With one seed," in text
     assert "−10.00 (needs 3 seeds)" in text
-    assert "a real" not in text
+    assert "a significant" not in text
     assert not re.search(r"\d to [+−]\d", text)
 
 
-def test_erratic_seeds_give_the_number_of_seeds_in_place_of_an_interval(plans, tmp_path):
+def test_high_seed_variance_prints_the_seeds_needed_instead_of_an_interval(plans, tmp_path):
     def erratic(cell, seed, domain):
         return level(cell, seed, domain) + (30 * seed - 15) * (cell.label == "landa")
 
-    text = written(invent(plans(), erratic), tmp_path)
+    text = report_text(invent(plans(), erratic), tmp_path)
     assert re.search(r"The seeds vary so much that it would take \d+ of them", text)
     assert not re.search(r"\d to [+−]\d", text)
 
 
 def test_the_controls_get_a_sentence_each(plans, tmp_path):
     assert (
-        "The true prompt, over an unrelated one, is worth −15.00 to LanDA: a real loss. "
-        "Domain alignment (α) is worth +20.00 to LanDA: a real gain."
-    ) in written(invent(plans(), level), tmp_path)
+        "The true prompt, over an unrelated one, is worth −15.00 to LanDA: a significant loss. "
+        "Domain alignment (α) is worth +20.00 to LanDA: a significant gain."
+    ) in report_text(invent(plans(), level), tmp_path)
 
 
 def test_a_rival_without_results_is_named(plans, tmp_path):
     report = invent(plans(), lambda c, *at: None if c.label == "lads" else level(c, *at))
-    text = written(report, tmp_path)
+    text = report_text(report, tmp_path)
     assert "There is no comparison with LADS: refits have failed or are missing" in text
 
 
-def test_the_opening_table_is_by_target_or_with_several_backbones_by_those(plans):
+def test_the_summary_columns_are_targets_or_backbones_if_there_are_several(plans):
     table = summary(invent(plans(), level)[1]).table
     assert table.header == ["Method", "→ outlined", "→ coloured", "Mean"]
     assert [row[0] for row in table.rows] == ["CLIP ZS(G)", "CLIP LP", "LADS", "LanDA"]
@@ -182,29 +184,29 @@ def test_the_opening_table_is_by_target_or_with_several_backbones_by_those(plans
 
 
 def test_abbreviations_are_explained_where_they_first_appear(plans, tmp_path):
-    text = written(invent(plans(), level), tmp_path)
+    text = report_text(invent(plans(), level), tmp_path)
     assert text.index("CLIP LP: a linear probe") < text.index("## Verdict")
     for short, long in {"ID": "in-domain", "OD": "out-of-domain", "EXT": "extended domain"}.items():
         assert re.search(rf"\b{short}\b", text).start() == text.index(f"{short} ({long})")
 
 
 def test_changed_parameters_are_not_called_published(plans, tmp_path):
-    assert "## Published settings" in written(invent(plans(), level), tmp_path)
-    assert "Published" not in written(invent(plans(params={"epochs": 2}), level), tmp_path)
+    assert "## Published settings" in report_text(invent(plans(), level), tmp_path)
+    assert "Published" not in report_text(invent(plans(params={"epochs": 2}), level), tmp_path)
 
 
 def test_each_table_is_also_a_fragment_and_only_stale_fragments_are_deleted(plans, tmp_path):
     folder = tmp_path / "reports/invented/tables"
-    written(invent(plans(), level), tmp_path)
+    report_text(invent(plans(), level), tmp_path)
     (folder / "mine.tex").write_text("% Mine.")
-    text = written(invent(plans(scenarios=SCENARIOS[:1]), level), tmp_path)
+    text = report_text(invent(plans(scenarios=SCENARIOS[:1]), level), tmp_path)
     assert (folder / "mine.tex").exists()
     fragments = [path.read_text() for path in folder.iterdir() if path.name != "mine.tex"]
     labels = {re.search(r"\\caption.*\n\\label\{(.*)\}", one)[1] for one in fragments}
     assert len(labels) == len(fragments) == text.count("\n| ----")
 
 
-def test_scenarios_with_other_seeds_still_have_a_mean(plans):
+def test_scenarios_with_different_seeds_still_have_a_mean(plans):
     cells = plans(scenarios=SCENARIOS[:1]) + plans(scenarios=SCENARIOS[1:], seeds=[1, 2, 6])
     _, states = invent(cells, lambda cell, seed, domain: 50 + seed)
     assert overview_table(states, "default").rows[1][1:] == [
@@ -214,7 +216,7 @@ def test_scenarios_with_other_seeds_still_have_a_mean(plans):
     ]
 
 
-def test_scenarios_with_one_target_are_no_more_evidence_than_one_of_them(plans):
+def test_scenarios_that_share_a_target_do_not_narrow_the_interval(plans):
     def margin(scenarios):
         gains = find_gains(*invent(plans(scenarios=scenarios), level)).gains
         return gains["default"].rivals[0].overall.margin
@@ -266,12 +268,11 @@ def test_an_unfinished_sweep_is_reported_with_its_gaps_marked(plans, tmp_path):
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_any_text_comes_out_of_a_markdown_reader_as_it_went_in(seed):
-    draw = random.Random(seed)
-    pieces = [*AWKWARD.split(), *"-+_*#>|\\!=", "1.", "2)", "---", "x", " ", " "]
+def test_escaped_text_round_trips_through_a_markdown_parser(seed):
+    rng = random.Random(seed)
+    pieces = [*SPECIAL_CHARACTERS.split(), *"-+_*#>|\\!=", "1.", "2)", "---", "x", " ", " "]
     texts = [
-        " ".join("".join(draw.choices(pieces, k=draw.randint(1, 5))).split()) or "x"
-        for _ in range(7)
+        " ".join("".join(rng.choices(pieces, k=rng.randint(1, 5))).split()) or "x" for _ in range(7)
     ]
     blocks = [Heading(2, texts[0]), Note(texts[1]), Paragraph(texts[2]), Bullets(texts[3:5])]
     blocks.append(Table([texts[5]], [[texts[6]]]))
@@ -280,17 +281,19 @@ def test_any_text_comes_out_of_a_markdown_reader_as_it_went_in(seed):
     assert read == [[("text", text)] for text in texts]
 
 
-def test_latex_spells_out_what_it_would_obey():
+def test_latex_special_characters_are_escaped():
     body = to_latex([Table(["a_b", "50%"], [["[1]", Bold("−1 ± 2")]])]).split("\\toprule")[1]
     assert r"a\_b & 50\% \\" in body
     assert r"{[}1{]} & \textbf{$-$1 $\pm$ 2} \\" in body
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
-def test_a_report_with_awkward_names_compiles_and_so_do_its_fragments(plans, tmp_path):
-    methods = {AWKWARD: {"method": "landa"}, "[x]": {"method": "lads"}}
+def test_a_report_and_its_fragments_compile_with_special_characters_in_names(plans, tmp_path):
+    methods = {SPECIAL_CHARACTERS: {"method": "landa"}, "[x]": {"method": "lads"}}
     cells = plans(methods=methods, figures=True)
-    report = invent(cells, lambda *_: 50, compare=AWKWARD, notes=(AWKWARD + "\x07",))
+    report = invent(
+        cells, lambda *_: 50, compare=SPECIAL_CHARACTERS, notes=(SPECIAL_CHARACTERS + "\x07",)
+    )
     write_report(find_gains(*report), Workdir(tmp_path))
     folder = tmp_path / "reports/invented"
     inputs = "".join(rf"\input{{tables/{path.stem}}}" for path in folder.glob("tables/*.tex"))
@@ -307,7 +310,7 @@ def test_a_report_with_awkward_names_compiles_and_so_do_its_fragments(plans, tmp
         assert done.returncode == 0, done.stdout[-1500:]
 
 
-def test_names_stay_text_in_the_csv(plans):
+def test_names_that_look_like_formulas_are_escaped_in_the_csv(plans):
     names = ["=1+1", "@x", 'a,"b"|_%<']
     _, states = invent(plans(methods={n: {"method": "lads"} for n in names}), lambda *_: 50)
     rows = csv.DictReader(io.StringIO(results_csv(states)))

@@ -1,4 +1,4 @@
-"""Copying the ledger to a real MLflow database, across stops and longer sweeps."""
+"""Tests of copying the ledger to a real MLflow database, as a sweep is stopped and extended."""
 
 import socket
 import sqlite3
@@ -35,7 +35,7 @@ def test_a_stopped_and_then_extended_sweep_has_each_run_once(tmp_path, cluster):
         )
 
     assert runs() == {("cell", "KILLED"): 1, ("default", "FINISHED"): 2, ("search", "FINISHED"): 1}
-    # As a crash between creating a run and closing it would leave it.
+    # Simulate a crash between creating a run and closing it.
     client.update_run(
         client.search_runs(experiment, "tags.stage = 'search'")[0].info.run_id, "RUNNING"
     )
@@ -50,17 +50,19 @@ def test_a_stopped_and_then_extended_sweep_has_each_run_once(tmp_path, cluster):
     "uri",
     ["http://me:s3cret@HOST", "me:s3cret@HOST", "http://me:s3cret x@HOST", "http://s3cret@HOST"],
 )
-def test_a_dead_server_fails_no_sweep_and_no_password_is_shown(tmp_path, cluster, monkeypatch, uri):
-    with socket.socket() as unanswered:
-        unanswered.bind(("127.0.0.1", 0))
-        host = f"127.0.0.1:{unanswered.getsockname()[1]}"
+def test_a_dead_server_does_not_fail_the_sweep_or_reveal_the_password(
+    tmp_path, cluster, monkeypatch, uri
+):
+    with socket.socket() as not_listening:
+        not_listening.bind(("127.0.0.1", 0))
+        host = f"127.0.0.1:{not_listening.getsockname()[1]}"
         monkeypatch.setenv("MLFLOW_TRACKING_URI", uri.replace("HOST", host))
         tracker = track(tmp_path, cluster, trials=1)
     assert "127.0.0.1" in tracker.failure
     assert "s3cret" not in tracker.failure + tracker.uri
 
 
-def test_the_database_is_in_the_work_directory_whatever_that_is_called(tmp_path, cluster):
+def test_the_database_is_created_in_a_work_directory_with_special_characters(tmp_path, cluster):
     (folder := tmp_path / "a%20b?c é").mkdir()
     assert track(folder, cluster, trials=1).failure is None
     with closing(sqlite3.connect(folder / "mlflow.db")) as database:

@@ -1,4 +1,4 @@
-"""A real MLflow server, behind a loopback relay that goes down and loses a reply."""
+"""Tests with a real MLflow server, behind a loopback relay that drops a reply and goes down."""
 
 import http.client
 import sys
@@ -23,7 +23,7 @@ class Relay(BaseHTTPRequestHandler):
         content = reply.read()
         relay.created += self.path.endswith("runs/create")
         if self.path.endswith("runs/create") and relay.created == 3:
-            relay.down = True  # the run is there, and the sweep never hears of it
+            relay.down = True  # the server created the run, but the sweep gets no reply
             return
         self.send_response(reply.status)
         self.send_header("Content-Length", str(len(content)))
@@ -38,7 +38,7 @@ class Relay(BaseHTTPRequestHandler):
 
 @needs_proc
 @pytest.mark.faults
-def test_a_server_that_goes_down_is_filled_in_later_without_duplicates(undisturbed, tmp_path):
+def test_runs_missed_during_an_outage_are_logged_later_without_duplicates(undisturbed, tmp_path):
     path, expected, _ = undisturbed
     store, port = f"sqlite:///{tmp_path}/server.db", free_port()
     command = [sys.executable, "-m", "mlflow", "server", "--backend-store-uri", store]

@@ -1,4 +1,4 @@
-"""Studies, selection and refits: real Optuna and real fits on the demonstration's embeddings."""
+"""Tests of search, selection and refits, with real Optuna and real fits on the demo embeddings."""
 
 import random
 from dataclasses import replace
@@ -20,7 +20,7 @@ from harness.trials.worker import Worker
 
 @pytest.fixture
 def run(tmp_path, cluster):
-    """Plan, embed and run the small sweep, in the ledger of the given name."""
+    """A function that plans, embeds and runs the small sweep, using the named ledger."""
 
     def run(ledger="a", sweep=None, alter=None, **options):
         resources = resources_of(write_sweep(tmp_path, **(sweep or {})))
@@ -37,7 +37,7 @@ def searches(schedule):
 
 
 def scoring(score):
-    """Work that scores parameters by a formula, to see what the search makes of scores."""
+    """Make a fake worker that scores parameters with `score`, to test a search without fits."""
 
     def work(job_json):
         job = Job.model_validate_json(job_json)
@@ -49,7 +49,7 @@ def scoring(score):
 
 
 @pytest.mark.parametrize("selection", ["held_out_source", "source_validation"])
-def test_shuffling_the_targets_labels_moves_no_suggestion_and_no_winner(run, selection):
+def test_shuffling_the_target_labels_changes_no_suggestion_or_winner(run, selection):
     def shuffled(found):
         labels = [image.label for image in found.images if image.domain == "outlined"]
         random.Random(0).shuffle(labels)
@@ -63,12 +63,12 @@ def test_shuffling_the_targets_labels_moves_no_suggestion_and_no_winner(run, sel
         "methods": {"linear_probe": {}, "lads": SHORT, "landa": SHORT},
         "seeds": [0],
     }
-    honest, scrambled = run("a", sweep), run("b", sweep, shuffled)
-    assert searches(honest) == searches(scrambled)
-    assert all(len(trials) == 8 > RANDOM_TRIALS + 1 for trials in searches(honest))
-    assert winners_yaml(honest.states.values()) == winners_yaml(scrambled.states.values())
-    # The shuffle did reach the scoring.
-    assert honest.states[0].tuned[0].accuracy["outlined"] > 60
+    original, scrambled = run("a", sweep), run("b", sweep, shuffled)
+    assert searches(original) == searches(scrambled)
+    assert all(len(trials) == 8 > RANDOM_TRIALS + 1 for trials in searches(original))
+    assert winners_yaml(original.states.values()) == winners_yaml(scrambled.states.values())
+    # Check that the shuffled labels were used for the test scores.
+    assert original.states[0].tuned[0].accuracy["outlined"] > 60
     assert scrambled.states[0].tuned[0].accuracy["outlined"] < 30
 
 
@@ -86,24 +86,24 @@ def test_suggestions_depend_on_earlier_scores(run):
     assert np.median(tried["down"][10:]) < 0.3
 
 
-def test_a_search_is_the_same_in_any_order_on_any_workers_and_across_stops(run):
+def test_a_search_does_not_depend_on_job_order_worker_count_or_interruptions(run):
     sweep = {"trials": 14}
     work = scoring(lambda p: 50 + 100 * p.get("probe_lr", 0) + p.get("beta", 0))
-    alone = run("alone", sweep, work=work)
-    crowded = run("crowded", sweep, work=work, workers=7, seed=1)
+    serial = run("serial", sweep, work=work)
+    parallel = run("parallel", sweep, work=work, workers=7, seed=1)
     run("stopped", {"trials": 7}, work=work, workers=3)
     assert not run("stopped", sweep, work=work, workers=3, limit=5).finished
     resumed = run("stopped", sweep, work=work, workers=2)
-    assert searches(alone) == searches(crowded) == searches(resumed)
-    assert results_csv(alone.states.values()) == results_csv(resumed.states.values())
-    assert 0 < resumed.jobs_run < alone.jobs_run - 14
+    assert searches(serial) == searches(parallel) == searches(resumed)
+    assert results_csv(serial.states.values()) == results_csv(resumed.states.values())
+    assert 0 < resumed.jobs_run < serial.jobs_run - 14
     assert run("stopped", sweep, work=work).jobs_run == 0
 
 
 def test_the_published_settings_run_first_and_win_ties(run):
     jobs, work = [], scoring(lambda params: 50)
     schedule = run(work=lambda job: jobs.append(Job.model_validate_json(job)) or work(job))
-    # Zero-shot has one fit for all its seeds, and a winning trial 0 needs no second refit.
+    # Zero-shot shares one fit across seeds, and a winning trial 0 reuses the default refits.
     assert [job.rule is None for job in jobs] == [True] * 5 + [False] * 16
     for state in list(schedule.states.values())[1:]:
         assert (state.winner.number, state.winner.changed) == (0, {})
@@ -144,19 +144,19 @@ def test_a_parameter_that_is_switched_off_is_not_sampled(run):
 
 
 def test_a_failing_trial_is_recorded_and_never_wins(run):
-    wild = SHORT["params"] | {"normalise": False}
+    unstable = SHORT["params"] | {"normalise": False}
     methods = {
-        "some": {"method": "landa", "params": wild, "search": {"lr": [0.01, 1e30]}},
-        "all": {"method": "landa", "params": wild | {"lr": 1e30}, "search": {"beta": [1, 2]}},
+        "some": {"method": "landa", "params": unstable, "search": {"lr": [0.01, 1e30]}},
+        "all": {"method": "landa", "params": unstable | {"lr": 1e30}, "search": {"beta": [1, 2]}},
     }
-    some, hopeless = run(sweep={"methods": methods}).states.values()
+    some, all_failed = run(sweep={"methods": methods}).states.values()
     assert {t.changed.get("lr", 0.01): bool(t.result.error) for t in some.search} == {
         0.01: False,
         1e30: True,
     }
     assert (some.winner.number, some.failure) == (0, None)
-    assert (hopeless.finished, hopeless.winner, hopeless.tuned) == (True, None, ())
-    assert "FloatingPointError: the augmenters diverged" in hopeless.failure
+    assert (all_failed.finished, all_failed.winner, all_failed.tuned) == (True, None, ())
+    assert "FloatingPointError: the augmenters diverged" in all_failed.failure
     assert run(sweep={"methods": methods}).jobs_run == 0
 
 
@@ -167,7 +167,7 @@ def test_a_lost_job_is_not_recorded_and_runs_next_time(run):
     assert all(state.finished for state in run(work=work).states.values())
 
 
-def test_a_new_target_prompt_keeps_the_held_out_search(run):
+def test_changing_the_target_prompt_reuses_the_held_out_search(run):
     work = scoring(lambda params: 50)
     run(sweep={"methods": ["landa"]}, work=work)
     dataset = {"name": "digits", "prompts": {"outlined": "{}"}}
@@ -192,7 +192,7 @@ def test_a_refits_accuracy_and_predictions_are_those_of_the_test_images(
         assert result.accuracy[domain] == pytest.approx(100 * np.mean(expected == y))
 
 
-def test_a_search_runs_without_the_test_images_or_anything_of_the_target(tmp_path, cluster):
+def test_a_search_reads_no_test_images_and_no_target_data(tmp_path, cluster):
     cells, blocks = embed(
         resources_of(write_sweep(tmp_path, methods={"landa": SHORT}, trials=2)), cluster
     )
@@ -205,7 +205,7 @@ def test_a_search_runs_without_the_test_images_or_anything_of_the_target(tmp_pat
     assert "KeyError" in state.default[0].result.error
 
 
-def test_no_fold_is_scored_on_what_it_was_fitted_on():
+def test_no_fold_is_scored_on_its_training_images():
     task = World().task((20, 30, 40))
     masks = [torch.arange(len(source.y)) % 5 == 0 for source in task.sources]
     folds = list(held_out_source(task.sources, masks, None))
@@ -222,7 +222,7 @@ def test_no_fold_is_scored_on_what_it_was_fitted_on():
         assert torch.cdist(fitted.x, scored.x).min() > 0.1
 
 
-def test_lack_of_memory_is_not_recorded_as_the_methods_failure(run):
+def test_running_out_of_memory_is_not_recorded_as_a_method_failure(run):
     methods = {"lads": {"params": {"hidden_ratio": 1e12}}}
     with pytest.raises(RuntimeError, match="memory"):
         run(sweep={"methods": methods})

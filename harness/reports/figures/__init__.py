@@ -1,4 +1,4 @@
-"""The report's pictures. The same results give the same bytes."""
+"""The report's figures. The same results always produce byte-identical files."""
 
 import warnings
 from collections.abc import Mapping, Sequence
@@ -21,7 +21,7 @@ from harness.trials.progress import CellState
 
 
 class Figures(NamedTuple):
-    """The pictures, by their place in the report."""
+    """The figures, grouped by their position in the report."""
 
     opening: list[Picture]
     analyses: list[Picture]

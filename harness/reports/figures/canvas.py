@@ -1,4 +1,4 @@
-"""What the pictures share: their style, a grid of panels, and the way to PNG and PDF."""
+"""Code shared by the figures: the style, a grid of panels, and export to PNG and PDF."""
 
 import io
 import math
@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from harness.reports.blocks import Picture
 
 STYLE: dict[Any, Any] = {
-    "text.parse_math": False,  # a name may hold dollar signs
+    "text.parse_math": False,  # a name may contain dollar signs
     "font.size": 8,
     "axes.titlesize": 9,
     "axes.spines.top": False,

@@ -1,4 +1,4 @@
-"""Where a method moves the sources' images: the paper's Figures 2 to 5."""
+"""Figures of the transformed source embeddings, as in the paper's Figures 2 to 5."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -29,20 +29,21 @@ def extended_domains(
         cell, views = cells[0].cell, [view for s in cells for view in s.projections]
         where = f"{dataset}, {cell.backbone}, {cell.scenario}, untuned"
         caption = (
-            f"t-SNE of the sources' test images in their extended domains, and of the target's "
-            f"own (crosses), by domain and by class: {where}. Each panel has its own map, in "
-            "which only nearness has a meaning."
+            "t-SNE of the sources' test images in their extended domains, and of the target's "
+            f"test images (crosses), coloured by domain and by class: {where}. Each panel is a "
+            "separate t-SNE map, in which only the closeness of points is meaningful."
         )
         caption = " ".join([caption, *legends])
         yield picture(_maps(cell, views, classes[dataset]), f"tsne-{number}", caption)
         caption = (
-            f"Source images (top), and the target image nearest to each one's augmented embedding: "
-            f"{where}. A red frame marks another class. The percentage is how often the class is "
-            "kept over all of the sources' test images. The examples are evenly spaced, not chosen."
+            "Source images (top), and the target image nearest to each one's augmented embedding: "
+            f"{where}. A red frame marks a different class. The percentage is the share of all "
+            "source test images whose nearest target image has the same class. The examples are "
+            "evenly spaced in the test set, not selected."
         )
         try:
             nearest = _nearest(cell, views, classes[dataset], thumbnails)
-        except OSError:  # there are only embeddings, or the sweep was stopped too soon
+        except OSError:  # no thumbnails: embeddings were precomputed, or the sweep stopped early
             continue
         yield picture(nearest, f"nearest-{number}", caption)
 

@@ -14,16 +14,19 @@ from harness.reports.intervals import Interval
 from harness.reports.tables import place_names
 from harness.schema.cell import Setting
 
-MOST_SCENARIOS = 60  # that are drawn one by one
-MOST_ACROSS = 4
+MAX_SCENARIOS = 60  # with more scenarios, the per-scenario figure is omitted
+MAX_COLUMNS = 4
 SERIES: dict[Setting, str] = {"default": "Untuned", "tuned": "Tuned"}
-NO_BAR = " A mark without a bar has no informative interval."
+NO_BAR = " A marker has no bar if its interval is too wide or is based on one seed."
 
 
 def overall(gains: Mapping[Setting, Gains]) -> Iterator[Picture]:
-    if not (every := [c for own in gains.values() for c in own.rivals]):
+    if not (comparisons := [c for own in gains.values() for c in own.rivals]):
         return
-    method, rivals = every[0].method.title, list(dict.fromkeys(c.rival.title for c in every))
+    method, rivals = (
+        comparisons[0].method.title,
+        list(dict.fromkeys(c.rival.title for c in comparisons)),
+    )
     figure = Figure((6.5, 1.0 + 0.28 * len(rivals)))
     axes, handles = figure.add_subplot(), {}
     for number, (setting, own) in enumerate(gains.items()):
@@ -39,16 +42,18 @@ def overall(gains: Mapping[Setting, Gains]) -> Iterator[Picture]:
         f"{method}'s gain over each other method, with 95% intervals. Right of zero, {method} is "
         "ahead. An interval that crosses zero is inconclusive."
     )
-    yield picture(figure, "gains", caption + NO_BAR * any(not c.overall.informative for c in every))
+    yield picture(
+        figure, "gains", caption + NO_BAR * any(not c.overall.informative for c in comparisons)
+    )
 
 
 def by_scenario(gains: Mapping[Setting, Gains]) -> Iterator[Picture]:
-    every = [c for own in gains.values() for c in own.rivals]
-    names = place_names(place for c in every for place in c.scenarios) if every else {}
-    if not 1 < len(names) <= MOST_SCENARIOS:
+    comparisons = [c for own in gains.values() for c in own.rivals]
+    names = place_names(place for c in comparisons for place in c.scenarios) if comparisons else {}
+    if not 1 < len(names) <= MAX_SCENARIOS:
         return
-    places, rivals = list(names), list(dict.fromkeys(c.rival.title for c in every))
-    rows = math.ceil(len(rivals) / MOST_ACROSS)
+    places, rivals = list(names), list(dict.fromkeys(c.rival.title for c in comparisons))
+    rows = math.ceil(len(rivals) / MAX_COLUMNS)
     columns = math.ceil(len(rivals) / rows)
     figure = Figure((3.2 + 1.8 * columns, 0.4 + rows * (0.9 + 0.3 * len(places))))
     grid = figure.subplots(rows, columns, sharey=True, squeeze=False).flatten()
@@ -65,13 +70,17 @@ def by_scenario(gains: Mapping[Setting, Gains]) -> Iterator[Picture]:
     grid[0].set_yticks(range(len(places)), list(names.values()))
     if len(handles) > 1:
         legend(figure, handles)
-    withheld = any(not found.informative for c in every for found in c.scenarios.values())
-    caption = f"{every[0].method.title}'s gain in each scenario, with uncorrected 95% intervals."
-    yield picture(figure, "gains-by-scenario", caption + NO_BAR * withheld)
+    any_without_bar = any(
+        not found.informative for c in comparisons for found in c.scenarios.values()
+    )
+    caption = (
+        f"{comparisons[0].method.title}'s gain in each scenario, with uncorrected 95% intervals."
+    )
+    yield picture(figure, "gains-by-scenario", caption + NO_BAR * any_without_bar)
 
 
 def _draw(axes: Axes, lines: Mapping[int, Interval], series: int, count: int) -> Line2D:
-    """One of `count` series of marks, each on its line and with its interval if that informs."""
+    """Draw one of `count` series of markers, with a bar for each informative interval."""
     shift, colour = 0.3 * (series - (count - 1) / 2), f"C{series}"
     for line, found in lines.items():
         if found.informative:

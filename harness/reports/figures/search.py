@@ -1,4 +1,4 @@
-"""How far each study has come from its defaults, trial by trial."""
+"""Plot each study's best score so far, relative to the defaults, against the trial number."""
 
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, takewhile
@@ -12,8 +12,8 @@ from harness.trials.progress import CellState
 
 
 def progress(states: Sequence[CellState]) -> Iterator[Picture]:
-    honest = (s for s in states if not s.cell.is_oracle)
-    searched = [s for s in honest if s.done("search") > 1 and s.search[0].accuracy]
+    regular = (s for s in states if not s.cell.is_oracle)
+    searched = [s for s in regular if s.done("search") > 1 and s.search[0].accuracy]
     if not (methods := group(searched, lambda s: s.cell.title)):
         return
     figure, row = panels(len(methods))
@@ -29,7 +29,7 @@ def progress(states: Sequence[CellState]) -> Iterator[Picture]:
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     legend(figure, handles)
     caption = (
-        "Search progress: the best selection score so far, a line for each study. It is measured "
-        "on the sources, and a gain there need not carry over to the target."
+        "Search progress: the best selection score so far, with one line per study. The score is "
+        "measured on the sources, and a gain there may not carry over to the target."
     )
     yield picture(figure, "search", caption)

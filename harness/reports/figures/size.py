@@ -1,4 +1,4 @@
-"""Accuracy against trained parameters, as in the paper's Figure 8b."""
+"""Plot accuracy against the number of trained parameters, as in the paper's Figure 8b."""
 
 from collections.abc import Iterator, Sequence
 from statistics import fmean
@@ -43,7 +43,7 @@ def accuracy_by_size(states: Sequence[CellState]) -> Iterator[Picture]:
         )
     legend(figure, handles)
     caption = (
-        "Accuracy on the target, averaged over scenarios and seeds, against the parameters that a "
-        "method trains. A filled mark is untuned, and a hollow one is tuned."
+        "Accuracy on the target, averaged over scenarios and seeds, against the number of trained "
+        "parameters. Filled markers are untuned, and hollow markers are tuned."
     )
     yield picture(figure, "parameters", caption)

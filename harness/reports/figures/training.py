@@ -1,4 +1,4 @@
-"""How accuracy on the target moves with a parameter, and with the steps of training."""
+"""Plot target accuracy against a parameter's value, and target error against the training step."""
 
 from collections.abc import Iterator, Sequence
 
@@ -10,11 +10,11 @@ from harness.reports.figures.canvas import colours, legend, panels, picture
 from harness.reports.tables import group, place_names
 from harness.trials.progress import CellState
 
-MOST_PANELS = 36
+MAX_PANELS = 36
 
 
 def sensitivity(states: Sequence[CellState]) -> Iterator[Picture]:
-    drawn = list(curves([s for s in states if s.refits("default")]))[:MOST_PANELS]
+    drawn = list(curves([s for s in states if s.refits("default")]))[:MAX_PANELS]
     if not drawn:
         return
     figure, row = panels(len(drawn))
@@ -41,8 +41,8 @@ def sensitivity(states: Sequence[CellState]) -> Iterator[Picture]:
         axes.set_ylabel("accuracy on the target (%)")
     legend(figure, handles, across=2)
     caption = (
-        "Sensitivity to one parameter at a time: the mean and the deviation over seeds. The values "
-        "are spaced evenly, and not to scale."
+        "Sensitivity to one parameter at a time: the mean and standard deviation over seeds. The "
+        "values on the x-axis are evenly spaced, not to scale."
     )
     yield picture(figure, "sensitivity", caption)
 
@@ -51,7 +51,7 @@ def convergence(states: Sequence[CellState]) -> Iterator[Picture]:
     own = (s for s in states if s.cell.is_candidate)
     traced = [s for s in own if any(refit.convergence for refit in s.refits("default").values())]
     places = group(traced, lambda s: (s.cell.dataset, s.cell.backbone, s.cell.scenario))
-    if not (titles := place_names(list(places)[:MOST_PANELS])):
+    if not (titles := place_names(list(places)[:MAX_PANELS])):
         return
     figure, row = panels(len(titles), across=2 if len(titles) == 4 else 3)
     palette, handles = colours(s.cell.title for s in traced), {}
@@ -67,7 +67,7 @@ def convergence(states: Sequence[CellState]) -> Iterator[Picture]:
         axes.set_ylim(bottom=0)
     legend(figure, handles)
     caption = (
-        "Convergence of the untuned methods: the mean error over seeds, and its range. The "
-        "tables report the last step, whichever was best."
+        "Convergence of the untuned methods: the mean error over seeds, and its range. The tables "
+        "report the last step, even if an earlier step was better."
     )
     yield picture(figure, "convergence", caption)
