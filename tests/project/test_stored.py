@@ -1,16 +1,26 @@
 """What a released version stored must open whole. The files in stored/ are never made again."""
 
 import json
+import random
 import shutil
 from pathlib import Path
 
 import numpy as np
+import pytest
+import yaml
+from sweeping import run_here
 
 import landa
 from harness import predict, report
 from harness.embeddings.cache import EmbeddingCache, text_key
+from harness.labels import unpack
+from harness.models.pyfunc import _load_pyfunc
 
 STORED = Path(__file__).parents[1] / "stored" / "format-1"
+# A work directory that the sweep command of commit 118a51a wrote.
+RELEASED = STORED.with_name("118a51a")
+# The rows of the target that its split put in the test part, in the order of the predictions.
+TEST_ROWS = [21, 24, 27, 48, 51, 54, 16, 28, 37, 43, 46, 49, 14, 23, 26, 41, 44, 47]
 
 
 def test_a_ledger_and_manifest_of_format_1_give_the_results_that_they_gave(tmp_path):
@@ -37,3 +47,78 @@ def test_models_of_format_1_give_the_probabilities_that_they_gave(digits, capsys
         np.testing.assert_allclose(model.predict_proba(np.eye(model.d)[:3]), expected, atol=1e-4)
     assert predict.main([str(models / "from_a_sweep"), str(digits / "outlined/7")]) == 0
     assert capsys.readouterr().out.count(",7,") > 10
+
+
+def write_embeddings(path):
+    """Write the data set of 118a51a's sweep, and return its arrays.
+
+    Every entry is ±0.25, so rows have unit length exactly, and jobs the same keys on any machine.
+    """
+    draw = random.Random(0).random
+
+    def rows(style, labels, flipped=0.0):
+        codes = [("++++++------", "+++---+++---", "+-+-+--+-+-+")[y] + style for y in labels]
+        signs = [[(sign == "+") != (draw() < flipped) for sign in code] for code in codes]
+        return np.where(signs, 0.25, -0.25).astype(np.float32)
+
+    arrays = {"classes": np.array(["cat", "dog", "fox"])}
+    texts = {"class_text": "++++", "a photo of a {}": "+++-", "the tax code on a {}": "----"}
+    for domain, style in {"day": "++--", "studio": "+-+-", "night": "-++-"}.items():
+        y = np.arange(60) % 3
+        arrays |= {f"{domain}_x": rows(style, y, flipped=0.25), f"{domain}_y": y}
+        texts[f"{domain}_text"] = style
+    arrays |= {name: rows(style, range(3)) for name, style in texts.items()}
+    np.savez(path, **arrays)
+    return arrays
+
+
+@pytest.fixture
+def released(tmp_path):
+    """A copy of the released work directory, with its data set."""
+    shutil.copytree(RELEASED / "runs", tmp_path / "runs")
+    shutil.copy(RELEASED / "sweep.yaml", tmp_path)
+    write_embeddings(tmp_path / "embeddings.npz")
+    return tmp_path
+
+
+def test_a_released_work_directory_gives_the_report_that_it_gave(released):
+    assert report.main([str(released / "sweep.yaml"), "--workdir", str(released)]) == 0
+    folder = released / "reports/released"
+    for name in ("results.csv", "winners.yaml"):
+        assert (folder / name).read_bytes() == (RELEASED / name).read_bytes()
+    for name in ("gains", "parameters", "search", "sensitivity", "tsne-1"):
+        assert (folder / f"figures/{name}.png").exists()
+    assert (folder / "tables.tex").exists()
+    tables = (folder / "tables.md").read_text(encoding="utf-8")
+    for words in ("LanDA, unrelated prompt", "LanDA, α = 0", "GDA by alpha", "Oracle", "tsne-1"):
+        assert words in tables
+
+
+@pytest.mark.parametrize("method", ["zero-shot-adapted", "gda", "linear-probe", "lads", "landa"])
+def test_a_released_model_predicts_what_the_ledger_recorded(method, tmp_path):
+    [folder] = RELEASED.glob(f"runs/released/models/{method}-night-*")
+    model, arrays = landa.load(folder), write_embeddings(tmp_path / "embeddings.npz")
+    records = map(json.loads, (RELEASED / "runs/ledger.jsonl").read_bytes().splitlines())
+    [result] = (record for record in records if record["key"] == model.about["ledger_key"])
+    predicted, x = unpack(result["predictions"]["night"]), arrays["night_x"][TEST_ROWS]
+    accuracy = 100 * np.mean(predicted == arrays["night_y"][TEST_ROWS])
+    assert accuracy == pytest.approx(result["accuracy"]["night"])
+    assert model.predict(x).tolist() == predicted.tolist()
+
+    flavour = yaml.safe_load((folder / "MLmodel").read_bytes())["flavors"]["python_function"]
+    assert flavour["loader_module"] == _load_pyfunc.__module__
+    served = _load_pyfunc(str(folder)).predict(x)
+    assert served["class"].tolist() == arrays["classes"][predicted].tolist()
+    np.testing.assert_allclose(served["probability"], model.predict_proba(x).max(axis=1))
+
+
+def test_a_released_sweep_runs_no_job_again_for_methods_of_the_same_version(released):
+    unchanged = "methods={zero_shot_adapted: {}, gda: {curves: {alpha: [0.1, 10]}}}"
+    run = run_here(released / "sweep.yaml", None, unchanged, "params=null", "controls=false")
+    assert run.trials.jobs_run == 0
+    assert (released / "runs/ledger.jsonl").read_bytes() == (
+        RELEASED / "runs/ledger.jsonl"
+    ).read_bytes()
+    rows = (run.report / "results.csv").read_bytes().splitlines()
+    assert len(rows) > 1
+    assert set(rows) <= set((RELEASED / "results.csv").read_bytes().splitlines())
