@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.synthetic import World
-from harness.cli.redirection import diverted
+from harness.cli.redirection import redirect_output
 from harness.cluster import Cluster
 from harness.cluster.hardware import resolve_compute
 from harness.embeddings.arrays import Block, add_block
@@ -56,7 +56,7 @@ def build_cells(world: World, **keys: Any) -> tuple[list[Cell], dict[str, Block]
 @contextmanager
 def scratch() -> Iterator[Path]:
     """Create a temporary work directory, and redirect Ray's output to a log file in it."""
-    with tempfile.TemporaryDirectory() as folder, diverted(Path(folder, "log")):
+    with tempfile.TemporaryDirectory() as folder, redirect_output(Path(folder, "log")):
         yield Path(folder)
 
 
@@ -71,7 +71,7 @@ def run(
         name="benchmark", notes=(), data=(), classes={}, compare=None, versions={}, cells=()
     )
     with Tracker(manifest, workdir) as tracker:
-        schedule = Schedule(cells, Ledger(workdir.ledger), [tracker.show])
+        schedule = Schedule(cells, Ledger(workdir.ledger), [tracker.update])
         run_queue(cluster, schedule, build, None)
     if tracker.failure or any(s.failure or not s.finished for s in schedule.states.values()):
         raise RuntimeError(f"the sweep failed or did not finish: {tracker.failure}")

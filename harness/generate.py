@@ -8,7 +8,12 @@ import sys
 from collections.abc import Sequence
 from dataclasses import replace
 
-from harness.cli.command import add_cluster_options, cluster_of, exit_status, make_parser
+from harness.cli.command import (
+    add_cluster_options,
+    cluster_from_arguments,
+    make_parser,
+    run_command,
+)
 from harness.errors import InputError
 
 
@@ -17,7 +22,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     add_cluster_options(parser, "images to generate in parallel (default: one per core or GPU)")
     parser.add_argument("--dry-run", action="store_true", help="only count the images to generate")
     arguments = parser.parse_args(argv)
-    return exit_status(lambda: _run(arguments))
+    return run_command(lambda: _run(arguments))
 
 
 def _run(arguments: argparse.Namespace) -> bool:
@@ -38,22 +43,26 @@ def _run(arguments: argparse.Namespace) -> bool:
     if not parts:
         raise InputError(f"{plan.name}: no method has `generated: {{generator: ...}}`")
     all_pairs = [pair for part in parts for cell in part.cells for pair in part.pairs(cell)]
-    batches = requests.unfinished(all_pairs, {})
+    batches = requests.unfinished_pairs(all_pairs, {})
     if not arguments.dry_run:
         generators.require_diffusers()
         images = gather_images(replace(plan, parts=tuple(parts)), display)
-        batches = requests.unfinished(all_pairs, images)
+        batches = requests.unfinished_pairs(all_pairs, images)
     for pairs in batches:
         spec, folder = pairs[0].spec, pairs[0].folder.parent
         terminal.say(
             f"{spec.generator}: {len(pairs)} pairs of up to {spec.per_pair} images, to {folder}"
         )
     if batches and not arguments.dry_run:
-        with display.computing(arguments.workdir.log(plan.name), cluster := cluster_of(arguments)):
+        with display.computing(
+            arguments.workdir.log(plan.name), cluster := cluster_from_arguments(arguments)
+        ):
             compute = resolve_compute(cluster, parts[0].file.device, "float32")
             for pairs in batches:
                 progress = display.counter(f"Generating with {pairs[0].spec.generator}")
-                requests.fulfil(pairs, images[pairs[0].dataset.name], compute, cluster, progress)
+                requests.generate_missing(
+                    pairs, images[pairs[0].dataset.name], compute, cluster, progress
+                )
     if not batches or not arguments.dry_run:
         terminal.say("All images are generated. The sweep can now run the methods that use them.")
     return True

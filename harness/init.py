@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from harness.cli.command import exit_status
-from harness.data.names import fold
+from harness.cli.command import run_command
+from harness.data.names import normalise_name
 from harness.errors import InputError, abridge
 
 
@@ -38,14 +38,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser.parse_args(argv)
     if arguments.prompt and not (arguments.target and "{}" in arguments.prompt):
         parser.error("--prompt needs {} where the class name goes, and a --target to describe")
-    return exit_status(lambda: _run(arguments))
+    return run_command(lambda: _run(arguments))
 
 
 def _run(arguments: argparse.Namespace) -> bool:
     import yaml  # Imported here, so that --help does not wait for torch.
 
     from harness.cli import starter, terminal
-    from harness.data import record
+    from harness.data import description
     from harness.data.collection import SPLIT_FOLDERS
     from harness.data.discovery import from_folder
     from harness.data.folders import Folder
@@ -60,10 +60,13 @@ def _run(arguments: argparse.Namespace) -> bool:
     layout = find_layout(folder := arguments.folder.expanduser())
     path = (arguments.output or Path(f"{folder.resolve().name}.yaml")).expanduser()
     if path.exists():
-        raise InputError(f"{path}: is there already; move it, or choose another path with --output")
+        raise InputError(f"{path}: already exists; move it, or choose another path with --output")
     prompts = {domain: starter.guess_prompt(domain) for domain in layout.domains}
     if target := arguments.target:
-        target = next((domain for domain in prompts if fold(domain) == fold(target)), target)
+        target = next(
+            (domain for domain in prompts if normalise_name(domain) == normalise_name(target)),
+            target,
+        )
         prompts[target] = arguments.prompt or starter.guess_prompt(target)
     if len(prompts) < 2:
         raise InputError(
@@ -78,7 +81,7 @@ def _run(arguments: argparse.Namespace) -> bool:
     file = validate(SweepFile, yaml.load(text, yaml.BaseLoader), "", path.parent.absolute())
     images = gather_images(make_plan(Sweep(file.name, {folder: file})), terminal.Terminal())
     found, reasons = images[file.dataset.name], dict[str, str]()
-    with terminal.Bars() as bars, ThreadPoolExecutor() as threads:
+    with terminal.ProgressBars() as bars, ThreadPoolExecutor() as threads:
         progress = bars.counter("Reading the images")
         errors = threads.map(why_unreadable, (image.path for image in found.images))
         for done, (image, reason) in enumerate(zip(found.images, errors, strict=True), start=1):
@@ -86,11 +89,15 @@ def _run(arguments: argparse.Namespace) -> bool:
             progress(done, len(found.images))
     found = found.without(reasons)
 
-    terminal.say(*record.describe(found), f"Classes: {abridge(found.classes, 30)}.")
-    terminal.warn(*record.warnings(found))
-    if unused := [name for name in layout.others if fold(name) != fold(target or "")]:
+    terminal.say(*description.describe(found), f"Classes: {abridge(found.classes, 30)}.")
+    terminal.warn(*description.warnings(found))
+    if unused := [
+        name for name in layout.others if normalise_name(name) != normalise_name(target or "")
+    ]:
         terminal.warn(f"Skipped because they have no images in class folders: {abridge(unused)}.")
-    if split_names := [domain for domain in layout.domains if fold(domain) in SPLIT_FOLDERS]:
+    if split_names := [
+        domain for domain in layout.domains if normalise_name(domain) in SPLIT_FOLDERS
+    ]:
         terminal.warn(
             "These folders are used as domains and trained on, but are named like a split: "
             f"{abridge(split_names)}."

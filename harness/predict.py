@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness.cli.command import exit_status
-from harness.data.names import fold, printable
+from harness.cli.command import run_command
+from harness.data.names import normalise_name, printable
 from harness.errors import InputError, abridge
 from harness.reports.spreadsheet import FORMULA_STARTS, csv_lines
 
@@ -45,7 +45,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         help="your own method; needed if its code defines the model's classifier class",
     )
     arguments = parser.parse_args(argv)
-    return exit_status(lambda: _run(arguments))
+    return run_command(lambda: _run(arguments))
 
 
 def _run(arguments: argparse.Namespace) -> bool:
@@ -88,7 +88,9 @@ def _image_files(given: Sequence[Path]) -> list[Path]:
         others = Counter(f.suffix or "none" for f in files if f.suffix.lower() not in SUFFIXES)
         if others:
             counts = abridge(f"{count:,} {suffix}" for suffix, count in others.most_common())
-            print(f"{path}: passed over for their suffix: {printable(counts)}", file=sys.stderr)
+            print(
+                f"{path}: skipped files with these suffixes: {printable(counts)}", file=sys.stderr
+            )
         found = [path] if path.is_file() else [f for f in files if f.suffix.lower() in SUFFIXES]
         paths += found
         if not found:
@@ -100,12 +102,12 @@ def _image_files(given: Sequence[Path]) -> list[Path]:
 
 def _labels(paths: Sequence[Path], *spellings: Sequence[str]) -> dict[Path, int]:
     """Label each image by its nearest parent folder that is named after a class."""
-    known = {fold(name): label for names in spellings for label, name in enumerate(names)}
+    known = {normalise_name(name): label for names in spellings for label, name in enumerate(names)}
     labels = {}
     for path in paths:
         for folder in path.absolute().parent.parts:
-            if fold(folder) in known:
-                labels[path] = known[fold(folder)]
+            if normalise_name(folder) in known:
+                labels[path] = known[normalise_name(folder)]
     if unlabelled := [str(path) for path in paths if path not in labels]:
         raise InputError(
             f"--accuracy: no class folder ({abridge(spellings[-1])}) holds {abridge(unlabelled, 3)}"

@@ -7,12 +7,12 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from harness.cli.command import exit_status, make_parser
+from harness.cli.command import make_parser, run_command
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = make_parser("report", __doc__).parse_args(argv)
-    return exit_status(lambda: _run(arguments))
+    return run_command(lambda: _run(arguments))
 
 
 def _run(arguments: argparse.Namespace) -> bool:
@@ -20,7 +20,7 @@ def _run(arguments: argparse.Namespace) -> bool:
     from harness.cli import terminal
     from harness.cli.summary import show_results
     from harness.pipeline.plan import make_plan
-    from harness.reports.comparisons import find_gains
+    from harness.reports.comparisons import compare_methods
     from harness.reports.writing import write_report
     from harness.schema.loading import load_sweep
     from harness.store.ledger import Ledger
@@ -33,8 +33,8 @@ def _run(arguments: argparse.Namespace) -> bool:
         plan = make_plan(load_sweep(reference, arguments.assignments))
         manifest = load_manifest(workdir.manifest(plan.name))
         if compare := next((part.file.compare for part in plan.parts if part.file.compare), None):
-            manifest = manifest.comparing(compare)
-        findings = find_gains(manifest, [read_state(cell, ledger) for cell in manifest.cells])
+            manifest = manifest.with_compare(compare)
+        findings = compare_methods(manifest, [read_state(cell, ledger) for cell in manifest.cells])
         write_report(findings, workdir)
         terminal.say(f"Tables  {workdir.report(plan.name) / 'tables.md'}")
         if not manifest.matches(plan.cells) or manifest.main_comparisons != plan.main_comparisons:

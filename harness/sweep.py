@@ -7,7 +7,12 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from harness.cli.command import add_cluster_options, cluster_of, exit_status, make_parser
+from harness.cli.command import (
+    add_cluster_options,
+    cluster_from_arguments,
+    make_parser,
+    run_command,
+)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -21,7 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         help="list the cells, trials and downloads, and what is already done; run nothing",
     )
     arguments = parser.parse_args(argv)
-    return exit_status(lambda: _run(arguments))
+    return run_command(lambda: _run(arguments))
 
 
 def _run(arguments: argparse.Namespace) -> bool:
@@ -43,9 +48,9 @@ def _run(arguments: argparse.Namespace) -> bool:
     for plan in plans:
         show_plan(plan)
         if arguments.dry_run:
-            dry_run(plan, arguments.workdir, cluster_of(arguments))
+            dry_run(plan, arguments.workdir, cluster_from_arguments(arguments))
         else:
-            run = run_sweep(plan, arguments.workdir, cluster_of(arguments), Terminal())
+            run = run_sweep(plan, arguments.workdir, cluster_from_arguments(arguments), Terminal())
             show_run(run, arguments.workdir)
             states += run.trials.states
     return all(state.finished and not state.failure for state in states)

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from harness.cli.command import exit_status, make_parser
+from harness.cli.command import make_parser, run_command
 from harness.cluster import Cluster
 from harness.errors import InputError, suggest
 
@@ -29,15 +29,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     arguments = parser.parse_args(argv)
     fits: list[Callable[[], None]] = []
-    status = exit_status(lambda: _run(arguments, fits.append))
-    for fit in fits:  # Run outside exit_status, so that the method's errors keep their traceback.
+    status = run_command(lambda: _run(arguments, fits.append))
+    for fit in fits:  # Run outside run_command, so that the method's errors keep their traceback.
         fit()
     return status
 
 
 def _run(arguments: argparse.Namespace, defer: Callable[[Callable[[], None]], None]) -> bool:
     from harness.cli import terminal  # Imported here, so that --help does not wait for torch.
-    from harness.cluster.hardware import settle_compute
+    from harness.cluster.hardware import choose_compute
     from harness.pipeline.embedding import prepare
     from harness.pipeline.plan import make_plan
     from harness.pipeline.resources import find_resources
@@ -60,7 +60,7 @@ def _run(arguments: argparse.Namespace, defer: Callable[[Callable[[], None]], No
 
     resources = find_resources(plan, display := terminal.Terminal())
     with display.computing(workdir.log(plan.name), cluster := Cluster("local")):
-        compute = settle_compute(cluster, plan.options, workdir.manifest(plan.name))
+        compute = choose_compute(cluster, plan.options, workdir.manifest(plan.name))
         prepared = prepare(resources, compute, cluster, display)
     [cell] = prepared.cells
     state = read_state(cell, Ledger(workdir.ledger))
@@ -74,7 +74,7 @@ def _run(arguments: argparse.Namespace, defer: Callable[[Callable[[], None]], No
     terminal.say(cell.name, *(f"  {name} = {value}" for name, value in job.params.items()))
 
     def fit() -> None:
-        accuracy = Worker(prepared.blocks, plan.own_methods).run(job)["accuracy"]
+        accuracy = Worker(prepared.blocks, plan.user_methods).run(job)["accuracy"]
         terminal.say(*(f"Accuracy on {domain}: {value:.2f}%" for domain, value in accuracy.items()))
 
     defer(fit)

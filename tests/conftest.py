@@ -63,9 +63,9 @@ def command():
 
 
 @pytest.fixture(scope="session")
-def undisturbed(tmp_path_factory, cluster):
+def reference_run(tmp_path_factory, cluster):
     """A reference run without faults: its sweep file, results.csv text and ledger keys."""
-    from sweeping import SHORT, drain, embed, resources_of, write_sweep
+    from sweeping import SHORT, embed, resources_of, run_schedule, write_sweep
 
     from harness.reports.results import results_csv
     from harness.store.ledger import Ledger
@@ -73,7 +73,9 @@ def undisturbed(tmp_path_factory, cluster):
     folder = tmp_path_factory.mktemp("undisturbed")
     keys = {"device": "cpu", "precision": "float32", "trials": 7, "seeds": [0, 1, 2, 3]}
     path = write_sweep(folder, methods={"linear_probe": {}, "landa": SHORT}, **keys)
-    schedule = drain(*embed(resources_of(path), cluster), ledger := Ledger(folder / "ledger.jsonl"))
+    schedule = run_schedule(
+        *embed(resources_of(path), cluster), ledger := Ledger(folder / "ledger.jsonl")
+    )
     return path, results_csv(schedule.states.values()), sorted(ledger.results)
 
 
@@ -81,8 +83,8 @@ def undisturbed(tmp_path_factory, cluster):
 def digits(stores):
     """The folder of the quickstart's images."""
     from harness.data.catalog import folder_of
-    from harness.data.downloads.needs import Need
+    from harness.data.downloads.needs import RequiredData
     from harness.schema.sweep_file import Dataset
 
-    Need(dataset := Dataset(name="digits"), ()).meet(None)
+    RequiredData(dataset := Dataset(name="digits"), ()).fetch(None)
     return folder_of(dataset)

@@ -58,7 +58,7 @@ def main(address, gpus, share):
         from harness.cluster.pool import pool_map
         from harness.cluster.tuning import run_queue
 
-        cluster.tell = print
+        cluster.notify = print
         device = resolve_compute(cluster, "auto", "float32").device
         embedded = set()
         items = iter(lambda: len(embedded) >= gpus or time.time() > deadline, True)

@@ -34,9 +34,9 @@ needs_mounts = pytest.mark.skipif(not CAN_MOUNT, reason="needs unprivileged moun
 needs_proc = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
 
-def until(condition, patience=180):
-    """Poll `condition` and return its first true value, or fail after `patience` seconds."""
-    deadline = time.monotonic() + patience
+def until(condition, wait_seconds=180):
+    """Poll `condition` and return its first true value, or fail after `wait_seconds` seconds."""
+    deadline = time.monotonic() + wait_seconds
     while not (found := condition()):
         assert time.monotonic() < deadline, "timed out waiting for the condition"
         time.sleep(0.01)
@@ -49,7 +49,7 @@ def free_port():
         return probe.getsockname()[1]
 
 
-class Family(subprocess.Popen):
+class ProcessGroup(subprocess.Popen):
     """A subprocess and all of its descendants, run in a new session as in a terminal."""
 
     def __init__(self, arguments, env=None, **options):
@@ -79,7 +79,7 @@ class Family(subprocess.Popen):
                     found[int(folder.name)] = (folder / "cmdline").read_text()
         return found
 
-    def reaches(self, condition):
+    def wait_until(self, condition):
         """Wait until `condition` is true, and fail if the process exits first."""
 
         def reached():
@@ -90,10 +90,10 @@ class Family(subprocess.Popen):
 
         return until(reached)
 
-    def ends(self, status=0, tidy=True):
-        """Wait for exit with `status` and return the output. `tidy` also forbids a traceback."""
+    def ends(self, status=0, forbid_traceback=True):
+        """Wait for exit with `status` and return the output."""
         assert self.wait(timeout=300) == status, self.shown
-        assert "Traceback" not in self.shown or not tidy, self.shown
+        assert "Traceback" not in self.shown or not forbid_traceback, self.shown
         return self.shown
 
     def kill_all(self):
@@ -108,7 +108,7 @@ class Family(subprocess.Popen):
 
 
 def sweep(*arguments, env=None):
-    return Family([sys.executable, "-m", "harness.sweep", *arguments], env)
+    return ProcessGroup([sys.executable, "-m", "harness.sweep", *arguments], env)
 
 
 # `ray start --address` refuses to run on loopback only, so this script starts the node directly.
@@ -211,6 +211,6 @@ class Nodes(ExitStack):
 
     def _start(self, command, env=None):
         env = self.env | {"PYTHONUNBUFFERED": 1} | (env or {})
-        node = self.enter_context(Family(command, env, cwd=self.home))
-        node.reaches(lambda: "Ray runtime started" in node.shown)
+        node = self.enter_context(ProcessGroup(command, env, cwd=self.home))
+        node.wait_until(lambda: "Ray runtime started" in node.shown)
         return node

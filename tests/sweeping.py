@@ -54,7 +54,7 @@ def embed(resources, cluster):
     return prepared.cells, prepared.blocks
 
 
-def drain(cells, blocks, ledger, workers=1, seed=0, work=None, limit=None):
+def run_schedule(cells, blocks, ledger, workers=1, seed=0, work=None, limit=None):
     """Run a schedule in this process, simulating `workers` parallel jobs that finish in any order.
 
     The order is random, and is set by `seed`.
@@ -76,7 +76,7 @@ def in_this_process(cluster, schedule, build, trials_per_gpu):
         schedule.deliver(job, work(job))
 
 
-def run_here(path, cluster, *assignments):
+def run_in_process(path, cluster, *assignments):
     """Call `run_sweep` in float32 on the CPU, with jobs run in this process and without MLflow."""
     sweep = load_sweep(str(path), ("device=cpu", "precision=float32", *assignments))
     workdir, cluster = Workdir(path.parent), cluster or Cluster()

@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 
-from harness.cluster import PATIENCE, Cluster
+from harness.cluster import NODE_WAIT_SECONDS, Cluster
 from harness.errors import InputError
 from harness.store.workdir import Workdir
 
@@ -65,16 +65,16 @@ def add_cluster_options(parser: argparse.ArgumentParser, workers_help: str) -> N
         "--wait",
         metavar="SECONDS",
         type=float,
-        default=PATIENCE,
+        default=NODE_WAIT_SECONDS,
         help="how long to wait for a node that no autoscaler can start (default: %(default)g)",
     )
 
 
-def cluster_of(arguments: argparse.Namespace) -> Cluster:
+def cluster_from_arguments(arguments: argparse.Namespace) -> Cluster:
     return Cluster(arguments.address, arguments.workers, arguments.wait)
 
 
-def exit_status(work: Callable[[], bool]) -> int:
+def run_command(work: Callable[[], bool]) -> int:
     """Run `work` and return the exit status, printing expected errors without a traceback.
 
     `work` returns whether every cell finished without a failure.

@@ -2,8 +2,8 @@
 
 from harness.cli import terminal
 from harness.cluster import Cluster
-from harness.cluster.hardware import settle_compute
-from harness.data import record
+from harness.cluster.hardware import choose_compute
+from harness.data import description
 from harness.embeddings.embed_missing import missing
 from harness.pipeline.display import Display
 from harness.pipeline.embedding import prepare
@@ -35,10 +35,10 @@ def dry_run(plan: Plan, workdir: Workdir, cluster: Cluster) -> None:
     """Print each cell's progress and what is left to download or embed. Nothing is downloaded."""
     resources = find_resources(plan, messages := _BufferedDisplay(), fetch=False)
     for found in resources.images.values():
-        messages.say(*record.describe(found), *record.warnings(found))
-    cluster.tell = terminal.warn
+        messages.say(*description.describe(found), *description.warnings(found))
+    cluster.notify = terminal.warn
     with cluster:
-        compute = settle_compute(cluster, plan.options, workdir.manifest(plan.name))
+        compute = choose_compute(cluster, plan.options, workdir.manifest(plan.name))
     prepared = prepare(resources, compute, None, messages)
     for group in prepared.unembedded:
         files, prompts = missing(group.cache, group.images, group.texts)

@@ -12,7 +12,7 @@ from rich.console import Console
 
 
 @contextmanager
-def diverted(log_path: Path) -> Iterator[Console]:
+def redirect_output(log_path: Path) -> Iterator[Console]:
     """Redirect stdout and stderr to `log_path`, including the output of C++ code.
 
     Yields a console that still writes to the terminal.

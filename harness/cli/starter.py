@@ -8,7 +8,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from harness.data.catalog import CATALOG
-from harness.data.names import fold, spoken
+from harness.data.names import as_words, normalise_name
 from harness.schema.sweep_file import TIMM
 
 _TEMPLATE = """\
@@ -48,9 +48,15 @@ _METHODS_NEEDING_TEXT = """\
 
 def guess_prompt(domain: str) -> str:
     """Return the built-in prompt of a domain with this name, or else make one from the name."""
-    known = {fold(d): p for name in ("domainnet", "pacs") for d, p in CATALOG[name].prompts.items()}
-    words = spoken(domain)
-    return known.get(fold(domain), f"a{'n' * (words[:1] in 'aeiou')} {words} photo of a {{}}")
+    known = {
+        normalise_name(d): p
+        for name in ("domainnet", "pacs")
+        for d, p in CATALOG[name].prompts.items()
+    }
+    words = as_words(domain)
+    return known.get(
+        normalise_name(domain), f"a{'n' * (words[:1] in 'aeiou')} {words} photo of a {{}}"
+    )
 
 
 def sweep_text(

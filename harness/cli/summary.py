@@ -8,7 +8,7 @@ from harness.pipeline.run import SweepRun
 from harness.planning.plan import Plan
 from harness.reports.blocks import Heading, Paragraph
 from harness.reports.comparisons import Findings
-from harness.reports.decision import decisions, recommendations
+from harness.reports.decision import recommend_by_selection_score, recommend_by_test_accuracy
 from harness.reports.document import describe_gaps
 from harness.reports.summary import summary
 from harness.reports.training import training_warnings
@@ -36,7 +36,7 @@ def show_run(run: SweepRun, workdir: Workdir) -> None:
         f"Log     {workdir.log(name)}",
     )
     if trials.mlflow_failure:
-        warn(f"MLflow is behind ({trials.mlflow_failure}). Run the sweep again to update it.")
+        warn(f"MLflow is out of date ({trials.mlflow_failure}). Run the sweep again to update it.")
     if changed := abridge(trials.changed_models):
         warn(
             f"These models were refitted, and their predictions differ from the tables: {changed}."
@@ -53,7 +53,7 @@ def show_results(findings: Findings, workdir: Workdir) -> None:
     say(*describe_gaps(states), style="red")
     if sentences := verdict(states, gains):
         show([Heading(2, "Verdict"), Paragraph(" ".join(sentences))])
-    show(recommendations(manifest, states, workdir))
-    show(decisions(manifest, states, workdir))
+    show(recommend_by_test_accuracy(manifest, states, workdir))
+    show(recommend_by_selection_score(manifest, states, workdir))
     if opening := summary(states):
         show([opening.heading, opening.legend, opening.table])

@@ -9,7 +9,7 @@ from rich import box, progress, table
 from rich.console import Console
 from rich.text import Text
 
-from harness.cli.redirection import diverted
+from harness.cli.redirection import redirect_output
 from harness.cluster import Cluster
 from harness.pipeline.display import Display
 from harness.reports.blocks import Block, Bold, Command, Heading, Paragraph, Table
@@ -67,7 +67,7 @@ def warn(*lines: str) -> None:
     say(*lines, style="yellow")
 
 
-class Bars:
+class ProgressBars:
     """A set of progress bars. Nothing is shown until one of them is updated."""
 
     def __init__(self, console: Console | None = None) -> None:
@@ -127,7 +127,7 @@ class Terminal(Display):
     """A display that shows progress bars, and sends other output to the log while Ray runs."""
 
     def __init__(self) -> None:
-        self._bars = Bars()
+        self._bars = ProgressBars()
 
     def say(self, *lines: str) -> None:
         say(*lines)
@@ -143,7 +143,7 @@ class Terminal(Display):
 
     @contextmanager
     def downloading(self) -> Iterator[None]:
-        with Bars() as self._bars:
+        with ProgressBars() as self._bars:
             yield
 
     @contextmanager
@@ -153,6 +153,6 @@ class Terminal(Display):
         The cluster is closed here so that Ray's shutdown messages also go to the log.
         """
         log_path.parent.mkdir(parents=True, exist_ok=True)
-        with diverted(log_path) as console, Bars(console) as self._bars, cluster:
-            cluster.tell = self.warn
+        with redirect_output(log_path) as console, ProgressBars(console) as self._bars, cluster:
+            cluster.notify = self.warn
             yield

@@ -16,7 +16,7 @@ os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
 
 # Despite its name, setting this to 0 makes Ray listen only on loopback, on Linux too.
 LOOPBACK = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"
-PATIENCE = 300.0  # seconds to wait for a node that no autoscaler can start
+NODE_WAIT_SECONDS = 300.0  # seconds to wait for a node that no autoscaler can start
 RETRIES = 3  # how many times to retry work whose worker failed
 OUT_OF_MEMORY = "lower trials_per_gpu or --workers, or the method's batch_size"
 
@@ -32,14 +32,17 @@ class Cluster(ExitStack):
     """A Ray cluster that is joined or started on first use, and disconnected on exit."""
 
     def __init__(
-        self, address: str | None = None, workers: int | None = None, patience: float = PATIENCE
+        self,
+        address: str | None = None,
+        workers: int | None = None,
+        wait_seconds: float = NODE_WAIT_SECONDS,
     ) -> None:
         super().__init__()
         address = address or os.environ.get("RAY_ADDRESS")
         self.address = None if address in ("", "local") else address
-        self.workers, self.patience = workers, patience
+        self.workers, self.wait_seconds = workers, wait_seconds
         # Shows a message to the user.
-        self.tell: Callable[[str], None] = logging.getLogger(__name__).warning
+        self.notify: Callable[[str], None] = logging.getLogger(__name__).warning
         self._connected = False
         if self.address is None and "ray" not in sys.modules:
             os.environ[LOOPBACK] = "0"
@@ -56,7 +59,7 @@ class Cluster(ExitStack):
         return [node for node in start.live_nodes() if node.cpus and (node.gpus or not gpu)]
 
 
-def explain(trace: str, to_save_memory: str = OUT_OF_MEMORY) -> str:
+def summarise_traceback(trace: str, to_save_memory: str = OUT_OF_MEMORY) -> str:
     """Summarise a worker's traceback in one line, with a suggested fix if one is known."""
     errors = re.findall(r"^(?:\w+\.)*(\w*(?:Error|Exception): .*)", trace, re.MULTILINE)
     reason = (errors or trace.strip().splitlines()[:1] or ["no reason given"])[-1][:200].rstrip(

@@ -12,7 +12,7 @@ from harness.schema.sweep_file import SweepFile
 from harness.store.manifests import load_manifest
 
 
-def settle_compute(cluster: Cluster, file: SweepFile, manifest: Path) -> Compute:
+def choose_compute(cluster: Cluster, file: SweepFile, manifest: Path) -> Compute:
     """Choose the device and precision, and warn if they differ from the sweep's previous run.
 
     `manifest` is the path of that run's manifest, which need not exist.
@@ -26,7 +26,7 @@ def settle_compute(cluster: Cluster, file: SweepFile, manifest: Path) -> Compute
         # The GPUs may be down temporarily. Wait for them instead of restarting on CPUs.
         device, precision = "cuda", last.precision if precision == "auto" else precision
     if (compute := resolve_compute(cluster, device, precision)) != last:
-        cluster.tell(
+        cluster.notify(
             f"This sweep last ran on {last.device} in {last.precision}, and now on "
             f"{compute.device} in {compute.precision}, so it starts afresh. To resume from the "
             f"earlier results, use --set device={last.device} --set precision={last.precision}."
@@ -58,7 +58,9 @@ def _resolve_on_cluster(cluster: Cluster, device: str, precision: str) -> tuple[
         with NodeWatcher(cluster, gpu=False) as cores:
             device = "cuda" if obtainable or any(node.gpus for node in cores.wait()) else "cpu"
         if device == "cpu":
-            cluster.tell("The cluster has no GPU and cannot start one, so the sweep runs on CPUs.")
+            cluster.notify(
+                "The cluster has no GPU and cannot start one, so the sweep runs on CPUs."
+            )
     if precision == "auto":
         with NodeWatcher(cluster, gpu=device == "cuda") as watcher:
             watcher.wait()

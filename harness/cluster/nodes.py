@@ -47,10 +47,10 @@ class NodeWatcher:
             if self._nodes or not cannot_start(self._resources):
                 self._deadline = 0.0
             elif not self._deadline:
-                self._deadline = time.monotonic() + self._cluster.patience
-                self._cluster.tell(
-                    f"No autoscaler can start {self._wanted} here. "
-                    f"Waiting {self._cluster.patience:g} s (--wait) for one to be added manually."
+                self._deadline = time.monotonic() + self._cluster.wait_seconds
+                self._cluster.notify(
+                    f"No autoscaler can start {self._wanted} here. Waiting "
+                    f"{self._cluster.wait_seconds:g} s (--wait) for one to be added manually."
                 )
             elif time.monotonic() > self._deadline:
                 or_cpu = ", or set device to cpu" if self._gpu else ""
@@ -101,9 +101,9 @@ class NodeWatcher:
         if not self._nodes:
             self.request_more(True)
         if not self._nodes and not self._waiting:
-            self._cluster.tell(f"Waiting for {self._wanted} to join the cluster.")
+            self._cluster.notify(f"Waiting for {self._wanted} to join the cluster.")
         elif self._nodes and self._waiting:
-            self._cluster.tell(f"Resuming: {self._wanted} has joined.")
+            self._cluster.notify(f"Resuming: {self._wanted} has joined.")
             self.request_more(False)
         self._waiting = not self._nodes
         return self._nodes

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from harness.cluster import RETRIES, Cluster, Node, explain
+from harness.cluster import RETRIES, Cluster, Node, summarise_traceback
 from harness.cluster.nodes import PAUSE, NodeWatcher
 from harness.cluster.start import live_nodes
 from harness.errors import InputError
@@ -85,7 +85,7 @@ def pool_map(
                     warn_at = time.monotonic() + SLOW_START
                 elif time.monotonic() > warn_at:
                     warn_at = math.inf
-                    cluster.tell(
+                    cluster.notify(
                         "No embedding worker has started yet. Each needs a node's free GPU and up "
                         f"to {MAX_THREADS} of its cores. On a busy cluster, lower --workers."
                     )
@@ -156,7 +156,7 @@ class _Pool:
             slot, item, failures = self.running[call]
             self.running[call] = (slot, item, failures := failures + 1)
         if failures > RETRIES:
-            reason = explain(str(error), OUT_OF_MEMORY)
+            reason = summarise_traceback(str(error), OUT_OF_MEMORY)
             raise InputError(f"a worker failed {failures} times on one task ({reason})")
         self.drop(slot)
 

@@ -35,10 +35,10 @@ class QueueSearcher(tune.search.Searcher):
     """
 
     def __init__(
-        self, queue: JobQueue, limit: Callable[[], int], tell: Callable[[str], None]
+        self, queue: JobQueue, limit: Callable[[], int], notify: Callable[[str], None]
     ) -> None:
         super().__init__()
-        self._queue, self._limit, self._tell = queue, limit, tell
+        self._queue, self._limit, self._notify = queue, limit, notify
         self._jobs: dict[str, str] = {}  # running jobs, by Tune's trial id
         self._failures: Counter[str] = Counter()
         self._retries: list[tuple[float, str]] = []  # a heap ordered by due time
@@ -83,7 +83,7 @@ class QueueSearcher(tune.search.Searcher):
         if self._given_up_in_a_row >= MAX_LOST_IN_A_ROW:
             raise InputError(f"the workers fail on every job ({reason})")
         if reason not in self._reasons:
-            self._tell(f"A job failed {RETRIES + 1} times, and was skipped: {reason}")
+            self._notify(f"A job failed {RETRIES + 1} times, and was skipped: {reason}")
             self._reasons.add(reason)
         self._queue.deliver(job, None)
 

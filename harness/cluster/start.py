@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 
 import ray
 
-from harness.cluster import LOOPBACK, Node, explain
+from harness.cluster import LOOPBACK, Node, summarise_traceback
 from harness.errors import InputError
 
 T = TypeVar("T")
@@ -110,7 +110,7 @@ def call_on_worker(function: Callable[[], T], gpu: bool) -> T:
             ray.remote(lambda: function()).options(num_gpus=0.01 if gpu else 0).remote()
         )
     except ray.exceptions.RayError as error:
-        raise InputError(f"a worker failed ({explain(str(error))})") from None
+        raise InputError(f"a worker failed ({summarise_traceback(str(error))})") from None
     return result
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import ray
 from ray import tune
 
-from harness.cluster import Cluster, explain
+from harness.cluster import Cluster, summarise_traceback
 from harness.cluster.nodes import NodeWatcher
 from harness.cluster.searcher import JobQueue, QueueSearcher
 
@@ -46,7 +46,9 @@ class _Collector(tune.Callback):
     def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
         # Skip the file's first line, which is a header.
         trace = Path(trial.error_file).read_text(errors="replace").partition("\n")[2]
-        self._events.append(partial(self._searcher.record_failure, trial.trial_id, explain(trace)))
+        self._events.append(
+            partial(self._searcher.record_failure, trial.trial_id, summarise_traceback(trace))
+        )
 
     def on_step_end(self, iteration: int, trials: Any, **info: Any) -> None:
         while self._events:
@@ -121,7 +123,7 @@ def run_queue(
     os.environ.update(_SETTINGS)
     # This logger would warn that every trial lacks a result file, which `_SETTINGS` turns off.
     logging.getLogger("ray.tune.analysis.experiment_analysis").setLevel(logging.ERROR)
-    searcher = QueueSearcher(queue, limit, cluster.tell)
+    searcher = QueueSearcher(queue, limit, cluster.notify)
     with (
         watcher,
         tempfile.TemporaryDirectory(prefix="landa-tune", ignore_cleanup_errors=True) as scratch,

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness import demo
-from harness.data.names import fold
+from harness.data.names import normalise_name
 from harness.errors import InputError
 from harness.schema.cell import Params
 from harness.schema.sweep_file import Dataset, Lists, Parquet, Prompts
@@ -144,12 +144,12 @@ def complete(dataset: Dataset) -> Dataset:
             "so it needs prompts, and root or parquet"
         )
     prompts: dict[str, Prompts] = dict(builtin.prompts if builtin else {})
-    spellings = {fold(domain): domain for domain in prompts}
+    spellings = {normalise_name(domain): domain for domain in prompts}
     given: dict[str, str] = {}
     for domain, prompt in dataset.prompts.items():
-        if (first := given.setdefault(fold(domain), domain)) != domain:
+        if (first := given.setdefault(normalise_name(domain), domain)) != domain:
             raise InputError(f"dataset.prompts: {first} and {domain} are the same domain; keep one")
-        prompts[spellings.get(fold(domain), domain)] = prompt
+        prompts[spellings.get(normalise_name(domain), domain)] = prompt
     if len(prompts) < 2:
         raise InputError("dataset.prompts: give at least two domains: a source and a target")
     if not builtin:
@@ -179,5 +179,5 @@ def folder_of(dataset: Dataset) -> Path:
 
 def has_custom_classes(dataset: Dataset) -> bool:
     """Whether the user changed a built-in data set's classes, so published figures do not apply."""
-    chosen = set(map(fold, dataset.classes or ()))
-    return chosen != set(map(fold, CATALOG[dataset.name].classes or ()))
+    chosen = set(map(normalise_name, dataset.classes or ()))
+    return chosen != set(map(normalise_name, CATALOG[dataset.name].classes or ()))

@@ -9,7 +9,7 @@ from pathlib import Path
 from harness.data import catalog
 from harness.data.discovery import AbsentError, Found, from_folder, from_lists
 from harness.data.folders import find_root
-from harness.data.names import fold, printable, spoken
+from harness.data.names import as_words, normalise_name, printable
 from harness.data.splits import Image, split
 from harness.errors import InputError, Problems, abridge, suggest
 from harness.schema.sweep_file import Dataset
@@ -96,12 +96,12 @@ def load_images(spec: Dataset, needed: Collection[str], optional: Collection[str
     if not spec.classes:
         found = _without_raw(found)
     classes = _classes(found, spec.classes)
-    labels = {fold(name): label for label, name in enumerate(classes)}
+    labels = {normalise_name(name): label for label, name in enumerate(classes)}
     wanted = sorted(
-        (domain, labels[fold(file.class_folder)], file.path, file.part or "train")
+        (domain, labels[normalise_name(file.class_folder)], file.path, file.part or "train")
         for domain, files in found.items()
         for file in files
-        if fold(file.class_folder) in labels
+        if normalise_name(file.class_folder) in labels
     )
     digests = file_digests([path for _, _, path, _ in wanted], root.path)
     images = [
@@ -127,10 +127,10 @@ def load_images(spec: Dataset, needed: Collection[str], optional: Collection[str
 
 
 def _rename_classes(classes: tuple[str, ...], spec: Dataset) -> tuple[str, ...]:
-    problems, names = Problems(), {fold(name): name for name in classes}
+    problems, names = Problems(), {normalise_name(name): name for name in classes}
     for folder, name in spec.class_names.items():
-        if fold(folder) in names:
-            names[fold(folder)] = name
+        if normalise_name(folder) in names:
+            names[normalise_name(folder)] = name
         elif not spec.classes:  # `classes` may have excluded this class
             problems.add(f"dataset.class_names: no domain has {folder}; {suggest(folder, classes)}")
     for name, count in Counter(map(str.casefold, names.values())).items():
@@ -145,7 +145,10 @@ def _without_raw(found: Mapping[str, list[Found]]) -> dict[str, list[Found]]:
 
     If every domain has such a folder, it is kept as a class.
     """
-    rest = {d: [f for f in files if fold(f.class_folder) != "raw"] for d, files in found.items()}
+    rest = {
+        d: [f for f in files if normalise_name(f.class_folder) != "raw"]
+        for d, files in found.items()
+    }
     return dict(found) if all(len(rest[d]) < len(found[d]) for d in found) else rest
 
 
@@ -156,12 +159,15 @@ def _classes(found: Mapping[str, list[Found]], only: list[str] | None) -> tuple[
     for domain, files in found.items():
         first: dict[str, str] = {}
         for folder in sorted({file.class_folder for file in files}):
-            spellings.setdefault(fold(folder), set()).add(spoken(folder))
-            if (earlier := first.setdefault(fold(folder), folder)) != folder:
+            spellings.setdefault(normalise_name(folder), set()).add(as_words(folder))
+            if (earlier := first.setdefault(normalise_name(folder), folder)) != folder:
                 problems.add(
                     f"{domain}: {earlier} and {folder} are the same class; merge or rename them"
                 )
-    keys = {domain: {fold(file.class_folder) for file in files} for domain, files in found.items()}
+    keys = {
+        domain: {normalise_name(file.class_folder) for file in files}
+        for domain, files in found.items()
+    }
     for domain, own in keys.items():
         others = [theirs for other, theirs in keys.items() if other != domain]
         folders = abridge(sorted({file.class_folder for file in found[domain]}))
@@ -177,10 +183,10 @@ def _classes(found: Mapping[str, list[Found]], only: list[str] | None) -> tuple[
     # Prefer the longest spelling, which separates the words: `Alarm_Clock` over `AlarmClock`.
     names = {key: max(sorted(spellings[key]), key=len) for key in sorted(spellings)}
     for name in only or ():
-        if fold(name) not in names:
+        if normalise_name(name) not in names:
             problems.add(f"dataset.classes: no domain has {name}; {suggest(name, names.values())}")
     problems.raise_if_any()
-    keep = set(map(fold, only)) if only else names.keys()
+    keep = set(map(normalise_name, only)) if only else names.keys()
     classes = tuple(name for key, name in names.items() if key in keep)
     if len(classes) < 2:
         raise InputError(

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
 
-from harness.data.names import fold
+from harness.data.names import normalise_name
 from harness.errors import InputError, abridge
 
 MAX_WRAPPERS = 3  # the most folder levels allowed between the user's root and the domains
@@ -30,15 +30,15 @@ class Folder:
     def _spellings(self) -> dict[str, list[str]]:
         spellings: dict[str, list[str]] = {}
         for name in self.children:
-            spellings.setdefault(fold(name), []).append(name)
+            spellings.setdefault(normalise_name(name), []).append(name)
         return spellings
 
     def has_child(self, name: str) -> bool:
-        return fold(name) in self._spellings
+        return normalise_name(name) in self._spellings
 
     def __truediv__(self, name: str) -> "Folder":
         """Return the child that matches `name`. It need not exist."""
-        matches = [name] if name in self.children else self._spellings.get(fold(name), [])
+        matches = [name] if name in self.children else self._spellings.get(normalise_name(name), [])
         if len(matches) > 1:
             raise InputError(f"{self.path}: {' and '.join(matches)} both match {name}; keep one")
         return self.children[matches[0]] if matches else Folder(self.path / name)
@@ -51,7 +51,10 @@ class Folder:
         """
         if len(self.subfolders) == 1:
             [(name, inner)] = self.subfolders.items()
-            if fold(name) in (fold(self.path.name), "images") and inner.subfolders:
+            if (
+                normalise_name(name) in (normalise_name(self.path.name), "images")
+                and inner.subfolders
+            ):
                 return inner.unwrapped
         return self
 
@@ -60,10 +63,10 @@ def find_root(path: Path, domains: Collection[str]) -> Folder:
     """Return `path`, or the single folder below it that contains the most domains."""
     if not path.is_dir():
         raise InputError(f"dataset.root: there is no folder {path}")
-    wanted, root = set(map(fold, domains)), Folder(path)
+    wanted, root = set(map(normalise_name, domains)), Folder(path)
 
     def domain_count(folder: Folder) -> int:
-        return len(wanted & set(map(fold, folder.subfolders)))
+        return len(wanted & set(map(normalise_name, folder.subfolders)))
 
     best, level = [root], [root]
     for _ in range(MAX_WRAPPERS):

@@ -13,10 +13,10 @@ from pydantic import ValidationError
 from harness.data.collection import ImageSet, Skipped
 from harness.data.discovery import AbsentError, from_folder
 from harness.data.folders import Folder
-from harness.data.names import fold, safe_filename
+from harness.data.names import normalise_name, safe_filename
 from harness.data.splits import Image
 from harness.errors import InputError, Problems, abridge
-from harness.schema.cell import CellPlan, Frozen
+from harness.schema.cell import CellPlan, FrozenModel
 from harness.schema.sweep_file import Dataset, Generated
 from harness.store.digests import digest, file_digests
 from harness.store.files import data_folder, write_atomically
@@ -24,7 +24,7 @@ from harness.store.files import data_folder, write_atomically
 STEM_LENGTH = 16  # a generated file is named after this many characters of its original's digest
 
 
-class Progress(Frozen):
+class Progress(FrozenModel):
     """The stored record of what has been generated for one `Pair`."""
 
     settings: str  # a hash of everything that determines the images
@@ -127,7 +127,7 @@ def pairs(spec: Generated | None, dataset: Dataset, cell: CellPlan) -> Iterator[
             yield from (Pair(spec, dataset, source, target) for source in sources)
 
 
-def load_made(pairs: Sequence[Pair], data: ImageSet) -> ImageSet:
+def load_generator_output(pairs: Sequence[Pair], data: ImageSet) -> ImageSet:
     """Load the images generated from `data`'s current images. All `pairs` share one root folder."""
     folder = pairs[0].folder.parent
     if not all(pair.covers(data) for pair in pairs):
@@ -139,9 +139,11 @@ def load_made(pairs: Sequence[Pair], data: ImageSet) -> ImageSet:
     return _as_image_set(folder, data, (file for file in wanted if file[2].exists()))
 
 
-def load_generated(folder: Path, data: ImageSet, targets: Collection[str]) -> ImageSet:
+def load_user_generated(folder: Path, data: ImageSet, targets: Collection[str]) -> ImageSet:
     """Load user-supplied generated images of `data`'s classes, filed by the domain they imitate."""
-    labels = {fold(n): y for names in (data.classes, data.folders) for y, n in enumerate(names)}
+    labels = {
+        normalise_name(n): y for names in (data.classes, data.folders) for y, n in enumerate(names)
+    }
     problems, root, found = Problems(), Folder(folder), []
     for target in sorted(targets):
         try:
@@ -152,11 +154,13 @@ def load_generated(folder: Path, data: ImageSet, targets: Collection[str]) -> Im
                 "add them, or turn the search off with `search: {}`"
             )
             continue
-        unknown = sorted({f.class_folder for f in files if fold(f.class_folder) not in labels})
+        unknown = sorted(
+            {f.class_folder for f in files if normalise_name(f.class_folder) not in labels}
+        )
         if unknown and not data.spec.classes:
             problems.add(f"{folder}: {target} has {abridge(unknown)}, which {data.spec.name} lacks")
         found += [
-            (target, labels[fold(f.class_folder)], f.path)
+            (target, labels[normalise_name(f.class_folder)], f.path)
             for f in files
             if f.class_folder not in unknown
         ]
@@ -180,12 +184,14 @@ def generated_for(made: ImageSet, data: ImageSet, target: str, cell: CellPlan) -
     Images in a subfolder named after a domain that is not one of the sources are excluded.
     """
     sources = cell.restylings[target]
-    excluded = set(map(fold, made.spec.prompts)) - set(map(fold, sources))
+    excluded = set(map(normalise_name, made.spec.prompts)) - set(map(normalise_name, sources))
     own = [
         image
         for image in made.images
         if image.domain == target
-        and not excluded.intersection(map(fold, image.path.relative_to(made.root).parts[2:-1]))
+        and not excluded.intersection(
+            map(normalise_name, image.path.relative_to(made.root).parts[2:-1])
+        )
     ]
     if cell.per_pair:  # another method may have generated more in the same folder
         chosen = {

@@ -8,14 +8,14 @@ from harness.schema.sweep_file import Prompts
 MAX_NAME_BYTES = 200  # file systems allow 255
 
 
-def fold(name: str) -> str:
+def normalise_name(name: str) -> str:
     """Normalise a name so that `Real World`, `real_world`, `real-world` and `RealWorld` match."""
     # A hyphen separates words only between letters, so `1-2` does not match `12`.
     breaks = r"[\s_]+|(?<=[^\W\d])-(?=[^\W\d])"
     return re.sub(breaks, "", unicodedata.normalize("NFC", printable(name)).casefold())
 
 
-def spoken(name: str) -> str:
+def as_words(name: str) -> str:
     """Convert a class folder's name to words for a prompt: `Alarm_Clock` becomes "alarm clock"."""
     return " ".join(unicodedata.normalize("NFC", printable(name)).replace("_", " ").lower().split())
 
@@ -32,11 +32,11 @@ def safe_filename(name: str) -> str:
     return "_" if name in ("", "__MACOSX") else name
 
 
-def fill(prompt: str, class_name: str) -> str:
+def fill_prompt(prompt: str, class_name: str) -> str:
     """Replace `{}` in a prompt with the class name. Unlike `str.format`, keep other braces."""
     return prompt.replace("{}", class_name)
 
 
-def each(prompts: Prompts) -> tuple[str, ...]:
+def as_tuple(prompts: Prompts) -> tuple[str, ...]:
     """Return a single prompt, or several, as a tuple."""
     return (prompts,) if isinstance(prompts, str) else prompts

@@ -122,7 +122,7 @@ def _read(path: Path, version: int) -> Arrays:
             elif len(x) == (count or len(x)):
                 texts[key] = x
             else:
-                problems.add(f"{path}: {key} has {len(x)} rows, and there are {count} classes")
+                problems.add(f"{path}: {key} has {len(x)} rows, but there are {count} classes")
         except ValueError as error:
             problems.add(f"{path}: {error}")
     problems.raise_if_any()

@@ -26,7 +26,7 @@ Block = dict[str, NDArray[Any]]
 TRAINING = ("train", "validation")
 
 
-def require_parts(found: ImageSet, cells: Sequence[CellPlan]) -> None:
+def require_splits(found: ImageSet, cells: Sequence[CellPlan]) -> None:
     """Raise if a domain has too few images for a split that some cell reads."""
     wanted = set()
     for cell in cells:
@@ -34,7 +34,7 @@ def require_parts(found: ImageSet, cells: Sequence[CellPlan]) -> None:
         if cell.blind and (reads_target or cell.point):
             who = "the oracle" if cell.is_oracle else "a curve" if cell.point else cell.label
             raise InputError(f"{who} needs images of {cell.target}, which has none; remove it")
-        validates = cell.searched_trials and cell.rule == "source_validation"
+        validates = cell.searched_trials and cell.rule not in ("held_out_source", "oracle")
         parts = ("train", "test", "validation") if validates else ("train", "test")
         wanted |= {(source, part) for source in cell.sources for part in parts}
         wanted |= set() if cell.whole_target or cell.blind else {(cell.target, "test")}

@@ -13,7 +13,7 @@ import safetensors.numpy
 from numpy.typing import NDArray
 
 from harness.store.digests import digest
-from harness.store.files import cache_folder, holding, write_atomically
+from harness.store.files import cache_folder, file_lock, write_atomically
 
 FORMAT = 1  # the version of the shard format and of the image decoding
 log = logging.getLogger(__name__)
@@ -62,7 +62,7 @@ class EmbeddingCache(Vectors):
 
         With one writer at a time, nothing is embedded twice and all sweeps read the same vectors.
         """
-        with holding(self.folder.with_name(f"{self.folder.name}.lock"), waiting):
+        with file_lock(self.folder.with_name(f"{self.folder.name}.lock"), waiting):
             self._load_new_shards()
             yield
 

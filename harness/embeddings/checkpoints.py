@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from harness import demo, paper
 from harness.embeddings.encoder import BaseEncoder, Files
 from harness.errors import InputError
-from harness.schema.cell import Compute, Frozen
+from harness.schema.cell import Compute, FrozenModel
 from harness.schema.sweep_file import HUB, LOCAL, TIMM, Backbone
 from harness.store.digests import digest, file_digests
 from harness.store.files import cache_folder, write_atomically
@@ -30,7 +30,7 @@ WEIGHT_SUFFIXES = (".safetensors", ".bin", ".pth")
 SMALL_SUFFIXES = (".json", ".txt", ".model", ".tiktoken")  # configs and tokenizers
 
 
-class Checkpoint(Frozen):
+class Checkpoint(FrozenModel):
     """A model's files: an open_clip or timm folder, or weights for an open_clip architecture."""
 
     files: dict[str, Path]
@@ -98,7 +98,7 @@ def _with_resize_mode(checkpoint: Checkpoint, backbone: Backbone) -> Checkpoint:
     return checkpoint
 
 
-def is_here(backbone: Backbone) -> bool:
+def is_downloaded(backbone: Backbone) -> bool:
     """Whether `resolve` is known to need no download."""
     local = backbone.model == DEMO or backbone.folder
     return bool(local or _cached_checkpoint(ALIASES.get(backbone.model, backbone.model)))

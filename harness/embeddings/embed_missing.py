@@ -38,7 +38,7 @@ def embed_missing(
     """Embed and cache whatever is missing. If nothing is, load no model and do not start Ray."""
     if not any(missing(cache, images, texts)):
         return
-    with cache.writing(lambda: cluster.tell("Waiting for another sweep that is embedding.")):
+    with cache.writing(lambda: cluster.notify("Waiting for another sweep that is embedding.")):
         files, prompts = missing(cache, images, texts)
         if not (total := len(files) + len(prompts)):
             return

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.data.names import each, fill
+from harness.data.names import as_tuple, fill_prompt
 from harness.embeddings.cache import Vectors, text_key
 from harness.schema.cell import CellPlan
 from harness.schema.sweep_file import Prompts
@@ -33,7 +33,7 @@ def class_vectors(
     The embeddings of several prompts are averaged and rescaled to unit length.
     """
     first, *more = (
-        vectors.gather([text_key(fill(template, name)) for name in classes])
+        vectors.gather([text_key(fill_prompt(template, name)) for name in classes])
         for template in sorted(_expand(prompts))
     )
     total = sum(more, first)
@@ -41,7 +41,7 @@ def class_vectors(
 
 
 def _expand(prompts: Prompts) -> tuple[str, ...]:
-    return _imagenet_templates() if prompts == IMAGENET_TEMPLATES else each(prompts)
+    return _imagenet_templates() if prompts == IMAGENET_TEMPLATES else as_tuple(prompts)
 
 
 @cache

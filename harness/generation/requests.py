@@ -7,7 +7,7 @@ from pathlib import Path
 from harness.cluster import Cluster
 from harness.data.collection import ImageSet
 from harness.data.generated import Pair
-from harness.data.names import each, fill, safe_filename
+from harness.data.names import as_tuple, fill_prompt, safe_filename
 from harness.errors import InputError
 from harness.generation import generators
 from harness.generation.restyler import RestyleRequest
@@ -16,7 +16,7 @@ from harness.store.digests import digest
 from harness.store.files import write_atomically
 
 
-def unfinished(pairs: Iterable[Pair], images: Mapping[str, ImageSet]) -> list[list[Pair]]:
+def unfinished_pairs(pairs: Iterable[Pair], images: Mapping[str, ImageSet]) -> list[list[Pair]]:
     """Return the distinct pairs that still need images, grouped by their generator's folder.
 
     Raises if a folder would mix images made with different settings. `images` holds the data sets
@@ -42,7 +42,7 @@ def unfinished(pairs: Iterable[Pair], images: Mapping[str, ImageSet]) -> list[li
     return list(batches.values())
 
 
-def fulfil(
+def generate_missing(
     pairs: Sequence[Pair],
     data: ImageSet,
     compute: Compute,
@@ -58,8 +58,8 @@ def fulfil(
     def requests() -> Iterator[RestyleRequest]:
         for path, pair, image in missing:
             seed = int(digest(pair.spec.seed, pair.target, image.digest)[:8], 16)
-            prompts = each(pair.dataset.prompts[pair.target])
-            prompt = fill(prompts[seed % len(prompts)], data.classes[image.label])
+            prompts = as_tuple(pair.dataset.prompts[pair.target])
+            prompt = fill_prompt(prompts[seed % len(prompts)], data.classes[image.label])
             yield RestyleRequest(str(path), image.path.read_bytes(), prompt, seed)
 
     if missing:

@@ -1,10 +1,10 @@
 """The metadata that a sweep stores with a saved model, under `about` in model.json."""
 
-from harness.schema.cell import Compute, Frozen, Params
+from harness.schema.cell import Compute, FrozenModel, Params
 from harness.schema.sweep_file import Backbone, Prompts
 
 
-class Origin(Frozen):
+class Origin(FrozenModel):
     """How a data set's embeddings were computed with one backbone."""
 
     backbone: Backbone | None  # None if the embeddings were precomputed

@@ -10,8 +10,8 @@ import yaml
 
 from harness.models.card import About, Origin
 from harness.schema.manifest import Manifest
-from harness.store.files import naming, share_storage, write_atomically
-from harness.store.fits import Fits
+from harness.store.files import errors_with_path, hard_link, write_atomically
+from harness.store.fits import WeightStore
 from harness.store.workdir import Workdir
 from harness.trials.progress import CellState
 from landa.model import CARD, WEIGHTS, write
@@ -24,9 +24,9 @@ class Exporter:
     # The origin and the embedding dimension, by data set and backbone.
     origins: Mapping[tuple[str, str], tuple[Origin, int]]
 
-    def show(self, index: int, state: CellState) -> None:
+    def update(self, index: int, state: CellState) -> None:
         """Write the cell's model if its weights are available and its folder is not up to date."""
-        cell, entry, fits = state.cell, state.model, Fits(self.workdir.fits)
+        cell, entry, fits = state.cell, state.model, WeightStore(self.workdir.fits)
         if not entry or not entry.accuracy or entry.key not in fits:
             return
         origin, d = self.origins[cell.dataset, cell.backbone]
@@ -56,16 +56,16 @@ class Exporter:
         write_atomically(
             folder / "MLmodel", yaml.safe_dump({"flavors": {"python_function": flavour}})
         )
-        with naming(folder):
+        with errors_with_path(folder):
             write(folder, fits.path(entry.key).read_bytes(), classes, d, about)
-        share_storage(fits.path(entry.key), folder / WEIGHTS)
+        hard_link(fits.path(entry.key), folder / WEIGHTS)
 
-    def left_over(self, states: Iterable[CellState]) -> list[str]:
+    def stale_folders(self, states: Iterable[CellState]) -> list[str]:
         """List the model folders of cells that have since failed or left the sweep.
 
         These folders are not deleted.
         """
-        fits, name = Fits(self.workdir.fits), self.manifest.name
+        fits, name = WeightStore(self.workdir.fits), self.manifest.name
         current = {
             self.workdir.model(name, s.cell) for s in states if s.model and s.model.key in fits
         }

@@ -16,7 +16,7 @@ from harness.embeddings.checkpoints import candidates
 from harness.embeddings.encoder import BATCH_SIZE, BaseEncoder
 from harness.errors import InputError, Problems, suggest
 from harness.models.card import About
-from harness.planning import own_methods
+from harness.planning import user_methods
 from harness.schema.loading import validate
 from harness.schema.sweep_file import Backbone
 
@@ -38,7 +38,7 @@ class Predictor:
         classifier's class.
         """
         self._folder, self._backbone_location, self._domain = folder, backbone, domain
-        code = own_methods.load(method, Path()).name if method else None
+        code = user_methods.load(method, Path()).name if method else None
         try:
             self.model = landa.load(folder)
         except (FileNotFoundError, NotADirectoryError) as error:

@@ -25,7 +25,7 @@ class Panel:
     target: str
     rows: dict[str, dict[str, float]]  # by method, then by domain or "EXT"
 
-    def contradicts(self, method: str) -> bool:
+    def has_inconsistent_ext(self, method: str) -> bool:
         """Whether a method's printed EXT disagrees with the one computed from its row."""
         row = self.rows[method]
         implied = (fmean(row[source] for source in self.sources) + row[self.target]) / 2

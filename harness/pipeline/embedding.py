@@ -8,10 +8,10 @@ from harness.cluster import Cluster
 from harness.data import precomputed
 from harness.data.collection import ImageSet
 from harness.data.completeness import is_standard
-from harness.data.names import fill
+from harness.data.names import fill_prompt
 from harness.data.splits import Image
 from harness.embeddings import zero_shot_check
-from harness.embeddings.arrays import Assembler, Block, require_parts
+from harness.embeddings.arrays import Assembler, Block, require_splits
 from harness.embeddings.cache import EmbeddingCache, Shard, Vectors
 from harness.embeddings.embed_missing import embed_missing, missing
 from harness.embeddings.prompts import templates
@@ -115,7 +115,7 @@ def _group_to_embed(resources: Resources, plans: list[CellPlan], compute: Comput
     known = zero_shot_check.known_figure(found.spec, plans[0].paper_backbone, domains)
     prompts = {template for plan in plans for template in templates(plan)}
     prompts |= {known.template} if known else set()
-    texts = [fill(prompt, name) for prompt in sorted(prompts) for name in found.classes]
+    texts = [fill_prompt(prompt, name) for prompt in sorted(prompts) for name in found.classes]
     images = [image for image in found.images if image.domain in domains]
     for folder in dict.fromkeys(plan.generated for plan in plans if plan.generated):
         images += resources.generated[dataset, folder].images
@@ -145,7 +145,7 @@ def _embed(
 def _assemble(group: Group, resources: Resources, compute: Compute) -> Embedded:
     unreadable = dict(group.cache.unreadable)
     found = resources.images[group.dataset].without(unreadable)
-    require_parts(found, group.plans)
+    require_splits(found, group.plans)
     generated = {
         folder: images.without(unreadable)
         for (dataset, folder), images in resources.generated.items()

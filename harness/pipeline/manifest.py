@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from importlib.metadata import version
 
-from harness.data import record
+from harness.data import description
 from harness.pipeline.embedding import Prepared
 from harness.reports.results import splits_csv
 from harness.schema.manifest import Manifest
@@ -20,9 +20,12 @@ def build_manifest(prepared: Prepared) -> Manifest:
         *(
             line
             for s in resources.images.values()
-            for line in record.describe(prepared.readable(s))
+            for line in description.describe(prepared.readable(s))
         ),
-        *(record.describe_generated(prepared.readable(s)) for s in resources.generated.values()),
+        *(
+            description.describe_generated(prepared.readable(s))
+            for s in resources.generated.values()
+        ),
         *_zero_shot_checks(prepared, passed=True),
     ]
     return Manifest(
@@ -57,4 +60,4 @@ def _notes(prepared: Prepared) -> Iterator[str]:
         yield from (f"{label}: {b.note}" for label, b in part.backbones.items() if b.note)
     yield from prepared.resources.plan.warnings
     for found in prepared.resources.images.values():
-        yield from record.warnings(prepared.readable(found))
+        yield from description.warnings(prepared.readable(found))

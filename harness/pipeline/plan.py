@@ -9,7 +9,7 @@ from dataclasses import replace
 from harness.data import precomputed
 from harness.errors import Problems
 from harness.planning.grid import plan_sweep
-from harness.planning.plan import Part, Plan
+from harness.planning.plan import FilePlan, Plan
 from harness.schema.loading import Sweep
 
 
@@ -25,7 +25,7 @@ def make_plan(sweep: Sweep) -> Plan:
     return replace(plan, parts=tuple(map(_set_aside_ungenerated, plan.parts)))
 
 
-def _set_aside_ungenerated(part: Part) -> Part:
+def _set_aside_ungenerated(part: FilePlan) -> FilePlan:
     """Move the cells whose images are not generated yet, and their derived cells, to `waiting`."""
     ungenerated = {
         (cell.scenario, cell.generated)

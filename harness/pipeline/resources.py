@@ -7,13 +7,13 @@ from pathlib import Path
 from harness.data import precomputed
 from harness.data.catalog import CATALOG
 from harness.data.collection import ImageSet, load_images
-from harness.data.downloads.needs import Need
-from harness.data.generated import load_generated, load_made
-from harness.embeddings.arrays import require_parts
-from harness.embeddings.checkpoints import Checkpoint, is_here, resolve
+from harness.data.downloads.needs import RequiredData
+from harness.data.generated import load_generator_output, load_user_generated
+from harness.embeddings.arrays import require_splits
+from harness.embeddings.checkpoints import Checkpoint, is_downloaded, resolve
 from harness.errors import InputError, Problems
 from harness.pipeline.display import Display
-from harness.planning.plan import Part, Plan
+from harness.planning.plan import FilePlan, Plan
 from harness.schema.cell import CellPlan
 from harness.schema.sweep_file import Backbone
 
@@ -37,7 +37,9 @@ def find_resources(plan: Plan, display: Display, fetch: bool = True) -> Resource
     and all data is checked before any weights are downloaded.
     """
     problems = Problems()
-    local = {label: backbone for label, backbone in plan.backbones.items() if is_here(backbone)}
+    local = {
+        label: backbone for label, backbone in plan.backbones.items() if is_downloaded(backbone)
+    }
     weights: dict[str, Checkpoint] = {}
     for label, backbone in local.items():
         weights |= _find_weights({label: backbone}, problems)
@@ -66,7 +68,7 @@ def gather_images(
     announcements = {}
     for dataset, need in needs.items():
         with problems.collect():
-            announcements[dataset] = need.announce()
+            announcements[dataset] = need.describe_pending()
     display.say(*(line for lines in announcements.values() for line in lines))
     local = [dataset for dataset, lines in announcements.items() if not lines]
     to_fetch = [dataset for dataset, lines in announcements.items() if lines and fetch]
@@ -74,7 +76,7 @@ def gather_images(
     for datasets in (local, to_fetch):
         for dataset in datasets:
             with display.downloading():
-                needs[dataset].meet(display.counter)
+                needs[dataset].fetch(display.counter)
         images |= _find_images([p for p in plan.parts if p.dataset.name in datasets], problems)
         problems.raise_if_any()
     return {dataset: images[dataset] for dataset in needs if dataset in images}
@@ -85,7 +87,7 @@ def mark_absent_targets(plans: Iterable[CellPlan], found: ImageSet) -> list[Cell
     return [p.without_target_images() if p.target in found.absent else p for p in plans]
 
 
-def _needs(parts: Sequence[Part]) -> dict[str, Need]:
+def _needs(parts: Sequence[FilePlan]) -> dict[str, RequiredData]:
     """Return the domains that the cells read from each data set, by the data set's name."""
     found = {}
     for name, dataset in {part.dataset.name: part.dataset for part in parts if part.cells}.items():
@@ -93,25 +95,25 @@ def _needs(parts: Sequence[Part]) -> dict[str, Need]:
         domains = {domain for cell in cells for domain in cell.prompts}
         known = CATALOG[name].prompts if name in CATALOG else {}
         optional = domains - known.keys() - {source for cell in cells for source in cell.sources}
-        found[name] = Need(dataset, sorted(domains - optional), sorted(optional))
+        found[name] = RequiredData(dataset, sorted(domains - optional), sorted(optional))
     return found
 
 
-def _find_images(parts: Sequence[Part], problems: Problems) -> dict[str, ImageSet]:
+def _find_images(parts: Sequence[FilePlan], problems: Problems) -> dict[str, ImageSet]:
     paths, found = {part.dataset.name: part.path for part in parts}, {}
     for name, need in _needs(parts).items():
         with problems.collect(f"{paths[name]}: "):
             load = precomputed.load_rows if need.dataset.embeddings else load_images
             found[name] = load(need.dataset, need.domains, need.optional)
             cells = [cell for part in parts for cell in part.cells if cell.dataset == name]
-            require_parts(found[name], mark_absent_targets(cells, found[name]))
+            require_splits(found[name], mark_absent_targets(cells, found[name]))
     return found
 
 
 def _find_generated(
-    parts: Sequence[Part], images: Mapping[str, ImageSet], problems: Problems
+    parts: Sequence[FilePlan], images: Mapping[str, ImageSet], problems: Problems
 ) -> dict[tuple[str, Path], ImageSet]:
-    readers: dict[tuple[str, Path], list[tuple[Part, CellPlan]]] = {}
+    readers: dict[tuple[str, Path], list[tuple[FilePlan, CellPlan]]] = {}
     for part, cell in ((one, cell) for one in parts for cell in one.cells):
         if cell.generated and cell.dataset in images:
             readers.setdefault((cell.dataset, cell.generated), []).append((part, cell))
@@ -120,10 +122,10 @@ def _find_generated(
         with problems.collect("generated images: "):
             if all(cell.per_pair for _, cell in part_cells):
                 pairs = [pair for part, cell in part_cells for pair in part.pairs(cell)]
-                found[dataset, folder] = load_made(pairs, images[dataset])
+                found[dataset, folder] = load_generator_output(pairs, images[dataset])
             else:
                 targets = {target for _, cell in part_cells for target in cell.restylings}
-                found[dataset, folder] = load_generated(folder, images[dataset], targets)
+                found[dataset, folder] = load_user_generated(folder, images[dataset], targets)
     return found
 
 

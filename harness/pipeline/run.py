@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from harness.cluster import Cluster
-from harness.cluster.hardware import settle_compute
+from harness.cluster.hardware import choose_compute
 from harness.errors import InputError
 from harness.pipeline.display import Display
 from harness.pipeline.embedding import Prepared, prepare
@@ -12,10 +12,10 @@ from harness.pipeline.resources import find_resources
 from harness.pipeline.trials import Executor, Trials, run_on_tune, run_trials
 from harness.pipeline.up_to_date import mark_up_to_date
 from harness.planning.plan import Plan
-from harness.reports.comparisons import Findings, find_gains
-from harness.reports.thumbnails import keep_thumbnails
+from harness.reports.comparisons import Findings, compare_methods
+from harness.reports.thumbnails import save_thumbnails
 from harness.reports.writing import write_report
-from harness.store.files import holding
+from harness.store.files import file_lock
 from harness.store.workdir import Workdir
 
 
@@ -45,18 +45,18 @@ def run_sweep(
         raise InputError(f"{plan.name} is already running in {workdir.root}; wait for it to end")
 
     resources = find_resources(plan, display)
-    with holding(workdir.run(plan.name) / "lock", if_taken=refuse):
+    with file_lock(workdir.run(plan.name) / "lock", on_busy=refuse):
         with display.computing(workdir.log(plan.name), cluster):
-            compute = settle_compute(cluster, plan.options, workdir.manifest(plan.name))
+            compute = choose_compute(cluster, plan.options, workdir.manifest(plan.name))
             prepared = prepare(resources, compute, cluster, display)
             manifest = build_manifest(prepared)
             save_records(prepared, manifest, workdir)
             trials = run_trials(
                 prepared, manifest, workdir, cluster, display, execute, log_to_mlflow
             )
-        findings = find_gains(manifest, trials.states)
+        findings = compare_methods(manifest, trials.states)
         if not trials.outputs_up_to_date:
-            keep_thumbnails(trials.states, prepared.members, workdir.thumbnails)
+            save_thumbnails(trials.states, prepared.members, workdir.thumbnails)
             write_report(findings, workdir)
             if log_to_mlflow and not trials.mlflow_failure:
                 mark_up_to_date(manifest, workdir)

@@ -11,7 +11,7 @@ from harness.pipeline.display import Display
 from harness.pipeline.embedding import Prepared
 from harness.pipeline.up_to_date import is_up_to_date
 from harness.schema.manifest import Manifest
-from harness.store.fits import Fits
+from harness.store.fits import WeightStore
 from harness.store.ledger import Ledger
 from harness.store.workdir import Workdir
 from harness.tracking.tracker import Tracker
@@ -59,13 +59,15 @@ def run_trials(
     origins = {key: (group.origin, group.d) for key, group in prepared.embedded.items()}
     exporter, tracker = Exporter(manifest, workdir, origins), Tracker(manifest, workdir)
     # The exporter comes before the tracker, which copies the model that the exporter writes.
-    listeners = [display.cell_listener(cells), exporter.show, tracker.show]
-    schedule = Schedule(cells, Ledger(workdir.ledger), listeners, Fits(workdir.fits), plan.methods)
+    listeners = [display.cell_listener(cells), exporter.update, tracker.update]
+    schedule = Schedule(
+        cells, Ledger(workdir.ledger), listeners, WeightStore(workdir.fits), plan.methods
+    )
     if not (up_to_date := schedule.finished and is_up_to_date(manifest, workdir)):
         with tracker if log_to_mlflow else nullcontext():
             if not schedule.finished:
                 on_gpu = cells[0].compute.device == "cuda"
-                build = partial(Worker, prepared.blocks, plan.own_methods)
+                build = partial(Worker, prepared.blocks, plan.user_methods)
                 execute(cluster, schedule, build, plan.options.trials_per_gpu if on_gpu else None)
     states = list(schedule.states.values())
     return Trials(
@@ -75,5 +77,5 @@ def run_trials(
         tracker.uri,
         tracker.failure,
         schedule.changed_models,
-        exporter.left_over(states),
+        exporter.stale_folders(states),
     )

@@ -5,7 +5,7 @@ from itertools import combinations
 
 from harness import paper
 from harness.data import generated
-from harness.data.names import each, fold
+from harness.data.names import as_tuple, normalise_name
 from harness.errors import InputError
 from harness.planning import derived_cells
 from harness.planning.variants import Variant
@@ -99,7 +99,9 @@ def _cell(
 
 def _require_distinct_prompts(prompts: Mapping[str, Prompts], pairs: list[tuple[str, str]]) -> None:
     """Raise an InputError if the two domains of any pair have the same prompts."""
-    normalised = {domain: set(map(fold, each(texts))) for domain, texts in prompts.items()}
+    normalised = {
+        domain: set(map(normalise_name, as_tuple(texts))) for domain, texts in prompts.items()
+    }
     same = [sorted(pair) for pair in pairs if normalised[pair[0]] == normalised[pair[1]]]
     if same:
         raise InputError(

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from harness.planning.own_methods import Methods
+from harness.planning.user_methods import Methods
 from harness.schema.cell import CellPlan, Control, GridPoint, Regular, View
 from harness.schema.sweep_file import SweepFile
 

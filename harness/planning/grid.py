@@ -6,12 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from harness.data import catalog
-from harness.data.names import fold
+from harness.data.names import normalise_name
 from harness.data.precomputed import Contents
 from harness.errors import InputError, Problems, suggest
-from harness.planning import own_methods
 from harness.planning.cells import scenario_cells
-from harness.planning.plan import Part, Plan
+from harness.planning.plan import FilePlan, Plan
 from harness.planning.variants import Variant, check_common, resolve_variant
 from harness.schema.cell import CellPlan
 from harness.schema.loading import Sweep
@@ -64,7 +63,7 @@ def plan_sweep(sweep: Sweep, contents: Mapping[Path, Contents]) -> Plan:
     return Plan(sweep.name, tuple(parts))
 
 
-def _definitions(part: Part) -> Iterator[tuple[tuple[str, ...], Any]]:
+def _definitions(part: FilePlan) -> Iterator[tuple[tuple[str, ...], Any]]:
     """Yield each name, with its definition, on which all files of a sweep must agree."""
     for key in ("device", "precision", "trials_per_gpu"):
         yield (key,), getattr(part.file, key)
@@ -78,10 +77,10 @@ def _definitions(part: Part) -> Iterator[tuple[tuple[str, ...], Any]]:
         yield ("the cell", cell.dataset, cell.name), cell
 
 
-def _plan_file(path: Path, file: SweepFile, contents: Mapping[Path, Contents]) -> Part:
+def _plan_file(path: Path, file: SweepFile, contents: Mapping[Path, Contents]) -> FilePlan:
     problems, scenarios = Problems(), []
     embeddings = contents[file.dataset.embeddings] if file.dataset.embeddings else None
-    load = cache(lambda reference: own_methods.load(reference, path.parent))
+    load = cache(lambda reference: user_methods.load(reference, path.parent))
     builtin, common = catalog.CATALOG.get(file.dataset.name), file.params or {}
     published = builtin.published if builtin else {}
     entries = file.methods or dict.fromkeys(PAPER_METHODS)
@@ -133,8 +132,8 @@ def _plan_file(path: Path, file: SweepFile, contents: Mapping[Path, Contents]) -
     if not any(cell.space or cell.is_oracle for cell in cells):
         cells = [cell.model_copy(update={"settings": ("default",)}) for cell in cells]
     textless = frozenset(label for label, backbone in backbones.items() if not has_text(backbone))
-    user_methods = tuple(variant.own for variant in variants(None) if variant.own)
-    return Part(path, file, dataset, backbones, textless, user_methods, tuple(cells))
+    imported = tuple(variant.own for variant in variants(None) if variant.own)
+    return FilePlan(path, file, dataset, backbones, textless, imported, tuple(cells))
 
 
 def _adapt_to_embeddings(file: SweepFile, contents: Contents) -> SweepFile:
@@ -160,13 +159,15 @@ def _scenarios(file: SweepFile, domains: list[str]) -> list[Scenario]:
     if file.scenarios is None:
         return [Scenario(sources=[d for d in domains if d != t], target=t) for t in domains]
     problems, scenarios = Problems(), []
-    spellings = {fold(domain): domain for domain in domains}
+    spellings = {normalise_name(domain): domain for domain in domains}
     for number, scenario in enumerate(file.scenarios):
         where = f"scenarios.{number}"
         for name in (*scenario.sources, scenario.target):
-            if fold(name) not in spellings:
+            if normalise_name(name) not in spellings:
                 problems.add(f"{where}: {name} has no prompt; {suggest(name, domains)}")
-        *sources, target = (spellings.get(fold(n), n) for n in (*scenario.sources, scenario.target))
+        *sources, target = (
+            spellings.get(normalise_name(n), n) for n in (*scenario.sources, scenario.target)
+        )
         if target in sources:
             problems.add(f"{where}: the target, {target}, is among the sources; remove it")
         if len(set(sources)) < len(sources):

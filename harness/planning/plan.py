@@ -6,14 +6,14 @@ from pathlib import Path
 
 from harness.data import generated
 from harness.planning import derived_cells
-from harness.planning.own_methods import Methods, OwnMethod, method_classes
+from harness.planning.user_methods import Methods, UserMethod, method_classes
 from harness.schema.cell import CellPlan
 from harness.schema.sweep_file import PRECOMPUTED, Backbone, Dataset, SweepFile
 from landa.methods import MAIN_METHOD
 
 
 @dataclass(frozen=True)
-class Part:
+class FilePlan:
     """The plan of one sweep file."""
 
     path: Path
@@ -21,7 +21,7 @@ class Part:
     dataset: Dataset
     backbones: dict[str, Backbone]  # by label
     textless: frozenset[str]  # the labels of the backbones that embed images only
-    own_methods: tuple[OwnMethod, ...]
+    user_methods: tuple[UserMethod, ...]
     cells: tuple[CellPlan, ...]
     waiting: tuple[CellPlan, ...] = ()  # left out until their images have been generated
 
@@ -36,7 +36,7 @@ class Plan:
     """The plan of a whole sweep, which has one part for each file that it includes."""
 
     name: str
-    parts: tuple[Part, ...]
+    parts: tuple[FilePlan, ...]
 
     @cached_property
     def cells(self) -> list[CellPlan]:
@@ -50,12 +50,12 @@ class Plan:
         return self.parts[0].file
 
     @property
-    def own_methods(self) -> list[OwnMethod]:
-        return list({own.name: own for part in self.parts for own in part.own_methods}.values())
+    def user_methods(self) -> list[UserMethod]:
+        return list({own.name: own for part in self.parts for own in part.user_methods}.values())
 
     @property
     def methods(self) -> Methods:
-        return method_classes(self.own_methods)
+        return method_classes(self.user_methods)
 
     @property
     def backbones(self) -> dict[str, Backbone]:

@@ -9,7 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
 
 from harness.errors import InputError, Problems, suggest
-from harness.planning.own_methods import OwnMethod
+from harness.planning.user_methods import UserMethod
 from harness.schema.cell import Params
 from harness.schema.loading import validate
 from harness.schema.sweep_file import Generated, Interval, MethodEntry
@@ -30,7 +30,7 @@ class Variant:
     curves: dict[str, list[Any]] = field(default_factory=dict)  # the grid of each parameter
     generated: Generated | None = None
     has_text: bool = True  # whether its backbone has a text encoder
-    own: OwnMethod | None = None  # None for a built-in method
+    own: UserMethod | None = None  # None for a built-in method
 
     @property
     def title(self) -> str:
@@ -65,7 +65,7 @@ def resolve_variant(
     entry: MethodEntry,
     common: Params,
     published: Mapping[str, Params],
-    load: Callable[[str], OwnMethod],
+    load: Callable[[str], UserMethod],
     without_text: str | None = None,
 ) -> Variant:
     """Validate one method entry and resolve its parameters, search space and curves.

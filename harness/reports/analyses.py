@@ -29,8 +29,8 @@ def oracle(states: Sequence[CellState]) -> Iterator[Block]:
     yield Paragraph(
         "The oracle selects parameters on the target's labelled training images, which are not "
         "available in practice, so its accuracy is not a valid result. It shows how much "
-        "selecting on the target (peeking) would add to tuning without target labels (the honest "
-        "winner). The numbers are accuracy on the target, averaged over the scenarios."
+        "selecting on the target would add to tuning without target labels. The numbers are "
+        "accuracy on the target, averaged over the scenarios."
     )
     if any(s.cell.whole_target for cells in found.values() for s in cells):
         yield Paragraph(
@@ -60,7 +60,7 @@ def oracle(states: Sequence[CellState]) -> Iterator[Block]:
                     _gain(tuned, with_oracle),
                 ]
             )
-        header = ["Method", "Defaults", "Honest winner", "Oracle", "Tuning adds", "Peeking adds"]
+        header = ["Method", "Defaults", "Tuned", "Oracle", "Tuning adds", "Oracle adds"]
         yield from (Heading(3, title), Table(header, rows))
         if overview := overview_table(cells, "oracle"):
             yield from (Heading(4, "The oracle on each target"), overview)

@@ -53,7 +53,7 @@ def place_of(cell: Cell) -> Place:
     return cell.dataset, cell.backbone, cell.scenario
 
 
-def find_gains(manifest: Manifest, states: Sequence[CellState]) -> Findings:
+def compare_methods(manifest: Manifest, states: Sequence[CellState]) -> Findings:
     """Compute every comparison of the sweep."""
 
     def rival_of(main: bool) -> Callable[[Cell], str | None]:

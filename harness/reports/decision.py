@@ -13,7 +13,9 @@ from harness.trials.progress import CellState, summarise
 from harness.trials.selection import RULES
 
 
-def decisions(manifest: Manifest, states: Sequence[CellState], workdir: Workdir) -> Iterator[Block]:
+def recommend_by_selection_score(
+    manifest: Manifest, states: Sequence[CellState], workdir: Workdir
+) -> Iterator[Block]:
     """For each target without images, rank the methods by selection score and recommend one."""
     blind = (s for s in states if s.cell.blind and s.cell.is_candidate)
     for (_, scenario), cells in group(blind, lambda s: (s.cell.dataset, s.cell.scenario)).items():
@@ -34,7 +36,7 @@ def decisions(manifest: Manifest, states: Sequence[CellState], workdir: Workdir)
         yield _usage(ranked[0], manifest, workdir)
 
 
-def recommendations(
+def recommend_by_test_accuracy(
     manifest: Manifest, states: Sequence[CellState], workdir: Workdir
 ) -> Iterator[Block]:
     """Recommend each data set's best method, for the targets that have test images.

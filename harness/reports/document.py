@@ -6,7 +6,7 @@ from pathlib import Path
 from harness.reports import analyses, curves
 from harness.reports.blocks import Block, Bullets, Heading, Note, Paragraph, Picture
 from harness.reports.comparisons import Findings, Gains
-from harness.reports.decision import decisions, recommendations
+from harness.reports.decision import recommend_by_selection_score, recommend_by_test_accuracy
 from harness.reports.evidence import gains_by_scenario, overall_gains
 from harness.reports.paper_tables import panel_of, paper_tables
 from harness.reports.summary import summary
@@ -50,8 +50,8 @@ def document(findings: Findings, thumbnails: Path) -> Iterator[Block]:
         yield from (first.heading, first.table, first.legend)
     if sentences := verdict(states, gains):
         yield from (Heading(2, "Verdict"), Paragraph(" ".join(sentences)))
-    yield from recommendations(manifest, states, here)
-    yield from decisions(manifest, states, here)
+    yield from recommend_by_test_accuracy(manifest, states, here)
+    yield from recommend_by_selection_score(manifest, states, here)
     yield from opening
     if warnings := [*verdict_caveats(gains), *training_warnings(states)]:
         yield from (Heading(2, "Warnings"), Bullets(warnings))

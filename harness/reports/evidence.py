@@ -27,13 +27,12 @@ def overall_gains(gains: Mapping[Setting, Gains]) -> Iterator[Block]:
     blocks: list[Block] = []
     for setting, own in gains.items():
         others = "the other methods" if own.main else "each other method"
-        families = {"its main rivals": own.main, others: own.others, "its controls": own.controls}
-        for against, family in families.items():
+        for against, family in {"its main rivals": own.main, others: own.others}.items():
             if family:
                 blocks += [_heading(setting, family, against), _overall_table(family)]
-        blocks += (
-            [Paragraph(" ".join(map(_describe_control, own.controls)))] if own.controls else []
-        )
+        for family in _controls_by_method(own):
+            blocks += [_heading(setting, family, "its controls"), _overall_table(family)]
+            blocks.append(Paragraph(" ".join(map(_describe_control, family))))
     if blocks:
         yield from (Heading(2, "Gains"), Paragraph(OVERALL), *blocks)
 
@@ -41,12 +40,17 @@ def overall_gains(gains: Mapping[Setting, Gains]) -> Iterator[Block]:
 def gains_by_scenario(gains: Mapping[Setting, Gains]) -> Iterator[Block]:
     blocks: list[Block] = []
     for setting, own in gains.items():
-        families = {"each other method": own.rivals, "its controls": own.controls}
-        for against, family in families.items():
+        controls = (("its controls", family) for family in _controls_by_method(own))
+        for against, family in [("each other method", own.rivals), *controls]:
             if any(comparison.planned > 1 for comparison in family):
                 blocks += [_heading(setting, family, against), _scenario_table(family)]
     if blocks:
         yield from (Heading(2, "Gains by scenario"), Paragraph(BY_SCENARIO), *blocks)
+
+
+def _controls_by_method(gains: Gains) -> list[list[Comparison]]:
+    labels = dict.fromkeys(comparison.method.label for comparison in gains.controls)
+    return [[c for c in gains.controls if c.method.label == label] for label in labels]
 
 
 def _heading(setting: Setting, family: Sequence[Comparison], against: str) -> Heading:
@@ -57,13 +61,11 @@ def _heading(setting: Setting, family: Sequence[Comparison], against: str) -> He
 def _describe_control(comparison: Comparison) -> str:
     control, found = comparison.rival.control, comparison.overall
     assert control
-    outcome = (
-        ("a significant gain" if found.low > 0 else "a significant loss")
-        if found.conclusive
-        else None
-    )
+    outcome = "inconclusive"
+    if found.conclusive:
+        outcome = "a significant gain" if found.low > 0 else "a significant loss"
     worth = f"{signed(found.difference)} to {comparison.method.title}"
-    return f"{control.ingredient} is worth {worth}: {outcome or 'inconclusive'}."
+    return f"{control.ingredient} is worth {worth}: {outcome}."
 
 
 def _overall_table(comparisons: Sequence[Comparison]) -> Table:

@@ -49,7 +49,7 @@ def paper_tables(states: Sequence[CellState], setting: Setting) -> Iterator[Bloc
                 yield Heading(4, f"{panel.dataset}, {backbone}: {scenario}")
                 yield _beside_published(panel, cells, setting)
                 rows = {state.cell.title for state in cells} & panel.rows.keys()
-                if any(map(panel.contradicts, rows)):
+                if any(map(panel.has_inconsistent_ext, rows)):
                     yield Paragraph(CONTRADICTION)
 
 
@@ -67,7 +67,7 @@ def _beside_published(panel: Panel, states: Sequence[CellState], setting: Settin
             "–" if score.mean is None else signed(score.mean - figure)
             for score, figure in zip(ours, printed, strict=True)
         ]
-        if panel.contradicts(title):
+        if panel.has_inconsistent_ext(title):
             published[-1] += MARK
             differences[-1] += MARK
         rows += [["↳ published", *published], ["↳ difference", *differences]]

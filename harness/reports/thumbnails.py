@@ -21,7 +21,7 @@ def thumbnail(folder: Path, cell: Cell, domain: str, row: int) -> Path:
     return folder / f"{cell.inputs.test[domain]}-{row}.jpg"
 
 
-def keep_thumbnails(
+def save_thumbnails(
     states: Iterable[CellState], members: Mapping[str, Sequence[Image]], folder: Path
 ) -> None:
     """Save the missing thumbnails that the figures need. `members` lists each block's images."""

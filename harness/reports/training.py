@@ -18,10 +18,10 @@ from landa.training.convergence import (
 )
 
 LEGEND = (
-    "Steps are the optimiser steps of one fit, as a range over the scenarios. The late fall is "
-    "the share of the total decrease in the loss that occurred in the last fifth of training, in "
-    f"the scenario where that share is largest. Above {FALLING_FAST:.0%}, the loss was still "
-    "falling fast."
+    "Steps are the optimiser steps of one fit, as a range over the scenarios. The late decrease is "
+    "how far the mean loss fell between the last two fifths of training, as a share of its total "
+    f"decrease, in the scenario where that share is largest. Above {FALLING_FAST:.0%}, the loss "
+    "was still falling fast."
 )
 
 
@@ -52,7 +52,7 @@ def training_table(states: Sequence[CellState]) -> Iterator[Block]:
         if set(line) != {"–"}:
             lines.append([row.title, *line])
     if lines:
-        header = ["Method", "Steps", "Late fall", "The probe's steps", "Its late fall"]
+        header = ["Method", "Steps", "Late decrease", "The probe's steps", "Its late decrease"]
         yield from (Heading(2, "Training"), Paragraph(LEGEND), Table(header, lines, LEGEND))
 
 

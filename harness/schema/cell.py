@@ -12,18 +12,18 @@ Params = dict[str, Any]  # a method's hyperparameters, as JSON values
 Setting = Literal["default", "tuned", "oracle"]
 
 
-class Frozen(BaseModel):
+class FrozenModel(BaseModel):
     """The base class of immutable records."""
 
     model_config = ConfigDict(frozen=True, ser_json_inf_nan="constants")
 
 
-class Compute(Frozen):
+class Compute(FrozenModel):
     device: Literal["cpu", "cuda"]
     precision: Literal["float32", "bfloat16"]
 
 
-class Problem(Frozen):
+class Problem(FrozenModel):
     """The data that a cell is trained and scored on: a data set, a scenario and a backbone."""
 
     dataset: str
@@ -40,7 +40,7 @@ class Problem(Frozen):
         return f"{'+'.join(self.sources)} → {self.target}"
 
 
-class MethodSpec(Frozen):
+class MethodSpec(FrozenModel):
     """A method's configuration from the sweep file, and the properties that its class declares."""
 
     entry: str  # its key in the sweep file
@@ -74,7 +74,7 @@ class MethodSpec(Frozen):
         return f"{self.plain_title}, {suffix}" + f" {SEES_TARGET}" * self.sees_target
 
 
-class SearchSpec(Frozen):
+class SearchSpec(FrozenModel):
     """How a cell's parameters are searched, and which settings are then refitted."""
 
     declared: dict[str, Any]  # by parameter: {"low", "high", "log"}, or a list of values
@@ -87,7 +87,7 @@ class SearchSpec(Frozen):
     settings: tuple[Setting, ...]
 
 
-class View(Frozen):
+class View(FrozenModel):
     """An untuned fit for one panel of the figures of embeddings."""
 
     title: str
@@ -96,13 +96,13 @@ class View(Frozen):
     legend: str = ""
 
 
-class Regular(Frozen):
+class Regular(FrozenModel):
     """The role of a cell defined by an entry of the sweep file. Only these cells save a model."""
 
     views: tuple[View, ...] = ()
 
 
-class Control(Frozen):
+class Control(FrozenModel):
     """The role of a cell that refits another cell's parameters with one ingredient removed."""
 
     of: str  # the other cell's label
@@ -111,7 +111,7 @@ class Control(Frozen):
     ingredient: str = ""
 
 
-class GridPoint(Frozen):
+class GridPoint(FrozenModel):
     """The role of a point on a sensitivity curve: the defaults with one parameter changed."""
 
     of: str  # the title of the cell that the defaults come from
@@ -119,7 +119,7 @@ class GridPoint(Frozen):
     value: Any
 
 
-class Oracle(Frozen):
+class Oracle(FrozenModel):
     """The role of a cell that repeats another cell's search, scored on the target's labels."""
 
 
@@ -210,7 +210,7 @@ class CellPlan(SearchSpec, MethodSpec, Problem):
         return self.model_copy(update={"blind": True, "role": role})
 
 
-class Inputs(Frozen):
+class Inputs(FrozenModel):
     """A cell's arrays, each named by a hash of its content."""
 
     train: dict[str, str]  # by source

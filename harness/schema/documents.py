@@ -15,7 +15,7 @@ MAX_BYTES = 1_000_000
 MAX_VALUES = 100_000  # counted after expanding aliases
 
 
-class Typed(str):
+class CommandLineString(str):
     """A string from the command line. As a path, it is relative to the current directory."""
 
 
@@ -53,7 +53,9 @@ class _CommandLineLoader(_Loader):
     pass
 
 
-_CommandLineLoader.add_constructor("tag:yaml.org,2002:str", lambda _, node: Typed(node.value))
+_CommandLineLoader.add_constructor(
+    "tag:yaml.org,2002:str", lambda _, node: CommandLineString(node.value)
+)
 
 
 def read_document(path: Path) -> dict[str, Any]:

@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 
 from harness.errors import InputError, suggest
-from harness.schema.cell import Cell, CellPlan, Frozen
+from harness.schema.cell import Cell, CellPlan, FrozenModel
 
 FORMAT = 1
 
 
-class Manifest(Frozen):
+class Manifest(FrozenModel):
     format: int = FORMAT
     name: str
     notes: tuple[str, ...]  # notes and warnings that the report shows before its tables
@@ -19,7 +19,7 @@ class Manifest(Frozen):
     versions: dict[str, str]
     cells: tuple[Cell, ...]
 
-    def comparing(self, label: str) -> "Manifest":
+    def with_compare(self, label: str) -> "Manifest":
         """Return a copy whose verdict is about the method `label`."""
         if label not in (labels := dict.fromkeys(c.label for c in self.cells if c.is_candidate)):
             raise InputError(f"compare: {label} has not run; {suggest(label, labels)}")

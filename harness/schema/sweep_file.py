@@ -18,7 +18,7 @@ from pydantic import (
     model_validator,
 )
 
-from harness.schema.documents import Typed
+from harness.schema.documents import CommandLineString
 
 LOCAL, HUB, TIMM = "local-dir:", "hf-hub:", "timm:"
 PRECOMPUTED = "precomputed"  # the backbone of a data set that is given as embeddings
@@ -31,7 +31,11 @@ def _resolve_path(path: Any, info: ValidationInfo) -> Any:
     """Resolve a path against the sweep file's folder, or the current one if it came from --set."""
     if not isinstance(path, str):
         return path
-    base = info.context["folder"] if info.context and not isinstance(path, Typed) else Path.cwd()
+    base = (
+        info.context["folder"]
+        if info.context and not isinstance(path, CommandLineString)
+        else Path.cwd()
+    )
     # os.path leaves an unknown ~user alone, where Path.expanduser raises.
     return (base / os.path.expanduser(path.replace("\\", "/"))).resolve()  # noqa: PTH111
 

@@ -27,7 +27,7 @@ def _folder(variable: str, default: Path) -> Path:
 
 
 @contextmanager
-def naming(path: Path) -> Iterator[None]:
+def errors_with_path(path: Path) -> Iterator[None]:
     """Add `path` to an OSError raised in the block.
 
     The error of a failed write does not name its file, so the user could not tell which disk
@@ -40,17 +40,17 @@ def naming(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def holding(lock_path: Path, if_taken: Callable[[], None]) -> Iterator[None]:
+def file_lock(lock_path: Path, on_busy: Callable[[], None]) -> Iterator[None]:
     """Hold an inter-process lock.
 
-    If another process holds it, `if_taken` is called before waiting, and may raise.
+    If another process holds it, `on_busy` is called before waiting, and may raise.
     """
     lock_path.parent.mkdir(parents=True, exist_ok=True)
     lock = FileLock(lock_path)
     try:
         lock.acquire(blocking=False)
     except Timeout:
-        if_taken()
+        on_busy()
         lock.acquire()
     try:
         yield
@@ -63,7 +63,7 @@ def write_atomically(path: Path, content: str | bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
-        with naming(path):
+        with errors_with_path(path):
             temporary.write_bytes(
                 content.encode(errors="backslashreplace") if isinstance(content, str) else content
             )
@@ -72,7 +72,7 @@ def write_atomically(path: Path, content: str | bytes) -> None:
         temporary.unlink(missing_ok=True)
 
 
-def share_storage(original: Path, copy: Path) -> None:
+def hard_link(original: Path, copy: Path) -> None:
     """Replace `copy` by a hard link to `original`, so that their content is stored once.
 
     If the file system cannot link them, both files are left unchanged.

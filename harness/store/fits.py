@@ -22,7 +22,7 @@ class Outcome(Result):
 
 
 @dataclass(frozen=True)
-class Fits:
+class WeightStore:
     """A folder of fitted weights, with one file per job key."""
 
     folder: Path

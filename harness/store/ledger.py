@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 
 from filelock import FileLock
 
-from harness.schema.cell import Frozen, Params
-from harness.store.files import naming, require_format
+from harness.schema.cell import FrozenModel, Params
+from harness.store.files import errors_with_path, require_format
 
 FORMAT = 1
 log = logging.getLogger(__name__)
@@ -32,7 +32,7 @@ class Neighbour(NamedTuple):
     nearest: int
 
 
-class Projection(Frozen):
+class Projection(FrozenModel):
     """The data that a view contributes to the figures of embeddings."""
 
     points: list[Point]  # by t-SNE
@@ -40,7 +40,7 @@ class Projection(Frozen):
     same_class: float  # percent of source test images whose nearest target image has their class
 
 
-class Result(Frozen):
+class Result(FrozenModel):
     """The result of a job (a search trial, a refit or a view), stored under the job's key."""
 
     format: int = FORMAT
@@ -59,7 +59,7 @@ class Result(Frozen):
     unsaved: str | None = None  # why its classifier could not be saved
 
 
-class Suggestion(Frozen):
+class Suggestion(FrozenModel):
     """The parameters that Optuna suggested for one trial of a study.
 
     They are stored so that a study can be read back unchanged, without Optuna or with any later
@@ -90,7 +90,7 @@ class Ledger:
         """Append a record, and return once it is on disk."""
         self._path.parent.mkdir(parents=True, exist_ok=True)
         with (
-            naming(self._path),
+            errors_with_path(self._path),
             FileLock(self._path.with_suffix(".lock")),
             self._path.open("ab") as file,
         ):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any
 
-from harness.data.names import each
+from harness.data.names import as_tuple
 from harness.schema.cell import Cell
 from harness.store.digests import digest
 from harness.trials.jobs import search_job
@@ -91,7 +91,9 @@ def _identity(state: CellState) -> str:
 
 
 def _tags(cell: Cell) -> dict[str, str]:
-    prompts = {f"prompt/{domain}": " | ".join(each(own)) for domain, own in cell.prompts.items()}
+    prompts = {
+        f"prompt/{domain}": " | ".join(as_tuple(own)) for domain, own in cell.prompts.items()
+    }
     if cell.control and cell.control.prompt:
         prompts[f"prompt/{cell.target}"] = cell.control.prompt
     return _escape_names(prompts) | {

@@ -14,7 +14,7 @@ from urllib.parse import quote
 from filelock import FileLock
 
 from harness.store.digests import digest
-from harness.store.files import share_storage, write_atomically
+from harness.store.files import hard_link, write_atomically
 from harness.tracking.runs import Run, cell_run, job_run
 from harness.trials.progress import STAGES, CellState
 from landa.model import WEIGHTS
@@ -130,7 +130,7 @@ class Experiment:
             log.warning("MLflow did not accept the model in %s: %s", model, type(error).__name__)
             return {"model_uri": str(model), STATE: ""}  # the empty hash makes the next run retry
         if self._artifacts:
-            share_storage(model / WEIGHTS, self._artifacts / run_id / "artifacts/model" / WEIGHTS)
+            hard_link(model / WEIGHTS, self._artifacts / run_id / "artifacts/model" / WEIGHTS)
         return {"model_uri": f"runs:/{run_id}/model"}
 
     def stop(self) -> None:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Self
 from urllib.parse import quote, unquote
 
 from harness.schema.manifest import Manifest
-from harness.store.fits import Fits
+from harness.store.fits import WeightStore
 from harness.store.workdir import Workdir
 from harness.trials.progress import CellState
 
@@ -44,7 +44,7 @@ class Tracker:
         self._closing, self._ended = threading.Event(), threading.Event()
         self._deadline = math.inf
 
-    def show(self, index: int, state: CellState) -> None:
+    def update(self, index: int, state: CellState) -> None:
         self._latest[index] = state
 
     def __enter__(self) -> Self:
@@ -79,7 +79,7 @@ class Tracker:
     def _model(self, state: CellState) -> Path | None:
         """The cell's model folder, or None if it is missing or holds an earlier winner's model."""
         folder = self._workdir.model(self._manifest.name, state.cell)
-        kept = state.model and state.model.key in Fits(self._workdir.fits)
+        kept = state.model and state.model.key in WeightStore(self._workdir.fits)
         return folder if kept and folder.is_dir() else None
 
     def _copy(self, last: bool) -> None:

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from harness.schema.cell import Cell, Compute, Frozen, Params, View
+from harness.schema.cell import Cell, Compute, FrozenModel, Params, View
 from harness.schema.sweep_file import Rule
 from harness.store.digests import digest
 
@@ -10,7 +10,7 @@ from harness.store.digests import digest
 SEARCH_SEED = 0
 
 
-class Job(Frozen):
+class Job(FrozenModel):
     """The description of one search trial, refit or view. It refers to arrays by name.
 
     A worker receives nothing else, so nothing else can affect the result.

@@ -3,9 +3,9 @@
 import heapq
 from collections.abc import Callable, Sequence
 
-from harness.planning.own_methods import Methods
+from harness.planning.user_methods import Methods
 from harness.schema.cell import Cell
-from harness.store.fits import Fits, Outcome
+from harness.store.fits import Outcome, WeightStore
 from harness.store.ledger import Ledger, Suggestion
 from harness.trials.jobs import Job, search_job
 from harness.trials.progress import STAGES, CellState, Entry, read_state, suggestion_key
@@ -24,7 +24,7 @@ class Schedule:
         cells: Sequence[Cell],
         ledger: Ledger,
         listeners: Sequence[Callable[[int, CellState], None]],
-        fits: Fits | None = None,
+        fits: WeightStore | None = None,
         methods: Methods = METHODS,
     ) -> None:
         self._methods = methods

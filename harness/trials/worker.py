@@ -15,7 +15,7 @@ from torch import Tensor
 
 from harness.embeddings.arrays import Block
 from harness.labels import pack
-from harness.planning.own_methods import OwnMethod, method_classes
+from harness.planning.user_methods import UserMethod, method_classes
 from harness.planning.variants import build_method
 from harness.store.fits import Outcome
 from harness.trials.jobs import Job
@@ -31,10 +31,12 @@ T = TypeVar("T")
 class Worker:
     """Runs jobs, and caches their arrays on the device between jobs."""
 
-    def __init__(self, blocks: Mapping[str, Block], own_methods: Sequence[OwnMethod] = ()) -> None:
+    def __init__(
+        self, blocks: Mapping[str, Block], user_methods: Sequence[UserMethod] = ()
+    ) -> None:
         torch.set_num_threads(1)
-        self._own_methods = own_methods  # their files stay on disk while they are referenced
-        self._methods = method_classes(own_methods)
+        self._user_methods = user_methods  # their files stay on disk while they are referenced
+        self._methods = method_classes(user_methods)
 
         @lru_cache(CACHED_BLOCKS)
         def tensors(name: str, device: str) -> dict[str, Tensor]:

@@ -64,8 +64,9 @@ class Products:
         """Compute `landa.losses.domain_alignment` (Eq. 1) on the stored operands."""
         from landa.losses.alignment import domain_alignment  # Avoids a circular import.
 
-        assert self.operands
-        return domain_alignment(self.operands.x, self, self.operands.y, self.operands.directions)
+        # Without operands the stored products are used as they are, and the tensors are not read.
+        _, x, y, directions, _ = self.operands or (torch.empty(0),) * 5
+        return domain_alignment(x, self, y, directions)
 
     def costs(self, y: Tensor, cost: "Cost") -> Tensor:
         """Compute the cost matrix of Eq. 4 for each pair of sources."""
@@ -141,7 +142,7 @@ def _direction_of_each_image(y: Tensor, directions: Tensor) -> Tensor:
 
 
 def _computed_from(z: Products, **tensors: Tensor) -> bool:
-    return all(getattr(z.operands, name) is tensor for name, tensor in tensors.items())
+    return not z.operands or all(getattr(z.operands, key) is t for key, t in tensors.items())
 
 
 class _FusedProducts(torch.autograd.Function):

@@ -2,11 +2,11 @@
 
 import sys
 
-from processes import Family
+from processes import ProcessGroup
 
 IN_A_FINALISER = """
 import signal, sys, time
-from harness.cli.command import exit_status
+from harness.cli.command import run_command
 
 class Garbage:
     def __del__(self):
@@ -17,10 +17,10 @@ def work():
     time.sleep(30)
     return True
 
-sys.exit(exit_status(work))
+sys.exit(run_command(work))
 """
 
 
 def test_ctrl_c_during_a_finaliser_still_stops_the_command():
-    with Family([sys.executable, "-c", IN_A_FINALISER]) as command:
+    with ProcessGroup([sys.executable, "-c", IN_A_FINALISER]) as command:
         assert command.ends(130).startswith("Stopped.")

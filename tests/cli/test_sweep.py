@@ -11,7 +11,7 @@ import pytest
 import yaml
 from filelock import FileLock
 from mlflow import MlflowClient
-from sweeping import SHORT, drain, embed, resources_of, write_sweep
+from sweeping import SHORT, embed, resources_of, run_schedule, write_sweep
 
 import landa
 from harness import report
@@ -194,7 +194,9 @@ def test_a_failed_cell_gives_status_1_and_tune_matches_a_single_process_run(
         device="cpu",
         precision="float32",
     )
-    single_process = drain(*embed(resources_of(path), cluster), Ledger(tmp_path / "alone.jsonl"))
+    single_process = run_schedule(
+        *embed(resources_of(path), cluster), Ledger(tmp_path / "alone.jsonl")
+    )
     done = command("sweep", path, "--workdir", tmp_path, "--workers", 2)
     assert done.returncode == 1
     assert "diverging: the default refit failed: FloatingPointError" in done.stdout

@@ -8,7 +8,7 @@ import pytest
 import ray
 
 from harness.cluster import Cluster, Node, searcher
-from harness.cluster.hardware import resolve_compute, settle_compute
+from harness.cluster.hardware import choose_compute, resolve_compute
 from harness.cluster.pool import pool_map, slots
 from harness.cluster.tuning import run_queue
 from harness.errors import InputError
@@ -69,7 +69,7 @@ def test_running_out_of_gpu_memory_is_retried_and_then_explained(cluster, tmp_pa
             raise MemoryError("CUDA out of memory. Tried to allocate 2.00 GiB.")
         return job
 
-    monkeypatch.setattr(cluster, "tell", (messages := []).append)
+    monkeypatch.setattr(cluster, "notify", (messages := []).append)
     monkeypatch.setattr(searcher, "RETRIES", 1)
     run_queue(cluster, jobs := Jobs(["once", "always"]), lambda: work, None)
     assert jobs.results == {"once": "once", "always": None}
@@ -124,7 +124,7 @@ def test_explicit_hardware_is_kept_and_a_missing_gpu_is_an_error():
 def test_a_sweep_warns_when_different_hardware_makes_it_restart():
     [file] = load_sweep(str(STORED / "sweep.yaml"), ["device=cpu"]).parts.values()
     local, messages, manifest = Cluster(), [], STORED / "runs/stored/manifest.json"
-    local.tell = messages.append
-    assert (settle_compute(local, file, manifest).precision, messages) == ("float32", [])
-    settle_compute(local, file.model_copy(update={"precision": "bfloat16"}), manifest)
+    local.notify = messages.append
+    assert (choose_compute(local, file, manifest).precision, messages) == ("float32", [])
+    choose_compute(local, file.model_copy(update={"precision": "bfloat16"}), manifest)
     assert messages[0].endswith("--set device=cpu --set precision=float32.")

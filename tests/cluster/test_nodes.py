@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from processes import CAN_MOUNT, Family, Nodes, needs_proc, sweep
+from processes import CAN_MOUNT, Nodes, ProcessGroup, needs_proc, sweep
 from ray.autoscaler._private.util import validate_config
 
 from harness import demo
@@ -32,8 +32,8 @@ def test_the_launcher_config_is_valid_and_opens_no_public_port():
     assert "--dashboard-host=127.0.0.1" in config["head_start_ray_commands"][-1]
 
 
-def test_a_sweep_survives_workers_that_share_no_disk_join_late_and_die(undisturbed, tmp_path):
-    path, expected, keys = undisturbed
+def test_a_sweep_survives_workers_that_share_no_disk_join_late_and_die(reference_run, tmp_path):
+    path, expected, keys = reference_run
     model = shutil.copytree(demo.MODEL_FOLDER, tmp_path / "model")
     (tmp_path / "tmp").mkdir()
     own = {f"LANDA_{name}": tmp_path / name for name in ("CACHE", "DATA")}
@@ -47,16 +47,16 @@ def test_a_sweep_survives_workers_that_share_no_disk_join_late_and_die(undisturb
         nodes.head()
         env = nodes.env | own | {"RAY_ADDRESS": nodes.address, "TMPDIR": tmp_path / "tmp"}
         with sweep(path, backbone, "--workdir", tmp_path, env=env) as driver:
-            driver.reaches(lambda: "Waiting for a node with a CPU" in driver.shown)
+            driver.wait_until(lambda: "Waiting for a node with a CPU" in driver.shown)
             first = nodes.worker()
             assert not CAN_MOUNT or not Path(f"/proc/{first.pid}/root{model}").exists()
-            driver.reaches(lambda: len(list(own["LANDA_CACHE"].glob("*/*/*.safetensors"))) > 1)
+            driver.wait_until(lambda: len(list(own["LANDA_CACHE"].glob("*/*/*.safetensors"))) > 1)
             assert running(first, "_Host")
             first.kill_all()
 
             second, third = nodes.worker(), nodes.worker()
-            driver.reaches(lambda: running(second, "Trial") and running(third, "Trial"))
-            driver.reaches(lambda: Ledger(ledger).results)
+            driver.wait_until(lambda: running(second, "Trial") and running(third, "Trial"))
+            driver.wait_until(lambda: Ledger(ledger).results)
             second.kill_all()
             assert len(Ledger(ledger).results) < len(keys)
             driver.ends()
@@ -68,8 +68,8 @@ def test_a_sweep_survives_workers_that_share_no_disk_join_late_and_die(undisturb
 
 def placement(nodes, gpus, share):
     script = [sys.executable, HERE / "placement.py", nodes.address, gpus, share]
-    with Family(script, nodes.env) as driver:
-        shown = driver.ends(tidy=False)  # Ray's own output may contain tracebacks
+    with ProcessGroup(script, nodes.env) as driver:
+        shown = driver.ends(forbid_traceback=False)  # Ray's own output may contain tracebacks
     return shown, *json.loads(shown.partition("FOUND")[2].partition("END")[0])
 
 
@@ -113,7 +113,7 @@ def test_auto_falls_back_to_cpus_with_a_message_if_no_gpu_can_start(workers):
     with Nodes() as nodes:
         nodes.head(cpus=1, workers=workers)
         env = nodes.env | {"RAY_ADDRESS": nodes.address}
-        with Family([sys.executable, "-c", code], env) as driver:
+        with ProcessGroup([sys.executable, "-c", code], env) as driver:
             shown = driver.ends()
     assert "has no GPU and cannot start one" in shown
     assert "device='cpu'" in shown

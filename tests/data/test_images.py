@@ -9,10 +9,11 @@ from pathlib import Path
 import pytest
 
 from harness.data.collection import load_images
+from harness.data.description import describe, warnings
 from harness.data.discovery import parse_list
-from harness.data.record import describe, splits_csv, warnings
 from harness.data.splits import Image, split
 from harness.errors import InputError
+from harness.reports.results import splits_csv
 from harness.schema.sweep_file import Dataset
 from harness.store.digests import file_digests
 

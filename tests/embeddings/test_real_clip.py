@@ -8,7 +8,7 @@ import os
 from pathlib import Path
 
 import pytest
-from sweeping import drain, embed, resources_of, write_sweep
+from sweeping import embed, resources_of, run_schedule, write_sweep
 
 from harness.embeddings.checkpoints import resolve
 from harness.errors import InputError
@@ -50,7 +50,9 @@ def zero_shot(tmp_path, cluster):
             methods=["zero_shot_generic", "zero_shot_adapted"],
             whole_target=True,
         )
-        schedule = drain(*embed(resources_of(path), cluster), Ledger(tmp_path / "ledger.jsonl"))
+        schedule = run_schedule(
+            *embed(resources_of(path), cluster), Ledger(tmp_path / "ledger.jsonl")
+        )
         return [cell.default[0].accuracy[target] for cell in schedule.states.values()]
 
     return zero_shot

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from sweeping import run_here, write_sweep
+from sweeping import run_in_process, write_sweep
 from synthetic import World
 
 from landa import Lads, Landa, LinearProbe
@@ -57,7 +57,7 @@ def test_a_report_warns_of_few_steps_and_of_a_falling_loss_but_not_of_a_converge
         "few": {"method": "linear_probe", "params": {"probe_batch_size": 256}},
         "slow": {"method": "linear_probe", "params": {"probe_lr": 1e-6, "probe_milestones": []}},
     }
-    done = run_here(write_sweep(tmp_path, methods=methods, trials=1), cluster)
+    done = run_in_process(write_sweep(tmp_path, methods=methods, trials=1), cluster)
     warnings = done.tables.partition("## Warnings\n\n")[2].partition("\n\n")[0].splitlines()
     assert warnings == [
         "- few may be undertrained: the probe's training took only 20 steps. "

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from sweeping import SHORT, embed, plan, resources_of, run_here, write_sweep
+from sweeping import SHORT, embed, plan, resources_of, run_in_process, write_sweep
 from synthetic import World
 
 import landa
@@ -45,7 +45,7 @@ def blind(tmp_path_factory, digits, cluster):
     folder = tmp_path_factory.mktemp("blind")
     (folder / "photos/outlnied").mkdir(parents=True)
     keys = {"methods": METHODS, "trials": 3, "figures": True, "controls": True}
-    return folder, run_here(
+    return folder, run_in_process(
         write_sweep(folder, dataset=own_dataset(digits, folder), **keys), cluster
     )
 
@@ -97,7 +97,7 @@ def test_the_report_opens_with_the_best_held_out_model_and_a_working_command(
 )
 def test_a_tie_goes_to_zero_shot(tmp_path, digits, cluster, methods, message):
     path = write_sweep(tmp_path, dataset=own_dataset(digits, tmp_path), methods=methods, trials=1)
-    assert message in run_here(path, cluster).tables
+    assert message in run_in_process(path, cluster).tables
 
 
 @pytest.mark.parametrize(
@@ -157,7 +157,7 @@ def test_predict_follows_links_counts_skipped_files_and_prints_valid_paths(
     (folder / "IMG_1.HEIC").touch()
     found, err = predicted(capsys, blind[1].models["gda"], "@new", "--accuracy")
     assert len(found) == sum((tmp_path / path).is_file() for path in found.path) == 40
-    assert "passed over for their suffix: 1 .HEIC" in err
+    assert "skipped files with these suffixes: 1 .HEIC" in err
 
 
 def test_a_backbone_may_move_but_not_change(blind, digits, tmp_path, capsys):
@@ -172,17 +172,17 @@ def test_a_backbone_may_move_but_not_change(blind, digits, tmp_path, capsys):
 
 def test_a_deleted_or_truncated_model_is_rebuilt(tmp_path, cluster):
     path = write_sweep(tmp_path, methods={"landa": SHORT}, trials=2)
-    first = run_here(path, cluster)
+    first = run_in_process(path, cluster)
     weights = (first.models["landa"] / "weights.safetensors").read_bytes()
     ledger = (tmp_path / "runs/ledger.jsonl").read_bytes()
     shutil.rmtree(first.models["landa"])
-    assert run_here(path, cluster).trials.jobs_run == 0
+    assert run_in_process(path, cluster).trials.jobs_run == 0
     assert (first.models["landa"] / "weights.safetensors").read_bytes() == weights
 
     shutil.rmtree(first.models["landa"])
     for fit in tmp_path.glob("runs/.fits/*"):
         fit.write_bytes(fit.read_bytes()[:-5])
-    again = run_here(path, cluster).trials
+    again = run_in_process(path, cluster).trials
     assert (again.jobs_run, again.changed_models) == (1, [])
     assert (first.models["landa"] / "weights.safetensors").read_bytes() == weights
     assert (tmp_path / "runs/ledger.jsonl").read_bytes() == ledger
@@ -237,12 +237,14 @@ def test_init_reports_on_a_folder_and_writes_a_sweep_that_runs(
     ):
         assert text in shown
     path = tmp_path / shlex.split(shown.splitlines()[-1])[-1]
-    done = run_here(path, cluster, "trials=2", "seeds=[0]", f"params={json.dumps(SHORT['params'])}")
+    done = run_in_process(
+        path, cluster, "trials=2", "seeds=[0]", f"params={json.dumps(SHORT['params'])}"
+    )
     assert "Which model to use for 007+Day: light+no → night" in done.tables
     assert done.cells["landa"].cell.prompts["night"] == 'an "outlined" {}'
 
     assert init.main(arguments) == 2
-    assert "is there already" in capsys.readouterr().err
+    assert "already exists" in capsys.readouterr().err
     assert init.main(["my #data", "--output=other/all.yaml"]) == 0
     assert {cell.target for cell in plan(tmp_path / "other/all.yaml")} == {
         "no",
@@ -301,7 +303,7 @@ def on_embeddings(folder, without=(), changed=None, **keys):
 
 
 def test_precomputed_embeddings_can_be_used_as_a_data_set(tmp_path, capsys, digits):
-    done = run_here(on_embeddings(tmp_path), cluster=None)
+    done = run_in_process(on_embeddings(tmp_path), cluster=None)
     assert done.cells["zero_shot_adapted"].default[0].accuracy["target"] > 90
     assert "180 images of 5 classes" in done.tables
     assert landa.load(done.models["landa"]).classes == tuple("vwxyz")
@@ -310,10 +312,12 @@ def test_precomputed_embeddings_can_be_used_as_a_data_set(tmp_path, capsys, digi
     )
 
     unused = {"a_paths": np.array(["1.jpg"] * 60)}
-    blind = run_here(on_embeddings(tmp_path, ["target_y"], unused), cluster=None)
+    blind = run_in_process(on_embeddings(tmp_path, ["target_y"], unused), cluster=None)
     assert blind.use.endswith(".predict(embeddings)")
     texts = ("class_text", "a_text", "b_text", "target_text", "target_x", "target_y")
-    textless = run_here(on_embeddings(tmp_path, texts, methods=["linear_probe"]), cluster=None)
+    textless = run_in_process(
+        on_embeddings(tmp_path, texts, methods=["linear_probe"]), cluster=None
+    )
     assert textless.cells["linear_probe"].tuned[0].accuracy["a"] > 90
 
 
@@ -335,11 +339,11 @@ def test_precomputed_embeddings_can_be_used_as_a_data_set(tmp_path, capsys, digi
 )
 def test_bad_embeddings_are_refused(tmp_path, changes, message):
     with pytest.raises(InputError, match=message):
-        run_here(on_embeddings(tmp_path, **changes), cluster=None)
+        run_in_process(on_embeddings(tmp_path, **changes), cluster=None)
 
 
 def test_weights_are_stored_once_and_overwriting_a_model_changes_no_other_copy(tmp_path, cluster):
-    done = run_here(write_sweep(tmp_path, methods=["gda"], trials=1), cluster)
+    done = run_in_process(write_sweep(tmp_path, methods=["gda"], trials=1), cluster)
     [fit], weights = tmp_path.glob("runs/.fits/*"), done.models["gda"] / "weights.safetensors"
     assert weights.samefile(fit)
     before = fit.read_bytes()

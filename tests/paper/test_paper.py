@@ -172,9 +172,9 @@ def test_on_pacs_zero_shot_is_checked_per_domain(sketch, passed):
             "y": np.arange(1000) < correct[d],
         },
     )
-    found, sentence = zero_shot_check.check(known, embedded, "RN50")
-    assert found == passed
-    assert f"99.30 against 99.3, {sketch / 10:.2f} against 79.8." in sentence
+    outcome = zero_shot_check.check(known, embedded, "RN50")
+    assert outcome.passed == passed
+    assert f"99.30 against 99.3, {sketch / 10:.2f} against 79.8." in outcome.sentence
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import open_clip
 import pandas as pd
 import pytest
 import timm
-from sweeping import SHORT, embed, plan, resources_of, run_here, write_sweep
+from sweeping import SHORT, embed, plan, resources_of, run_in_process, write_sweep
 
 from harness.embeddings.cache import text_key
 from harness.errors import InputError
@@ -30,7 +30,7 @@ def baseline_run(tmp_path_factory, cluster):
     path = write_sweep(
         tmp_path_factory.mktemp("baseline_run"), methods=methods, trials=2, figures=True
     )
-    return run_here(path, cluster)
+    return run_in_process(path, cluster)
 
 
 def test_methods_that_see_the_target_are_listed_separately_and_gains_include_the_baselines(
@@ -115,7 +115,9 @@ def test_an_image_only_backbone_runs_the_methods_that_need_no_text(tmp_path, clu
     )
     keys = {"backbones": ["timm:local-dir:net"], "methods": {"linear_probe": {}, "stem": STEPS}}
     dataset = {"name": "digits", "classes": ["1", "8"]}
-    done = run_here(write_sweep(tmp_path, **keys, dataset=dataset, trials=2, seeds=[0]), cluster)
+    done = run_in_process(
+        write_sweep(tmp_path, **keys, dataset=dataset, trials=2, seeds=[0]), cluster
+    )
     probe = done.cells["linear_probe"]
     assert (probe.cell.backbone, probe.cell.defaults["probe"]) == (
         "timm:local-dir:net",

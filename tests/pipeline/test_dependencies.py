@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 from PIL import Image
-from sweeping import SHORT, drain, embed, resources_of, write_sweep
+from sweeping import SHORT, embed, resources_of, run_schedule, write_sweep
 
 from harness.store.ledger import Ledger
 
@@ -20,7 +20,7 @@ TARGETS = ["outlined", "handwritten"]
 def before(tmp_path_factory, cluster):
     folder = tmp_path_factory.mktemp("before")
     resources = resources_of(sweep_in(folder))
-    drain(*embed(resources, cluster), Ledger(folder / "ledger.jsonl"))
+    run_schedule(*embed(resources, cluster), Ledger(folder / "ledger.jsonl"))
     return folder / "ledger.jsonl", resources.images["digits"]
 
 
@@ -35,7 +35,9 @@ def rerun(before, tmp_path, cluster):
 
     def rerun(**keys):
         ledger = Ledger(shutil.copy(before[0], tmp_path / "ledger.jsonl"))
-        schedule = drain(*embed(resources_of(sweep_in(tmp_path, **keys)), cluster), ledger, limit=0)
+        schedule = run_schedule(
+            *embed(resources_of(sweep_in(tmp_path, **keys)), cluster), ledger, limit=0
+        )
         return {
             (state.cell.target, state.cell.label, entry.stage)
             for state in schedule.states.values()

@@ -10,7 +10,7 @@ from collections import Counter
 from contextlib import closing
 
 import pytest
-from processes import UNSHARE, Family, needs_mounts, needs_proc, sweep, until
+from processes import UNSHARE, ProcessGroup, needs_mounts, needs_proc, sweep, until
 
 pytestmark = [needs_proc, pytest.mark.faults]
 
@@ -18,8 +18,8 @@ pytestmark = [needs_proc, pytest.mark.faults]
 class Run:
     """A sweep with its own work directory and cache."""
 
-    def __init__(self, undisturbed, folder, cache=None):
-        self.path, self._expected, self.keys = undisturbed
+    def __init__(self, reference_run, folder, cache=None):
+        self.path, self._expected, self.keys = reference_run
         self.folder, self.cache = folder, cache or folder / "cache"
         self.report = folder / "reports/small"
 
@@ -56,9 +56,9 @@ class Run:
 
 @pytest.mark.parametrize("stop_signal", [signal.SIGKILL, signal.SIGINT], ids=["SIGKILL", "Ctrl-C"])
 def test_a_driver_stopped_in_each_stage_resumes_and_leaves_no_processes(
-    undisturbed, tmp_path, stop_signal
+    reference_run, tmp_path, stop_signal
 ):
-    run = Run(undisturbed, tmp_path)
+    run = Run(reference_run, tmp_path)
     stages = [  # for each stage, conditions for having started and having finished
         (lambda: len(run.shards()) > 1, lambda: len(run.shards()) == 14),
         (lambda: run.fits()[1] > 3, lambda: run.fits()[1] == 14),
@@ -68,14 +68,14 @@ def test_a_driver_stopped_in_each_stage_resumes_and_leaves_no_processes(
     shards = {}
     for started, finished in stages:
         with run.start("--set=figures=true", "--workers=1") as driver:
-            driver.reaches(started)
+            driver.wait_until(started)
             if stop_signal == signal.SIGINT:
                 os.killpg(driver.pid, stop_signal)  # A terminal signals the whole process group.
                 assert "run the same command to resume" in driver.ends(130)
                 assert "RUNNING" not in run.statuses()
             else:
                 driver.kill()
-            until(lambda: not driver.members(), patience=60)
+            until(lambda: not driver.members(), wait_seconds=60)
         assert not finished()
         assert shards.items() <= run.shards().items()
         shards = run.shards()
@@ -88,17 +88,17 @@ def test_a_driver_stopped_in_each_stage_resumes_and_leaves_no_processes(
     assert not any(path.read_bytes().startswith((b"\x80", b"PK")) for path in stored)  # no pickle
 
 
-def test_two_sweeps_share_a_cache_while_workers_and_mlflow_db_are_lost(undisturbed, tmp_path):
-    one, other = (Run(undisturbed, tmp_path / name, tmp_path / "cache") for name in "ab")
+def test_two_sweeps_share_a_cache_while_workers_and_mlflow_db_are_lost(reference_run, tmp_path):
+    one, other = (Run(reference_run, tmp_path / name, tmp_path / "cache") for name in "ab")
     with one.start() as first, other.start("--workers=1") as second:
-        first.reaches((one.folder / "runs/small/sweep.log").exists)
+        first.wait_until((one.folder / "runs/small/sweep.log").exists)
         with one.start() as again:
             assert "small is already running" in again.ends(2)
 
-        first.reaches(one.results)
+        first.wait_until(one.results)
         workers = [pid for pid, title in first.members().items() if "Trainable" in title]
         os.kill(workers[0], signal.SIGKILL)
-        first.reaches((one.folder / "mlflow.db").exists)
+        first.wait_until((one.folder / "mlflow.db").exists)
         (one.folder / "mlflow.db").unlink()
         assert (first.ends() + second.ends()).count("Embedding digits") == 1
     assert one.matches_undisturbed_run()
@@ -117,8 +117,8 @@ def test_two_sweeps_share_a_cache_while_workers_and_mlflow_db_are_lost(undisturb
 
 
 @needs_mounts
-def test_a_full_disk_gives_a_clear_error_and_then_a_clean_resume(undisturbed, tmp_path):
-    run = Run(undisturbed, tmp_path / "kept")
+def test_a_full_disk_gives_a_clear_error_and_then_a_clean_resume(reference_run, tmp_path):
+    run = Run(reference_run, tmp_path / "kept")
     (disk := tmp_path / "disk").mkdir()
     script = """
         mount -t tmpfs -o size=112k none "$0"
@@ -128,7 +128,7 @@ def test_a_full_disk_gives_a_clear_error_and_then_a_clean_resume(undisturbed, tm
         cp -r "$0" "$0/../kept"
     """
     command = [sys.executable, "-m", "harness.sweep", run.path, "--workdir", disk, "--workers=1"]
-    with Family([*UNSHARE, script, disk, *command]) as shell:
+    with ProcessGroup([*UNSHARE, script, disk, *command]) as shell:
         full, resumed = shell.ends().split("status 2")
     assert re.search(rf"{disk}/runs/\S+: No space left on device. Finished work is kept", full)
     assert f"Ran {len(run.keys)} trials" not in resumed

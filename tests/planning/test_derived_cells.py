@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from sklearn.metrics import balanced_accuracy_score
-from sweeping import SHORT, drain, prepared_from, resources_of, write_sweep
+from sweeping import SHORT, prepared_from, resources_of, run_schedule, write_sweep
 
 from harness.labels import unpack
 from harness.pipeline.manifest import build_manifest
 from harness.reports import analyses
 from harness.reports.blocks import Table
-from harness.reports.comparisons import find_gains
+from harness.reports.comparisons import compare_methods
 from harness.reports.results import results_csv
 from harness.reports.verdict import verdict
 from harness.store.ledger import Ledger
@@ -25,7 +25,7 @@ def run(tmp_path, cluster):
             resources.images["digits"] = alter(resources.images["digits"])
         prepared = prepared_from(resources, cluster)
         cells, blocks = prepared.cells, prepared.blocks
-        schedule = drain(cells, blocks, Ledger(tmp_path / "ledger.jsonl"))
+        schedule = run_schedule(cells, blocks, Ledger(tmp_path / "ledger.jsonl"))
         manifest = build_manifest(prepared)
         return manifest, list(schedule.states.values()), schedule.jobs_run, blocks
 
@@ -49,9 +49,9 @@ def test_the_oracle_selects_on_the_targets_training_part_and_changes_no_other_re
     oracle_manifest, states, _, blocks = run(methods=methods, trials=4, selection="oracle")
     *same, oracle = states
     assert results_csv(same) == results_csv(regular)
-    sentences = verdict(regular, find_gains(manifest, regular).gains)
+    sentences = verdict(regular, compare_methods(manifest, regular).gains)
     assert len(sentences) == 3
-    assert verdict(states, find_gains(oracle_manifest, states).gains) == sentences
+    assert verdict(states, compare_methods(oracle_manifest, states).gains) == sentences
     assert {line.split(",")[5] for line in results_csv([oracle]).splitlines()[1:]} == {"oracle"}
 
     assert all(set(trial.accuracy) == {"outlined"} for trial in oracle.search)

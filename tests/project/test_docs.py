@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
-from sweeping import SHORT, plan, run_here, write_sweep
+from sweeping import SHORT, plan, run_in_process, write_sweep
 from synthetic import World
 
 from harness import init, predict, trial
@@ -50,7 +50,7 @@ def test_your_own_data(here, digits, cluster, capsys):
     starting, [file], using = commands("your-data.md")
     assert init.main([*starting, "--backbone=tiny-digits"]) == 0
     quick = ("trials=2", "seeds=[0]", "figures=false", f"params={json.dumps(SHORT['params'])}")
-    *_, model, _ = shlex.split(run_here(here / file, cluster, *quick).use)
+    *_, model, _ = shlex.split(run_in_process(here / file, cluster, *quick).use)
     capsys.readouterr()
     assert predict.main([model if word == "MODEL" else word for word in using]) == 0
     printed = pd.read_csv(io.StringIO(capsys.readouterr().out), dtype=str)
@@ -63,7 +63,7 @@ def test_your_own_data(here, digits, cluster, capsys):
     (here / "photos/night/7").mkdir(parents=True)
     shutil.copy(next(digits.glob("outlined/7/*")), here / "photos/night/7")
     searched = len((here / "runs/ledger.jsonl").read_text().split('"suggestion"'))
-    later = run_here(here / file, cluster, *quick)
+    later = run_in_process(here / file, cluster, *quick)
     assert "night" in later.cells["landa"].tuned[0].accuracy
     assert len((here / "runs/ledger.jsonl").read_text().split('"suggestion"')) == searched
 
@@ -82,7 +82,7 @@ def test_your_own_embeddings(here):
     assert np.array_equal(names["model"].predict(x.numpy()), names["probabilities"].argmax(axis=1))
 
     (here / "sweep.yaml").write_text(*blocks("library.md", "yaml"))
-    done = run_here(here / "sweep.yaml", None, "params.epochs=3", "figures=false")
+    done = run_in_process(here / "sweep.yaml", None, "params.epochs=3", "figures=false")
     assert done.cells["linear_probe"].tuned[0].accuracy["night"] > 90
 
 
@@ -93,7 +93,7 @@ def test_adding_a_method(here, cluster, capsys):
     exec(contract, {})
     [file], debugging = commands("adding-a-method.md")
     (here / file).write_text(*blocks("adding-a-method.md", "yaml"))
-    done = run_here(here / file, cluster, "figures=false")
+    done = run_in_process(here / file, cluster, "figures=false")
     assert done.cells["prototypes"].tuned[0].accuracy["outlined"] > 50
     assert "prototypes" in done.tables.partition("## Verdict")[2].partition("##")[0]
     assert trial.main([*debugging, "--set=device=cpu", "--set=precision=float32"]) == 0
@@ -108,7 +108,7 @@ def test_a_subclass_that_changes_one_loss_gets_other_results_its_controls_and_it
     assert len(code.splitlines()) < 15
     (here / "squared.py").write_text(code)
     (here / "squared.yaml").write_text(blocks("extending.md", "yaml")[0])
-    done = run_here(here / "squared.yaml", cluster, f"params={json.dumps(SHORT['params'])}")
+    done = run_in_process(here / "squared.yaml", cluster, f"params={json.dumps(SHORT['params'])}")
 
     ours, original = (done.cells[label].default[0].result for label in ("squared", "landa"))
     assert ours.predictions != original.predictions
@@ -118,7 +118,8 @@ def test_a_subclass_that_changes_one_loss_gets_other_results_its_controls_and_it
     # Without domain alignment, the changed loss has no effect.
     without = [done.cells[f"{label}_alpha_0"].default[0].accuracy for label in ("squared", "landa")]
     assert without[0] == pytest.approx(without[1], abs=2)
-    assert "Domain alignment (α) is worth" in done.tables
+    assert "LanDA minus its controls" in done.tables
+    assert "squared minus its controls" in done.tables
     assert re.search(r"is worth \S+ to squared", done.tables)
 
     panels = dict(done.cells["squared"].projections)
@@ -131,7 +132,7 @@ def test_a_subclass_that_changes_one_loss_gets_other_results_its_controls_and_it
 
 def test_the_example_of_a_table_lists_each_methods_time(here, cluster):
     exec(blocks("extending.md", "python")[-1], names := {})
-    done = run_here(write_sweep(here, methods=["gda", "linear_probe"], trials=1), cluster)
+    done = run_in_process(write_sweep(here, methods=["gda", "linear_probe"], trials=1), cluster)
     _, table = names["fit_times"](list(done.cells.values()))
     assert [row[0] for row in table.rows] == ["GDA", "CLIP LP"]
 

@@ -241,7 +241,6 @@ def the_contract():
         contract.learns(Backwards(), "two sources")
 
 
-@pytest.mark.xfail(strict=True, reason="Products.domain_alignment needs a field that is newer")
 def test_products_built_from_their_released_fields_give_the_domain_alignment():
     # x, z and the direction are at right angles, so the cosine is 0.
     one, zero = torch.ones(1, 1), torch.zeros(1, 1)

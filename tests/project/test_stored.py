@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import yaml
-from sweeping import run_here
+from sweeping import run_in_process
 
 import landa
 from harness import predict, report
@@ -114,7 +114,7 @@ def test_a_released_model_predicts_what_the_ledger_recorded(method, tmp_path):
 
 def test_a_released_sweep_runs_no_job_again_for_methods_of_the_same_version(released):
     unchanged = "methods={zero_shot_adapted: {}, gda: {curves: {alpha: [0.1, 10]}}}"
-    run = run_here(released / "sweep.yaml", None, unchanged, "params=null", "controls=false")
+    run = run_in_process(released / "sweep.yaml", None, unchanged, "params=null", "controls=false")
     assert run.trials.jobs_run == 0
     assert (released / "runs/ledger.jsonl").read_bytes() == (
         RELEASED / "runs/ledger.jsonl"

@@ -17,8 +17,8 @@ from sweeping import plan, write_sweep
 
 from harness.errors import InputError
 from harness.reports.blocks import Bold, Bullets, Heading, Note, Paragraph, Table
-from harness.reports.comparisons import find_gains
-from harness.reports.decision import recommendations
+from harness.reports.comparisons import compare_methods
+from harness.reports.decision import recommend_by_test_accuracy
 from harness.reports.figures.gains import by_scenario
 from harness.reports.latex import to_latex
 from harness.reports.markdown import to_markdown
@@ -58,11 +58,11 @@ def plans(tmp_path):
 
 
 def verdict_of(manifest, states):
-    return verdict(states, find_gains(manifest, states).gains)
+    return verdict(states, compare_methods(manifest, states).gains)
 
 
 def report_text(report, folder):
-    write_report(find_gains(*report), Workdir(folder))
+    write_report(compare_methods(*report), Workdir(folder))
     return (folder / "reports/invented/tables.md").read_text()
 
 
@@ -79,7 +79,9 @@ def test_the_verdict_gives_the_best_method_the_differences_and_the_detection_lim
 def test_main_comparisons_are_corrected_as_a_separate_family(plans):
     manifest, states = invent(plans(), level)
     declared = manifest.model_copy(update={"main_comparisons": ("linear_probe",)})
-    [main], others = attrgetter("main", "others")(find_gains(declared, states).gains["default"])
+    [main], others = attrgetter("main", "others")(
+        compare_methods(declared, states).gains["default"]
+    )
     assert [c.rival.title for c in others] == ["CLIP ZS(G)", "LADS"]
     assert main.overall.margin == pytest.approx(196 * ((0.09 / 1000 + 1e-6) / 2) ** 0.5, rel=1e-3)
     assert verdict_of(declared, states)[-1].endswith(
@@ -109,7 +111,7 @@ def test_the_recommendation_says_when_an_untuned_method_beat_every_saved_model(p
         tuned = [replace(e, stage="tuned") for e in state_of(state.cell, scores).default]
         return replace(state, cell=cell, tuned=tuple(tuned))
 
-    blocks = recommendations(manifest, list(map(with_tuned, states)), Workdir(tmp_path))
+    blocks = recommend_by_test_accuracy(manifest, list(map(with_tuned, states)), Workdir(tmp_path))
     text = to_markdown(blocks)
     assert "Use LanDA" in text
     assert "Untuned, CLIP LP on tiny-digits scored higher still." in text
@@ -123,7 +125,7 @@ def test_a_misspelt_main_comparison_is_refused(plans):
 def test_the_gains_over_many_rivals_are_drawn_in_rows(plans):
     def size(*rivals):
         [drawn] = by_scenario(
-            find_gains(*invent(plans(methods=["landa", *rivals]), lambda *_: 80)).gains
+            compare_methods(*invent(plans(methods=["landa", *rivals]), lambda *_: 80)).gains
         )
         return Image.open(io.BytesIO(drawn.png)).size
 
@@ -218,7 +220,7 @@ def test_scenarios_with_different_seeds_still_have_a_mean(plans):
 
 def test_scenarios_that_share_a_target_do_not_narrow_the_interval(plans):
     def margin(scenarios):
-        gains = find_gains(*invent(plans(scenarios=scenarios), level)).gains
+        gains = compare_methods(*invent(plans(scenarios=scenarios), level)).gains
         return gains["default"].rivals[0].overall.margin
 
     again = {"sources": ["printed"], "target": "outlined"}
@@ -245,7 +247,7 @@ def test_an_unfinished_sweep_is_reported_with_its_gaps_marked(plans, tmp_path):
 
     manifest, states = invent(plans(figures=True), partly, notes=("Read me.",))
     assert overview_table(states, "default").rows[2] == ["LADS", "79.90 ± 0.00", "missing", "–"]
-    write_report(find_gains(manifest, states), Workdir(tmp_path))
+    write_report(compare_methods(manifest, states), Workdir(tmp_path))
     text = (tmp_path / "reports/invented/tables.md").read_text()
     order = [
         "> Read me.",
@@ -259,7 +261,7 @@ def test_an_unfinished_sweep_is_reported_with_its_gaps_marked(plans, tmp_path):
     ]
     assert [text.index(words) for words in order] == sorted(map(text.index, order))
 
-    write_report(find_gains(*invent(plans(figures=True), lambda *_: None)), Workdir(tmp_path))
+    write_report(compare_methods(*invent(plans(figures=True), lambda *_: None)), Workdir(tmp_path))
     assert (
         "no comparison with CLIP ZS(G), CLIP LP and LADS"
         in (tmp_path / "reports/invented/tables.md").read_text()
@@ -294,7 +296,7 @@ def test_a_report_and_its_fragments_compile_with_special_characters_in_names(pla
     report = invent(
         cells, lambda *_: 50, compare=SPECIAL_CHARACTERS, notes=(SPECIAL_CHARACTERS + "\x07",)
     )
-    write_report(find_gains(*report), Workdir(tmp_path))
+    write_report(compare_methods(*report), Workdir(tmp_path))
     folder = tmp_path / "reports/invented"
     inputs = "".join(rf"\input{{tables/{path.stem}}}" for path in folder.glob("tables/*.tex"))
     (folder / "paper.tex").write_text(

@@ -7,7 +7,7 @@ import pytest
 from sweeping import plan, write_sweep
 
 from harness.errors import InputError
-from harness.planning.grid import idle_searches
+from harness.pipeline.plan import make_plan
 from harness.schema.documents import read_document
 from harness.schema.loading import load_sweep
 
@@ -285,7 +285,8 @@ def test_setting_one_methods_key_keeps_the_other_methods_and_adds_none(tmp_path)
 def test_there_is_a_warning_if_no_searched_parameter_can_affect_the_score(tmp_path):
     scenarios = [{"sources": ["printed", "coloured"], "target": "outlined"}]
     methods = {"landa": {"search": {"gamma": [0.1, 1]}}, "lads": {}}
-    [warning] = idle_searches(plan(write_sweep(tmp_path, scenarios=scenarios, methods=methods)))
+    path = write_sweep(tmp_path, scenarios=scenarios, methods=methods)
+    [warning] = make_plan(load_sweep(str(path))).warnings
     assert warning.startswith("With 2 sources, LanDA is not tuned")
     assert "(gamma)" in warning
 

@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 from mlflow import MlflowClient
-from sweeping import drain, prepared_from, resources_of, write_sweep
+from sweeping import prepared_from, resources_of, run_schedule, write_sweep
 
 from harness.pipeline.manifest import build_manifest
 from harness.store.ledger import Ledger
@@ -18,9 +18,11 @@ from harness.tracking.tracker import Tracker
 def track(folder, cluster, trials, limit=None):
     resources = resources_of(write_sweep(folder, methods=["linear_probe"], trials=trials))
     prepared = prepared_from(resources, cluster)
-    schedule = drain(prepared.cells, prepared.blocks, Ledger(Workdir(folder).ledger), limit=limit)
+    schedule = run_schedule(
+        prepared.cells, prepared.blocks, Ledger(Workdir(folder).ledger), limit=limit
+    )
     with Tracker(build_manifest(prepared), Workdir(folder)) as tracker:
-        tracker.show(0, schedule.states[0])
+        tracker.update(0, schedule.states[0])
     return tracker
 
 

@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from mlflow import MlflowClient
-from processes import Family, free_port, needs_proc, sweep
+from processes import ProcessGroup, free_port, needs_proc, sweep
 
 
 class Relay(BaseHTTPRequestHandler):
@@ -38,8 +38,8 @@ class Relay(BaseHTTPRequestHandler):
 
 @needs_proc
 @pytest.mark.faults
-def test_runs_missed_during_an_outage_are_logged_later_without_duplicates(undisturbed, tmp_path):
-    path, expected, _ = undisturbed
+def test_runs_missed_during_an_outage_are_logged_later_without_duplicates(reference_run, tmp_path):
+    path, expected, _ = reference_run
     store, port = f"sqlite:///{tmp_path}/server.db", free_port()
     command = [sys.executable, "-m", "mlflow", "server", "--backend-store-uri", store]
     command += ["--host=127.0.0.1", f"--port={port}", "--workers=1"]
@@ -51,16 +51,16 @@ def test_runs_missed_during_an_outage_are_logged_later_without_duplicates(undist
             return probe.getresponse().status == 200
 
     with (
-        Family(command, quiet, cwd=tmp_path) as server,
+        ProcessGroup(command, quiet, cwd=tmp_path) as server,
         ThreadingHTTPServer(("127.0.0.1", 0), Relay) as relay,
     ):
         relay.upstream, relay.down, relay.created = port, False, 0
         threading.Thread(target=relay.serve_forever, daemon=True).start()
-        server.reaches(is_up)
+        server.wait_until(is_up)
         env = {"MLFLOW_TRACKING_URI": f"http://me:s3cret@127.0.0.1:{relay.server_port}"}
         with sweep(path, "--workdir", tmp_path / "work", "--workers=1", env=env) as driver:
             shown = driver.ends()
-        assert "MLflow is behind" in shown
+        assert "MLflow is out of date" in shown
         assert (tmp_path / "work/reports/small/results.csv").read_text() == expected
         relay.down = False
         with sweep(path, "--workdir", tmp_path / "work", "--workers=1", env=env) as driver:

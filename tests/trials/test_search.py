@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from sweeping import SHORT, drain, embed, resources_of, write_sweep
+from sweeping import SHORT, embed, resources_of, run_schedule, write_sweep
 from synthetic import World
 
 from harness.labels import unpack
@@ -27,7 +27,7 @@ def run(tmp_path, cluster):
         if alter:
             resources.images["digits"] = alter(resources.images["digits"])
         cells, blocks = embed(resources, cluster)
-        return drain(cells, blocks, Ledger(tmp_path / f"{ledger}.jsonl"), **options)
+        return run_schedule(cells, blocks, Ledger(tmp_path / f"{ledger}.jsonl"), **options)
 
     return run
 
@@ -182,7 +182,7 @@ def test_a_refits_accuracy_and_predictions_are_those_of_the_test_images(
         resources_of(write_sweep(tmp_path, methods=["zero_shot_adapted"], whole_target=whole)),
         cluster,
     )
-    [state] = drain(cells, blocks, Ledger(tmp_path / "ledger.jsonl")).states.values()
+    [state] = run_schedule(cells, blocks, Ledger(tmp_path / "ledger.jsonl")).states.values()
     result, inputs = state.default[0].result, cells[0].inputs
     for domain, name in inputs.test.items():
         x, y = blocks[name]["x"], blocks[name]["y"]
@@ -198,7 +198,9 @@ def test_a_search_reads_no_test_images_and_no_target_data(tmp_path, cluster):
     )
     hidden = {*cells[0].inputs.test.values(), cells[0].inputs.text["outlined"]}
     blind = Worker({name: block for name, block in blocks.items() if name not in hidden})
-    [state] = drain(cells, blocks, Ledger(tmp_path / "ledger.jsonl"), work=blind).states.values()
+    [state] = run_schedule(
+        cells, blocks, Ledger(tmp_path / "ledger.jsonl"), work=blind
+    ).states.values()
     assert all(
         set(trial.accuracy) == {"handwritten", "printed", "coloured"} for trial in state.search
     )

@@ -12,7 +12,7 @@ from harness.data.downloads.staging import DamagedError, replace_folder, require
 from harness.data.downloads.transfer import Remote, download
 from harness.data.downloads.unzipping import unzip
 from harness.data.folders import Folder
-from harness.data.names import fold
+from harness.data.names import normalise_name
 from harness.errors import InputError, suggest
 
 OFFICIAL_URL = "https://csr.bu.edu/ftp/visda/2019/multi-source"
@@ -70,7 +70,7 @@ class Archives:
             return False
         unpacked = _unpacked_classes(domain.path)
         return unpacked is None or (
-            self.classes is not None and set(map(fold, self.classes)) <= unpacked
+            self.classes is not None and set(map(normalise_name, self.classes)) <= unpacked
         )
 
     def _peak_bytes(self, folder: Path, missing: dict[str, Remote]) -> int:
@@ -90,7 +90,9 @@ class Archives:
         archive, target = download(remote, scratch, counter), (Folder(folder) / domain).path
         # Keep the classes that are already unpacked, because another sweep may need them.
         classes = (
-            {*map(fold, self.classes), *(_unpacked_classes(target) or ())} if self.classes else None
+            {*map(normalise_name, self.classes), *(_unpacked_classes(target) or ())}
+            if self.classes
+            else None
         )
         try:
             with replace_folder(scratch, target) as draft:
@@ -156,9 +158,9 @@ class ListFiles:
 
 def _official_names(domains: Collection[str]) -> list[str]:
     for domain in domains:
-        if fold(domain) not in ARCHIVES:
+        if normalise_name(domain) not in ARCHIVES:
             raise InputError(f"DomainNet has no domain {domain}; {suggest(domain, ARCHIVES)}")
-    return sorted(set(map(fold, domains)))
+    return sorted(set(map(normalise_name, domains)))
 
 
 def _remote(base_url: str, name: str, checksums: Checksums, hint: str) -> Remote:

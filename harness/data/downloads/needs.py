@@ -13,14 +13,14 @@ from harness.schema.sweep_file import Dataset
 
 
 @dataclass(frozen=True)
-class Need:
+class RequiredData:
     """A data set and the domains that a sweep requires from it."""
 
     dataset: Dataset
     domains: Collection[str]
     optional: Collection[str] = ()  # extra domains that are only targets and may have no images
 
-    def announce(self) -> list[str]:
+    def describe_pending(self) -> list[str]:
         """Describe the pending downloads, their sizes and terms of use. Empty if there are none."""
         pending = [
             p for download, to in self._downloads() for p in download.pending(to, self.domains)
@@ -38,7 +38,7 @@ class Need:
             lines.append(f"  Terms of use: {builtin.credit} {builtin.terms}")
         return lines
 
-    def meet(self, counter: Counter) -> None:
+    def fetch(self, counter: Counter) -> None:
         """Download the missing files, or draw the images of the built-in digits data set."""
         for download, folder in self._downloads():
             download.fetch(folder, self.domains, counter)

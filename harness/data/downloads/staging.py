@@ -7,7 +7,7 @@ from pathlib import Path
 
 from harness.data.downloads import Counter
 from harness.errors import InputError
-from harness.store.files import holding
+from harness.store.files import file_lock
 
 OTHER_FOLDER_HINT = "set LANDA_DATA to another folder"
 
@@ -30,7 +30,7 @@ def workspace(scratch: Path, counter: Counter) -> Iterator[Path]:
         bars[0](0, 1)
 
     try:
-        with holding(scratch.with_name(f"{scratch.name}.lock"), wait):
+        with file_lock(scratch.with_name(f"{scratch.name}.lock"), wait):
             for bar in bars:
                 bar(1, 1)
             scratch.mkdir(exist_ok=True)

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from harness.data.discovery import SUFFIXES
 from harness.data.downloads import Update
 from harness.data.downloads.staging import DamagedError, require_space
-from harness.data.names import fold, safe_filename
+from harness.data.names import normalise_name, safe_filename
 from harness.errors import InputError
 
 
@@ -42,7 +42,7 @@ def _members(
             raise DamagedError(f"has a member with an unsafe path ({member.filename!r})")
         if (
             len(path.parts) == 3
-            and fold(path.parts[0]) == domain
+            and normalise_name(path.parts[0]) == domain
             and path.suffix.lower() in SUFFIXES
             and not any(step.startswith(".") for step in path.parts)
             and not member.is_dir()
@@ -52,7 +52,9 @@ def _members(
         raise DamagedError(f"has no images in {domain}/<class>/")
     if classes is None:
         return images
-    keep = set(map(fold, classes))
-    if chosen := {name: member for name, member in images.items() if fold(name.parts[0]) in keep}:
+    keep = set(map(normalise_name, classes))
+    if chosen := {
+        name: member for name, member in images.items() if normalise_name(name.parts[0]) in keep
+    }:
         return chosen
     raise InputError(f"{domain}: has none of the classes asked for; check their names")

@@ -3,7 +3,7 @@
 import shlex
 
 import pytest
-from sweeping import plan, run_here, write_sweep
+from sweeping import plan, run_in_process, write_sweep
 
 from harness import predict, trial
 from harness.errors import InputError
@@ -45,15 +45,15 @@ def test_editing_a_method_or_its_imports_reruns_only_its_cells(tmp_path, cluster
     write(tmp_path / "code/my_idea.py", body="from my_parts import WIDTH")
     (tmp_path / "code/my_parts.py").write_text("WIDTH = 1\n")
     path = sweep_of(tmp_path, "code/my_idea.py:Mine")
-    first = run_here(path, cluster)
+    first = run_in_process(path, cluster)
     assert first.cells["mine"].tuned[0].accuracy["outlined"] > 50
     own_jobs = len({entry.key for entry in first.cells["mine"].entries})
 
     (tmp_path / "code/unrelated.py").write_text("1 / 0\n")
     (tmp_path / "code/my_parts.py").write_bytes(b"WIDTH = 1\r\n")
-    assert run_here(path, cluster).trials.jobs_run == 0
+    assert run_in_process(path, cluster).trials.jobs_run == 0
     (tmp_path / "code/my_parts.py").write_text("WIDTH = 1 / 0\n")
-    broken = run_here(path, cluster)
+    broken = run_in_process(path, cluster)
     assert "ZeroDivisionError" in broken.cells["mine"].failure
     assert 0 < broken.trials.jobs_run <= own_jobs + 1
     assert broken.cells["gda"].default == first.cells["gda"].default
@@ -99,11 +99,11 @@ class Plain(landa.Classifier):
 )
 def test_a_classifier_that_cannot_be_saved_is_still_scored(tmp_path, cluster, kind, made):
     write(tmp_path / "my_odd.py", imports=PLAIN, body=f"return {made}")
-    done = run_here(path := sweep_of(tmp_path, "my_odd.py:Mine"), cluster)
+    done = run_in_process(path := sweep_of(tmp_path, "my_odd.py:Mine"), cluster)
     assert f"a {kind} cannot be saved" in done.cells["mine"].model.result.unsaved
     assert not done.cells["mine"].failure
     assert predict.main([str(done.models["mine"]), str(tmp_path)]) == 2
-    assert run_here(path, cluster).trials.jobs_run == 0
+    assert run_in_process(path, cluster).trials.jobs_run == 0
 
 
 def test_modifying_inputs_in_place_affects_neither_other_methods_nor_later_folds(tmp_path, cluster):
@@ -113,7 +113,7 @@ def test_modifying_inputs_in_place_affects_neither_other_methods_nor_later_folds
     )
     write(tmp_path / "my_rude.py", body=body)
     methods = {"mine": {"method": "my_rude.py:Mine"}, "zero_shot_generic": {}}
-    cells = run_here(write_sweep(tmp_path, methods=methods, trials=2), cluster).cells
+    cells = run_in_process(write_sweep(tmp_path, methods=methods, trials=2), cluster).cells
     assert cells["mine"].search[0].score > 50
     assert cells["mine"].default[1].accuracy == cells["zero_shot_generic"].default[0].accuracy
     assert cells["zero_shot_generic"].default[0].accuracy["outlined"] > 50
@@ -129,7 +129,7 @@ def test_the_recommended_command_names_the_code_and_an_edit_is_noticed(
         "scenarios": [{"sources": ["printed", "coloured"], "target": "night"}],
         "methods": {"mine": {"method": "my_best.py:Mine"}},
     }
-    done = run_here(path := write_sweep(tmp_path, trials=1, **keys), cluster)
+    done = run_in_process(path := write_sweep(tmp_path, trials=1, **keys), cluster)
     arguments = [*shlex.split(done.use)[3:-1], str(digits / "printed/7")]
     assert arguments[:2] == ["--method", f"{tmp_path}/my_best.py:Mine"]
     assert predict.main(arguments) == 0
@@ -138,7 +138,7 @@ def test_the_recommended_command_names_the_code_and_an_edit_is_noticed(
     write(tmp_path / "my_best.py", body="1 / 0")
     with pytest.warns(UserWarning, match="has been edited since"):
         predict.main(arguments)
-    broken = run_here(path, cluster)
+    broken = run_in_process(path, cluster)
     assert broken.trials.old_models == [done.models["mine"].name]
     assert "Not ranked, having failed" in broken.tables
 
@@ -146,7 +146,7 @@ def test_the_recommended_command_names_the_code_and_an_edit_is_noticed(
 def test_one_trial_runs_in_this_process_and_raises_from_the_users_file(tmp_path, cluster, capsys):
     write(tmp_path / "my_bug.py", body="len(task.sources) == 3 or open('a fold')")
     path = sweep_of(tmp_path, "my_bug.py:Mine")
-    run_here(path, cluster)
+    run_in_process(path, cluster)
     ledger = (tmp_path / "runs/ledger.jsonl").read_bytes()
     arguments = [str(path), f"--workdir={tmp_path}", "--set=device=cpu", "--set=precision=float32"]
     assert trial.main([*arguments, "--method=mine"]) == 0

@@ -22,7 +22,7 @@ INSTALLED = {"site-packages", "dist-packages"}  # the folders of installed libra
 
 
 @dataclass
-class OwnMethod:
+class UserMethod:
     """A user-defined method. Pickling includes its source files, which a worker may not have."""
 
     name: str  # module:Class@hash. The hash covers `code`, so an edit changes the jobs' keys.
@@ -42,16 +42,16 @@ class OwnMethod:
             self._kind = _import(self.name, Path(self._folder.name), self.code)
         return self._kind
 
-    def __reduce__(self) -> tuple[type["OwnMethod"], tuple[str, str, Code]]:
-        return OwnMethod, (self.name, self.reference, self.code)
+    def __reduce__(self) -> tuple[type["UserMethod"], tuple[str, str, Code]]:
+        return UserMethod, (self.name, self.reference, self.code)
 
 
-def method_classes(own: Iterable[OwnMethod]) -> Methods:
+def method_classes(own: Iterable[UserMethod]) -> Methods:
     """Return the classes of the built-in methods and of those in `own`, by name."""
     return METHODS | {method.name: method.kind for method in own}
 
 
-def load(reference: str, folder: Path) -> OwnMethod:
+def load(reference: str, folder: Path) -> UserMethod:
     """Import `package.module:Class` or `file.py:Class`, looking in `folder` first."""
     location, _, attribute = reference.rpartition(":")
     root, module = _locate(location, folder)
@@ -59,7 +59,7 @@ def load(reference: str, folder: Path) -> OwnMethod:
     normalised = {path: content.replace(b"\r\n", b"\n").hex() for path, content in code.items()}
     name = f"{module}:{attribute}@{digest(normalised)[:12]}"
     absolute = f"{root / module}.py:{attribute}" if location.endswith(".py") else reference
-    return OwnMethod(name, absolute, code, _import(name, root, code))
+    return UserMethod(name, absolute, code, _import(name, root, code))
 
 
 def _locate(location: str, folder: Path) -> tuple[Path, str]:

@@ -7,7 +7,7 @@ from harness.data.catalog import CATALOG
 from harness.data.collection import ImageSet
 from harness.data.completeness import count_mismatches
 from harness.data.folders import Folder
-from harness.data.names import each, fold, printable
+from harness.data.names import as_tuple, normalise_name, printable
 from harness.errors import abridge
 from harness.schema.sweep_file import Dataset
 
@@ -38,8 +38,10 @@ def describe_generated(made: ImageSet) -> str:
 def warnings(found: ImageSet) -> Iterator[str]:
     """Yield warnings about missing domains, wrong counts, skipped images and one-domain classes."""
     if found.absent:
-        prompted = set(map(fold, found.spec.prompts))
-        others = [printable(n) for n in Folder(found.root).subfolders if fold(n) not in prompted]
+        prompted = set(map(normalise_name, found.spec.prompts))
+        others = [
+            printable(n) for n in Folder(found.root).subfolders if normalise_name(n) not in prompted
+        ]
         unused = f" No prompt names the folders {abridge(others)}." if others else ""
         yield (
             f"There are no labelled images of {abridge(found.absent)}, so nothing is scored there: "
@@ -66,5 +68,5 @@ def warnings(found: ImageSet) -> Iterator[str]:
 
 def _title(spec: Dataset, domain: str) -> str:
     """Return a domain's name followed by its prompts."""
-    prompts = () if spec.embeddings else each(spec.prompts[domain])
+    prompts = () if spec.embeddings else as_tuple(spec.prompts[domain])
     return ", ".join([domain, *(f"“{prompt}”" for prompt in prompts)])
