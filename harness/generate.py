@@ -51,7 +51,8 @@ def _run(arguments: argparse.Namespace) -> bool:
     for pairs in batches:
         spec, folder = pairs[0].spec, pairs[0].folder.parent
         terminal.say(
-            f"{spec.generator}: {len(pairs)} pairs of up to {spec.per_pair} images, to {folder}"
+            f"{spec.generator}: {len(pairs)} source-target pairs, with up to {spec.per_pair} "
+            f"images each, go to {folder}"
         )
     if batches and not arguments.dry_run:
         with display.computing(

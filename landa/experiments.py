@@ -14,7 +14,7 @@ class Control:
 
     key: str  # appended to the method's name in results.csv
     title: str  # appended to the method's title in tables
-    ingredient: str  # what was removed. It starts the sentence "... is worth +1.20".
+    ingredient: str  # what was removed. It starts the sentence "... changes the accuracy by".
     changed: Mapping[str, Any] = field(default_factory=dict)
     unrelated_prompt: bool = False  # whether the target's prompt is replaced by an unrelated one
 
@@ -31,6 +31,6 @@ class Ablation:
 UNRELATED_PROMPT = Control(
     "unrelated_prompt",
     "unrelated prompt",
-    "The true prompt, over an unrelated one,",
+    "Using the true prompt",
     unrelated_prompt=True,
 )

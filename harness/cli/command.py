@@ -66,7 +66,8 @@ def add_cluster_options(parser: argparse.ArgumentParser, workers_help: str) -> N
         metavar="SECONDS",
         type=float,
         default=NODE_WAIT_SECONDS,
-        help="how long to wait for a node that no autoscaler can start (default: %(default)g)",
+        help="how long to wait for a required node to be added by hand, if no autoscaler can "
+        "start one (default: %(default)g)",
     )
 
 

@@ -18,8 +18,8 @@ name: {name}
 dataset:
   name: {dataset}
   root: {root}  # <domain>/<class>/<image>
-  # Describe each domain's look in your own words, with {{}} for the class. These are guesses from
-  # the names. A domain can have a list of several, and one that is only a target needs no images.
+  # Describe each domain's look in your own words, with {{}} for the class. These prompts were
+  # guessed from the folder names. A domain can have a list of prompts. A target needs no images.
   prompts:
 {prompts}
   # The name of a class in prompts, if its folder's name is not suitable:

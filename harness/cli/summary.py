@@ -29,7 +29,7 @@ def show_run(run: SweepRun, workdir: Workdir) -> None:
     name, trials = run.findings.manifest.name, run.trials
     say(
         "",
-        f"Ran {trials.jobs_run:,} trials and refits; the rest were shared or in the ledger.",
+        f"Ran {trials.jobs_run:,} trials and refits. The others were finished or duplicates.",
         f"Tables  {workdir.report(name) / 'tables.md'}",
         f"Models  {workdir.models(name)}",
         f"MLflow  mlflow ui --backend-store-uri {shlex.quote(trials.mlflow_uri)}",

@@ -86,8 +86,9 @@ def pool_map(
                 elif time.monotonic() > warn_at:
                     warn_at = math.inf
                     cluster.notify(
-                        "No embedding worker has started yet. Each needs a node's free GPU and up "
-                        f"to {MAX_THREADS} of its cores. On a busy cluster, lower --workers."
+                        "No embedding worker has started yet. Each needs up to "
+                        f"{MAX_THREADS} free cores on one node{', and a free GPU' * gpu}. On a "
+                        "busy cluster, lower --workers."
                     )
                 yield from pool.collect()
         finally:

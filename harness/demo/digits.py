@@ -23,7 +23,7 @@ PER_CLASS = 20
 CANVAS = 2 * SIZE
 
 # The tiny model is trained only on "pretraining", which shares no scan or seed with "demo".
-FilePlan = Literal["demo", "pretraining"]
+Part = Literal["demo", "pretraining"]
 Colour = tuple[int, ...]
 
 _font = cache(ImageFont.load_default)
@@ -39,7 +39,7 @@ def write_digits(root: Path) -> None:
                 image.save(folder / f"{number:03}.png")
 
 
-def draw_digits(part: FilePlan, domain: str, digit: int, count: int) -> Iterator[Image.Image]:
+def draw_digits(part: Part, domain: str, digit: int, count: int) -> Iterator[Image.Image]:
     """Yield `count` RGB images of one digit in one style."""
     rng = Random(f"{part}/{domain}/{digit}")
     for number in range(count):
@@ -51,7 +51,7 @@ def draw_digits(part: FilePlan, domain: str, digit: int, count: int) -> Iterator
         yield _add_noise(image.reduce(CANVAS // SIZE), rng)
 
 
-def scans(part: FilePlan, digit: int) -> Sequence[Image.Image]:
+def scans(part: Part, digit: int) -> Sequence[Image.Image]:
     """Return the 8×8 handwritten scans of one digit that belong to `part`."""
     pool = _all_scans()[digit]
     return pool[:PER_CLASS] if part == "demo" else pool[PER_CLASS:]

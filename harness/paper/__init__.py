@@ -6,6 +6,14 @@ from functools import cache
 from importlib.resources import files
 from statistics import fmean, mode
 
+# The rows of the paper's tables, by the names that sweep files use.
+ROW_NAMES = {
+    "zero_shot_generic": "CLIP ZS(G)",
+    "zero_shot_adapted": "CLIP ZS(A)",
+    "linear_probe": "CLIP LP",
+    "lads": "LADS",
+    "landa": "LanDA",
+}
 BACKBONES = {
     "ViT-L/14": ("ViT-L-14", "timm/vit_large_patch14_clip_224.openai"),
     "ViT-B/16": ("ViT-B-16", "timm/vit_base_patch16_clip_224.openai"),

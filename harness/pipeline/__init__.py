@@ -6,5 +6,6 @@
     manifest.build_manifest     Prepared → Manifest
     trials.run_trials           Prepared and Manifest → the results of every cell
 
-`run.run_sweep` calls them in order and writes the report. The dry run calls the first three.
+The command calls `make_plan`. `run.run_sweep` calls the rest, compares the methods and writes the
+report. The dry run stops after `prepare`.
 """

@@ -1,4 +1,4 @@
-"""Stage 3: embed the images and prompts that are not cached, and build each cell's arrays."""
+"""Embed the images and prompts that are not cached, and build each cell's arrays."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

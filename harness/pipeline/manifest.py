@@ -1,4 +1,4 @@
-"""Stage 4: build the manifest, so that the report can be written without the sweep's data."""
+"""Build the manifest, so that the report can be written without the sweep's data."""
 
 from collections.abc import Iterator
 from importlib.metadata import version

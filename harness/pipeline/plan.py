@@ -1,4 +1,4 @@
-"""Stage 1: turn sweep files into a plan.
+"""Turn sweep files into a plan.
 
 `harness.planning` reads no data, so this module looks up the two things that a plan needs from
 disk: the contents of precomputed embedding files, and which images have been generated.

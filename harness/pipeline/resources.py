@@ -1,4 +1,4 @@
-"""Stage 2: find or download a plan's images, generated images and backbone weights."""
+"""Find or download a plan's images, generated images and backbone weights."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Stage 5: run the jobs that are not in the ledger, save the models and log to MLflow."""
+"""Run the jobs that are not in the ledger, save the models and log to MLflow."""
 
 from collections.abc import Callable
 from contextlib import nullcontext

@@ -72,7 +72,7 @@ def _cell(
         description=variant.description,
         title=f"{variant.title} {SEES_TARGET}" if method.sees_target else variant.title,
         method=variant.name,
-        reference=variant.own.reference if variant.own else None,
+        reference=variant.user_method.reference if variant.user_method else None,
         version=method.version,
         seeded=method.seeded,
         reads_images=method.reads_images,

@@ -47,7 +47,7 @@ def grid_points(cell: CellPlan, curves: Mapping[str, Sequence[Any]]) -> Iterator
 
 
 def with_views(cells: Sequence[CellPlan], methods: Methods, compare: str | None) -> list[CellPlan]:
-    """Return `cells`, adding views to those shown in each data set's figures of embeddings.
+    """Return `cells`, with views attached to the cells that the figures of embeddings show.
 
     The figures use the first scenario and backbone of a method that declares ablations. They also
     show the other methods that transform embeddings, on the same scenario and backbone.

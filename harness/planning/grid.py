@@ -9,6 +9,7 @@ from harness.data import catalog
 from harness.data.names import normalise_name
 from harness.data.precomputed import Contents
 from harness.errors import InputError, Problems, suggest
+from harness.planning import user_methods
 from harness.planning.cells import scenario_cells
 from harness.planning.plan import FilePlan, Plan
 from harness.planning.variants import Variant, check_common, resolve_variant
@@ -132,7 +133,7 @@ def _plan_file(path: Path, file: SweepFile, contents: Mapping[Path, Contents]) -
     if not any(cell.space or cell.is_oracle for cell in cells):
         cells = [cell.model_copy(update={"settings": ("default",)}) for cell in cells]
     textless = frozenset(label for label, backbone in backbones.items() if not has_text(backbone))
-    imported = tuple(variant.own for variant in variants(None) if variant.own)
+    imported = tuple(variant.user_method for variant in variants(None) if variant.user_method)
     return FilePlan(path, file, dataset, backbones, textless, imported, tuple(cells))
 
 

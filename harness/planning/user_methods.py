@@ -155,7 +155,7 @@ def _check_class(kind: type[Method], attribute: str) -> None:
         raise InputError(f"{attribute} needs `fit` and a default for each field: {error}") from None
     if unknown := kind.space.keys() - kind.parameter_types().keys():
         raise InputError(
-            f"{attribute}.space has {', '.join(sorted(unknown))}, which is not a field"
+            f"{attribute}.space names parameters that are not fields: {', '.join(sorted(unknown))}"
         )
     if not all(isinstance(values, Range | Choice) for values in kind.space.values()):
         raise InputError(f"{attribute}.space takes landa.Range(low, high) and landa.Choice((...))")
@@ -165,7 +165,8 @@ def _check_class(kind: type[Method], attribute: str) -> None:
             raise InputError(f"{attribute}.{group} takes a tuple of landa.{declared.__name__}")
         if unknown := {key for i in items for key in i.changed} - kind.parameter_types().keys():
             raise InputError(
-                f"{attribute}.{group} changes {', '.join(sorted(unknown))}, which is not a field"
+                f"{attribute}.{group} names parameters that are not fields: "
+                + ", ".join(sorted(unknown))
             )
 
 

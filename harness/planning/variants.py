@@ -30,7 +30,7 @@ class Variant:
     curves: dict[str, list[Any]] = field(default_factory=dict)  # the grid of each parameter
     generated: Generated | None = None
     has_text: bool = True  # whether its backbone has a text encoder
-    own: UserMethod | None = None  # None for a built-in method
+    user_method: UserMethod | None = None  # None for a built-in method
 
     @property
     def title(self) -> str:
@@ -45,8 +45,8 @@ class Variant:
 
         A user's method does not inherit its description, which would describe another method.
         """
-        if self.own:
-            return vars(self.own.kind).get("description", "")
+        if self.user_method:
+            return vars(self.user_method.kind).get("description", "")
         return self.method.description if self.label == self.name else ""
 
     @property
@@ -75,15 +75,15 @@ def resolve_variant(
     if it has no text encoder.
     """
     name, where, problems = entry.method or label, f"methods.{label}", Problems()
-    own = None
+    user_method = None
     if ":" in name and (entry.method or " " not in name):
         with problems.collect(f"{where}: "):
-            own = load(name)
+            user_method = load(name)
         problems.raise_if_any()
     elif name not in METHODS:
         hint = ". For one of your own, write file.py:Class" if "." in name else ""
         raise InputError(f"{where}: there is no method {name}; {suggest(name, METHODS)}{hint}")
-    name, kind = (own.name, own.kind) if own else (name, METHODS[name])
+    name, kind = (user_method.name, user_method.kind) if user_method else (name, METHODS[name])
     if kind.reads_generated != bool(entry.generated):
         why = "is missing: name a folder or a generator" if kind.reads_generated else "has no use"
         problems.add(f"{where}.generated: {why}")
@@ -110,7 +110,7 @@ def resolve_variant(
     problems.raise_if_any()
 
     base = build_method(
-        kind, {**published.get(name, {}), **(kind.textless if without_text else {})}
+        kind, {**_published_for(kind, published), **(kind.textless if without_text else {})}
     )
     method = replace(base, **params)
     if without_text:
@@ -146,7 +146,7 @@ def resolve_variant(
         stored_curves,
         entry.generated,
         has_text,
-        own,
+        user_method,
     )
 
 
@@ -161,6 +161,18 @@ def check_common(common: Params, variants: Iterable[Variant] = ()) -> None:
 def params_of(method: Method) -> Params:
     """Return a method's parameters as JSON values."""
     return dict(to_jsonable_python(asdict(method)))
+
+
+def _published_for(kind: type[Method], published: Mapping[str, Params]) -> Params:
+    """Return the data set's published settings for `kind`, or for the method that it subclasses.
+
+    A default that the subclass has changed is the user's choice, and is kept.
+    """
+    for name, params in published.items():
+        if issubclass(kind, parent := METHODS[name]):
+            own, inherited = kind(), parent()
+            return {k: v for k, v in params.items() if getattr(own, k) == getattr(inherited, k)}
+    return {}
 
 
 def build_method(kind: type[Method], params: Params) -> Method:

@@ -40,7 +40,7 @@ def oracle(states: Sequence[CellState]) -> Iterator[Block]:
     if any(s.cell.unseen and s.cell.rule == "held_out_source" for s in states):
         yield Paragraph(
             "With two sources, the oracle also searches parameters that held-out source selection "
-            "cannot evaluate. Any gain from those parameters is counted under peeking."
+            "cannot evaluate. Any gain from those parameters is included in “Oracle adds”."
         )
     regular = {(place_of(s.cell), s.cell.label): s for s in states if not s.cell.is_oracle}
     for title, cells in found.items():

@@ -56,35 +56,35 @@ def place_of(cell: Cell) -> Place:
 def compare_methods(manifest: Manifest, states: Sequence[CellState]) -> Findings:
     """Compute every comparison of the sweep."""
 
-    def rival_of(main: bool) -> Callable[[Cell], str | None]:
-        def opponent(cell: Cell) -> str | None:
+    def family_of(main: bool) -> Callable[[Cell], str | None]:
+        def compared_label(cell: Cell) -> str | None:
             belongs = cell.is_candidate and (cell.label in manifest.main_comparisons) == main
             return manifest.compare if belongs else None
 
-        return opponent
+        return compared_label
 
     found = {}
     for setting in REGULAR_SETTINGS:
         if own := [s for s in states if setting in s.cell.settings and not s.cell.blind]:
-            main, main_missing = _compare(own, setting, rival_of(main=True))
-            others, missing = _compare(own, setting, rival_of(main=False))
+            main, main_missing = _compare(own, setting, family_of(main=True))
+            others, missing = _compare(own, setting, family_of(main=False))
             controls, _ = _compare(own, setting, lambda c: c.control.of if c.control else None)
             found[setting] = Gains(main, others, controls, main_missing + missing)
     return Findings(manifest, states, found)
 
 
 def _compare(
-    states: Sequence[CellState], setting: Setting, opponent: Callable[[Cell], str | None]
+    states: Sequence[CellState], setting: Setting, compared_label: Callable[[Cell], str | None]
 ) -> tuple[list[Comparison], list[str]]:
     """Compute one family of comparisons, and list the rivals that have no results to compare.
 
-    `opponent` returns the label of the method that a cell is compared with, or None to skip the
-    cell.
+    `compared_label` returns the label of the method that a cell is compared with, or None to skip
+    the cell.
     """
     by_place_and_label = {(place_of(s.cell), s.cell.label): s for s in states}
     matches: dict[tuple[str, str], list[tuple[CellState, CellState]]] = {}
     for (place, label), rival in by_place_and_label.items():
-        other = opponent(rival.cell)
+        other = compared_label(rival.cell)
         if other and other != label and (method := by_place_and_label.get((place, other))):
             matches.setdefault((other, label), []).append((method, rival))
 

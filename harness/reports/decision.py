@@ -27,7 +27,9 @@ def recommend_by_selection_score(
             yield Paragraph("There is no recommendation until the sweep has finished.")
             continue
         if unscored := ", ".join(dict.fromkeys(s.cell.title for s in cells if s not in scored)):
-            yield Paragraph(f"Not ranked, having failed or not been searched: {unscored}.")
+            yield Paragraph(
+                f"Not ranked, because they failed or have no selection score: {unscored}."
+            )
         if not ranked:
             continue
         yield Paragraph(RULES[ranked[0].cell.rule].explanation)

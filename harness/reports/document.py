@@ -86,12 +86,19 @@ def _figures(
 
 
 def describe_gaps(states: Sequence[CellState]) -> list[str]:
-    """Describe each failed or unfinished cell in one line."""
-    return [
+    """Describe each failed or unfinished cell, and each missing panel of a figure, in one line."""
+    cells = [
         f"{s.cell.name}: {s.failure or 'not finished; run the sweep again'}"
         for s in states
         if s.failure or not s.finished
     ]
+    panels = [
+        f"{s.cell.name}: the figures lack “{view.title}”, whose fit failed: {job.result.error}"
+        for s in states
+        for view, job in zip(s.cell.views, s.views, strict=True)
+        if job.result and job.result.error
+    ]
+    return cells + panels
 
 
 def _setting_section(states: Sequence[CellState], setting: Setting) -> Iterator[Block]:

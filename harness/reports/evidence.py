@@ -64,8 +64,8 @@ def _describe_control(comparison: Comparison) -> str:
     outcome = "inconclusive"
     if found.conclusive:
         outcome = "a significant gain" if found.low > 0 else "a significant loss"
-    worth = f"{signed(found.difference)} to {comparison.method.title}"
-    return f"{control.ingredient} is worth {worth}: {outcome}."
+    effect = f"changes {comparison.method.title}'s accuracy by {signed(found.difference)} points"
+    return f"{control.ingredient} {effect}: {outcome}."
 
 
 def _overall_table(comparisons: Sequence[Comparison]) -> Table:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from harness.paper import Panel, panels
+from harness.paper import ROW_NAMES, Panel, panels
 from harness.reports.blocks import Block, Heading, Paragraph, Table
 from harness.reports.tables import (
     SCENARIO_CAPTION,
@@ -32,7 +32,12 @@ def panel_of(cell: Cell) -> Panel | None:
     place = (cell.dataset, cell.paper_backbone, set(cell.sources), cell.target)
     found = [p for p in panels() if (p.dataset, p.backbone, set(p.sources), p.target) == place]
     # The ablation has the same scenario as Table 1, so prefer the panel that lists this method.
-    return min(found, key=lambda panel: cell.title not in panel.rows, default=None)
+    return min(found, key=lambda panel: _row_name(cell) not in panel.rows, default=None)
+
+
+def _row_name(cell: Cell) -> str:
+    """The paper's name for a built-in method. Any other entry is matched by its key."""
+    return ROW_NAMES.get(cell.label, "") if cell.label == cell.method else cell.label
 
 
 def paper_tables(states: Sequence[CellState], setting: Setting) -> Iterator[Block]:
@@ -48,7 +53,7 @@ def paper_tables(states: Sequence[CellState], setting: Setting) -> Iterator[Bloc
                 scenario = f"{'+'.join(panel.sources)} → {panel.target}"
                 yield Heading(4, f"{panel.dataset}, {backbone}: {scenario}")
                 yield _beside_published(panel, cells, setting)
-                rows = {state.cell.title for state in cells} & panel.rows.keys()
+                rows = {_row_name(state.cell) for state in cells} & panel.rows.keys()
                 if any(map(panel.has_inconsistent_ext, rows)):
                     yield Paragraph(CONTRADICTION)
 
@@ -59,7 +64,7 @@ def _beside_published(panel: Panel, states: Sequence[CellState], setting: Settin
     for state, row, ours in zip(states, titled_rows(states, scores), scores, strict=True):
         rows.append(row)
         owners.append(state.cell)
-        if (title := state.cell.title) not in panel.rows:
+        if (title := _row_name(state.cell)) not in panel.rows:
             continue
         printed = [panel.rows[title][name] for name in (*panel.sources, panel.target, "EXT")]
         published = [f"{figure:.2f}" for figure in printed]

@@ -47,7 +47,7 @@ class Row:
 
 
 def shown_cells(states: Sequence[CellState]) -> list[CellState]:
-    """Select the candidates that are scored on a target. An ablation has none, so use its rows."""
+    """Select the candidates scored on a target or, if there are none, every regular cell."""
     scored = [s for s in states if s.cell.keeps_model and not s.cell.blind]
     return [s for s in scored if s.cell.is_candidate] or scored
 

@@ -26,8 +26,8 @@ SETTING_TITLES: dict[Setting, str] = {
 CHANGED_TITLE = "Default settings with the sweep file's changes"
 SCENARIO_CAPTION = (
     "Accuracy in percent, as the mean ± the standard deviation over seeds. ID (in-domain) columns "
-    "are the sources, OD (out-of-domain) is the target, and EXT (extended domain) is the mean of "
-    "the average ID and OD."
+    "are the sources, OD (out-of-domain) is the target, and EXT (extended domain) is "
+    "(mean ID + OD) / 2."
 )
 OVERVIEW_CAPTION = "In percent, as the mean ± the standard deviation over seeds."
 

@@ -19,9 +19,9 @@ from landa.training.convergence import (
 
 LEGEND = (
     "Steps are the optimiser steps of one fit, as a range over the scenarios. The late decrease is "
-    "how far the mean loss fell between the last two fifths of training, as a share of its total "
-    f"decrease, in the scenario where that share is largest. Above {FALLING_FAST:.0%}, the loss "
-    "was still falling fast."
+    "how far the mean loss fell from the fourth fifth of training to the last fifth, as a share "
+    "of its total decrease, in the scenario where that share is largest. Above "
+    f"{FALLING_FAST:.0%}, the loss was still falling fast."
 )
 
 

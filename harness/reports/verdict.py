@@ -35,7 +35,7 @@ def _best(states: Sequence[CellState]) -> str | None:
         return None
     top = max(means.values())
     best = [f"“{title}”" if "," in title else title for title, m in means.items() if m == top]
-    limits = ["have every result"] if len(means) < len(rows) else []
+    limits = ["finished every scenario"] if len(means) < len(rows) else []
     limits += ["see no target image"] if any(s.cell.sees_target for s in shown) else []
     among = f"Of the methods that {joined(limits)}, " if limits else ""
     verb = "has" if len(best) == 1 else "have"
@@ -107,9 +107,9 @@ def _detection_limit(gains: Mapping[Setting, Gains]) -> str | None:
             f"It would take more test images to narrow every interval to ±{MAX_MARGIN:.0f} points."
         )
     main = list(dict.fromkeys(c.rival.title for own in gains.values() for c in own.main))
-    against = f" from {joined(main, 'or')}" if main else ""
+    against = f" from {joined(main, 'or')} that is" if main else ""
     remedy = "; more seeds would lower this limit" * worst.overall.limited_by_seeds
     return (
-        f"This run may miss a difference{against} of under {worst.overall.detectable:.1f} "
-        f"points{remedy}."
+        f"A difference{against} smaller than {worst.overall.detectable:.1f} points could go "
+        f"undetected{remedy}."
     )

@@ -1,7 +1,7 @@
 """The types that describe a cell, which is one scenario × backbone × method."""
 
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, computed_field, model_validator
 
@@ -131,7 +131,6 @@ class CellPlan(SearchSpec, MethodSpec, Problem):
 
     # A manifest stores the role in `control`, `point` and `views`, or as `rule` for an oracle.
     role: Role = Field(exclude=True)
-    DEPENDS_ON_IMAGES: ClassVar[set[str]] = {"blind", "views"}
 
     @model_validator(mode="before")
     @classmethod
@@ -197,7 +196,7 @@ class CellPlan(SearchSpec, MethodSpec, Problem):
 
     @property
     def restylings(self) -> dict[str, tuple[str, ...]]:
-        """The sources to restyle, by each domain in whose style the fits need generated images."""
+        """Map each domain whose style must be generated to the sources to restyle as it."""
         held_out = self.sources if self.space and self.rule == "held_out_source" else ()
         styles = (self.target, *held_out) if self.generated else ()
         return {

@@ -28,6 +28,8 @@ class Manifest(FrozenModel):
     def matches(self, plans: Iterable[CellPlan]) -> bool:
         """Return whether the manifest's cells were made from exactly these plans."""
         fields = {*CellPlan.model_fields, *CellPlan.model_computed_fields}
-        fields -= CellPlan.DEPENDS_ON_IMAGES
+        fields -= {"blind", "views"}  # These change if the target turns out to have no images.
+        # These follow from the method's code, and the first release did not store them.
+        fields -= {"description", "reads_images", "reads_prompts", "templates"}
         ours = {cell.model_dump_json(include=fields) for cell in self.cells}
         return ours == {plan.model_dump_json(include=fields) for plan in plans}

@@ -10,7 +10,7 @@ from harness.data.names import as_tuple
 from harness.schema.cell import Cell
 from harness.store.digests import digest
 from harness.trials.jobs import search_job
-from harness.trials.progress import CellState, Entry, summarise
+from harness.trials.progress import CellState, JobState, summarise
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def cell_run(state: CellState) -> Run:
     return Run(_identity(state), cell.name, tags, params, metrics)
 
 
-def job_run(state: CellState, entry: Entry) -> Run:
+def job_run(state: CellState, entry: JobState) -> Run:
     """Describe the child run of a finished trial or refit."""
     cell, result = state.cell, entry.result
     assert result

@@ -9,7 +9,8 @@ import time
 from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
+from urllib.request import url2pathname
 
 from filelock import FileLock
 
@@ -125,13 +126,22 @@ class Experiment:
     def _attach(self, run_id: str, model: Path) -> dict[str, str]:
         """Upload the model, and return the tags that link the run to it."""
         try:
+            if copy := self._local_weights(run_id):
+                # MLflow would overwrite an earlier copy in place, and so all that is linked to it.
+                copy.unlink(missing_ok=True)
             self._client.log_artifacts(run_id, str(model), "model")
         except Exception as error:  # a server may accept runs but not files
             log.warning("MLflow did not accept the model in %s: %s", model, type(error).__name__)
             return {"model_uri": str(model), STATE: ""}  # the empty hash makes the next run retry
-        if self._artifacts:
-            hard_link(model / WEIGHTS, self._artifacts / run_id / "artifacts/model" / WEIGHTS)
+        if copy and self._artifacts:
+            hard_link(model / WEIGHTS, copy)
         return {"model_uri": f"runs:/{run_id}/model"}
+
+    def _local_weights(self, run_id: str) -> Path | None:
+        """The path of the run's copy of its model's weights, if MLflow keeps it on this machine."""
+        location = urlsplit(self._client.get_run(run_id).info.artifact_uri)
+        local = location.scheme == "file"
+        return Path(url2pathname(location.path), "model", WEIGHTS) if local else None
 
     def stop(self) -> None:
         """Mark the harness's runs that are still open as killed."""

@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 
 class Tracker:
-    """A context manager that copies to MLflow the cell states passed to `show`.
+    """A context manager that copies to MLflow the cell states passed to `update`.
 
     On exit, either MLflow has all of them or `failure` gives the reason.
     """

@@ -13,7 +13,7 @@ SEARCH_SEED = 0
 class Job(FrozenModel):
     """The description of one search trial, refit or view. It refers to arrays by name.
 
-    A worker receives nothing else, so nothing else can affect the result.
+    A worker reads only what the job names, so changing any input changes the job's key.
     """
 
     method: str

@@ -14,7 +14,7 @@ STAGES: tuple[Stage, ...] = get_args(Stage)  # in the order they run
 
 
 @dataclass(frozen=True)
-class Entry:
+class JobState:
     """A search trial, a refit or a view of a cell, finished or not."""
 
     stage: Stage
@@ -40,17 +40,17 @@ class CellState:
 
     cell: Cell
     study: str  # a hash of everything that determines the search, except the number of trials
-    default: tuple[Entry, ...]
-    search: tuple[Entry, ...]  # the trials suggested so far
-    winner: Entry | None  # None until the search ends, or if every trial failed
-    tuned: tuple[Entry, ...]  # the winner's refits once it is known, also in an oracle cell
-    views: tuple[Entry, ...] = ()
+    default: tuple[JobState, ...]
+    search: tuple[JobState, ...]  # the trials suggested so far
+    winner: JobState | None  # None until the search ends, or if every trial failed
+    tuned: tuple[JobState, ...]  # the winner's refits once it is known, also in an oracle cell
+    views: tuple[JobState, ...] = ()
 
     @property
-    def entries(self) -> tuple[Entry, ...]:
+    def entries(self) -> tuple[JobState, ...]:
         return self.default + self.search + self.tuned + self.views
 
-    def stage(self, stage: Stage) -> tuple[Entry, ...]:
+    def stage(self, stage: Stage) -> tuple[JobState, ...]:
         """The cell's entries in one stage. A control reuses another cell's search, so has none."""
         borrowed = stage == "search" and self.cell.control
         return () if borrowed else tuple(entry for entry in self.entries if entry.stage == stage)
@@ -68,8 +68,8 @@ class CellState:
         return results if len(results) == len(entries) else {}
 
     @property
-    def model(self) -> Entry | None:
-        """The refit that is saved as the cell's model: the winner's refit with the first seed."""
+    def model(self) -> JobState | None:
+        """The refit that is saved as the cell's model: the first seed's, tuned if there is one."""
         refits = self.stage(self.cell.settings[-1]) if self.cell.keeps_model else ()
         return refits[0] if refits else None
 
@@ -99,7 +99,7 @@ class CellState:
                 return f"{what} failed: {entry.result.error}"
         return None
 
-    def job(self, entry: Entry) -> Job:
+    def job(self, entry: JobState) -> Job:
         params = self.cell.defaults | entry.changed
         if entry.stage == "search":
             return search_job(self.cell, params)
@@ -120,32 +120,34 @@ def suggestion_key(study: str, number: int) -> str:
 
 
 def read_state(cell: Cell, ledger: Ledger) -> CellState:
-    def refits(stage: Stage, changed: Params) -> tuple[Entry, ...]:
+    def refits(stage: Stage, changed: Params) -> tuple[JobState, ...]:
         keys = {seed: refit_job(cell, cell.defaults | changed, seed).key for seed in cell.seeds}
         return tuple(
-            Entry(stage, n, changed, key, ledger.results.get(key)) for n, key in keys.items()
+            JobState(stage, n, changed, key, ledger.results.get(key)) for n, key in keys.items()
         )
 
     first = search_job(cell, cell.defaults).key
     study = digest(first, cell.target, cell.space, cell.window)
-    search = [Entry("search", 0, {}, first, ledger.results.get(first))][: cell.searched_trials]
+    search = [JobState("search", 0, {}, first, ledger.results.get(first))][: cell.searched_trials]
     for number in range(1, cell.searched_trials):
         if not (found := ledger.suggestions.get(suggestion_key(study, number))):
             break
         search.append(
-            Entry("search", number, found.sampled, found.job, ledger.results.get(found.job))
+            JobState("search", number, found.sampled, found.job, ledger.results.get(found.job))
         )
 
     winner = None
     if len(search) == cell.searched_trials and all(trial.result for trial in search):
         # `max` returns the first of equal scores, so the defaults win ties.
         winner = max((t for t in search if t.accuracy), key=lambda t: t.score or 0, default=None)
-    tuned: tuple[Entry, ...] = ()
+    tuned: tuple[JobState, ...] = ()
     if cell.settings[-1] != "default" and (winner or not cell.space):
         tuned = refits(cell.settings[-1], winner.changed if winner else {})
     default = refits("default", {}) if "default" in cell.settings else ()
     keys = [view_job(cell, view).key for view in cell.views]
-    views = tuple(Entry("view", n, {}, key, ledger.results.get(key)) for n, key in enumerate(keys))
+    views = tuple(
+        JobState("view", n, {}, key, ledger.results.get(key)) for n, key in enumerate(keys)
+    )
     return CellState(cell, study, default, tuple(search), winner, tuned, views)
 
 

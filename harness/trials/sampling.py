@@ -14,7 +14,7 @@ from optuna.distributions import (
 from harness.planning.variants import build_method
 from harness.schema.cell import CellPlan, Params
 from harness.store.digests import digest
-from harness.trials.progress import Entry
+from harness.trials.progress import JobState
 from landa import Method
 
 # The number of random trials after trial 0, which uses the defaults. TPE's default of 10 would use
@@ -27,7 +27,7 @@ def history_length(cell: CellPlan, number: int) -> int:
     return 0 if number <= RANDOM_TRIALS else max(0, number - cell.window + 1)
 
 
-def sample(cell: CellPlan, kind: type[Method], number: int, history: Sequence[Entry]) -> Params:
+def sample(cell: CellPlan, kind: type[Method], number: int, history: Sequence[JobState]) -> Params:
     """Sample the parameters of trial `number`.
 
     The result depends only on the arguments, not on timing or on the number of workers.

@@ -8,7 +8,7 @@ from harness.schema.cell import Cell
 from harness.store.fits import Outcome, WeightStore
 from harness.store.ledger import Ledger, Suggestion
 from harness.trials.jobs import Job, search_job
-from harness.trials.progress import STAGES, CellState, Entry, read_state, suggestion_key
+from harness.trials.progress import STAGES, CellState, JobState, read_state, suggestion_key
 from landa import METHODS
 
 
@@ -70,7 +70,7 @@ class Schedule:
                 self._cells[index].name for index in self._wanted_by[outcome.key]
             ]
 
-    def _is_wanted(self, state: CellState, entry: Entry) -> bool:
+    def _is_wanted(self, state: CellState, entry: JobState) -> bool:
         if not entry.result or not self._fits or entry != state.model:
             return not entry.result
         cannot_get_weights = (

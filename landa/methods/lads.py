@@ -31,6 +31,7 @@ class Lads(Augmenting, Probing):
     title = "LADS"
     description = "latent augmentation using domain descriptions"
     version = 2
+    transforms_embeddings = True
     prompts = (CLASS_PROMPT,)
     multi_source = frozenset({"pooled"})
     space: ClassVar[Space] = {

@@ -28,6 +28,7 @@ class Landa(Augmenting, Probing):
     title = "LanDA"
     description = "language-guided multi-source domain adaptation"
     version = 2
+    transforms_embeddings = True
     multi_source = frozenset({"gamma", "lam", "sigma", "zeta", "sinkhorn_iterations", "weighting"})
     controls = (
         UNRELATED_PROMPT,

@@ -1,4 +1,4 @@
-"""Stage 1 of LanDA and LADS: the loop that trains the augmenters."""
+"""The loop that trains the augmenters of LanDA and LADS, which the paper calls Stage 1."""
 
 import itertools
 import math
@@ -29,7 +29,6 @@ class Augmenting(Method):
     """Base class of methods with augmenters. It holds their hyperparameters and training loop."""
 
     follows_prompts = True
-    transforms_embeddings = True
 
     hidden_ratio: Positive = 0.5
     epochs: Count = 50

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-# A loss counts as still falling fast if the last fifth of training accounts for more than this
-# fraction of its total decrease. For a loss that falls at a constant rate, it is about 0.2.
+# A loss counts as still falling fast if its `late_share` is above this. For a loss that falls at a
+# constant rate, that share is about 0.2.
 FALLING_FAST = 0.05
 
 

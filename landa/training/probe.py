@@ -1,4 +1,4 @@
-"""Stage 2: the linear probe, trained on the published schedule or to convergence."""
+"""The linear probe (the paper's Stage 2), trained on the published schedule or to convergence."""
 
 import math
 from collections.abc import Callable, Sequence

@@ -162,5 +162,5 @@ def test_generated_methods_run_only_after_the_generate_command(
     assert "made with other settings" in capsys.readouterr().err
     shutil.rmtree(tmp_path / "vqgan")
     assert generate.main([str(path), "--dry-run"]) == 0
-    assert "vqgan: 4 pairs of up to 3 images" in capsys.readouterr().out
+    assert "vqgan: 4 source-target pairs, with up to 3 images" in capsys.readouterr().out
     assert not (tmp_path / "vqgan").exists()

@@ -68,7 +68,9 @@ def test_published_figures_reproduce_the_ten_tables_with_six_rows_flagged():
     states = [
         state_of(
             as_cell(
-                first[setting_of(panel)].model_copy(update={"title": title, "role": Regular()})
+                first[setting_of(panel)].model_copy(
+                    update={"label": title, "title": title, "role": Regular()}
+                )
             ),
             lambda cell, seed, domain, row=row: row[domain],
         )

@@ -140,7 +140,7 @@ def test_the_recommended_command_names_the_code_and_an_edit_is_noticed(
         predict.main(arguments)
     broken = run_in_process(path, cluster)
     assert broken.trials.old_models == [done.models["mine"].name]
-    assert "Not ranked, having failed" in broken.tables
+    assert "Not ranked, because they failed" in broken.tables
 
 
 def test_one_trial_runs_in_this_process_and_raises_from_the_users_file(tmp_path, cluster, capsys):
@@ -174,14 +174,14 @@ def test_one_trial_runs_in_this_process_and_raises_from_the_users_file(tmp_path,
         ),
         ("my_try.py:Mine", ("turn: int = 0", "turn: int ="), r"SyntaxError.*my_try.py, line \d+"),
         ("my_try.py:Mine", ("turn: int = 0", "turn: int"), "a default for each field"),
-        ("my_try.py:Mine", ("turn: int = 0", "trun: int = 0"), "space has turn"),
+        ("my_try.py:Mine", ("turn: int = 0", "trun: int = 0"), "not fields: turn"),
         ("my_try.py:Mine", ("landa.Choice((0, 1))", "[0, 1]"), "space takes landa.Range"),
         ("numpy.py:Mine", None, "numpy is the name of a library"),
         ("my_try.py:Mine", ("    turn: int", "    controls = [1]\n    turn: int"), "landa.Control"),
         (
             "my_try.py:Mine",
             ("    turn: int", "    ablations = [landa.Ablation('A', {'trun': 1})]\n    turn: int"),
-            "ablations changes trun",
+            "not fields: trun",
         ),
         ("my_try.py:Mine", ("@dataclass(frozen=True, kw_only=True)", ""), "needs @dataclass"),
     ],
@@ -192,3 +192,36 @@ def test_a_method_that_cannot_be_used_is_refused_at_planning(tmp_path, reference
         path.write_text(path.read_text().replace(*edit or ("", "")))
     with pytest.raises(InputError, match=f"methods.mine: .*{message}"):
         plan(sweep_of(tmp_path, reference))
+
+
+SUBCLASS = """
+from dataclasses import dataclass, replace
+import landa
+
+@dataclass(frozen=True, kw_only=True)
+class Mine(landa.Landa):
+    {body}
+"""
+
+
+@pytest.mark.parametrize(
+    ("body", "milestones"),
+    [("pass", [2, 4, 7, 10, 15, 20, 30, 40]), ("lr_milestones: tuple[int, ...] = (3,)", [3])],
+)
+def test_a_subclass_gets_the_data_sets_published_settings_unless_it_has_its_own(
+    tmp_path, body, milestones
+):
+    (tmp_path / "my_subclass.py").write_text(SUBCLASS.format(body=body))
+    keys = {"dataset": "mini_domainnet", "scenarios": [{"sources": "real", "target": "sketch"}]}
+    [cell] = plan(
+        write_sweep(tmp_path, methods={"mine": {"method": "my_subclass.py:Mine"}}, **keys)
+    )
+    assert cell.defaults["lr_milestones"] == milestones
+
+
+def test_the_report_says_why_a_panel_of_the_figures_is_missing(tmp_path, cluster):
+    body = "def fit(self, task, seed): return landa.ZeroShotGeneric().fit(task, seed)"
+    (tmp_path / "my_subclass.py").write_text(SUBCLASS.format(body=body))
+    methods = {"mine": {"method": "my_subclass.py:Mine"}}
+    done = run_in_process(write_sweep(tmp_path, methods=methods, trials=1, figures=True), cluster)
+    assert "the figures lack “mine: DA”, whose fit failed" in done.tables

@@ -120,7 +120,7 @@ def test_a_subclass_that_changes_one_loss_gets_other_results_its_controls_and_it
     assert without[0] == pytest.approx(without[1], abs=2)
     assert "LanDA minus its controls" in done.tables
     assert "squared minus its controls" in done.tables
-    assert re.search(r"is worth \S+ to squared", done.tables)
+    assert "Domain alignment (α) changes squared's accuracy by" in done.tables
 
     panels = dict(done.cells["squared"].projections)
     assert list(panels) == ["Raw embeddings", "squared: DA", "squared: DA+CA", "squared: DA+CA+DC"]

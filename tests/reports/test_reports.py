@@ -72,7 +72,7 @@ def test_the_verdict_gives_the_best_method_the_differences_and_the_detection_lim
         "LanDA is ahead of CLIP ZS(G) (+10.00), behind CLIP LP (−10.00), and not shown to differ "
         "from LADS (+0.10).",
         # (2.394 + 0.842) standard errors, each √((0.1 · 0.9 / 1000 + 1e-6) / 2), for three rivals.
-        "This run may miss a difference of under 2.2 points.",
+        "A difference smaller than 2.2 points could go undetected.",
     ]
 
 
@@ -85,7 +85,7 @@ def test_main_comparisons_are_corrected_as_a_separate_family(plans):
     assert [c.rival.title for c in others] == ["CLIP ZS(G)", "LADS"]
     assert main.overall.margin == pytest.approx(196 * ((0.09 / 1000 + 1e-6) / 2) ** 0.5, rel=1e-3)
     assert verdict_of(declared, states)[-1].endswith(
-        "a difference from CLIP LP of under 1.9 points."
+        "difference from CLIP LP that is smaller than 1.9 points could go undetected."
     )
 
 
@@ -96,7 +96,7 @@ def test_the_verdict_says_which_methods_and_cases_it_is_about(plans):
 
     cells = [c for c in plans(controls=False) if (c.label, c.target) != ("lads", "coloured")]
     best, differences, _ = verdict_of(*invent(cells, level))
-    assert best.startswith("Of the methods that have every result, CLIP LP has")
+    assert best.startswith("Of the methods that finished every scenario, CLIP LP has")
     assert differences.endswith("LADS (+0.10 in 1 of 2 cases).")
 
 
@@ -162,8 +162,8 @@ def test_high_seed_variance_prints_the_seeds_needed_instead_of_an_interval(plans
 
 def test_the_controls_get_a_sentence_each(plans, tmp_path):
     assert (
-        "The true prompt, over an unrelated one, is worth −15.00 to LanDA: a significant loss. "
-        "Domain alignment (α) is worth +20.00 to LanDA: a significant gain."
+        "Using the true prompt changes LanDA's accuracy by −15.00 points: a significant loss. "
+        "Domain alignment (α) changes LanDA's accuracy by +20.00 points: a significant gain."
     ) in report_text(invent(plans(), level), tmp_path)
 
 
@@ -253,7 +253,7 @@ def test_an_unfinished_sweep_is_reported_with_its_gaps_marked(plans, tmp_path):
         "> Read me.",
         "missing",
         "## Verdict",
-        "Of the methods that have every result",
+        "Of the methods that finished every scenario",
         "gains.png",
         "provisional",
         "lads: not finished",

@@ -7,9 +7,13 @@ from contextlib import closing
 
 import pytest
 from mlflow import MlflowClient
-from sweeping import prepared_from, resources_of, run_schedule, write_sweep
+from sweeping import in_this_process, prepared_from, resources_of, run_schedule, write_sweep
 
+from harness.pipeline.display import Display
 from harness.pipeline.manifest import build_manifest
+from harness.pipeline.plan import make_plan
+from harness.pipeline.run import run_sweep
+from harness.schema.loading import load_sweep
 from harness.store.ledger import Ledger
 from harness.store.workdir import Workdir
 from harness.tracking.tracker import Tracker
@@ -70,3 +74,29 @@ def test_the_database_is_created_in_a_work_directory_with_special_characters(tmp
     with closing(sqlite3.connect(folder / "mlflow.db")) as database:
         assert database.execute("select count(*) from runs").fetchone() == (3,)
     assert list(tmp_path.iterdir()) == [folder]
+
+
+def test_extending_a_sweep_replaces_mlflows_model_and_leaves_stored_weights_intact(
+    tmp_path, cluster
+):
+    def run(**keys):
+        # From a random start the default rate is too small, so a searched value wins.
+        probe = {"params": {"probe": "random"}, "search": {"probe_lr": [0.03]}}
+        path = write_sweep(
+            tmp_path, methods={"linear_probe": probe}, device="cpu", precision="float32", **keys
+        )
+        done = run_sweep(
+            make_plan(load_sweep(str(path))), Workdir(tmp_path), cluster, Display(), in_this_process
+        )
+        [model] = tmp_path.glob("runs/small/models/*/weights.safetensors")
+        [copy] = tmp_path.glob("runs/.artifacts/**/weights.safetensors")
+        assert copy.samefile(model)
+        [parent] = MlflowClient(done.trials.mlflow_uri).search_runs(["1"], "tags.stage = 'cell'")
+        assert parent.data.tags["model_uri"].startswith("runs:/")
+        return model.read_bytes()
+
+    untuned = run(trials=1)
+    [fit] = tmp_path.glob("runs/.fits/*")
+    assert run(trials=1, seeds=[0, 1, 2]) == untuned
+    assert run(trials=2) != untuned
+    assert fit.read_bytes() == untuned
