@@ -41,8 +41,8 @@ def plan(path, *assignments):
     return make_plan(load_sweep(str(path), assignments)).cells
 
 
-def resources_of(path):
-    return find_resources(make_plan(load_sweep(str(path))), Display())
+def resources_of(path, display=None):
+    return find_resources(make_plan(load_sweep(str(path))), display or Display())
 
 
 def prepared_from(resources, cluster):

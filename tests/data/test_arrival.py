@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 from sweeping import resources_of, write_sweep
 
+from harness.cli.terminal import Terminal
 from harness.data import catalog, description
 from harness.data.collection import ImageSet
 from harness.data.completeness import is_standard
@@ -46,14 +47,14 @@ def test_size_and_terms_are_shown_first_and_a_dry_run_fetches_nothing(server, tm
         assert words in shown
     assert [path.name for path in tmp_path.iterdir()] == ["sweep.yaml"]
 
-    found = resources_of(path).images["office_home"]
+    found = resources_of(path, Terminal()).images["office_home"]
     shown = capsys.readouterr().out
     assert shown.index("non-commercial research") < shown.index("Downloading")
     assert (found.classes, len(found.images)) == (("alarm clock", "tv"), 48)
     assert "12 images of art, not 2,427" in next(description.warnings(found))
 
     asked = len(server.requests)
-    assert resources_of(path).images["office_home"] == found
+    assert resources_of(path, Terminal()).images["office_home"] == found
     assert (len(server.requests), capsys.readouterr().out) == (asked, "")
 
 
