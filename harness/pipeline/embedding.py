@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from harness.cluster import Cluster
@@ -68,8 +69,17 @@ class Prepared:
     def members(self) -> dict[str, list[Image]]:
         return {name: m for group in self.embedded.values() for name, m in group.members.items()}
 
-    def readable(self, found: ImageSet) -> ImageSet:
-        """Return `found` without the images that could not be decoded."""
+    @cached_property
+    def images(self) -> dict[str, ImageSet]:
+        """Each data set by name, without the images that could not be decoded."""
+        return {name: self._readable(found) for name, found in self.resources.images.items()}
+
+    @property
+    def generated(self) -> list[ImageSet]:
+        """Each set of generated images, without those that could not be decoded."""
+        return [self._readable(found) for found in self.resources.generated.values()]
+
+    def _readable(self, found: ImageSet) -> ImageSet:
         groups = self.embedded.values()
         return found.without({key: why for g in groups for key, why in g.unreadable.items()})
 

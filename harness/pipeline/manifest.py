@@ -15,24 +15,17 @@ LIBRARIES = ("landa", "torch", "open_clip_torch", "POT", "optuna", "ray", "mlflo
 
 
 def build_manifest(prepared: Prepared) -> Manifest:
-    resources, plan = prepared.resources, prepared.resources.plan
+    plan = prepared.resources.plan
     data = [
-        *(
-            line
-            for s in resources.images.values()
-            for line in description.describe(prepared.readable(s))
-        ),
-        *(
-            description.describe_generated(prepared.readable(s))
-            for s in resources.generated.values()
-        ),
+        *(line for found in prepared.images.values() for line in description.describe(found)),
+        *map(description.describe_generated, prepared.generated),
         *_zero_shot_checks(prepared, passed=True),
     ]
     return Manifest(
         name=plan.name,
         notes=tuple(dict.fromkeys(note for note in _notes(prepared) if note)),
         data=tuple(data),
-        classes={dataset: found.classes for dataset, found in resources.images.items()},
+        classes={dataset: found.classes for dataset, found in prepared.images.items()},
         compare=plan.compare,
         main_comparisons=plan.main_comparisons,
         versions={library: version(library) for library in LIBRARIES},
@@ -42,9 +35,9 @@ def build_manifest(prepared: Prepared) -> Manifest:
 
 def save_records(prepared: Prepared, manifest: Manifest, workdir: Workdir) -> None:
     """Write the manifest and the split of every data set."""
-    for dataset, found in prepared.resources.images.items():
+    for dataset, found in prepared.images.items():
         path = workdir.splits(manifest.name, dataset)
-        write_atomically(path, splits_csv(prepared.readable(found)))
+        write_atomically(path, splits_csv(found))
     save_manifest(manifest, workdir.manifest(manifest.name))
 
 
@@ -59,5 +52,5 @@ def _notes(prepared: Prepared) -> Iterator[str]:
         yield part.file.note
         yield from (f"{label}: {b.note}" for label, b in part.backbones.items() if b.note)
     yield from prepared.resources.plan.warnings
-    for found in prepared.resources.images.values():
-        yield from description.warnings(prepared.readable(found))
+    for found in prepared.images.values():
+        yield from description.warnings(found)
