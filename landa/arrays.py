@@ -8,6 +8,8 @@ from torch.nn.functional import normalize
 
 Array = Any  # a NumPy array or a tensor
 MAX_CLASSES = 100_000  # the limit on labels when the number of classes is inferred from them
+# The accepted lengths of an embedding. Beyond them, `normalize` does not reach unit length.
+MIN_LENGTH, MAX_LENGTH = 1e-12, 1e18
 
 
 def as_embeddings(given: Array, what: str, d: int | None = None) -> Tensor:
@@ -15,9 +17,14 @@ def as_embeddings(given: Array, what: str, d: int | None = None) -> Tensor:
     x = _as_tensor(given, f"{what} should be an array of numbers")
     if x.dim() != 2 or x.shape[1] != (d or x.shape[1]) or not x.shape[1]:
         raise ValueError(f"{what} should have the shape (n, {d or 'd'}), not {tuple(x.shape)}")
-    x = x.float()
     if not (valid := x.isfinite().all(dim=1) & x.any(dim=1)).all():
         raise ValueError(f"row {int(valid.int().argmin())} of {what} is zero or not finite")
+    lengths = (x := x.float()).norm(dim=1)
+    if not (valid := (lengths >= MIN_LENGTH) & (lengths <= MAX_LENGTH)).all():
+        raise ValueError(
+            f"row {int(valid.int().argmin())} of {what} has a length outside {MIN_LENGTH:g} to "
+            f"{MAX_LENGTH:g}, so it is probably damaged or a placeholder for a missing value"
+        )
     return normalize(x, dim=1)
 
 

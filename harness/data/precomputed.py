@@ -15,7 +15,7 @@ from harness.data.collection import ImageSet
 from harness.data.names import printable
 from harness.data.splits import Image, split
 from harness.errors import InputError, Problems
-from harness.schema.sweep_file import Dataset
+from harness.schema.sweep_file import MAX_DOMAINS, Dataset
 from landa.arrays import as_embeddings, as_labels
 from landa.method import IMAGENET_TEMPLATES
 
@@ -96,13 +96,35 @@ def load_rows(spec: Dataset, needed: Collection[str], optional: Collection[str])
     return ImageSet(spec, arrays.path, arrays.classes, tuple(own), absent=absent)
 
 
+def _load_arrays(path: Path) -> dict[str, Any]:
+    with path.open("rb") as raw:
+        try:
+            with np.lib.npyio.NpzFile(raw) as file:  # NpzFile rejects pickles
+                _require_domain_limit(path, file.files)
+                # NumPy skips the CRC of an array whose damaged header makes it stop reading early.
+                # It writes no comments: one means that a damaged index is hiding later arrays.
+                assert file.zip
+                if file.zip.testzip() or any(entry.comment for entry in file.zip.infolist()):
+                    raise zipfile.BadZipFile("its checksums or its index do not match its content")
+                return dict(file)
+        except (InputError, MemoryError):
+            raise
+        except Exception as error:  # zipfile, zlib and NumPy's header parser raise many types
+            raise InputError(
+                f"{path}: should be plain arrays from numpy.savez, but is damaged or of another "
+                f"kind ({error})"
+            ) from None
+
+
+def _require_domain_limit(path: Path, keys: Iterable[str]) -> None:
+    domains = {key.rpartition("_")[0] for key in keys if key.endswith(("_x", "_text"))} - {"class"}
+    if len(domains) > MAX_DOMAINS:
+        raise InputError(f"{path}: has {len(domains):,} domains; the limit is {MAX_DOMAINS}")
+
+
 @lru_cache(1)
 def _read(path: Path, version: int) -> Arrays:
-    try:
-        with path.open("rb") as raw, np.lib.npyio.NpzFile(raw) as file:  # NpzFile rejects pickles
-            given: dict[str, Any] = dict(file)
-    except (ValueError, zipfile.BadZipFile) as error:
-        raise InputError(f"{path}: should be plain arrays from numpy.savez ({error})") from None
+    given = _load_arrays(path)
     domains = [k[:-2] for k in given if k.endswith("_x") and f"{k[:-2]}_y" in given]
     described = [k for k in given if k.endswith("_text") or "{}" in k or k == IMAGENET_TEMPLATES]
     if not domains:

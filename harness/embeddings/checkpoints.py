@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import ValidationError
 
 from harness import demo, paper
 from harness.embeddings.encoder import BaseEncoder, Files
 from harness.errors import InputError
 from harness.schema.cell import Compute, FrozenModel
 from harness.schema.sweep_file import HUB, LOCAL, TIMM, Backbone
+from harness.store.checksums import read_checked, with_checksum
 from harness.store.digests import digest, file_digests
 from harness.store.files import cache_folder, write_atomically
 
@@ -127,14 +127,14 @@ def _download(model: str) -> Checkpoint:
     """Download a model, and record its paths so that later runs need no network or open_clip."""
     if not (checkpoint := _cached_checkpoint(model)):
         checkpoint = _from_hub(model) if model.startswith((HUB, TIMM)) else _from_tag(model)
-        write_atomically(_record_path(model), checkpoint.model_dump_json())
+        write_atomically(_record_path(model), with_checksum(checkpoint.model_dump_json()))
     return checkpoint
 
 
 def _cached_checkpoint(model: str) -> Checkpoint | None:
     try:
-        checkpoint = Checkpoint.model_validate_json(_record_path(model).read_bytes())
-    except (FileNotFoundError, ValidationError):
+        checkpoint = Checkpoint.model_validate(read_checked(_record_path(model).read_bytes())[0])
+    except (FileNotFoundError, ValueError):
         return None
     return checkpoint if all(path.is_file() for path in checkpoint.files.values()) else None
 

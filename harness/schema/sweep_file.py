@@ -22,6 +22,7 @@ from harness.schema.documents import CommandLineString
 
 LOCAL, HUB, TIMM = "local-dir:", "hf-hub:", "timm:"
 PRECOMPUTED = "precomputed"  # the backbone of a data set that is given as embeddings
+MAX_DOMAINS = 100
 MAX_PROMPTS = 100  # per domain
 Prompts = str | tuple[str, ...]  # one domain's prompts; the embeddings of several are averaged
 Rule = Literal["held_out_source", "source_validation", "oracle"]
@@ -139,7 +140,7 @@ class Dataset(Section):
     root: Location | None = None
     parquet: Parquet | None = None  # the source of the images if there is no root
     embeddings: Location | None = None  # precomputed embeddings, used instead of images
-    prompts: dict[Name, Description] = Field({}, max_length=100)
+    prompts: dict[Name, Description] = Field({}, max_length=MAX_DOMAINS)
     lists: Lists | None = None
     classes: list[Name] | None = Field(None, min_length=2)
     class_names: dict[Name, Name] = {}  # each class's name in prompts, by its folder name
@@ -254,6 +255,14 @@ class SweepFile(Section):
     device: Literal["auto", "cpu", "cuda"] = "auto"
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     trials_per_gpu: int = Field(4, ge=1, le=100)
+    trial_timeout: float | None = Field(None, gt=0, le=1_000_000)  # seconds
+
+    @field_validator("device", mode="before")
+    @classmethod
+    def _refuse_apple_gpu(cls, value: Any) -> Any:
+        if value == "mps":
+            raise ValueError("Apple's GPU has no float64, which several methods need; use cpu")
+        return value
 
     @field_validator("scenarios", mode="before")
     @classmethod

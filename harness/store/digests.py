@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from harness.store.checksums import read_checked, with_checksum
 from harness.store.files import cache_folder, write_atomically
 
 
@@ -22,9 +23,10 @@ def file_digests(paths: Sequence[Path], folder: Path) -> dict[Path, str]:
     """
     memo_path = cache_folder() / "digests" / f"{digest(str(folder))}.json"
     try:
-        memo = json.loads(memo_path.read_bytes())
+        memo, checked = read_checked(memo_path.read_bytes())
     except (FileNotFoundError, ValueError):
-        memo = {}
+        memo, checked = {}, False
+    memo = memo if checked else {}
 
     stamps = {path: stamp for path in paths if (stamp := _stamp(path))}
     stale = [path for path, stamp in stamps.items() if memo.get(str(path), [])[:-1] != stamp]
@@ -34,8 +36,8 @@ def file_digests(paths: Sequence[Path], folder: Path) -> dict[Path, str]:
                 memo[str(path)] = [*stamps[path], content]
             else:
                 del stamps[path]
-    if stale:
-        write_atomically(memo_path, json.dumps(memo))
+    if stale and memo:
+        write_atomically(memo_path, with_checksum(json.dumps(memo)))
     return {path: memo[str(path)][-1] for path in stamps}
 
 

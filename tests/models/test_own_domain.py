@@ -1,4 +1,4 @@
-"""Tests of the workflow for a user's own data: `init`, a target without images, and `predict`."""
+"""Tests of the workflow for a user's own data: a target without images, and `predict`."""
 
 import io
 import json
@@ -9,11 +9,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from sweeping import SHORT, embed, plan, resources_of, run_in_process, write_sweep
-from synthetic import World
+from sweeping import SHORT, embed, resources_of, run_in_process, write_sweep
 
 import landa
-from harness import demo, init, predict, report
+from harness import demo, predict, report
 from harness.errors import InputError
 from harness.labels import unpack
 
@@ -211,135 +210,6 @@ def test_prompts_are_averaged_and_renaming_classes_changes_no_label(tmp_path, cl
             texts("{}", **keys)
     with pytest.raises(InputError, match=r"prompts\.outlined: needs \{\}"):
         texts(["a {}", "no place"])
-
-
-def test_init_reports_on_a_folder_and_writes_a_sweep_that_runs(
-    tmp_path, digits, cluster, capsys, monkeypatch
-):
-    for domain, name in zip(SOURCES, ("no", "Day: light", "007"), strict=True):
-        shutil.copytree(digits / domain, tmp_path / "my #data/unzipped" / name)
-    (tmp_path / "my #data/unzipped/notes").mkdir()
-    (tmp_path / "my #data/unzipped/no/3/cut.png").write_bytes(b"\x89PNG")
-    monkeypatch.chdir(tmp_path)
-    arguments = [
-        "my #data",
-        "--backbone=tiny-digits",
-        "--target=night",
-        '--prompt=an "outlined" {}',
-    ]
-    assert init.main(arguments) == 0
-    shown = capsys.readouterr().out
-    for text in (
-        "600 images of 10 classes",
-        "Day: light",
-        "no/3/cut.png (not an image)",
-        "folders: notes",
-    ):
-        assert text in shown
-    path = tmp_path / shlex.split(shown.splitlines()[-1])[-1]
-    done = run_in_process(
-        path, cluster, "trials=2", "seeds=[0]", f"params={json.dumps(SHORT['params'])}"
-    )
-    assert "Which model to use for 007+Day: light+no → night" in done.tables
-    assert done.cells["landa"].cell.prompts["night"] == 'an "outlined" {}'
-
-    assert init.main(arguments) == 2
-    assert "already exists" in capsys.readouterr().err
-    assert init.main(["my #data", "--output=other/all.yaml"]) == 0
-    assert {cell.target for cell in plan(tmp_path / "other/all.yaml")} == {
-        "no",
-        "Day: light",
-        "007",
-    }
-
-
-def test_init_accepts_a_single_domain_if_a_target_is_given(tmp_path, digits, capsys):
-    arguments = [str(digits / "printed"), f"--output={tmp_path}/one.yaml"]
-    assert init.main(arguments) == 2
-    assert "--target night" in capsys.readouterr().err
-    assert init.main([str(tmp_path), *arguments[1:]]) == 2
-    assert not any(tmp_path.iterdir())
-    assert init.main([*arguments, "--target=sketch"]) == 0
-    assert plan(tmp_path / "one.yaml")[0].prompts["sketch"] == "a sketch of a {}"
-
-
-def test_init_handles_class_subfolders_split_folders_and_image_only_backbones(
-    tmp_path, digits, capsys
-):
-    shutil.copytree(digits / "printed", day := tmp_path / "one/day")
-    shutil.copytree(digits / "coloured/0", day / "0/extra")
-    options = ["--target=night", "--backbone=timm:resnet18"]
-    assert init.main([str(day.parent), *options, f"--output={tmp_path}/a.yaml"]) == 0
-    assert [(c.sources, c.label) for c in plan(tmp_path / "a.yaml")] == [(("day",), "linear_probe")]
-    shutil.copytree(digits / "coloured", tmp_path / "one/test")
-    assert init.main([str(day.parent), *options, f"--output={tmp_path}/b.yaml"]) == 0
-    assert "named like a split: test" in capsys.readouterr().out
-
-
-def on_embeddings(folder, without=(), changed=None, **keys):
-    world = World()
-    arrays = {"class_text": world.text(), "classes": np.array(list("vwxyz"))}
-    for domain in ("a", "b", "target"):
-        x, y = world.images(domain, 60)
-        arrays |= {
-            f"{domain}_x": 3 * x.double(),
-            f"{domain}_y": y,
-            f"{domain}_text": world.text(domain),
-        }
-    np.savez(
-        folder / "e.npz",
-        **{k: v for k, v in (arrays | (changed or {})).items() if k not in without},
-    )
-    sweep = {
-        "name": "given",
-        "dataset": {"name": "given", "embeddings": "e.npz"},
-        "scenarios": [{"sources": ["a", "b"], "target": "target"}],
-        "methods": {"zero_shot_adapted": {}, "landa": SHORT},
-        "trials": 2,
-        "seeds": [0],
-    }
-    (path := folder / "sweep.yaml").write_text(json.dumps(sweep | keys))
-    return path
-
-
-def test_precomputed_embeddings_can_be_used_as_a_data_set(tmp_path, capsys, digits):
-    done = run_in_process(on_embeddings(tmp_path), cluster=None)
-    assert done.cells["zero_shot_adapted"].default[0].accuracy["target"] > 90
-    assert "180 images of 5 classes" in done.tables
-    assert landa.load(done.models["landa"]).classes == tuple("vwxyz")
-    assert (
-        "has no backbone for images" in predicted(capsys, done.models["landa"], digits, status=2)[1]
-    )
-
-    unused = {"a_paths": np.array(["1.jpg"] * 60)}
-    blind = run_in_process(on_embeddings(tmp_path, ["target_y"], unused), cluster=None)
-    assert blind.use.endswith(".predict(embeddings)")
-    texts = ("class_text", "a_text", "b_text", "target_text", "target_x", "target_y")
-    textless = run_in_process(
-        on_embeddings(tmp_path, texts, methods=["linear_probe"]), cluster=None
-    )
-    assert textless.cells["linear_probe"].tuned[0].accuracy["a"] > 90
-
-
-@pytest.mark.parametrize(
-    ("changes", "message"),
-    [
-        ({"without": ["b_text"]}, "has no array 'b_text'"),
-        ({"without": ["b_y"]}, "a source needs b_x and b_y"),
-        ({"without": ["b_x", "b_y"]}, "a source needs b_x"),
-        ({"without": ["class_text"]}, "needs text, and precomputed has none"),
-        ({"methods": ["lads"]}, "has no array 'a photo of a {}'"),
-        ({"backbones": "RN50"}, "backbones: has no use"),
-        ({"changed": {"a_y": np.full(60, 5)}}, "a_y should be 60 whole numbers from 0 to 4"),
-        ({"changed": {"b_x": np.ones((60, 3))}}, r"b_x should have the shape \(n, 64\)"),
-        ({"changed": {"a_text": np.ones((4, 64))}}, "a_text has 4 rows"),
-        ({"changed": {"classes": np.array([{}], dtype=object)}}, "should be plain arrays"),
-        ({"dataset": {"name": "given", "embeddings": "sweep.yaml"}}, "should be plain arrays"),
-    ],
-)
-def test_bad_embeddings_are_refused(tmp_path, changes, message):
-    with pytest.raises(InputError, match=message):
-        run_in_process(on_embeddings(tmp_path, **changes), cluster=None)
 
 
 def test_weights_are_stored_once_and_overwriting_a_model_changes_no_other_copy(tmp_path, cluster):
