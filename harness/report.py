@@ -1,6 +1,6 @@
 """Rebuild a sweep's report from the ledger.
 
-The sweep may be unfinished. This needs no Ray, images or weights.
+The sweep may be unfinished. This needs only runs/, and SWEEP may be the name of a folder in it.
 """
 
 import argparse
@@ -19,30 +19,22 @@ def _run(arguments: argparse.Namespace) -> bool:
     # Imported here, so that --help does not wait for torch.
     from harness.cli import terminal
     from harness.cli.summary import show_results
-    from harness.pipeline.plan import make_plan
+    from harness.pipeline.recorded import load_recorded
     from harness.reports.comparisons import compare_methods
     from harness.reports.writing import write_report
-    from harness.schema.loading import load_sweep
-    from harness.store.ledger import Ledger
-    from harness.store.manifests import load_manifest
+    from harness.store.ledger import Ledger, describe_damage
     from harness.trials.progress import read_state
 
     workdir, complete = arguments.workdir, True
     ledger = Ledger(workdir.ledger)
     for reference in arguments.sweeps:
-        plan = make_plan(load_sweep(reference, arguments.assignments))
-        manifest = load_manifest(workdir.manifest(plan.name))
-        if compare := next((part.file.compare for part in plan.parts if part.file.compare), None):
-            manifest = manifest.with_compare(compare)
+        manifest, warnings = load_recorded(reference, arguments.assignments, workdir)
         findings = compare_methods(manifest, [read_state(cell, ledger) for cell in manifest.cells])
         write_report(findings, workdir)
-        terminal.say(f"Tables  {workdir.report(plan.name) / 'tables.md'}")
-        if not manifest.matches(plan.cells) or manifest.main_comparisons != plan.main_comparisons:
-            terminal.warn(
-                f"This report shows {plan.name} as it last ran. The sweep file, --set or landa's "
-                "methods have changed since. Only `compare` can be changed without running "
-                "the sweep again."
-            )
+        terminal.say(f"Tables  {workdir.report(manifest.name) / 'tables.md'}")
+        if ledger.damaged_lines and not all(state.finished for state in findings.states):
+            warnings.append(f"{describe_damage(ledger)} Run the sweep again to redo their work.")
+        terminal.warn(*warnings)
         show_results(findings, workdir)
         complete &= all(state.finished and not state.failure for state in findings.states)
     return complete

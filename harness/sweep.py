@@ -18,7 +18,14 @@ from harness.cli.command import (
 def main(argv: Sequence[str] | None = None) -> int:
     parser = make_parser("sweep", __doc__)
     add_cluster_options(
-        parser, "trials to run in parallel (default: one per core, or trials_per_gpu per GPU)"
+        parser, "trials to run in parallel (default: as many as the cores, GPUs and memory allow)"
+    )
+    parser.add_argument(
+        "--rerun",
+        metavar="KEY=VALUE",
+        action="append",
+        default=[],
+        help="run finished cells again: those with this method, target or backbone, or `all`",
     )
     parser.add_argument(
         "--dry-run",
@@ -36,8 +43,11 @@ def _run(arguments: argparse.Namespace) -> bool:
     sweeps = [load_sweep(reference, arguments.assignments) for reference in arguments.sweeps]
 
     from harness.pipeline.plan import make_plan
+    from harness.planning.filters import choose_cells
 
     plans = [make_plan(sweep) for sweep in sweeps]
+    cells = [cell for plan in plans for cell in plan.cells]
+    rerun = choose_cells(cells, arguments.rerun, "--rerun")
 
     from harness.cli.dry_run import dry_run
     from harness.cli.summary import show_plan, show_run
@@ -47,10 +57,11 @@ def _run(arguments: argparse.Namespace) -> bool:
     states = []
     for plan in plans:
         show_plan(plan)
+        cluster = cluster_from_arguments(arguments)
         if arguments.dry_run:
-            dry_run(plan, arguments.workdir, cluster_from_arguments(arguments))
+            dry_run(plan, arguments.workdir, cluster, rerun)
         else:
-            run = run_sweep(plan, arguments.workdir, cluster_from_arguments(arguments), Terminal())
+            run = run_sweep(plan, arguments.workdir, cluster, Terminal(), rerun=rerun)
             show_run(run, arguments.workdir)
             states += run.trials.states
     return all(state.finished and not state.failure for state in states)

@@ -45,10 +45,7 @@ class Classifier(ABC):
 
     def predict(self, x: Tensor) -> Tensor:
         """Return each image's most probable class. Raise if a probability is not finite."""
-        probabilities = self.predict_proba(x)
-        if not probabilities.isfinite().all():
-            raise FloatingPointError("the fit diverged: its probabilities are not finite")
-        return probabilities.argmax(dim=-1)
+        return _most_probable(self.predict_proba(x))
 
     def for_domain(self, name: str) -> "Classifier":
         """Return the classifier for the named domain. Most methods use one for all domains."""
@@ -98,6 +95,36 @@ class Hidden(Classifier):
 
     def for_domain(self, name: str) -> Classifier:
         return self.sources.get(name, self)
+
+
+def checked_probabilities(classifier: Classifier, x: Tensor, classes: int) -> Tensor:
+    """Call `predict_proba`, and raise ValueError unless the result is (images, classes)."""
+    found = classifier.predict_proba(x)
+    _require_shape(found, (len(x), classes), "predict_proba", "(images, classes)")
+    return found
+
+
+def checked_predictions(classifier: Classifier, x: Tensor, classes: int) -> Tensor:
+    """Return what `predict` does, and raise ValueError unless that is one class for each image."""
+    if type(classifier).predict is Classifier.predict:
+        return _most_probable(checked_probabilities(classifier, x, classes))
+    found = classifier.predict(x)
+    _require_shape(found, (len(x),), "predict", "(images,)")
+    if ((found != found.long()) | (found < 0) | (found >= classes)).any():
+        raise ValueError(f"predict should return whole numbers from 0 to {classes - 1}")
+    return found.long()
+
+
+def _require_shape(found: object, shape: tuple[int, ...], function: str, axes: str) -> None:
+    if not isinstance(found, Tensor) or found.shape != shape:
+        given = tuple(found.shape) if isinstance(found, Tensor) else f"a {type(found).__name__}"
+        raise ValueError(f"{function} should return a tensor of {axes} = {shape}, not {given}")
+
+
+def _most_probable(probabilities: Tensor) -> Tensor:
+    if not probabilities.isfinite().all():
+        raise FloatingPointError("the fit diverged: its probabilities are not finite")
+    return probabilities.argmax(dim=-1)
 
 
 def nearest_text(text: Tensor) -> Linear:

@@ -30,7 +30,8 @@ def fit(
 
     All text embeddings are (classes, d). `class_text` embeds the bare class names, `domain_text`
     the prompt of each source and of `target`, and `prompt_text` each of the method's own `prompts`.
-    Only the inputs that the method uses are required. Training runs on the first source's device.
+    Only the inputs that the method uses are required. Training runs on the first source's device,
+    or on the CPU if that is Apple's GPU.
     """
     if not sources or target in sources:
         raise ValueError(f"give at least one source, and a target ({target}) that is not a source")
@@ -38,7 +39,7 @@ def fit(
         raise ValueError(f"give an instance of the method: {method.__name__}(), not the class")
     name = method.title or type(method).__name__
     first = as_embeddings(next(iter(sources.values()))[0], "the first source's embeddings")
-    d, device = first.shape[1], first.device
+    d, device = first.shape[1], training_device(first.device)
     count = len(classes) if classes is not None else None if class_text is None else len(class_text)
 
     def embedded(given: Array | None, what: str) -> Tensor:
@@ -77,3 +78,8 @@ def fit(
     about = {"method": name, "params": asdict(method), "sources": list(sources), "target": target}
     class_names = tuple(map(str, range(count) if classes is None else classes))
     return Model(method.fit(task, int(seed)), class_names, d, about | {"seed": seed}, device)
+
+
+def training_device(device: torch.device) -> torch.device:
+    """Return the device to train on. Apple's MPS lacks float64, which several methods need."""
+    return torch.device("cpu") if device.type == "mps" else device

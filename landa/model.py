@@ -12,10 +12,11 @@ from torch import Tensor
 
 from landa import weights
 from landa.arrays import Array, as_embeddings
-from landa.classifier import Classifier
+from landa.classifier import Classifier, checked_predictions, checked_probabilities
 
-FORMAT = 1
+FORMAT = 2
 CARD, WEIGHTS = "model.json", "weights.safetensors"
+_DAMAGED_CARD = f"{CARD} is damaged, or is not a landa model file"
 
 
 @dataclass(frozen=True)
@@ -33,11 +34,13 @@ class Model:
 
     def predict_proba(self, x: Array) -> Array:
         """Class probabilities, (images, classes)."""
-        return _match_input(x, self.classifier.predict_proba(self._embeddings(x)))
+        found = checked_probabilities(self.classifier, self._embeddings(x), len(self.classes))
+        return _match_input(x, found)
 
     def predict(self, x: Array) -> Array:
         """The label of each image's most probable class."""
-        return _match_input(x, self.classifier.predict(self._embeddings(x)))
+        found = checked_predictions(self.classifier, self._embeddings(x), len(self.classes))
+        return _match_input(x, found)
 
     def save(self, folder: str | Path) -> None:
         """Write model.json and weights.safetensors to `folder`, replacing any existing ones."""
@@ -58,7 +61,9 @@ def write(
         "weights_sha256": hashlib.sha256(content).hexdigest(),
         "about": about,
     }
-    text = json.dumps(card, indent=1, default=lambda array: array.tolist())  # handles NumPy scalars
+    text = json.dumps(card, default=lambda array: array.tolist())  # handles NumPy scalars
+    card = json.loads(text)
+    text = json.dumps(card | {"checksum": _checksum(card)}, indent=1)
     files = {WEIGHTS: content, CARD: text.encode()}
     Path(folder).mkdir(parents=True, exist_ok=True)
     # Write both files before renaming either, so that a full disk cannot corrupt a saved model.
@@ -70,19 +75,38 @@ def write(
 
 def load(folder: str | Path, device: str | torch.device = "cpu") -> Model:
     """Load a model that was saved by `Model.save` or by a sweep."""
+    card = read_card(folder)
     try:
-        card = json.loads(Path(folder, CARD).read_bytes())
-        if card["format"] > FORMAT:
-            raise ValueError(f"has format {card['format']}, from a newer landa; upgrade to read it")
         content = Path(folder, WEIGHTS).read_bytes()
         if hashlib.sha256(content).hexdigest() != card["weights_sha256"]:
             raise ValueError(f"{WEIGHTS} is damaged, or belongs to another model")
         classifier = weights.loads(content, device)
         return Model(classifier, tuple(card["classes"]), card["d"], card["about"], device)
-    except (LookupError, TypeError, json.JSONDecodeError, UnicodeError):
-        raise ValueError(f"{folder}: {CARD} is damaged, or is not a landa model file") from None
+    except (LookupError, TypeError):
+        raise ValueError(f"{folder}: {_DAMAGED_CARD}") from None
     except ValueError as error:
         raise ValueError(f"{folder}: {error}") from None
+
+
+def read_card(folder: str | Path) -> dict[str, Any]:
+    """Return the content of a model's model.json. Raise ValueError if it is damaged or too new."""
+    try:
+        card = json.loads(Path(folder, CARD).read_bytes())
+        version, checksum = card["format"], card.pop("checksum", None)
+        too_new = version > FORMAT
+    except (LookupError, TypeError, ValueError):
+        raise ValueError(f"{folder}: {_DAMAGED_CARD}") from None
+    intact = checksum == _checksum(card)
+    if too_new and (intact or not checksum):
+        raise ValueError(f"{folder}: has format {version}, from a newer landa; upgrade to read it")
+    if (checksum or version != 1) and not intact:  # Format 1 has no checksum.
+        raise ValueError(f"{folder}: {CARD} is damaged, or was edited: its checksum does not match")
+    return card
+
+
+def _checksum(card: Mapping[str, Any]) -> str:
+    """Hash the card's values, so that only its layout may change."""
+    return hashlib.sha256(json.dumps(card, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def _match_input(given: Array, result: Tensor) -> Array:

@@ -3,7 +3,9 @@
 import random
 from types import SimpleNamespace
 
+import numpy as np
 import yaml
+from synthetic import World
 
 from harness.cluster import Cluster
 from harness.pipeline.display import Display
@@ -11,6 +13,7 @@ from harness.pipeline.embedding import prepare
 from harness.pipeline.plan import make_plan
 from harness.pipeline.resources import find_resources
 from harness.pipeline.run import run_sweep
+from harness.planning.filters import choose_cells
 from harness.schema.cell import Compute
 from harness.schema.loading import load_sweep
 from harness.store.workdir import Workdir
@@ -69,20 +72,20 @@ def run_schedule(cells, blocks, ledger, workers=1, seed=0, work=None, limit=None
     return schedule
 
 
-def in_this_process(cluster, schedule, build, trials_per_gpu):
+def in_this_process(cluster, schedule, build, needs):
     """Run a schedule's jobs one by one, without Ray. This is an `Executor` for `run_sweep`."""
     work = build()
     while job := schedule.take():
         schedule.deliver(job, work(job))
 
 
-def run_in_process(path, cluster, *assignments):
+def run_in_process(path, cluster, *assignments, rerun=()):
     """Call `run_sweep` in float32 on the CPU, with jobs run in this process and without MLflow."""
     sweep = load_sweep(str(path), ("device=cpu", "precision=float32", *assignments))
     workdir, cluster = Workdir(path.parent), cluster or Cluster()
-    run = run_sweep(
-        make_plan(sweep), workdir, cluster, Display(), in_this_process, log_to_mlflow=False
-    )
+    planned = make_plan(sweep)
+    options = {"log_to_mlflow": False, "rerun": choose_cells(planned.cells, rerun, "--rerun")}
+    run = run_sweep(planned, workdir, cluster, Display(), in_this_process, **options)
     states = run.trials.states
     tables = (workdir.report(sweep.name) / "tables.md").read_text()
     return SimpleNamespace(
@@ -95,3 +98,49 @@ def run_in_process(path, cluster, *assignments):
         trials=run.trials,
         prepared=run.prepared,
     )
+
+
+def write_embedded_sweep(folder, **keys):
+    """Write a sweep on synthetic embeddings, which needs neither a backbone nor Ray."""
+    world = World(noise=3)
+    arrays = {"class_text": world.text(), "a photo of a {}": world.text()}
+    for domain in ("a", "b", "target"):
+        x, y = world.images(domain, 60)
+        arrays |= {f"{domain}_x": x, f"{domain}_y": y, f"{domain}_text": world.text(domain)}
+    folder.mkdir(parents=True, exist_ok=True)
+    np.savez(folder / "embeddings.npz", **arrays)
+    sweep = {
+        "name": "small",
+        "dataset": {"name": "synthetic", "embeddings": "embeddings.npz"},
+        "scenarios": [{"sources": ["a", "b"], "target": "target"}],
+        "methods": ["gda"],
+        "trials": 1,
+        "seeds": [0],
+        "figures": False,
+        "device": "cpu",
+        "precision": "float32",
+    }
+    (path := folder / "sweep.yaml").write_text(yaml.safe_dump(sweep | keys, sort_keys=False))
+    return path
+
+
+OWN_METHOD = """
+from dataclasses import dataclass
+import os, random, signal, subprocess, sys, time
+import numpy as np, torch
+import landa
+{top}
+
+@dataclass(frozen=True, kw_only=True)
+class Mine(landa.Gda):
+    def fit(self, task, seed):
+        {body}
+        return super().fit(task, seed)
+"""
+
+
+def write_method(path, body="pass", top=""):
+    """Write a user's method that runs `body` and then fits GDA, and return its sweep entry."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(OWN_METHOD.format(top=top, body=body))
+    return {"method": f"{path}:Mine"}

@@ -83,6 +83,8 @@ def run_command(work: Callable[[], bool]) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # Not every locale can encode "→".
     sys.unraisablehook = _resend_interrupt
+    # Slurm and Kubernetes stop a job with SIGTERM, which is treated as Ctrl-C.
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         return DONE if work() else CELLS_FAILED
     except InputError as error:
@@ -93,12 +95,14 @@ def run_command(work: Callable[[], bool]) -> int:
     except KeyboardInterrupt:
         print("Stopped. Finished work is kept: run the same command to resume.", file=sys.stderr)
         return INTERRUPTED
+    finally:
+        signal.signal(signal.SIGTERM, before)
     return BAD_INPUT
 
 
 def _resend_interrupt(unraisable: "sys.UnraisableHookArgs") -> None:
     """Resend a Ctrl-C that arrived in a finaliser (such as Ray's), where Python ignores it."""
     if issubclass(unraisable.exc_type, KeyboardInterrupt):
-        threading.Timer(0.01, os.kill, (os.getpid(), signal.SIGINT)).start()
+        threading.Timer(0.01, os.kill, (os.getpid(), signal.SIGTERM)).start()
     else:
         sys.__unraisablehook__(unraisable)

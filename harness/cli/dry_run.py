@@ -1,5 +1,7 @@
 """The dry run, which lists what a sweep would download and run, and how much is already done."""
 
+from collections.abc import Collection
+
 from harness.cli import terminal
 from harness.cluster import Cluster
 from harness.cluster.hardware import choose_compute
@@ -31,7 +33,9 @@ class _BufferedDisplay(Display):
         self.lines.append(line)
 
 
-def dry_run(plan: Plan, workdir: Workdir, cluster: Cluster) -> None:
+def dry_run(
+    plan: Plan, workdir: Workdir, cluster: Cluster, rerun: Collection[CellPlan] = ()
+) -> None:
     """Print each cell's progress and what is left to download or embed. Nothing is downloaded."""
     resources = find_resources(plan, messages := _BufferedDisplay(), fetch=False)
     for found in resources.images.values():
@@ -48,7 +52,10 @@ def dry_run(plan: Plan, workdir: Workdir, cluster: Cluster) -> None:
         )
 
     ledger = Ledger(workdir.ledger)
+    ledger.forget_failures()
     states = {(cell.dataset, cell.name): read_state(cell, ledger) for cell in prepared.cells}
+    for chosen in rerun:
+        states.pop((chosen.dataset, chosen.name), None)
     rows = [_row(cell, states.get((cell.dataset, cell.name))) for cell in plan.cells]
     terminal.say(Table(["Cell", "Data set", "Trials done", "Refits done"], rows), *messages.lines)
     finished = sum(state.finished for state in states.values())

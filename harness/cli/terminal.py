@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Self
 
 from rich import box, progress, table
-from rich.console import Console
 from rich.text import Text
 
+from harness.cli.console import Console
 from harness.cli.redirection import redirect_output
 from harness.cluster import Cluster
 from harness.pipeline.display import Display

@@ -12,6 +12,8 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 
+from harness.errors import InputError
+
 os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
 
 # Despite its name, setting this to 0 makes Ray listen only on loopback, on Linux too.
@@ -40,6 +42,12 @@ class Cluster(ExitStack):
         super().__init__()
         address = address or os.environ.get("RAY_ADDRESS")
         self.address = None if address in ("", "local") else address
+        if self.address and "://" in self.address:
+            raise InputError(
+                f"{self.address.partition('://')[0]}:// addresses cannot be used, because the "
+                "sweep must run on a node of the cluster. Run it there with --address auto or "
+                "HOST:6379, or send it there with `ray job submit`"
+            )
         self.workers, self.wait_seconds = workers, wait_seconds
         # Shows a message to the user.
         self.notify: Callable[[str], None] = logging.getLogger(__name__).warning

@@ -172,13 +172,16 @@ class _Pool:
 def slots(nodes: Sequence[Node], gpu: bool, workers: int | None) -> list[Slot]:
     """Place one actor per GPU, or the fewest actors that cover each node's cores.
 
-    `workers` limits the total number of threads.
+    `workers` limits the total number of threads, which are then spread over the GPUs.
     """
     found: list[Slot] = []
+    gpus = sum(min(node.gpus, node.cpus) for node in nodes) if gpu else 0
     for node in nodes:
         count = min(node.gpus, node.cpus) if gpu else math.ceil(node.cpus / MAX_THREADS)
         for number in range(count):
             left = workers - sum(slot.threads for slot in found) if workers else MAX_THREADS
+            if workers and gpu:
+                left = math.ceil(left / (gpus - len(found)))
             if threads := min(node.cpus // count, MAX_THREADS, left):
                 found.append(Slot(node.id, number, threads))
     return found

@@ -1,11 +1,15 @@
 """Start a local Ray that listens only on loopback, or join a running cluster."""
 
+import logging
 import os
+import shutil
+import signal
 import site
 import socket
 import subprocess
 import sys
 import tempfile
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
@@ -16,9 +20,13 @@ from urllib.parse import urlsplit
 import ray
 
 from harness.cluster import LOOPBACK, Node, summarise_traceback
+from harness.cluster.capacity import usable_cores
 from harness.errors import InputError
 
+TEMPORARY_BYTES = 20_000_000  # for Ray's logs and Tune's records
+MAX_TEMPORARY_PATH = 20  # Ray's sockets go there, and their paths have at most 107 characters.
 T = TypeVar("T")
+log = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -34,6 +42,7 @@ def local(cpus: int | None) -> Iterator[None]:
             "Ray was imported before the harness could confine it to loopback; "
             "set RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=0 before importing it"
         )
+    _require_temporary_space()
     home = _scratch_home()[0]
     caches = os.environ.get("XDG_CACHE_HOME") or str(Path.home() / ".cache")
     settings = {
@@ -47,11 +56,54 @@ def local(cpus: int | None) -> Iterator[None]:
         "OMP_NUM_THREADS": "1",
     }
     try:
-        with _environment(settings):
-            ray.init(address="local", num_cpus=cpus, include_dashboard=False)
+        with _environment(settings), _keeping_sigterm_handler():
+            _start(cpus or usable_cores())
         yield
+    except Exception:
+        _require_temporary_space()  # If it is full, that is the cause, whatever Ray reports.
+        raise
     finally:
         ray.shutdown()
+
+
+def _start(cpus: int) -> None:
+    try:
+        ray.init(address="local", num_cpus=cpus, include_dashboard=False)
+    except Exception as error:  # Ray raises a plain Exception when it times out.
+        log.exception("Ray did not start")
+        cause = str(error).strip().partition("\n")[0].partition(". ")[0] or type(error).__name__
+        raise InputError(
+            f"Ray did not start on this machine ({cause}). This usually means that the machine is "
+            "overloaded or its disk is slow: run the same command again. The log has the details."
+        ) from None
+
+
+@contextmanager
+def _keeping_sigterm_handler() -> Iterator[None]:
+    """Undo Ray's handlers of SIGTERM, which abort or exit without a word."""
+    handler = signal.getsignal(signal.SIGTERM)
+    try:
+        yield
+    except SystemExit:  # SIGTERM arrived while Ray was starting.
+        raise KeyboardInterrupt from None
+    finally:
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, handler)
+
+
+def _require_temporary_space() -> None:
+    for folder in {tempfile.gettempdir(), _scratch_parent()}:
+        if (free := shutil.disk_usage(folder).free) < TEMPORARY_BYTES:
+            raise InputError(
+                f"{folder}: this temporary folder has {free / 1e6:.0f} MB free, and Ray needs "
+                f"{TEMPORARY_BYTES / 1e6:.0f} MB; free some space, or set TMPDIR to another folder "
+                f"whose path has at most {MAX_TEMPORARY_PATH} characters"
+            )
+
+
+def _scratch_parent() -> str:
+    too_long = os.name == "posix" and len(tempfile.gettempdir()) > MAX_TEMPORARY_PATH
+    return "/tmp" if too_long else tempfile.gettempdir()
 
 
 def _is_confined_to_loopback() -> bool:
@@ -69,9 +121,7 @@ def _scratch_home() -> tuple[str, "subprocess.Popen[bytes]"]:
 
     There is one per process, because Ray reads its token from there once and then caches it.
     """
-    # Ray also puts its sockets there, and a socket path is limited to about 100 characters.
-    short = "/tmp" if os.name == "posix" and len(tempfile.gettempdir()) > 20 else None
-    home = os.path.realpath(tempfile.mkdtemp(prefix="landa", dir=short))
+    home = os.path.realpath(tempfile.mkdtemp(prefix="landa", dir=_scratch_parent()))
     Path(home, "ray_bootstrap_config.yaml").write_text("{}")
     cleanup = subprocess.Popen(
         [sys.executable, "-P", Path(__file__).with_name("cleanup.py"), home],
@@ -86,11 +136,12 @@ def _scratch_home() -> tuple[str, "subprocess.Popen[bytes]"]:
 @contextmanager
 def join(address: str) -> Iterator[None]:
     try:
-        if (url := urlsplit(f"//{address}")).hostname and "://" not in address and url.port:
+        if (url := urlsplit(f"//{address}")).hostname and url.port:
             # Check the address first, since Ray would retry a wrong one for many minutes.
             socket.create_connection((url.hostname, url.port), timeout=20).close()
-        ray.init(address=address)
-    except (OSError, ValueError, RuntimeError) as error:
+        with _keeping_sigterm_handler():
+            ray.init(address=address)
+    except Exception as error:  # Ray raises its own types, and a plain Exception on a timeout.
         raise InputError(f"cannot join the Ray cluster at {address}: {error}") from None
     try:
         yield
@@ -105,10 +156,10 @@ def live_nodes() -> list[Node]:
 
 def call_on_worker(function: Callable[[], T], gpu: bool) -> T:
     """Call `function` on a worker of the kind that will run the trials, and return its result."""
+    # The process is not reused: once it has used CUDA, no process that it forks can.
+    remote = ray.remote(num_gpus=0.01 if gpu else 0, max_calls=1)(lambda: function())
     try:
-        result: T = ray.get(
-            ray.remote(lambda: function()).options(num_gpus=0.01 if gpu else 0).remote()
-        )
+        result: T = ray.get(remote.remote())
     except ray.exceptions.RayError as error:
         raise InputError(f"a worker failed ({summarise_traceback(str(error))})") from None
     return result

@@ -1,8 +1,11 @@
 """Run all of a sweep's jobs in a single Tune run."""
 
 import logging
+import math
+import multiprocessing
 import os
 import tempfile
+import time
 from collections.abc import Callable
 from functools import cached_property, partial
 from pathlib import Path
@@ -12,10 +15,15 @@ import ray
 from ray import tune
 
 from harness.cluster import Cluster, summarise_traceback
+from harness.cluster.capacity import free_memory
 from harness.cluster.nodes import NodeWatcher
+from harness.cluster.placement import trial_slots, trials_on_each_gpu
 from harness.cluster.searcher import JobQueue, QueueSearcher
 
 MAX_CONCURRENT_TRIALS = 10_000
+FIRST_CHECK = 60.0  # seconds before a running job can be reported as slow
+# Takes a job and the seconds for which it has run, and returns a warning if that is too long.
+Watch = Callable[[str, float], str | None]
 
 _SETTINGS = {
     # Results are stored in the ledger, so Tune needs neither logs nor snapshots to resume from.
@@ -61,6 +69,30 @@ class _Collector(tune.Callback):
         return {}  # Tune's final snapshot is never restored
 
 
+class _SlowJobWatcher(tune.Callback):
+    """Asks `watch` about each job that has run for a while, and shows at most one warning of it."""
+
+    def __init__(self, watch: Watch, notify: Callable[[str], None]) -> None:
+        self._watch, self._notify = watch, notify
+        self._running: dict[Any, tuple[float, float]] = {}  # by trial: its start and next check
+
+    def on_trial_start(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
+        self._running[trial] = time.monotonic(), time.monotonic() + FIRST_CHECK
+
+    def on_step_end(self, iteration: int, trials: Any, **info: Any) -> None:
+        now = time.monotonic()
+        for trial, (started, due) in list(self._running.items()):
+            if trial.status != "RUNNING":
+                del self._running[trial]
+            elif now > due:
+                if warning := self._watch(trial.config["job"], now - started):
+                    self._notify(warning)
+                self._running[trial] = started, math.inf if warning else now + (now - started) / 4
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {}  # Tune's final snapshot is never restored
+
+
 class _NewestFirst(tune.schedulers.FIFOScheduler):
     """A scheduler that gives a free worker to the most recently suggested trial.
 
@@ -95,6 +127,11 @@ class Trial(tune.Trainable):
         build: Callable[[], Callable[[str], str]] = ray.get(self._shared[0])
         return build()
 
+    def cleanup(self) -> None:
+        # A worker's exit would otherwise wait for any process that it has started.
+        for child in multiprocessing.active_children():
+            child.kill()
+
     def reset_config(self, new_config: Any) -> bool:
         return True
 
@@ -107,43 +144,65 @@ def run_queue(
     queue: JobQueue,
     build: Callable[[], Callable[[str], str]],
     trials_per_gpu: int | None,
+    worker_memory: int = 0,
+    watch: Watch = lambda job, seconds: None,
 ) -> None:
-    """Run `build()(job)` for every job, on one core and, with `trials_per_gpu`, part of a GPU."""
-    watcher = NodeWatcher(cluster, gpu=bool(trials_per_gpu))
+    """Run `build()(job)` for every job, on one core and, with `trials_per_gpu`, part of a GPU.
 
-    def limit() -> int:
-        slots = sum(
-            min(node.cpus, node.gpus * trials_per_gpu) if trials_per_gpu else node.cpus
-            for node in watcher.nodes()
+    On this machine, only as many workers run as have `worker_memory` bytes each, unless the user
+    chose their number.
+    """
+    with (
+        NodeWatcher(cluster, gpu=bool(trials_per_gpu)) as watcher,
+        tempfile.TemporaryDirectory(prefix="landa-tune", ignore_cleanup_errors=True) as scratch,
+    ):
+        nodes, shared, most = watcher.wait(), ray.put(build), cluster.workers
+        if worker_memory and not most and not cluster.address:
+            most = _workers_that_fit(
+                cluster, worker_memory, trial_slots(nodes, trials_per_gpu, None)
+            )
+        per_gpu = trials_on_each_gpu(nodes, trials_per_gpu, most) if trials_per_gpu else None
+        searcher = QueueSearcher(
+            queue, lambda: trial_slots(watcher.nodes(), per_gpu, most), cluster.notify
         )
-        return max(1, min(slots, cluster.workers or slots))
+        # Ray counts resources in units of 1/10,000. Round down so that the shares fit in one GPU.
+        resources = {"cpu": 1, "gpu": 10_000 // per_gpu / 10_000 if per_gpu else 0}
+        trainable = tune.with_resources(tune.with_parameters(Trial, shared=[shared]), resources)
+        callbacks = [_Collector(searcher, watcher), _SlowJobWatcher(watch, cluster.notify)]
+        _tune(trainable, searcher, callbacks, scratch)
 
-    # Ray counts resources in units of 1/10,000. Round down so that the shares fit in one GPU.
-    resources = {"cpu": 1, "gpu": 10_000 // trials_per_gpu / 10_000 if trials_per_gpu else 0}
+
+def _workers_that_fit(cluster: Cluster, worker_memory: int, slots: int) -> int:
+    if (count := max(1, (free := free_memory()) // worker_memory)) < slots:
+        cluster.notify(
+            f"Running trials {count} at a time instead of {slots}: each needs about "
+            f"{worker_memory / 1e9:.1f} GB, and {free / 1e9:.1f} GB is free. "
+            "--workers overrides this."
+        )
+    return count
+
+
+def _tune(
+    trainable: Any, searcher: QueueSearcher, callbacks: list[tune.Callback], scratch: str
+) -> None:
     os.environ.update(_SETTINGS)
     # This logger would warn that every trial lacks a result file, which `_SETTINGS` turns off.
     logging.getLogger("ray.tune.analysis.experiment_analysis").setLevel(logging.ERROR)
-    searcher = QueueSearcher(queue, limit, cluster.notify)
-    with (
-        watcher,
-        tempfile.TemporaryDirectory(prefix="landa-tune", ignore_cleanup_errors=True) as scratch,
-    ):
-        watcher.wait()
-        tune.Tuner(
-            tune.with_resources(tune.with_parameters(Trial, shared=[ray.put(build)]), resources),
-            tune_config=tune.TuneConfig(
-                search_alg=searcher,
-                scheduler=_NewestFirst(),
-                num_samples=-1,
-                max_concurrent_trials=MAX_CONCURRENT_TRIALS,
-                reuse_actors=True,
-                trial_dirname_creator=lambda trial: str(trial.trial_id),
-            ),
-            run_config=tune.RunConfig(
-                name="sweep",
-                storage_path=scratch,
-                verbose=0,
-                callbacks=[_Collector(searcher, watcher)],
-                checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
-            ),
-        ).fit()
+    tune.Tuner(
+        trainable,
+        tune_config=tune.TuneConfig(
+            search_alg=searcher,
+            scheduler=_NewestFirst(),
+            num_samples=-1,
+            max_concurrent_trials=MAX_CONCURRENT_TRIALS,
+            reuse_actors=True,
+            trial_dirname_creator=lambda trial: str(trial.trial_id),
+        ),
+        run_config=tune.RunConfig(
+            name="sweep",
+            storage_path=scratch,
+            verbose=0,
+            callbacks=callbacks,
+            checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
+        ),
+    ).fit()

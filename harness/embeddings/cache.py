@@ -1,5 +1,6 @@
 """The embedding cache: a backbone's vectors, keyed by content, in write-once safetensors files."""
 
+import hashlib
 import json
 import logging
 from collections.abc import Callable, Iterator
@@ -12,10 +13,11 @@ import safetensors
 import safetensors.numpy
 from numpy.typing import NDArray
 
+from harness.store import source_code
 from harness.store.digests import digest
 from harness.store.files import cache_folder, file_lock, write_atomically
 
-FORMAT = 1  # the version of the shard format and of the image decoding
+FORMAT = 2  # the version of the shard format and of the image decoding
 log = logging.getLogger(__name__)
 
 
@@ -48,13 +50,17 @@ class Vectors:
 
 
 class EmbeddingCache(Vectors):
-    """The embeddings of one backbone at one precision, persisted on disk."""
+    """The embeddings of one backbone at one precision on one kind of device, persisted on disk."""
 
-    def __init__(self, fingerprint: str, precision: str) -> None:
+    def __init__(self, fingerprint: str, precision: str, device: str = "cpu") -> None:
         super().__init__()
-        self.folder = cache_folder() / f"embeddings-{FORMAT}" / f"{fingerprint}-{precision}"
+        edits = source_code.edits(source_code.EMBEDDING)
+        name = "-".join(filter(None, [fingerprint, precision, device, edits]))
+        self.folder = cache_folder() / f"embeddings-{FORMAT}" / name
         self._seen: set[Path] = set()
-        self._load_new_shards()
+        if not edits:  # Format 1 did not record the device, so its shards serve either.
+            self._load_new_shards(cache_folder() / "embeddings-1" / f"{fingerprint}-{precision}")
+        self._load_new_shards(self.folder)
 
     @contextmanager
     def writing(self, waiting: Callable[[], None]) -> Iterator[None]:
@@ -63,27 +69,38 @@ class EmbeddingCache(Vectors):
         With one writer at a time, nothing is embedded twice and all sweeps read the same vectors.
         """
         with file_lock(self.folder.with_name(f"{self.folder.name}.lock"), waiting):
-            self._load_new_shards()
+            self._load_new_shards(self.folder)
             yield
 
-    def _load_new_shards(self) -> None:
-        for path in sorted(set(self.folder.glob("*.safetensors")) - self._seen):
+    def _load_new_shards(self, folder: Path) -> None:
+        for path in sorted(set(folder.glob("*.safetensors")) - self._seen):
             try:
-                with safetensors.safe_open(path, "numpy") as file:
-                    index = json.loads(file.metadata()["index"])
-                    super().add(
-                        Shard(index["keys"], file.get_tensor("vectors"), index["unreadable"])
-                    )
+                super().add(_read_shard(path, named_by_content=folder == self.folder))
                 self._seen.add(path)
-            except (safetensors.SafetensorError, FileNotFoundError):
+            except (safetensors.SafetensorError, FileNotFoundError, ValueError, LookupError):
                 log.info("%s is damaged; its embeddings will be recomputed", path)
                 path.unlink(missing_ok=True)
 
     def add(self, shard: Shard) -> None:
         index = json.dumps({"keys": shard.keys, "unreadable": shard.unreadable})
         content = safetensors.numpy.save({"vectors": shard.vectors}, {"index": index})
-        write_atomically(self.folder / f"{digest(index)}.safetensors", content)
+        write_atomically(self.folder / _shard_name(content), content)
         super().add(shard)
+
+
+def _shard_name(content: bytes) -> str:
+    return f"{hashlib.sha256(content).hexdigest()[:32]}.safetensors"
+
+
+def _read_shard(path: Path, named_by_content: bool) -> Shard:
+    """Read a shard, and raise ValueError if it is damaged. In format 1 its name is no checksum."""
+    if named_by_content and path.name != _shard_name(path.read_bytes()):
+        raise ValueError("its name is not the hash of its content")
+    with safetensors.safe_open(path, "numpy") as file:
+        index, vectors = json.loads(file.metadata()["index"]), file.get_tensor("vectors")
+    if not named_by_content and not np.allclose(np.linalg.norm(vectors, axis=1), 1, atol=1e-4):
+        raise ValueError("its embeddings are not of unit length")
+    return Shard(index["keys"], vectors, index["unreadable"])
 
 
 def text_key(text: str) -> str:

@@ -37,6 +37,11 @@ def unpacked(files: Files, library: str) -> Iterator[Path]:
             raise InputError(f"{library} cannot load it: {str(error)[:400]}") from None
 
 
+def use_full_float32() -> None:
+    """Turn off TF32, with which a GPU's float32 convolutions keep only 10 bits of mantissa."""
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
+
+
 class BaseEncoder(ABC):
     """Base class for backbones that embed images, and possibly texts, as unit-length vectors."""
 
@@ -45,6 +50,8 @@ class BaseEncoder(ABC):
     ) -> None:
         # Use one thread per batch, so that embeddings are bit-identical for any number of cores.
         torch.set_num_threads(1)
+        if compute.device == "cuda":
+            use_full_float32()
         model.eval().to(compute.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.transform, self._compute = transform, compute
 
@@ -93,6 +100,6 @@ def in_batches(
     padding = inputs[:1].expand(-len(inputs) % size, *inputs.shape[1:])
     batches = [encode(batch) for batch in torch.cat([inputs, padding]).split(size)]
     vectors = normalize(torch.cat(batches)[: len(inputs)].float(), dim=-1)
-    if not vectors.isfinite().all():
-        raise InputError("its embeddings are not finite; check its weights")
+    if not ((vectors.norm(dim=-1) - 1).abs() < 1e-4).all():
+        raise InputError("its embeddings are zero, huge or not finite; check its weights")
     return vectors.cpu().numpy()

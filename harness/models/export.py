@@ -1,6 +1,5 @@
 """Export a cell's weights to a folder that landa.load, harness.predict and MLflow can read."""
 
-import json
 import platform
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -11,10 +10,10 @@ import yaml
 from harness.models.card import About, Origin
 from harness.schema.manifest import Manifest
 from harness.store.files import errors_with_path, hard_link, write_atomically
-from harness.store.fits import WeightStore
+from harness.store.fits import WeightStore, sha256_of
 from harness.store.workdir import Workdir
 from harness.trials.progress import CellState
-from landa.model import CARD, WEIGHTS, write
+from landa.model import WEIGHTS, read_card, write
 
 
 @dataclass(frozen=True)
@@ -43,19 +42,21 @@ class Exporter:
         ).model_dump(mode="json")
         classes = self.manifest.classes[cell.dataset]
         folder = self.workdir.model(self.manifest.name, cell)
-        with suppress(OSError, ValueError, LookupError):
-            card = json.loads((folder / CARD).read_bytes())
-            size = fits.path(entry.key).stat().st_size
-            complete = (folder / WEIGHTS).stat().st_size == size and (folder / "MLmodel").exists()
-            if complete and (card["about"], card["classes"]) == (about, list(classes)):
-                return
         flavour = {
             "loader_module": "harness.models.pyfunc",
             "python_version": platform.python_version(),
         }
-        write_atomically(
-            folder / "MLmodel", yaml.safe_dump({"flavors": {"python_function": flavour}})
-        )
+        loader = yaml.safe_dump({"flavors": {"python_function": flavour}})
+        with suppress(OSError, ValueError, LookupError):
+            card = read_card(folder)
+            hashes = {
+                card["weights_sha256"],
+                *map(sha256_of, (folder / WEIGHTS, fits.path(entry.key))),
+            }
+            intact = len(hashes) == 1 and (folder / "MLmodel").read_text() == loader
+            if intact and (card["about"], card["classes"]) == (about, list(classes)):
+                return
+        write_atomically(folder / "MLmodel", loader)
         with errors_with_path(folder):
             write(folder, fits.path(entry.key).read_bytes(), classes, d, about)
         hard_link(fits.path(entry.key), folder / WEIGHTS)
@@ -70,3 +71,12 @@ class Exporter:
             self.workdir.model(name, s.cell) for s in states if s.model and s.model.key in fits
         }
         return sorted(path.name for path in set(self.workdir.models(name).glob("*")) - current)
+
+
+def adopt_checksums(workdir: Workdir, name: str) -> None:
+    """Copy each model's checksum to its stored fit, if an earlier release gave the fit none."""
+    for folder in workdir.models(name).glob("*"):
+        with suppress(OSError, ValueError, LookupError):
+            card = read_card(folder)
+            key, sha256 = card["about"]["ledger_key"], card["weights_sha256"]
+            WeightStore(workdir.fits).adopt_checksum(key, sha256)

@@ -1,6 +1,5 @@
 """Classify image files with a saved model and its backbone, exactly as the sweep did."""
 
-import os
 import warnings
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +11,7 @@ from pydantic import ValidationError
 from torch import Tensor
 
 import landa
+from harness.cluster.capacity import usable_cores
 from harness.embeddings.checkpoints import candidates
 from harness.embeddings.encoder import BATCH_SIZE, BaseEncoder
 from harness.errors import InputError, Problems, suggest
@@ -19,6 +19,7 @@ from harness.models.card import About
 from harness.planning import user_methods
 from harness.schema.loading import validate
 from harness.schema.sweep_file import Backbone
+from landa.classifier import checked_probabilities
 
 MAX_THREADS = 8
 
@@ -97,12 +98,13 @@ class Predictor:
                     found[str(index)] = str(error.strerror)
             embedded = encoder(contents)
             if embedded.keys:
-                rows = classifier.predict_proba(torch.from_numpy(embedded.vectors))
+                x = torch.from_numpy(embedded.vectors)
+                rows = checked_probabilities(classifier, x, len(self.model.classes))
                 found |= zip(embedded.keys, rows, strict=True)
             found |= embedded.unreadable
             return [found[str(index)] for index in range(len(batch))]
 
-        executor = ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS))
+        executor = ThreadPoolExecutor(min(usable_cores(), MAX_THREADS))
         try:
             for results in executor.map(classify_batch, range(0, len(images), size)):
                 yield from results

@@ -129,7 +129,8 @@ def _group_to_embed(resources: Resources, plans: list[CellPlan], compute: Comput
     images = [image for image in found.images if image.domain in domains]
     for folder in dict.fromkeys(plan.generated for plan in plans if plan.generated):
         images += resources.generated[dataset, folder].images
-    cache = EmbeddingCache(resources.weights[backbone].fingerprint(), compute.precision)
+    fingerprint = resources.weights[backbone].fingerprint()
+    cache = EmbeddingCache(fingerprint, compute.precision, compute.device)
     has_text = resources.plan.has_text(dataset, backbone)
     return Group(dataset, backbone, plans, cache, images, texts if has_text else [], known)
 

@@ -1,5 +1,6 @@
 """Running a sweep from start to finish."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from harness.cluster import Cluster
@@ -8,6 +9,7 @@ from harness.errors import InputError
 from harness.pipeline.display import Display
 from harness.pipeline.embedding import Prepared, prepare
 from harness.pipeline.manifest import build_manifest, save_records
+from harness.pipeline.rerun import withdraw
 from harness.pipeline.resources import find_resources
 from harness.pipeline.trials import Executor, Trials, run_on_tune, run_trials
 from harness.pipeline.up_to_date import mark_up_to_date
@@ -15,6 +17,7 @@ from harness.planning.plan import Plan
 from harness.reports.comparisons import Findings, compare_methods
 from harness.reports.thumbnails import save_thumbnails
 from harness.reports.writing import write_report
+from harness.schema.cell import CellPlan
 from harness.store.files import file_lock
 from harness.store.workdir import Workdir
 
@@ -35,10 +38,12 @@ def run_sweep(
     display: Display,
     execute: Executor = run_on_tune,
     log_to_mlflow: bool = True,
+    rerun: Collection[CellPlan] = (),
 ) -> SweepRun:
     """Run the stages after planning, and write the report.
 
-    Each stage skips finished work, so this also resumes an interrupted sweep.
+    Each stage skips finished work, so this also resumes an interrupted sweep. The cells in `rerun`
+    run again even if they are finished.
     """
 
     def refuse() -> None:
@@ -51,6 +56,7 @@ def run_sweep(
             prepared = prepare(resources, compute, cluster, display)
             manifest = build_manifest(prepared)
             save_records(prepared, manifest, workdir)
+            withdraw(manifest.cells, rerun, workdir)
             trials = run_trials(
                 prepared, manifest, workdir, cluster, display, execute, log_to_mlflow
             )

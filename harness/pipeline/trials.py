@@ -6,22 +6,37 @@ from dataclasses import dataclass
 from functools import partial
 
 from harness.cluster import Cluster
-from harness.models.export import Exporter
+from harness.models.export import Exporter, adopt_checksums
 from harness.pipeline.display import Display
 from harness.pipeline.embedding import Prepared
 from harness.pipeline.up_to_date import is_up_to_date
 from harness.schema.manifest import Manifest
 from harness.store.fits import WeightStore
-from harness.store.ledger import Ledger
+from harness.store.ledger import Ledger, describe_damage
 from harness.store.workdir import Workdir
 from harness.tracking.tracker import Tracker
+from harness.trials.isolation import IsolatedWorker
+from harness.trials.jobs import Job
 from harness.trials.progress import CellState
 from harness.trials.schedule import Schedule
+from harness.trials.slow_jobs import slow_job_warning
 from harness.trials.worker import Worker
 
-# A function that runs all jobs of a schedule. Its last two arguments are a factory of workers and
-# the number of workers per GPU.
-Executor = Callable[[Cluster, Schedule, Callable[[], Worker], int | None], None]
+# A worker's memory is estimated from the peaks that benchmarks/memory.py measures.
+WORKER_BYTES = 1_000_000_000
+COPIES_OF_ARRAYS = 4
+
+
+@dataclass(frozen=True)
+class WorkerNeeds:
+    """What one worker needs, besides a core."""
+
+    trials_per_gpu: int | None  # None on a CPU
+    memory: int  # an estimate, in bytes
+
+
+# A function that runs all jobs of a schedule, given a factory of workers.
+Executor = Callable[[Cluster, Schedule, Callable[[], Worker], WorkerNeeds], None]
 
 
 @dataclass(frozen=True)
@@ -38,12 +53,16 @@ class Trials:
 
 
 def run_on_tune(
-    cluster: Cluster, schedule: Schedule, build: Callable[[], Worker], trials_per_gpu: int | None
+    cluster: Cluster, schedule: Schedule, build: Callable[[], Worker], needs: WorkerNeeds
 ) -> None:
     """Run the schedule's jobs with Ray Tune. This is the default `Executor`."""
     from harness.cluster.tuning import run_queue  # Ray is slow to import.
 
-    run_queue(cluster, schedule, build, trials_per_gpu)
+    def watch(job: str, seconds: float) -> str | None:
+        return slow_job_warning(schedule.states.values(), Job.model_validate_json(job).key, seconds)
+
+    isolated = partial(IsolatedWorker, build)
+    run_queue(cluster, schedule, isolated, needs.trials_per_gpu, needs.memory, watch)
 
 
 def run_trials(
@@ -60,15 +79,16 @@ def run_trials(
     exporter, tracker = Exporter(manifest, workdir, origins), Tracker(manifest, workdir)
     # The exporter comes before the tracker, which copies the model that the exporter writes.
     listeners = [display.cell_listener(cells), exporter.update, tracker.update]
-    schedule = Schedule(
-        cells, Ledger(workdir.ledger), listeners, WeightStore(workdir.fits), plan.methods
-    )
+    adopt_checksums(workdir, manifest.name)
+    ledger, fits = Ledger(workdir.ledger), WeightStore(workdir.fits)
+    schedule = Schedule(cells, ledger, listeners, fits, plan.methods, plan.options.trial_timeout)
+    if ledger.damaged_lines and not schedule.finished:
+        display.warn(f"{describe_damage(ledger)} Any work that they recorded is done again.")
     if not (up_to_date := schedule.finished and is_up_to_date(manifest, workdir)):
         with tracker if log_to_mlflow else nullcontext():
             if not schedule.finished:
-                on_gpu = cells[0].compute.device == "cuda"
                 build = partial(Worker, prepared.blocks, plan.user_methods)
-                execute(cluster, schedule, build, plan.options.trials_per_gpu if on_gpu else None)
+                execute(cluster, schedule, build, _worker_needs(prepared))
     states = list(schedule.states.values())
     return Trials(
         states,
@@ -79,3 +99,11 @@ def run_trials(
         schedule.changed_models,
         exporter.stale_folders(states),
     )
+
+
+def _worker_needs(prepared: Prepared) -> WorkerNeeds:
+    groups = prepared.embedded.values()
+    largest = max(sum(a.nbytes for b in g.blocks.values() for a in b.values()) for g in groups)
+    if prepared.cells[0].compute.device == "cuda":  # The arrays' copies are then on the GPU.
+        return WorkerNeeds(prepared.resources.plan.options.trials_per_gpu, 2 * WORKER_BYTES)
+    return WorkerNeeds(None, WORKER_BYTES + COPIES_OF_ARRAYS * largest)

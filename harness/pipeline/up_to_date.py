@@ -1,4 +1,4 @@
-"""Checks whether a finished sweep's report, models and mlflow.db are unchanged since it ran.
+"""Checks whether a finished sweep's outputs, and the code that wrote them, are unchanged.
 
 If they are, running the sweep again can skip drawing the figures and importing MLflow.
 """
@@ -9,6 +9,7 @@ from pathlib import Path
 from harness.schema.manifest import Manifest
 from harness.store.digests import digest
 from harness.store.files import write_atomically
+from harness.store.source_code import whole_source_hash
 from harness.store.workdir import Workdir
 
 
@@ -33,8 +34,9 @@ def _path(manifest: Manifest, workdir: Workdir) -> Path:
 
 
 def _hash_of_outputs(manifest: Manifest, workdir: Workdir) -> str:
-    folders = (workdir.report(manifest.name), workdir.models(manifest.name))
+    folders = (workdir.report(manifest.name), workdir.models(manifest.name), workdir.artifacts)
     paths = [workdir.ledger, workdir.mlflow, *(p for folder in folders for p in folder.rglob("*"))]
     files = {str(path): path.stat() for path in paths if path.is_file()}
     stamps = {name: (status.st_size, status.st_mtime_ns) for name, status in files.items()}
-    return digest(manifest.model_dump_json(), os.environ.get("MLFLOW_TRACKING_URI"), stamps)
+    server = os.environ.get("MLFLOW_TRACKING_URI")
+    return digest(manifest.model_dump_json(), server, stamps, whole_source_hash())

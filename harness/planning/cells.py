@@ -8,9 +8,11 @@ from harness.data import generated
 from harness.data.names import as_tuple, normalise_name
 from harness.errors import InputError
 from harness.planning import derived_cells
+from harness.planning.user_methods import built_in_edits
 from harness.planning.variants import Variant
 from harness.schema.cell import SEES_TARGET, CellPlan, Oracle, Regular
 from harness.schema.sweep_file import Backbone, Dataset, Prompts, Rule, Scenario, SweepFile
+from harness.store import source_code
 
 
 def scenario_cells(
@@ -74,6 +76,8 @@ def _cell(
         method=variant.name,
         reference=variant.user_method.reference if variant.user_method else None,
         version=method.version,
+        edits=built_in_edits(variant.name),
+        figure_edits=source_code.edits(source_code.FIGURES),
         seeded=method.seeded,
         reads_images=method.reads_images,
         reads_prompts=method.reads_prompts,

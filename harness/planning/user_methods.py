@@ -1,24 +1,22 @@
 """User-defined methods: importing them, hashing their code, and sending them to the workers."""
 
-import ast
 import importlib
 import importlib.machinery
 import importlib.util
 import sys
 import tempfile
 import traceback
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from harness.errors import InputError, suggest
-from harness.store.digests import digest
+from harness.planning.method_code import INSTALLED, MethodCode, collect_code
+from harness.store.files import write_atomically
+from harness.store.source_code import method_edits
 from landa import METHODS, Ablation, Choice, Control, Method, Range
 
-MAX_BYTES = 20_000_000  # the limit on the total size of one method's Python files
-Code = dict[str, bytes]  # the contents of Python files, by path relative to the import root
 Methods = Mapping[str, type[Method]]  # method classes, by the name used in jobs
-INSTALLED = {"site-packages", "dist-packages"}  # the folders of installed libraries
 
 
 @dataclass
@@ -27,22 +25,27 @@ class UserMethod:
 
     name: str  # module:Class@hash. The hash covers `code`, so an edit changes the jobs' keys.
     reference: str  # the argument with which `load` finds the method again
-    code: Code
+    code: MethodCode
     _kind: type[Method] | None = None
     _folder: tempfile.TemporaryDirectory[str] | None = None  # holds a worker's copy of `code`
 
+    def unpack(self) -> Path:
+        """Write the code to a temporary folder, once, and return the folder. Nothing is run."""
+        if self._folder is None:
+            self._folder = tempfile.TemporaryDirectory(prefix="landa-method")
+            for path, content in self.code.sent.items():
+                write_atomically(Path(self._folder.name, path), content)
+        return Path(self._folder.name)
+
     @property
     def kind(self) -> type[Method]:
-        """The method's class. On a worker, the first access writes out the code and imports it."""
+        """The method's class. On a worker, the first access imports the code."""
         if self._kind is None:
-            self._folder = tempfile.TemporaryDirectory(prefix="landa-method")
-            for path, content in self.code.items():
-                Path(self._folder.name, path).parent.mkdir(parents=True, exist_ok=True)
-                Path(self._folder.name, path).write_bytes(content)
-            self._kind = _import(self.name, Path(self._folder.name), self.code)
+            self.code.require_unchanged()
+            self._kind = _import(self.name, self.unpack(), self.code)
         return self._kind
 
-    def __reduce__(self) -> tuple[type["UserMethod"], tuple[str, str, Code]]:
+    def __reduce__(self) -> tuple[type["UserMethod"], tuple[str, str, MethodCode]]:
         return UserMethod, (self.name, self.reference, self.code)
 
 
@@ -51,13 +54,17 @@ def method_classes(own: Iterable[UserMethod]) -> Methods:
     return METHODS | {method.name: method.kind for method in own}
 
 
+def built_in_edits(name: str) -> str | None:
+    """Hash the edits to landa's own code that can change the results of the method `name`."""
+    return method_edits(METHODS[name].__module__ if name in METHODS else None)
+
+
 def load(reference: str, folder: Path) -> UserMethod:
     """Import `package.module:Class` or `file.py:Class`, looking in `folder` first."""
     location, _, attribute = reference.rpartition(":")
     root, module = _locate(location, folder)
-    code = _collect_code(root, module.partition(".")[0])
-    normalised = {path: content.replace(b"\r\n", b"\n").hex() for path, content in code.items()}
-    name = f"{module}:{attribute}@{digest(normalised)[:12]}"
+    code = collect_code(root, module.partition(".")[0])
+    name = f"{module}:{attribute}@{code.hash}"
     absolute = f"{root / module}.py:{attribute}" if location.endswith(".py") else reference
     return UserMethod(name, absolute, code, _import(name, root, code))
 
@@ -83,41 +90,9 @@ def _locate(location: str, folder: Path) -> tuple[Path, str]:
     return Path(found).parent, location
 
 
-def _collect_code(root: Path, top: str) -> Code:
-    """Read the module or package `top`, and everything that it imports from the same `root`."""
-    code: Code = {}
-    pending, seen, size = [top], {"landa", "harness", top}, 0
-    while pending:
-        name = pending.pop()
-        for path in [root / f"{name}.py", *sorted((root / name).rglob("*.py"))]:
-            if not path.is_file() or "/." in f"/{path.relative_to(root).as_posix()}":
-                continue
-            if (size := size + path.stat().st_size) > MAX_BYTES:
-                raise InputError(
-                    f"its code is over {MAX_BYTES:,} bytes; move it to a separate package"
-                )
-            code[path.relative_to(root).as_posix()] = content = path.read_bytes()
-            if root.name not in INSTALLED:  # Installed libraries are present on every node.
-                pending += (new := set(_imports(content)) - seen - sys.stdlib_module_names)
-                seen |= new
-    return code
-
-
-def _imports(content: bytes) -> Iterator[str]:
-    try:
-        tree = ast.parse(content)
-    except SyntaxError:  # The error is reported later if the file is imported.
-        return
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            yield from (alias.name.partition(".")[0] for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-            yield node.module.partition(".")[0]
-
-
-def _import(name: str, root: Path, code: Code) -> type[Method]:
+def _import(name: str, root: Path, code: MethodCode) -> type[Method]:
     module, _, attribute = name.rpartition("@")[0].partition(":")
-    _unload_modules({path.partition("/")[0].removesuffix(".py") for path in code}, root)
+    _unload_modules({path.partition("/")[0].removesuffix(".py") for path in code.sent}, root)
     # Cached bytecode is checked by timestamps in whole seconds, so it could hide a quick edit.
     before, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     sys.path.insert(0, str(root))

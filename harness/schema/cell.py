@@ -50,6 +50,8 @@ class MethodSpec(FrozenModel):
     method: str  # the name by which jobs refer to its class
     reference: str | None = None  # file.py:Class or module:Class, for a user's own method
     version: int
+    edits: str | None = None  # a hash of the edits to built-in code that can change its results
+    figure_edits: str | None = None  # the same for the code that computes its views
     seeded: bool
     reads_images: bool = True
     reads_prompts: bool = True

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from harness.errors import InputError, suggest
 from harness.schema.cell import Cell, CellPlan, FrozenModel
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Manifest(FrozenModel):

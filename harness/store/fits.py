@@ -1,6 +1,8 @@
 """Storage for the weights of refits that may become a cell's saved model."""
 
+import hashlib
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from pydantic import ConfigDict
@@ -23,7 +25,7 @@ class Outcome(Result):
 
 @dataclass(frozen=True)
 class WeightStore:
-    """A folder of fitted weights, with one file per job key."""
+    """A folder of fitted weights, with one file per job key, and its SHA-256 in a second file."""
 
     folder: Path
 
@@ -31,12 +33,40 @@ class WeightStore:
         return self.folder / f"{key}.safetensors"
 
     def __contains__(self, key: str) -> bool:
-        """Return whether a valid file exists. A power cut can leave an empty one."""
+        """Return whether the weights exist and are undamaged."""
         try:
-            with safe_open(self.path(key), "numpy"):
+            if self._checksum_path(key).exists():
+                return self._checksum_path(key).read_bytes() == sha256_of(self.path(key)).encode()
+            with safe_open(self.path(key), "numpy"):  # The first release stored no checksums.
                 return True
         except (OSError, SafetensorError):
             return False
 
     def add(self, key: str, weights: bytes) -> None:
+        # Write the checksum first, so that a crash cannot leave weights without one.
+        write_atomically(self._checksum_path(key), hashlib.sha256(weights).hexdigest())
         write_atomically(self.path(key), weights)
+
+    def adopt_checksum(self, key: str, sha256: str) -> None:
+        """Give a checksum to weights that were stored without one."""
+        if self.path(key).exists() and not self._checksum_path(key).exists():
+            write_atomically(self._checksum_path(key), sha256)
+
+    def discard(self, key: str) -> None:
+        self.path(key).unlink(missing_ok=True)
+        self._checksum_path(key).unlink(missing_ok=True)
+
+    def _checksum_path(self, key: str) -> Path:
+        return self.folder / f"{key}.sha256"
+
+
+def sha256_of(path: Path) -> str:
+    """Return a file's SHA-256. This process reads the file again only if it has changed."""
+    status = path.stat()
+    return _sha256_of(path, (status.st_ino, status.st_size, status.st_ctime_ns))
+
+
+@lru_cache(100_000)
+def _sha256_of(path: Path, stamp: tuple[int, int, int]) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

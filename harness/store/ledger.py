@@ -1,18 +1,17 @@
 """The ledger: an append-only file of finished work, with one JSON record per line."""
 
-import json
-import logging
 import os
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 from filelock import FileLock
+from pydantic import Field, TypeAdapter
 
 from harness.schema.cell import FrozenModel, Params
+from harness.store.checksums import read_checked, with_checksum
 from harness.store.files import errors_with_path, require_format
 
-FORMAT = 1
-log = logging.getLogger(__name__)
+FORMAT = 2
 
 
 class Point(NamedTuple):
@@ -71,56 +70,92 @@ class Suggestion(FrozenModel):
     key: str
     sampled: Params
     job: str
+    history: str | None = None  # a hash of the scores that it was sampled from; not in format 1
+
+
+class Withdrawal(FrozenModel):
+    """A request to run jobs again. The earlier records with these keys no longer count."""
+
+    format: int = FORMAT
+    kind: Literal["withdrawal"] = "withdrawal"
+    keys: list[str]
+
+
+Record = Result | Suggestion | Withdrawal
+_RECORDS = TypeAdapter[Record](Annotated[Record, Field(discriminator="kind")])
 
 
 class Ledger:
     """The results and suggestions of all sweeps in a work directory.
 
-    If two records have the same key, the first one is used.
+    A later record replaces an earlier one with the same key. A successful result is replaced only
+    after it has been withdrawn, so sweeps that run the same job at once agree on its result.
     """
 
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self.path = path
         self.results: dict[str, Result] = {}
         self.suggestions: dict[str, Suggestion] = {}
+        self.damaged_lines = 0
         self._bytes_read = 0
         self._read_new_lines()
 
-    def add(self, record: Result | Suggestion) -> None:
+    def add(self, record: Record) -> None:
         """Append a record, and return once it is on disk."""
-        self._path.parent.mkdir(parents=True, exist_ok=True)
+        self.path.parent.mkdir(parents=True, exist_ok=True)
         with (
-            errors_with_path(self._path),
-            FileLock(self._path.with_suffix(".lock")),
-            self._path.open("ab") as file,
+            errors_with_path(self.path),
+            FileLock(self.path.with_suffix(".lock")),
+            self.path.open("ab") as file,
         ):
             self._read_new_lines()
+            earlier = self.results.get(record.key) if isinstance(record, Result) else None
+            if earlier and not earlier.error:
+                return
             # A crash may have left an incomplete last line. If so, start this record on a new one.
-            separator = b"\n" if self._path.stat().st_size > self._bytes_read else b""
-            file.write(separator + record.model_dump_json().encode() + b"\n")
+            separator = b"\n" if self.path.stat().st_size > self._bytes_read else b""
+            file.write(separator + with_checksum(record.model_dump_json()) + b"\n")
             file.flush()
             os.fsync(file.fileno())
             self._read_new_lines()
 
+    def forget_failures(self) -> None:
+        """Drop the failed results from memory, so that their jobs run again. The file is kept."""
+        self.results = {key: result for key, result in self.results.items() if not result.error}
+
     def _read_new_lines(self) -> None:
         """Load the lines that this sweep or another has appended since the last read."""
-        if not self._path.exists():
+        if not self.path.exists():
             return
-        with self._path.open("rb") as file:
+        with self.path.open("rb") as file:
             file.seek(self._bytes_read)
             for line in file:
                 if not line.endswith(b"\n"):
                     break
                 self._bytes_read += len(line)
                 try:
-                    self._load_record(line)
+                    self._apply(self._parse(line))
                 except (ValueError, LookupError, TypeError):
-                    log.info("%s: skipping a damaged record; its work will be redone", self._path)
+                    self.damaged_lines += 1
 
-    def _load_record(self, line: bytes) -> None:
-        record = json.loads(line)
-        require_format(record["format"], FORMAT, self._path)
-        if record["kind"] == "result":
-            self.results.setdefault(record["key"], Result.model_validate(record))
-        else:
-            self.suggestions.setdefault(record["key"], Suggestion.model_validate(record))
+    def _parse(self, line: bytes) -> Record:
+        document, checked = read_checked(line)
+        require_format(document["format"], FORMAT, self.path)
+        if not checked and document["format"] != 1:
+            raise ValueError("the record has lost its checksum")
+        return _RECORDS.validate_python(document)
+
+    def _apply(self, record: Record) -> None:
+        match record:
+            case Withdrawal():
+                for key in record.keys:
+                    self.results.pop(key, None)
+                    self.suggestions.pop(key, None)
+            case Result() if record.format > 1 or record.key not in self.results:
+                self.results[record.key] = record  # In format 1, the first record of a key counts.
+            case Suggestion() if record.format > 1 or record.key not in self.suggestions:
+                self.suggestions[record.key] = record
+
+
+def describe_damage(ledger: Ledger) -> str:
+    return f"{ledger.path} has damaged lines ({ledger.damaged_lines:,}), which were skipped."

@@ -1,23 +1,25 @@
 """Saving and loading of manifests, including those written by earlier releases."""
 
-import json
 from pathlib import Path
 from typing import Any
 
 from harness.errors import InputError
 from harness.schema.manifest import FORMAT, Manifest
+from harness.store.checksums import read_checked, with_checksum
 from harness.store.files import require_format, write_atomically
 from landa import METHODS
 
 
 def save_manifest(manifest: Manifest, path: Path) -> None:
-    write_atomically(path, manifest.model_dump_json(indent=1))
+    write_atomically(path, with_checksum(manifest.model_dump_json(indent=1)))
 
 
 def load_manifest(path: Path) -> Manifest:
     try:
-        document = json.loads(path.read_bytes())
+        document, checked = read_checked(path.read_bytes())
         require_format(document["format"], FORMAT, path)
+        if not checked and document["format"] != 1:
+            raise ValueError("the manifest has lost its checksum")
         for cell in document["cells"]:
             if "entry" not in cell:
                 _add_declarations(cell)

@@ -33,12 +33,17 @@ class Job(FrozenModel):
     view: Literal["raw", "extended"] | None = None
     unlabelled: str | None = None  # the target's training images
     generated: dict[str, str] = {}  # generated images, by the domain that they imitate
-    keep: bool = False  # whether to return the weights; this does not affect the result
+    edits: str | None = None  # a hash of the edits to built-in code; see store.source_code
+    figure_edits: str | None = None
+    # These two are not part of the key.
+    keep: bool = False  # whether to return the weights
+    timeout: float | None = None  # seconds
 
     @property
     def key(self) -> str:
         # Exclude default values, so that adding a field later does not change existing keys.
-        return digest(self.model_dump(mode="json", exclude_defaults=True, exclude={"keep"}))
+        inputs = self.model_dump(mode="json", exclude_defaults=True, exclude={"keep", "timeout"})
+        return digest(inputs)
 
 
 def search_job(cell: Cell, params: Params) -> Job:
@@ -65,7 +70,8 @@ def refit_job(cell: Cell, params: Params, seed: int) -> Job:
 def view_job(cell: Cell, view: View) -> Job:
     """Build the job that computes one panel of the embedding figures."""
     job = refit_job(cell, {} if view.raw else cell.defaults | view.changed, SEARCH_SEED)
-    return job.model_copy(update={"view": "raw" if view.raw else "extended"})
+    kind = "raw" if view.raw else "extended"
+    return job.model_copy(update={"view": kind, "figure_edits": cell.figure_edits})
 
 
 def _job(cell: Cell, params: Params, seed: int, target: str | None) -> Job:
@@ -73,6 +79,7 @@ def _job(cell: Cell, params: Params, seed: int, target: str | None) -> Job:
     return Job(
         method=cell.method,
         version=cell.version,
+        edits=cell.edits,
         params=params,
         seed=seed if cell.seeded else 0,
         compute=cell.compute,

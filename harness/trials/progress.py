@@ -1,5 +1,6 @@
 """A cell's progress: its trials, best trial and refits, read from the ledger."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Literal, get_args
@@ -11,6 +12,9 @@ from harness.trials.jobs import Job, refit_job, search_job, view_job
 
 Stage = Literal["default", "search", "tuned", "oracle", "view"]
 STAGES: tuple[Stage, ...] = get_args(Stage)  # in the order they run
+# The number of random trials after trial 0, which uses the defaults. TPE's default of 10 would use
+# up a small budget.
+RANDOM_TRIALS = 4
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,8 @@ class JobState:
     changed: Params  # the parameters that the search changed from the cell's defaults
     key: str
     result: Result | None
+    # For a search trial, a hash of its score and all earlier ones. None until they have finished.
+    history: str | None = None
 
     @property
     def accuracy(self) -> dict[str, float]:
@@ -119,7 +125,20 @@ def suggestion_key(study: str, number: int) -> str:
     return digest(study, number)
 
 
-def read_state(cell: Cell, ledger: Ledger) -> CellState:
+def history_length(cell: CellPlan, number: int) -> int:
+    """The number of initial trials that must finish before trial `number` can be sampled."""
+    return 0 if number <= RANDOM_TRIALS else max(0, number - cell.window + 1)
+
+
+def history_hash(cell: CellPlan, search: Sequence[JobState]) -> str | None:
+    """Hash the scores from which the trial after `search` is sampled. None if one is missing."""
+    length = history_length(cell, len(search))
+    return search[length - 1].history if length else ""
+
+
+def read_state(cell: Cell, ledger: Ledger, earlier: CellState | None = None) -> CellState:
+    """Read a cell's state. The finished trials of an `earlier` state of it are not read again."""
+
     def refits(stage: Stage, changed: Params) -> tuple[JobState, ...]:
         keys = {seed: refit_job(cell, cell.defaults | changed, seed).key for seed in cell.seeds}
         return tuple(
@@ -128,13 +147,20 @@ def read_state(cell: Cell, ledger: Ledger) -> CellState:
 
     first = search_job(cell, cell.defaults).key
     study = digest(first, cell.target, cell.space, cell.window)
-    search = [JobState("search", 0, {}, first, ledger.results.get(first))][: cell.searched_trials]
-    for number in range(1, cell.searched_trials):
-        if not (found := ledger.suggestions.get(suggestion_key(study, number))):
-            break
-        search.append(
-            JobState("search", number, found.sampled, found.job, ledger.results.get(found.job))
-        )
+    search = [trial for trial in earlier.search if trial.history] if earlier else []
+    while (number := len(search)) < cell.searched_trials:
+        changed, key = {}, first
+        if number:
+            found = ledger.suggestions.get(suggestion_key(study, number))
+            # A suggestion no longer applies if a trial that it was sampled from has a new score.
+            if not found or (
+                found.history is not None and found.history != history_hash(cell, search)
+            ):
+                break
+            changed, key = found.sampled, found.job
+        result, before = ledger.results.get(key), search[-1].history if search else study
+        history = digest(before, key, result.accuracy) if before and result else None
+        search.append(JobState("search", number, changed, key, result, history))
 
     winner = None
     if len(search) == cell.searched_trials and all(trial.result for trial in search):

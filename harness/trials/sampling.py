@@ -17,43 +17,51 @@ from harness.store.digests import digest
 from harness.trials.progress import JobState
 from landa import Method
 
-# The number of random trials after trial 0, which uses the defaults. TPE's default of 10 would use
-# up a small budget.
-RANDOM_TRIALS = 4
 
+class Sampler:
+    """A cell's Optuna study, which is told each finished trial once."""
 
-def history_length(cell: CellPlan, number: int) -> int:
-    """The number of initial trials that must finish before trial `number` can be sampled."""
-    return 0 if number <= RANDOM_TRIALS else max(0, number - cell.window + 1)
+    def __init__(self, cell: CellPlan, kind: type[Method]) -> None:
+        self._cell, self._kind = cell, kind
+        self._space = {name: _distribution(values) for name, values in sorted(cell.space.items())}
+        self._study, self._told = optuna.create_study(direction="maximize"), 0
 
+    def sample(self, number: int, history: Sequence[JobState]) -> Params:
+        """Sample the parameters of trial `number` from `history`, the study's first trials.
 
-def sample(cell: CellPlan, kind: type[Method], number: int, history: Sequence[JobState]) -> Params:
-    """Sample the parameters of trial `number`.
-
-    The result depends only on the arguments, not on timing or on the number of workers.
-    """
-    seed = int(digest(cell.sources, cell.target, cell.method, number)[:8], 16)
-    sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=1)
-    study = optuna.create_study(direction="maximize", sampler=sampler)
-    space = {name: _distribution(values) for name, values in sorted(cell.space.items())}
-    for trial in history:
-        told = {
-            name: cell.space[name].index(value) if isinstance(cell.space[name], list) else value
-            for name, value in _active(cell, kind, trial.changed).items()
-            if _contains(cell.space[name], value)  # the defaults may lie outside the space
+        The result depends only on the arguments, not on timing or on the number of workers.
+        """
+        cell = self._cell
+        if len(history) < self._told:
+            self._study, self._told = optuna.create_study(direction="maximize"), 0
+        for trial in history[self._told :]:
+            self._tell(trial)
+        seed = int(digest(cell.sources, cell.target, cell.method, number)[:8], 16)
+        self._study.sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=1)
+        asked = self._study.ask(self._space)
+        # TPE ignores failed trials. This one is told again, in order, once it has a score.
+        self._study.tell(asked, state=optuna.trial.TrialState.FAIL)
+        values = {
+            name: cell.space[name][value] if isinstance(cell.space[name], list) else value
+            for name, value in asked.params.items()
         }
-        study.add_trial(
+        return _active(cell, self._kind, values)
+
+    def _tell(self, trial: JobState) -> None:
+        space = self._cell.space
+        told = {
+            name: space[name].index(value) if isinstance(space[name], list) else value
+            for name, value in _active(self._cell, self._kind, trial.changed).items()
+            if _contains(space[name], value)  # the defaults may lie outside the space
+        }
+        self._study.add_trial(
             optuna.trial.create_trial(
                 params=told,
-                distributions={name: space[name] for name in told},
+                distributions={name: self._space[name] for name in told},
                 value=trial.score or 0.0,  # a failed trial steers the search away
             )
         )
-    asked = study.ask(space).params
-    values = {
-        n: cell.space[n][v] if isinstance(cell.space[n], list) else v for n, v in asked.items()
-    }
-    return _active(cell, kind, values)
+        self._told += 1
 
 
 def _active(cell: CellPlan, kind: type[Method], changed: Params) -> Params:

@@ -2,18 +2,30 @@
 
 import heapq
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 from harness.planning.user_methods import Methods
 from harness.schema.cell import Cell
 from harness.store.fits import Outcome, WeightStore
 from harness.store.ledger import Ledger, Suggestion
 from harness.trials.jobs import Job, search_job
-from harness.trials.progress import STAGES, CellState, JobState, read_state, suggestion_key
+from harness.trials.progress import (
+    STAGES,
+    CellState,
+    JobState,
+    history_hash,
+    history_length,
+    read_state,
+    suggestion_key,
+)
 from landa import METHODS
+
+if TYPE_CHECKING:
+    from harness.trials.sampling import Sampler
 
 
 class Schedule:
-    """The queue of jobs that have no result in the ledger. A job shared by cells runs once.
+    """The queue of jobs that have not succeeded yet. A job shared by cells runs once.
 
     With `fits`, it also stores the weights that may become saved models, and repeats a fit whose
     weights are missing.
@@ -26,8 +38,11 @@ class Schedule:
         listeners: Sequence[Callable[[int, CellState], None]],
         fits: WeightStore | None = None,
         methods: Methods = METHODS,
+        timeout: float | None = None,
     ) -> None:
-        self._methods = methods
+        ledger.forget_failures()
+        self._methods, self._timeout = methods, timeout
+        self._samplers: dict[str, Sampler] = {}  # by study, for the searches that are under way
         self._cells, self._ledger, self._listeners = cells, ledger, listeners
         self._ready: list[tuple[tuple[int, ...], str]] = []
         self._wanted_by: dict[str, set[int]] = {}
@@ -63,15 +78,15 @@ class Schedule:
         # Store the weights first, because a ledger record marks the job as complete.
         if self._fits and outcome.weights:
             self._fits.add(outcome.key, outcome.weights)
-        if not (before := self._ledger.results.get(outcome.key)):
+        if not (before := self._ledger.results.get(outcome.key)) or before.error:
             self._ledger.add(outcome.result)
         elif outcome.weights and before.predictions != outcome.predictions:
             self.changed_models += [
                 self._cells[index].name for index in self._wanted_by[outcome.key]
             ]
 
-    def _is_wanted(self, state: CellState, entry: JobState) -> bool:
-        if not entry.result or not self._fits or entry != state.model:
+    def _is_wanted(self, entry: JobState, model: JobState | None) -> bool:
+        if not entry.result or not self._fits or entry is not model:
             return not entry.result
         cannot_get_weights = (
             entry.result.error or entry.result.unsaved or entry.key in self._weights_requested
@@ -80,11 +95,12 @@ class Schedule:
 
     def _advance(self, index: int) -> None:
         cell = self._cells[index]
-        state = read_state(cell, self._ledger)
+        state = read_state(cell, self._ledger, self.states.get(index))
         while self._suggest(state):
-            state = read_state(cell, self._ledger)
+            state = read_state(cell, self._ledger, state)
+        model = state.model
         for entry in state.entries:
-            if entry.key in self._lost or not self._is_wanted(state, entry):
+            if entry.key in self._lost or not self._is_wanted(entry, model):
                 continue
             if entry.key not in self._wanted_by:
                 # Take trial n of every cell before trial n + 1 of any, so no study blocks on its
@@ -92,11 +108,10 @@ class Schedule:
                 group = self._groups.index((cell.dataset, cell.backbone))
                 trial_number = entry.number if entry.stage == "search" else 0
                 priority = (STAGES.index(entry.stage), group, trial_number, index, entry.number)
-                job = state.job(entry)
                 # Also keep the weights of the first default refit, since the defaults may win.
                 first = entry.stage in ("default", "tuned") and entry.number == cell.seeds[0]
-                if self._fits and cell.keeps_model and first:
-                    job = job.model_copy(update={"keep": True})
+                keep = bool(self._fits and cell.keeps_model and first)
+                job = state.job(entry).model_copy(update={"keep": keep, "timeout": self._timeout})
                 heapq.heappush(self._ready, (priority, job.model_dump_json()))
             self._wanted_by.setdefault(entry.key, set()).add(index)
         self.states[index] = state
@@ -107,14 +122,17 @@ class Schedule:
         """Sample and record the cell's next trial, if the trials it depends on have finished."""
         cell, number = state.cell, len(state.search)
         if number >= cell.searched_trials:
+            self._samplers.pop(state.study, None)
             return False
-        from harness.trials import sampling  # A finished sweep need not import Optuna.
+        if (history := history_hash(cell, state.search)) is None:
+            return False
+        from harness.trials.sampling import Sampler  # A finished sweep need not import Optuna.
 
-        history = state.search[: sampling.history_length(cell, number)]
-        if not all(trial.result for trial in history):
-            return False
-        sampled = sampling.sample(cell, self._methods[cell.method], number, history)
+        if state.study not in self._samplers:
+            self._samplers[state.study] = Sampler(cell, self._methods[cell.method])
+        finished = state.search[: history_length(cell, number)]
+        sampled = self._samplers[state.study].sample(number, finished)
         job = search_job(cell, cell.defaults | sampled)
         key = suggestion_key(state.study, number)
-        self._ledger.add(Suggestion(key=key, sampled=sampled, job=job.key))
+        self._ledger.add(Suggestion(key=key, sampled=sampled, job=job.key, history=history))
         return True

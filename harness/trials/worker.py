@@ -1,6 +1,5 @@
 """Run one job on a Ray worker."""
 
-import re
 import time
 import traceback
 from collections.abc import Mapping, Sequence
@@ -15,13 +14,15 @@ from torch import Tensor
 
 from harness.embeddings.arrays import Block
 from harness.labels import pack
-from harness.planning.user_methods import UserMethod, method_classes
+from harness.planning.user_methods import UserMethod, built_in_edits
 from harness.planning.variants import build_method
 from harness.store.fits import Outcome
 from harness.trials.jobs import Job
+from harness.trials.machine_errors import is_machine_error
 from harness.trials.projections import project
 from harness.trials.selection import RULES, KnownTarget
-from landa import METHODS, Method, Source, Target, Task, weights
+from landa import METHODS, Classifier, Method, Source, Target, Task, weights
+from landa.classifier import checked_predictions
 from landa.training.convergence import PHASES
 
 CACHED_BLOCKS = 32  # enough for the arrays of about two backbones
@@ -35,8 +36,11 @@ class Worker:
         self, blocks: Mapping[str, Block], user_methods: Sequence[UserMethod] = ()
     ) -> None:
         torch.set_num_threads(1)
-        self._user_methods = user_methods  # their files stay on disk while they are referenced
-        self._methods = method_classes(user_methods)
+        self._user_methods = {method.name: method for method in user_methods}
+        for method in user_methods:
+            method.unpack()
+        # Read the files now, since they may be edited after they have been imported.
+        self._edits = {name: built_in_edits(name) for name in (*METHODS, *self._user_methods)}
 
         @lru_cache(CACHED_BLOCKS)
         def tensors(name: str, device: str) -> dict[str, Tensor]:
@@ -46,12 +50,17 @@ class Worker:
 
     def __call__(self, job_json: str) -> str:
         job = Job.model_validate_json(job_json)
+        if (job.version, job.edits) != (self._class(job).version, self._edits[job.method]):
+            raise RuntimeError(
+                "this worker has other code than the driver; install the same landa on every "
+                "node, and do not edit it while a sweep runs"
+            )
         started, clock = time.time(), time.perf_counter()
         try:
             # Validate inside the `try`: a method may return invalid curves or diagnostics.
             found = Outcome(key=job.key, started=started, seconds=0, **self.run(job))
-        except Exception as error:
-            if _is_machine_error(error):
+        except (Exception, SystemExit) as error:
+            if is_machine_error(error):
                 raise  # The job is retried, and nothing is recorded.
             traceback.print_exc()
             reason = f"{type(error).__name__}: {error}"
@@ -74,7 +83,7 @@ class Worker:
         for fold in RULES[job.rule].folds(self._sources(job), validation, known):
             fits.append(fit := method.fit(self._task(job, fold.sources, fold.target), job.seed))
             for domain in fold.scored:
-                predicted = fit.for_domain(domain.name).predict(domain.x)
+                predicted = self._predict(job, fit.for_domain(domain.name), domain.x)
                 accuracy[domain.name] = _accuracy(predicted, domain.y)
         curves = {
             n: np.mean([fit.curves[n] for fit in fits], axis=0).tolist() for n in fits[0].curves
@@ -91,7 +100,7 @@ class Worker:
         accuracy, balanced, predictions = {}, {}, {}
         for domain, name in job.test.items():
             test = self._read(job, name)
-            predicted = fit.for_domain(domain).predict(test["x"])
+            predicted = self._predict(job, fit.for_domain(domain), test["x"])
             accuracy[domain] = _accuracy(predicted, test["y"])
             balanced[domain] = _balanced_accuracy(predicted, test["y"])
             predictions[domain] = pack(predicted.cpu().numpy())
@@ -103,7 +112,7 @@ class Worker:
         if job.target in job.test:
             test = self._read(job, job.test[job.target])
             found["convergence"] = {
-                step: _accuracy(early.predict(test["x"]), test["y"])
+                step: _accuracy(self._predict(job, early, test["x"]), test["y"])
                 for step, early in fit.snapshots.items()
             }
         try:
@@ -117,8 +126,15 @@ class Worker:
         test = {domain: self._read(job, name) for domain, name in job.test.items()}
         return {"projection": project(method, self._full_task(job), test, job.seed)}
 
+    def _class(self, job: Job) -> type[Method]:
+        """Return the job's method. A user's code is imported only for that user's jobs."""
+        return METHODS.get(job.method) or self._user_methods[job.method].kind
+
     def _method(self, job: Job) -> Method:
-        return build_method(self._methods[job.method], job.params)
+        return build_method(self._class(job), job.params)
+
+    def _predict(self, job: Job, classifier: Classifier, x: Tensor) -> Tensor:
+        return checked_predictions(classifier, x, len(self._read(job, job.class_text)["x"]))
 
     def _full_task(self, job: Job) -> Task:
         target = self._target(job)
@@ -141,7 +157,7 @@ class Worker:
             prompt: self._read(job, name)["x"] for prompt, name in job.prompt_text.items()
         }
         unlabelled = generated = None
-        if self._methods[job.method].sees_target:
+        if self._class(job).sees_target:
             x = self._read(job, job.unlabelled or job.train[target.name])["x"]
             # Reorder the rows: a held-out source is sorted by class, which would leak its labels.
             unlabelled = x[x[:, 0].argsort(stable=True)]
@@ -170,16 +186,6 @@ def _copy_for_user_method(job: Job, shared: T) -> T:
     Built-in methods need no copy, because tests check that they leave their inputs unchanged.
     """
     return shared if job.method in METHODS else deepcopy(shared)
-
-
-def _is_machine_error(error: Exception) -> bool:
-    """Whether the machine caused this error, not the method.
-
-    Out-of-memory errors on a CPU and in CUDA's libraries have no common type, so match the message.
-    """
-    kinds = (ModuleNotFoundError, MemoryError, torch.OutOfMemoryError, torch.AcceleratorError)
-    pattern = r"allocate memory|not enough memory|out of memory|ALLOC_FAILED"
-    return isinstance(error, kinds) or bool(re.search(pattern, str(error)))
 
 
 def _accuracy(predicted: Tensor, y: Tensor) -> float:

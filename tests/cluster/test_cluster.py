@@ -107,6 +107,8 @@ def test_an_address_where_nothing_listens_is_refused_at_once():
         ([Node(12, 0), Node(4, 0)], False, None, [6, 6, 4]),
         ([Node(12, 0)], False, 7, [6, 1]),
         ([Node(4, 0), Node(64, 2)], True, None, [8, 8]),
+        ([Node(64, 4)], True, 6, [2, 2, 1, 1]),
+        ([Node(64, 4)], True, 2, [1, 1]),
     ],
 )
 def test_embedding_actors_cover_the_cluster(nodes, gpu, workers, threads):

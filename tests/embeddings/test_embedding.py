@@ -4,16 +4,20 @@ import shutil
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 from sweeping import embed, resources_of, write_sweep
 
 from harness import demo
 from harness.cluster import Cluster
 from harness.embeddings.cache import EmbeddingCache, Shard
+from harness.embeddings.checkpoints import resolve
 from harness.errors import InputError
 from harness.pipeline.display import Display
 from harness.pipeline.embedding import prepare
 from harness.pipeline.manifest import build_manifest
+from harness.schema.cell import Compute
+from harness.schema.sweep_file import Backbone
 
 
 class NoCluster(Cluster):
@@ -56,7 +60,7 @@ def test_weights_that_do_not_load_are_bad_input(tmp_path, cluster):
         embed(resources_of(write_sweep(tmp_path, backbones=["local-dir:model"])), cluster)
 
 
-def test_shards_are_separated_by_precision_and_a_damaged_one_is_dropped(own_cache):
+def test_shards_are_separated_by_precision_and_device_and_a_damaged_one_is_dropped(own_cache):
     cache, vectors = EmbeddingCache("model", "float32"), np.eye(3, dtype=np.float32)
     cache.add(Shard(["a", "b"], vectors[:2], {"bad": "empty"}))
     [first] = cache.folder.iterdir()
@@ -66,8 +70,18 @@ def test_shards_are_separated_by_precision_and_a_damaged_one_is_dropped(own_cach
     assert np.array_equal(again.gather(["c", "a"]), vectors[[2, 0]])
     assert again.unreadable == {"bad": "empty", "worse": "empty"}
     assert "a" not in EmbeddingCache("model", "bfloat16")
+    assert "a" not in EmbeddingCache("model", "float32", "cuda")
     first.write_bytes(first.read_bytes()[:-4])
     assert ["a" in (cut := EmbeddingCache("model", "float32")), "c" in cut] == [False, True]
+
+
+def test_float32_on_a_gpu_does_not_use_tf32(monkeypatch):
+    for backend in (torch.backends.cudnn, torch.backends.cuda.matmul):
+        monkeypatch.setattr(backend, "allow_tf32", True)
+    monkeypatch.setattr(torch.nn.Module, "to", lambda self, *given, **named: self)  # no GPU needed
+    resolve(Backbone(model="tiny-digits")).loader(Compute(device="cuda", precision="float32"))()
+    assert not torch.backends.cudnn.allow_tf32
+    assert not torch.backends.cuda.matmul.allow_tf32
 
 
 def test_a_file_that_changes_after_it_was_hashed_does_not_enter_the_cache(tmp_path, cluster):

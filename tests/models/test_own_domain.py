@@ -214,7 +214,10 @@ def test_prompts_are_averaged_and_renaming_classes_changes_no_label(tmp_path, cl
 
 def test_weights_are_stored_once_and_overwriting_a_model_changes_no_other_copy(tmp_path, cluster):
     done = run_in_process(write_sweep(tmp_path, methods=["gda"], trials=1), cluster)
-    [fit], weights = tmp_path.glob("runs/.fits/*"), done.models["gda"] / "weights.safetensors"
+    [fit], weights = (
+        tmp_path.glob("runs/.fits/*.safetensors"),
+        done.models["gda"] / "weights.safetensors",
+    )
     assert weights.samefile(fit)
     before = fit.read_bytes()
     other = landa.Linear(torch.eye(2), torch.zeros(2))

@@ -11,6 +11,7 @@ from contextlib import closing
 
 import pytest
 from processes import UNSHARE, ProcessGroup, needs_mounts, needs_proc, sweep, until
+from sweeping import write_embedded_sweep, write_method
 
 pytestmark = [needs_proc, pytest.mark.faults]
 
@@ -133,3 +134,55 @@ def test_a_full_disk_gives_a_clear_error_and_then_a_clean_resume(reference_run, 
     assert re.search(rf"{disk}/runs/\S+: No space left on device. Finished work is kept", full)
     assert f"Ran {len(run.keys)} trials" not in resumed
     assert run.matches_undisturbed_run()
+
+
+@needs_mounts
+def test_a_full_temporary_folder_is_named(tmp_path):
+    script = 'mount -t tmpfs -o size=64k none /mnt; TMPDIR=/mnt exec "$@"'
+    command = [sys.executable, "-m", "harness.sweep", write_embedded_sweep(tmp_path)]
+    with ProcessGroup([*UNSHARE, script, "sh", *command, "--workdir", tmp_path]) as shell:
+        assert "/mnt: this temporary folder has 0 MB free" in shell.ends(2)
+
+
+def test_a_ray_that_does_not_start_in_time_gives_a_message(tmp_path):
+    (raylet := tmp_path / "raylet").write_text("#!/bin/sh\nexec sleep 999\n")
+    raylet.chmod(0o755)
+    code = (
+        "import sys, harness.sweep, ray._private.services as services\n"
+        f"services.RAYLET_EXECUTABLE = '{raylet}'\n"
+        "sys.exit(harness.sweep.main())"
+    )
+    arguments = [write_embedded_sweep(tmp_path), "--workdir", tmp_path]
+    with ProcessGroup([sys.executable, "-c", code, *arguments]) as driver:
+        assert re.search(r"Ray did not start on this machine \(.*timed out", driver.ends(2))
+        until(lambda: not driver.members(), wait_seconds=60)
+
+
+def test_a_sweep_whose_output_is_closed_goes_on_quietly(tmp_path):
+    command = [sys.executable, "-m", "harness.sweep", write_embedded_sweep(tmp_path)]
+    script = 'set -o pipefail; "$@" | head -1'
+    with ProcessGroup(["bash", "-c", script, "bash", *command, "--workdir", tmp_path]) as shell:
+        assert shell.ends().startswith("small: 1 cell")
+        assert "Error" not in shell.shown
+    assert (tmp_path / "reports/small/tables.md").exists()
+
+
+@pytest.mark.parametrize("to_all", [False, True], ids=["Kubernetes", "Slurm"])
+def test_sigterm_stops_a_sweep_as_ctrl_c_does(tmp_path, to_all):
+    (wait := tmp_path / "wait").touch()
+    body = f"open('{tmp_path}/started', 'w'); os.path.exists('{wait}') and time.sleep(999)"
+    methods = {"gda": {}, "mine": write_method(tmp_path / "my_slow.py", body)}
+    arguments = [write_embedded_sweep(tmp_path, methods=methods), "--workdir", tmp_path]
+    run = Run((None, None, None), tmp_path)
+    with sweep(*arguments, "--workers=1") as driver:
+        driver.wait_until(lambda: run.results() and (tmp_path / "started").exists())
+        # Slurm signals every process of the job, and Ray's are in several process groups.
+        for pid in driver.members() if to_all else [driver.pid]:
+            os.kill(pid, signal.SIGTERM)
+        assert "run the same command to resume" in driver.ends(130)
+        until(lambda: not driver.members(), wait_seconds=60)
+    assert "RUNNING" not in run.statuses()
+    assert [result["error"] for result in run.results()] == [None]
+    wait.unlink()
+    with sweep(*arguments, "--workers=1") as driver:
+        assert "Ran 1 " in driver.ends()

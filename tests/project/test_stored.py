@@ -112,6 +112,26 @@ def test_a_released_model_predicts_what_the_ledger_recorded(method, tmp_path):
     np.testing.assert_allclose(served["probability"], model.predict_proba(x).max(axis=1))
 
 
+def test_a_released_fit_that_no_longer_matches_its_model_is_fitted_again(released):
+    [folder] = released.glob("runs/released/models/gda-*")
+    expected = landa.load(folder)
+    fit = released / f"runs/.fits/{expected.about['ledger_key']}.safetensors"
+    fit.write_bytes(fit.read_bytes()[:-300] + bytes(300))
+    run = run_in_process(released / "sweep.yaml", None, "methods=[gda]", "params=null")
+    assert run.trials.jobs_run == 1
+    np.testing.assert_allclose(landa.load(folder).classifier.bias, expected.classifier.bias, 1e-4)
+
+
+def test_a_search_suggests_the_trials_that_the_release_did(released):
+    ledger = released / "runs/ledger.jsonl"
+    arguments = released / "sweep.yaml", None, "methods=[gda]", "params=null"
+    expected = run_in_process(*arguments).cells["gda"].search
+    ledger.write_text("".join(x for x in ledger.open() if '"kind":"suggestion"' not in x))
+    found = run_in_process(*arguments).cells["gda"].search
+    assert len(found) > 1
+    assert [trial.changed for trial in found] == [pytest.approx(t.changed) for t in expected]
+
+
 def test_a_released_sweep_runs_no_job_again_for_methods_of_the_same_version(released):
     unchanged = "methods={zero_shot_adapted: {}, gda: {curves: {alpha: [0.1, 10]}}}"
     run = run_in_process(released / "sweep.yaml", None, unchanged, "params=null", "controls=false")

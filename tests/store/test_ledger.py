@@ -3,7 +3,7 @@ import math
 import pytest
 
 from harness.errors import InputError
-from harness.store.ledger import Ledger, Result, Suggestion
+from harness.store.ledger import Ledger, Result, Suggestion, Withdrawal
 
 
 def result(key, **fields):
@@ -37,10 +37,20 @@ def test_truncating_the_last_record_loses_only_that_record(tmp_path):
 
 def test_two_writers_see_each_other_and_agree_on_the_first_record(tmp_path):
     one, other = Ledger(tmp_path / "ledger.jsonl"), Ledger(tmp_path / "ledger.jsonl")
-    one.add(result("a", error="first"))
-    other.add(result("a", error="second"))
+    one.add(result("a", accuracy={"first": 1}))
+    other.add(result("a", accuracy={"second": 1}))
     one.add(result("b"))
-    assert other.results["a"].error == one.results["a"].error == "first"
+    assert other.results["a"].accuracy == one.results["a"].accuracy == {"first": 1}
+
+
+def test_only_a_failed_or_withdrawn_result_is_replaced(tmp_path):
+    def kept_after(record):
+        Ledger(tmp_path / "ledger.jsonl").add(record)
+        return Ledger(tmp_path / "ledger.jsonl").results.get("a")
+
+    first, second = (result("a", accuracy={name: 1}) for name in ("first", "second"))
+    records = [result("a", error="disk"), first, second, Withdrawal(keys=["a"]), second]
+    assert list(map(kept_after, records)) == [records[0], first, first, None, second]
 
 
 def test_a_newer_format_is_refused_not_skipped(tmp_path):

@@ -13,7 +13,7 @@ from harness.labels import unpack
 from harness.reports.results import results_csv, winners_yaml
 from harness.store.ledger import Ledger, Result
 from harness.trials.jobs import Job
-from harness.trials.sampling import RANDOM_TRIALS
+from harness.trials.progress import RANDOM_TRIALS
 from harness.trials.selection import held_out_source, source_validation
 from harness.trials.worker import Worker
 
@@ -157,7 +157,8 @@ def test_a_failing_trial_is_recorded_and_never_wins(run):
     assert (some.winner.number, some.failure) == (0, None)
     assert (all_failed.finished, all_failed.winner, all_failed.tuned) == (True, None, ())
     assert "FloatingPointError: the augmenters diverged" in all_failed.failure
-    assert run(sweep={"methods": methods}).jobs_run == 0
+    failed = {e.key for state in (some, all_failed) for e in state.entries if e.result.error}
+    assert run(sweep={"methods": methods}).jobs_run == len(failed)
 
 
 def test_a_lost_job_is_not_recorded_and_runs_next_time(run):

@@ -1,0 +1,40 @@
+"""Load a sweep as it last ran, which needs only its manifest."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from harness.errors import InputError
+from harness.pipeline.plan import make_plan
+from harness.schema.loading import load_sweep
+from harness.schema.manifest import Manifest
+from harness.store.manifests import load_manifest
+from harness.store.workdir import Workdir
+
+
+def load_recorded(
+    reference: str, assignments: Sequence[str], workdir: Workdir
+) -> tuple[Manifest, list[str]]:
+    """Return the manifest of a sweep, and a warning if its file may have changed since it ran.
+
+    `reference` is a sweep file or a shipped sweep, or else the name of a sweep that has run.
+    """
+    try:
+        sweep = load_sweep(reference, assignments)
+    except InputError:
+        if assignments or Path(reference).is_file() or not workdir.manifest(reference).is_file():
+            raise
+        return load_manifest(workdir.manifest(reference)), []
+    manifest = load_manifest(workdir.manifest(sweep.name))
+    if compare := next((file.compare for file in sweep.parts.values() if file.compare), None):
+        manifest = manifest.with_compare(compare)
+    shown = f"This report shows {sweep.name} as it last ran."
+    try:
+        plan = make_plan(sweep)
+    except InputError as error:  # such as a missing file of embeddings
+        return manifest, [f"{shown} It could not run now: {error.args[0]}"]
+    if manifest.matches(plan.cells) and manifest.main_comparisons == plan.main_comparisons:
+        return manifest, []
+    return manifest, [
+        f"{shown} The sweep file, --set or the methods' code have changed since. Only `compare` "
+        "can be changed without running the sweep again."
+    ]

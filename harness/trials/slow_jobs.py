@@ -1,0 +1,41 @@
+"""Recognise a job that is taking far longer than the finished jobs of its kind."""
+
+from collections.abc import Collection
+from datetime import timedelta
+from statistics import median
+
+from harness.trials.progress import CellState, JobState
+
+SLOW_FACTOR = 10  # A search may try several times the default number of epochs.
+SLOW_WITHOUT_PEERS = 1800.0  # seconds after which a job is reported if none of its kind has ended
+
+
+def slow_job_warning(states: Collection[CellState], key: str, seconds: float) -> str | None:
+    """Return a warning if the job with this key, which has run for `seconds`, may have hung."""
+    found = ((state, entry) for state in states for entry in state.entries if entry.key == key)
+    if not (match := next(found, None)):
+        return None
+    state, entry = match
+    peers = [
+        other.result.seconds
+        for peer in states
+        for other in peer.entries
+        if other.result and not other.result.error and _kind(peer, other) == _kind(state, entry)
+    ]
+    if seconds < (SLOW_FACTOR * median(peers) if peers else SLOW_WITHOUT_PEERS):
+        return None
+    what = {"search": "trial", "view": "figure panel"}.get(entry.stage, "the refit with seed")
+    usual = f"such jobs usually take {_clock(median(peers))}" if peers else "no such job has ended"
+    return (
+        f"{state.cell.name}: {what} {entry.number} has run for {_clock(seconds)}, and {usual}. "
+        "If it has hung, press Ctrl-C and run the sweep again with --set trial_timeout=SECONDS."
+    )
+
+
+def _kind(state: CellState, entry: JobState) -> tuple[str, ...]:
+    stage = entry.stage if entry.stage in ("search", "view") else "refit"
+    return state.cell.dataset, state.cell.backbone, state.cell.label, stage
+
+
+def _clock(seconds: float) -> str:
+    return f"{seconds:.2g} s" if seconds < 60 else str(timedelta(seconds=round(seconds)))

@@ -1,0 +1,186 @@
+"""Pin the numbers that the built-in code computes, and record the hashes of that code.
+
+    python -m scripts.pin_results
+
+Run this after editing a method, a loss, the scoring or the encoders. It refuses if a number has
+changed while its version has not. Until it has run, the edited code gets its own ledger keys.
+"""
+
+import io
+import json
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Literal, get_args, get_origin
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from harness.embeddings import cache
+from harness.embeddings.checkpoints import DEMO, resolve
+from harness.schema.cell import Compute
+from harness.schema.sweep_file import Backbone
+from harness.store import pinned_code, source_code
+from harness.trials.jobs import Job
+from harness.trials.selection import RULES
+from harness.trials.worker import Worker
+from landa import METHODS, Method, Source, Target, Task
+
+PATH = Path(__file__).parents[1] / "tests" / "stored" / "pinned-results.json"
+CPU = Compute(device="cpu", precision="float32")
+CLASSES, D = 3, 16
+# Short fits do not amplify the differences in rounding between processors.
+SHORT = {"epochs": 2, "probe_epochs": 2, "steps": 8, "hidden": 16}
+SHORT_SCHEDULES = {"lr_milestones": (1,), "probe_milestones": (1,)}
+TOLERANCE = 2e-4
+Numbers = dict[str, list[float]]  # by the name of what was computed
+NAMES = (*METHODS, "scoring", "embedding")
+
+
+def compute(name: str) -> Numbers:
+    """Compute the pinned numbers of a built-in method, of the scoring or of the embedding."""
+    if name in METHODS:
+        return dict(_method_numbers(METHODS[name]))
+    return dict(_scoring_numbers() if name == "scoring" else _embedding_numbers())
+
+
+def version(name: str) -> int:
+    """Return the version that must rise when the numbers change. For scoring, every method's."""
+    if name == "scoring":
+        return min(kind.version for kind in METHODS.values())
+    return METHODS[name].version if name in METHODS else cache.FORMAT
+
+
+def differences(pinned: Numbers, found: Numbers) -> list[str]:
+    """List what was computed both times, with results that differ by more than rounding."""
+    return [
+        case
+        for case, numbers in found.items()
+        if len(before := pinned.get(case, numbers)) != len(numbers)
+        or not np.allclose(numbers, before, rtol=TOLERANCE, atol=TOLERANCE)
+    ]
+
+
+def hashes() -> dict[str, str]:
+    harness_files = (*source_code.SCORING, *source_code.FIGURES, *source_code.EMBEDDING)
+    return {f: source_code.code_hash(f) for f in (*source_code.library_files(), *harness_files)}
+
+
+def _task(sizes: tuple[int, ...]) -> tuple[Task, Tensor]:
+    """Build a task with overlapping, unbalanced classes, and some images of its target."""
+    uniform = np.random.RandomState(0).uniform  # NumPy never changes this generator's output.
+
+    def draw(rows: int) -> Tensor:
+        return torch.tensor(uniform(-1, 1, (rows, D)), dtype=torch.float32)
+
+    centres, styles = draw(CLASSES), draw(len(sizes) + 1)
+
+    def images(domain: int, count: int) -> tuple[Tensor, Tensor]:
+        y = torch.arange(count) % (CLASSES + 1) % CLASSES
+        return normalize(centres[y] / 4 + styles[domain] / 2 + draw(count)), y
+
+    def text(domain: int) -> Tensor:
+        return normalize(centres / 20 + styles[domain] / 2 + 1)
+
+    sources = tuple(Source(f"s{k}", *images(k, size), text(k)) for k, size in enumerate(sizes))
+    prompts = sorted({prompt for kind in METHODS.values() for prompt in kind.prompts})
+    task = Task(
+        sources,
+        Target("target", text(-1)),
+        normalize(centres / 20 + 1),
+        {prompt: normalize(centres / 25 + 1) for prompt in prompts},
+        unlabelled=images(-1, 30)[0],
+        generated=images(-1, 12),
+    )
+    return task, images(-1, 3)[0]
+
+
+def _cases(kind: type[Method]) -> Iterator[tuple[str, dict[str, Any], tuple[int, ...]]]:
+    """Yield the defaults on three sizes of data, and then each other value of each switch."""
+    usual = (40, 30, 20)
+    yield from (("defaults", {}, usual), ("one source", {}, (30,)), ("large", {}, (9000, 300)))
+    for name, hint in kind.parameter_types().items():
+        values = get_args(hint) if get_origin(hint) is Literal else (True, False) * (hint is bool)
+        for value in values:
+            if value != getattr(kind, name):
+                yield f"{name}={value}", {name: value}, usual
+
+
+def _method_numbers(kind: type[Method]) -> Iterator[tuple[str, list[float]]]:
+    short = {k: v for k, v in (SHORT | SHORT_SCHEDULES).items() if k in kind.parameter_types()}
+    for case, changed, sizes in _cases(kind):
+        task, x = _task(sizes)
+        fit = kind(**short | changed).fit(task, 0)
+        numbers = fit.for_domain("target").predict_proba(x).flatten().tolist()
+        yield case, numbers + [fit.curves[name][0] for name in sorted(fit.curves)]
+
+
+def _scoring_numbers() -> Iterator[tuple[str, list[float]]]:
+    task, _ = _task((40, 30, 20))
+    blocks = {
+        s.name: {"x": s.x.numpy(), "y": s.y.numpy(), "validation": np.arange(len(s.y)) % 3 == 0}
+        for s in task.sources
+    }
+    worker = Worker(blocks | {"text": {"x": task.class_text.numpy()}})
+    job = Job(
+        method="gda",
+        version=METHODS["gda"].version,
+        params={},
+        seed=0,
+        compute=CPU,
+        sources=("s0", "s1"),
+        target="s2",
+        train={"s0": "s0", "s1": "s1"},
+        text={},
+        class_text="text",
+        prompt_text={},
+    )
+    refit = worker.run(job.model_copy(update={"test": {"s2": "s2"}}))
+    yield "refit", [refit["accuracy"]["s2"], refit["balanced"]["s2"]]
+    for rule in RULES:
+        peek = "s2" if rule == "oracle" else None
+        trial = worker.run(job.model_copy(update={"rule": rule, "peek": peek}))
+        yield rule, list(trial["accuracy"].values())
+
+
+def _embedding_numbers() -> Iterator[tuple[str, list[float]]]:
+    encoder = resolve(Backbone(model=DEMO)).loader(CPU)()
+    pixels = np.random.RandomState(0).randint(0, 256, 40 * 50 * 3, np.uint8).tobytes()
+    file = io.BytesIO()
+    Image.frombytes("RGB", (40, 50), pixels).save(file, "PNG")
+    yield "image", encoder({"": file.getvalue()}).vectors[0, :8].tolist()
+    yield "text", encoder({"": "an outlined 7"}).vectors[0, :8].tolist()
+
+
+def main() -> int:
+    torch.set_num_threads(1)
+    pins = json.loads(PATH.read_bytes()) if PATH.exists() else {}
+    revision, refused = pinned_code.REVISION, False
+    for name in NAMES:
+        found = compute(name)
+        before = pins.get(name, {"version": version(name), "numbers": {}})
+        if version(name) > before["version"]:
+            revision, before["numbers"] = pinned_code.REVISION + 1, {}
+        elif changed := differences(before["numbers"], found):
+            print(f"{name}: the results of {', '.join(changed)} have changed; raise its version")
+            refused = True
+        # Keep the earlier numbers, so that many small changes cannot add up unnoticed.
+        numbers = {c: before["numbers"].get(c, [round(x, 6) for x in found[c]]) for c in found}
+        pins[name] = {"version": version(name), "numbers": numbers}
+    if refused:
+        return 1
+    PATH.write_text("{\n" + ",\n".join(f'"{n}": {json.dumps(pins[n])}' for n in NAMES) + "\n}\n")
+    entries = "".join(f'    "{file}": "{value}",\n' for file, value in hashes().items())
+    Path(pinned_code.__file__).write_text(
+        '"""The hashes of the code whose results are pinned. scripts/pin_results.py writes this."""'
+        f"\n\nREVISION = {revision}  # how often a pinned result has changed\n"
+        f"HASHES = {{\n{entries}}}\n"
+    )
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

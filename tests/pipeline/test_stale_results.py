@@ -1,0 +1,180 @@
+"""Results are computed again when their code changes, when they failed, and on request."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from sweeping import in_this_process, run_in_process, write_embedded_sweep, write_method
+
+from harness import report, sweep
+from harness.cluster import Cluster
+from harness.errors import InputError
+from harness.pipeline.display import Display
+from harness.pipeline.plan import make_plan
+from harness.pipeline.run import run_sweep
+from harness.planning.filters import choose_cells
+from harness.planning.method_code import collect_code
+from harness.schema.loading import load_sweep
+from harness.store.source_code import code_lines
+from harness.store.workdir import Workdir
+from harness.trials.worker import Worker
+
+ROOT = Path(__file__).parents[2]
+
+# Prints each cell's first key, the cache's folder and the hash on which a report depends.
+KEYS = """
+import json, sys
+from sweeping import embed, resources_of
+from harness.embeddings.cache import EmbeddingCache
+from harness.store.source_code import whole_source_hash
+from harness.trials.jobs import refit_job
+keys = {c.label: refit_job(c, {}, 0).key for c in embed(resources_of(sys.argv[1]), None)[0]}
+others = {"cache": EmbeddingCache("a", "float32").folder.name, "report": whole_source_hash()}
+print(json.dumps(keys | others))
+"""
+
+
+def test_an_edit_to_built_in_code_changes_only_the_keys_that_it_can_affect(tmp_path):
+    for package in ("landa", "harness"):
+        shutil.copytree(ROOT / package, tmp_path / package, copy_function=shutil.copy2)
+    for name in ("sweeping.py", "synthetic.py"):
+        shutil.copy(ROOT / "tests" / name, tmp_path)
+    methods = {"gda": {}, "lads": {}, "landa": {}, "mine": write_method(tmp_path / "own/my_gda.py")}
+    command = [sys.executable, "-c", KEYS, write_embedded_sweep(tmp_path, methods=methods)]
+
+    def keys_after(edits):
+        for file, added in edits.items():
+            (tmp_path / file).write_text((ROOT / file).read_text("utf-8") + added, "utf-8")
+        return json.loads(subprocess.check_output(command, cwd=tmp_path))
+
+    before = keys_after({})
+
+    def changed(edits):
+        return {name for name, key in keys_after(edits).items() if key != before[name]}
+
+    loss, encoder = "landa/losses/alignment.py", "harness/embeddings/encoder.py"
+    assert changed({loss: "X = 1\n", encoder: "X = 1\n"}) == before.keys() - {"gda"}
+    harmless = {loss: "# A comment.\n", encoder: "", "harness/reports/tables.py": "X = 1\n"}
+    assert changed(harmless) == {"report"}
+    assert changed({"harness/trials/selection.py": "X = 1\n"}) == before.keys() - {"cache"}
+
+
+def test_only_comments_docstrings_and_blank_lines_are_left_out_of_a_hash():
+    text = '"""A module."""\n\nx = "# é"  # why\n'
+    text += 'def f():\n    """Two\n    lines."""\n    return """a"""\n'
+    assert code_lines(text) == ['x = "# é"', "def f():", '    return """a"""']
+
+
+def test_a_worker_with_other_code_than_the_driver_runs_nothing(tmp_path):
+    done = run_in_process(write_embedded_sweep(tmp_path), None)
+    job = done.cells["gda"].job(done.cells["gda"].default[0])
+    for difference in ({"edits": "edited"}, {"version": 99}):
+        with pytest.raises(RuntimeError, match="other code than the driver"):
+            Worker(done.prepared.blocks)(job.model_copy(update=difference).model_dump_json())
+
+
+def test_an_edit_to_report_code_rewrites_a_finished_report(tmp_path, monkeypatch):
+    def is_kept():
+        plan = make_plan(load_sweep(str(write_embedded_sweep(tmp_path))))
+        run = run_sweep(plan, Workdir(tmp_path), Cluster(), Display(), in_this_process)
+        return run.trials.outputs_up_to_date
+
+    assert [is_kept(), is_kept()] == [False, True]
+    monkeypatch.setattr("harness.pipeline.up_to_date.whole_source_hash", lambda: "edited")
+    assert [is_kept(), is_kept()] == [False, True]
+
+
+def test_an_edit_to_a_module_on_the_python_path_reruns_the_method(tmp_path, monkeypatch):
+    (library := tmp_path / "library/my_tools").mkdir(parents=True)
+    (library / "__init__.py").write_text("import my_constants\n")
+    (constants := library.with_name("my_constants.py")).write_text("WIDTH = 1\n")
+    monkeypatch.syspath_prepend(library.parent)
+    mine = write_method(tmp_path / "study/my_user.py", top="import my_tools")
+    path = write_embedded_sweep(tmp_path, methods={"gda": {}, "mine": mine})
+    assert run_in_process(path, None).trials.jobs_run == 2
+    code = collect_code(tmp_path / "study", "my_user")
+    assert {file.name for file in code.elsewhere} == {"__init__.py", "my_constants.py"}
+
+    constants.write_bytes(b"WIDTH = 1\r\n")
+    assert run_in_process(path, None).trials.jobs_run == 0
+    constants.write_text("WIDTH = 2\n")
+    assert run_in_process(path, None).trials.jobs_run == 1
+    with pytest.raises(InputError, match=r"my_constants\.py was edited while the sweep ran"):
+        code.require_unchanged()
+
+
+def trials(done, label="mine"):
+    return [(trial.changed, trial.score) for trial in done.cells[label].search]
+
+
+def test_a_search_whose_failures_have_passed_ends_as_if_they_had_never_happened(tmp_path):
+    needed = tmp_path / "needed"
+    mine = write_method(
+        tmp_path / "my_needy.py", f"self.alpha == 1 or open({str(needed)!r}).close()"
+    )
+    paths = [write_embedded_sweep(tmp_path / n, methods={"mine": mine}, trials=9) for n in "ab"]
+    failed = run_in_process(paths[0], None)
+    assert [score is None for _, score in trials(failed)] == [False] + [True] * 8
+    again = run_in_process(paths[0], None)
+    assert (again.trials.jobs_run, trials(again)) == (8, trials(failed))
+
+    needed.touch()
+    retried, clean = (run_in_process(path, None) for path in paths)
+    assert trials(retried) == trials(clean)
+    assert [t[0] for t in trials(retried)] != [t[0] for t in trials(failed)]
+    assert retried.tables == clean.tables
+    assert run_in_process(paths[0], None).trials.jobs_run == 0
+
+
+def test_rerun_replaces_the_results_and_the_model_of_the_chosen_cells_only(tmp_path):
+    (shift := tmp_path / "shift").write_text("0")
+    body = f"[s.y.copy_((s.y + int(open({str(shift)!r}).read())) % 5) for s in task.sources]"
+    methods = {"gda": {}, "mine": write_method(tmp_path / "my_reader.py", body)}
+    paths = [write_embedded_sweep(tmp_path / name, methods=methods, trials=8) for name in "ab"]
+    first = run_in_process(paths[0], None)
+    weights = (first.models["mine"] / "weights.safetensors").read_bytes()
+    shift.write_text("1")
+    rerun, clean = (
+        run_in_process(paths[0], None, rerun=["method=mine"]),
+        run_in_process(paths[1], None),
+    )
+    assert rerun.cells["gda"] == first.cells["gda"]
+    assert trials(rerun) == trials(clean) != trials(first)
+    assert rerun.tables == clean.tables
+    new, expected = (r.models["mine"] / "weights.safetensors" for r in (rerun, clean))
+    assert new.read_bytes() == expected.read_bytes() != weights
+    assert run_in_process(paths[0], None).cells == rerun.cells
+
+
+def test_cells_are_chosen_by_any_value_of_every_key(tmp_path, capsys):
+    path = write_embedded_sweep(
+        tmp_path, methods=["gda", "landa", "lads"], scenarios="leave_one_out", controls=True
+    )
+    cells = make_plan(load_sweep(str(path))).cells
+
+    def chosen(*terms):
+        return {(cell.label, cell.target) for cell in choose_cells(cells, terms, "--rerun")}
+
+    assert (chosen(), len(chosen("all"))) == (set(), len(cells))
+    assert chosen("method=gda", "target = a", "method=lads") == {("gda", "a"), ("lads", "a")}
+    assert len(chosen("method=landa", "target=b")) == 3  # with its two controls
+    for term, message in [("method=gdaa", "did you mean gda?"), ("gda", "write method=NAME")]:
+        assert sweep.main([str(path), f"--workdir={tmp_path}", "--rerun", term]) == 2
+        assert message in capsys.readouterr().err
+    assert not (tmp_path / "runs").exists()
+
+
+def test_a_report_needs_only_the_runs_folder(tmp_path, capsys):
+    methods = {"mine": write_method(tmp_path / "old/my_lost.py")}
+    done = run_in_process(path := write_embedded_sweep(tmp_path / "old", methods=methods), None)
+    shutil.move(tmp_path / "old/runs", tmp_path)
+    (tmp_path / "old/embeddings.npz").unlink()
+    (tmp_path / "old/my_lost.py").unlink()
+    for reference in (str(path), "small"):
+        assert report.main([reference, f"--workdir={tmp_path}"]) == 0
+        assert (tmp_path / "reports/small/tables.md").read_text() == done.tables
+        shutil.rmtree(tmp_path / "reports")
+    assert "It could not run now" in capsys.readouterr().out
