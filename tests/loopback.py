@@ -24,7 +24,8 @@ class Server(ThreadingHTTPServer):
         self.url = f"http://{HOST}:{self.server_port}"
         self.files = {}  # by path
         self.redirects = {}
-        # The faults for each path's next requests: ("cut", bytes to send) or ("status", code).
+        # The faults for each path's next requests: ("cut", bytes to send), ("status", code) or
+        # ("wait", (code, the value of Retry-After)).
         self.faults = defaultdict(list)
         self.ranges = "honoured"  # or "ignored", or "wrong"
         self.sends_length = True
@@ -54,6 +55,8 @@ class Handler(BaseHTTPRequestHandler):
         fault, amount = server.faults[path].pop(0) if server.faults[path] else (None, None)
         if fault == "status":
             return self.answer(amount)
+        if fault == "wait":
+            return self.answer(amount[0], {"Retry-After": amount[1]})
         if path in server.redirects:
             return self.answer(302, {"Location": server.redirects[path]})
         if path not in server.files:

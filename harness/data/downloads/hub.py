@@ -1,8 +1,10 @@
 """Listing the Parquet files of a data set on the Hugging Face hub."""
 
-from huggingface_hub import HfApi, errors, hf_hub_url
+from huggingface_hub import DatasetInfo, HfApi, errors, hf_hub_url
 from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 
+from harness.data.downloads import Counter
+from harness.data.downloads.rate_limit import Waiter, requested_wait
 from harness.data.downloads.transfer import Remote
 from harness.errors import InputError
 
@@ -10,12 +12,20 @@ OWN_COPY_HINT = "name a copy of your own with --set dataset.root=FOLDER"
 LOG_IN = "log in with `hf auth login`"
 
 
-def parquet_files(repository: str, endpoint: str | None, timeout: float) -> dict[str, Remote]:
-    """Return a repository's Parquet files by path, at one commit, with sizes and checksums."""
+def parquet_files(
+    repository: str, endpoint: str | None, timeout: float, counter: Counter | None = None
+) -> dict[str, Remote]:
+    """Return a repository's Parquet files by path, at one commit, with sizes and checksums.
+
+    If the hub asks for a wait, it is shown with `counter`. Without one, that is an error.
+    """
     api = HfApi(endpoint=endpoint)
     where = f"{api.endpoint}/datasets/{repository}"
+    waiter = None if counter is None else Waiter(where, OWN_COPY_HINT, counter)
     try:
-        info = api.dataset_info(repository, files_metadata=True, timeout=timeout)
+        info = _dataset_info(api, repository, timeout, waiter)
+    except InputError:
+        raise
     except errors.HFValidationError:
         raise InputError(f"hf-hub:{repository}: expected hf-hub:OWNER/NAME") from None
     except errors.GatedRepoError:
@@ -49,3 +59,16 @@ def parquet_files(repository: str, endpoint: str | None, timeout: float) -> dict
         for file in info.siblings or ()
         if file.rfilename.endswith(".parquet")
     }
+
+
+def _dataset_info(
+    api: HfApi, repository: str, timeout: float, waiter: Waiter | None
+) -> DatasetInfo:
+    while True:
+        try:
+            return api.dataset_info(repository, files_metadata=True, timeout=timeout)
+        except errors.HfHubHTTPError as error:
+            status = error.response.status_code
+            if not waiter or not (seconds := requested_wait(status, error.response.headers)):
+                raise
+            waiter.wait(status, seconds)

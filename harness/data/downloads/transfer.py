@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from harness.data.downloads import Counter, Update
+from harness.data.downloads.rate_limit import Waiter, requested_wait
 from harness.data.downloads.staging import require_space
 from harness.errors import InputError
 from harness.store.digests import digest
@@ -57,6 +58,10 @@ class _RetryableError(Exception):
     """A failure that may not recur on another attempt."""
 
 
+class _BusyError(Exception):
+    """The server asked the client to wait. The arguments are the status and the seconds."""
+
+
 def download(remote: Remote, scratch: Path, counter: Counter) -> Path:
     """Download `remote` into `scratch`, resuming a partial file, and return its path."""
     path = remote.local_path(scratch)
@@ -65,13 +70,17 @@ def download(remote: Remote, scratch: Path, counter: Counter) -> Path:
     part = path.with_suffix(".part")
     update = counter(f"Downloading {remote.name} (MB)")
     furthest, delays = _length(part), list(RETRY_DELAYS)
+    waiter = Waiter(remote.url, remote.hint, counter)
     while not (part.exists() and _length(part) == remote.size):
         try:
             _attempt(remote, part, update)
             break
+        except _BusyError as error:
+            waiter.wait(*error.args)
         except _RetryableError as error:
             if _length(part) > furthest:
                 furthest, delays = _length(part), list(RETRY_DELAYS)
+                waiter = Waiter(remote.url, remote.hint, counter)
             elif delays:
                 time.sleep(delays.pop(0))
             else:
@@ -136,7 +145,9 @@ def _response_range(
             part.unlink(missing_ok=True)
             raise _RetryableError("the server did not send the range that was asked for")
         start, total = int(span[1]), int(span[2])
-    elif status >= HTTPStatus.INTERNAL_SERVER_ERROR or status == HTTPStatus.TOO_MANY_REQUESTS:
+    elif seconds := requested_wait(status, headers):
+        raise _BusyError(status, seconds)
+    elif status >= HTTPStatus.INTERNAL_SERVER_ERROR:
         raise _RetryableError(answer)
     else:
         raise InputError(f"{remote.url}: {answer}; {remote.hint}")
