@@ -45,6 +45,9 @@ file_mounts: {~/landa: .}
 cluster_synced_files: []
 # These exclusions also apply to `ray rsync-down`, so they must not match a sweep's results.
 rsync_exclude: [.git, .venv, .mypy_cache, __pycache__]
+# Do not upload what the checkout's .gitignore lists, such as runs/, data/ and mlflow.db. rsync
+# reads that file on the sending side, so it does not affect a download of the head's ~/work.
+rsync_filter: [.gitignore]
 
 setup_commands:
   - sudo apt-get update && sudo apt-get install -y python3-venv
