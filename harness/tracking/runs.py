@@ -1,13 +1,14 @@
 """The tags, parameters and metrics of each MLflow run. docs/mlflow.md lists them for users."""
 
+import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from statistics import fmean
-from typing import Any
+from typing import Any, get_args
 
 from harness.data.names import as_tuple
-from harness.schema.cell import Cell
+from harness.schema.cell import Cell, Setting
 from harness.store.digests import digest
 from harness.trials.jobs import search_job
 from harness.trials.progress import CellState, JobState, summarise
@@ -40,6 +41,21 @@ def cell_run(state: CellState) -> Run:
             metrics |= {f"{setting}/{name}": [fmean(s[name] for s in scores)] for name in scores[0]}
     params = {f"search/{name}": values for name, values in cell.space.items()}
     return Run(_identity(state), cell.name, tags, params, metrics)
+
+
+def changed_metrics(parent: Run, stored: Mapping[str, float]) -> dict[str, list[float]]:
+    """The metrics to log to a parent run whose latest values are `stored`.
+
+    MLflow cannot delete a metric, so a score that the cell no longer has is set to NaN.
+    """
+    own = ("best_selection_score", *get_args(Setting))
+    obsolete = {
+        name: [math.nan]
+        for name, value in stored.items()
+        if name.partition("/")[0] in own and not math.isnan(value)
+    }
+    wanted = obsolete | parent.metrics
+    return {name: values for name, values in wanted.items() if values != [stored.get(name)]}
 
 
 def job_run(state: CellState, entry: JobState) -> Run:

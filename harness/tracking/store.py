@@ -1,24 +1,30 @@
-"""The harness's interface to MLflow: write each cell's runs to an experiment exactly once."""
+"""The harness's interface to MLflow: keep an experiment's runs equal to the ledger's results."""
 
 import json
 import logging
 import os
-import sqlite3
-import tempfile
 import time
 from collections.abc import Mapping
-from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
-from urllib.parse import quote, urlsplit
-from urllib.request import url2pathname
-
-from filelock import FileLock
+from urllib.parse import quote
 
 from harness.store.digests import digest
-from harness.store.files import hard_link, write_atomically
-from harness.tracking.runs import Run, cell_run, job_run
-from harness.trials.progress import STAGES, CellState
-from landa.model import WEIGHTS
+from harness.store.files import hard_link
+from harness.tracking import model_copy
+from harness.tracking.index import (
+    IDENTITY,
+    PARENT,
+    REPLACED,
+    STARTED,
+    STATE,
+    RunIndex,
+    StoredRun,
+    milliseconds,
+)
+from harness.tracking.runs import Run, cell_run, changed_metrics, job_run
+from harness.trials.progress import STAGES, CellState, JobState
+from landa.model import CARD, WEIGHTS
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ["MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT"] = "true"  # the URL may hold a password
@@ -28,157 +34,202 @@ os.environ["MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR"] = "false"
 os.environ["MLFLOW_HTTP_REQUEST_MAX_RETRIES"] = "0"
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "20")
 
-from mlflow import MlflowClient
+from mlflow import MlflowClient, entities
 from mlflow.entities import Metric, Param, RunTag, ViewType
 
 log = logging.getLogger(__name__)
 
-IDENTITY = "landa.identity"
-STATE = "landa.state"  # a parent run's tag: a hash of what was last logged to it
 
-
-def create_database(path: Path) -> None:
-    """Create MLflow's SQLite database if it does not exist.
-
-    The file is written atomically, because MLflow cannot fix a schema that a crash left incomplete.
-    """
-    # Disable pooling: a pooled connection would keep writing to a deleted file.
-    os.environ["MLFLOW_SQLALCHEMYSTORE_POOLCLASS"] = "NullPool"
-    with FileLock(path.parent / "runs" / "mlflow.lock"), tempfile.TemporaryDirectory() as scratch:
-        if not path.exists() or not path.stat().st_size:
-            MlflowClient(f"sqlite:///{scratch}/draft.db").search_experiments()
-            with closing(sqlite3.connect(f"{scratch}/draft.db")) as draft:
-                write_atomically(path, draft.serialize())
+def create_schema(uri: str) -> None:
+    """Create MLflow's tables in a new database."""
+    MlflowClient(uri).search_experiments()
 
 
 class Experiment:
     def __init__(
-        self, uri: str, name: str, versions: Mapping[str, str], artifacts: Path | None = None
+        self, uri: str, name: str, versions: Mapping[str, str], artifacts: str | None = None
     ) -> None:
         """Open or create the experiment, and index its existing runs.
 
-        `artifacts` is the folder for a new experiment's files, or None if a server manages them.
+        `artifacts` is the URI of the work directory's folder for a new experiment's files, or None
+        if a server manages them.
         """
-        self._client, self._artifacts = MlflowClient(uri), artifacts
+        if artifacts:
+            # Disable pooling: a pooled connection would keep writing to a replaced mlflow.db.
+            os.environ["MLFLOW_SQLALCHEMYSTORE_POOLCLASS"] = "NullPool"
+        self._client, self._owns_artifacts = MlflowClient(uri), bool(artifacts)
         self._versions = {f"version/{library}": version for library, version in versions.items()}
-        self._id = self._open(name)
-        self._ids: dict[str, str] = {}  # run ids, by identity
-        self._completed: dict[str, str] = {}  # the logged hash of each fully written run
-        self._deleted: set[str] = set()  # runs that the user deleted; they are not recreated
-        self._open_runs: set[str] = set()  # run ids, including runs that an earlier sweep left open
+        self._id = self._open(name, artifacts)
+        self._index = RunIndex()
         token = None
         while True:
             page = self._client.search_runs(
                 [self._id], run_view_type=ViewType.ALL, page_token=token
             )
             for run in page:
-                identity = run.data.tags.get(IDENTITY, "")
-                self._ids[identity] = run.info.run_id
-                if run.info.lifecycle_stage == "deleted":
-                    self._deleted.add(identity)
-                elif run.info.status in ("FINISHED", "FAILED"):
-                    self._completed[identity] = run.data.tags.get(STATE, "")
-                elif identity and run.info.status == "RUNNING":
-                    self._open_runs.add(run.info.run_id)
+                self._remember(run)
             if not (token := page.token):
                 break
 
-    def _open(self, name: str) -> str:
+    def _open(self, name: str, artifacts: str | None) -> str:
         experiment = self._client.get_experiment_by_name(name)
         if experiment is None:
             # This tag makes MLflow's UI open the experiment on its table of runs.
             kind = {"mlflow.experimentKind": "custom_model_development"}
-            location = self._artifacts.as_uri() if self._artifacts else None
-            return self._client.create_experiment(name, location, kind)
+            return self._client.create_experiment(name, artifacts, kind)
         if experiment.lifecycle_stage == "deleted":  # a deleted experiment's name cannot be reused
             self._client.restore_experiment(experiment.experiment_id)
         return str(experiment.experiment_id)
 
     def copy(self, state: CellState, model: Path | None = None) -> None:
-        """Log the cell's missing runs. Once it is finished, close its parent and attach `model`."""
-        parent = cell_run(state)
+        """Log the cell's new results. Once it is finished, close its parent and attach `model`."""
         logged = (entry for stage in STAGES if stage != "view" for entry in state.stage(stage))
-        results = [entry for entry in logged if entry.result]
-        if not results or parent.identity in self._deleted:
+        entries = [entry for entry in logged if entry.result]
+        if not entries:
             return
-        parent_id = self._create(parent, min(e.result.started for e in results if e.result))
-        trials = []
-        for entry in results:
-            run, result = job_run(state, entry), entry.result
-            assert result
-            if run.identity in self._deleted:
-                continue
-            if run.identity not in self._completed:
-                self._create(run, result.started, parent_id)
-                self._close(
-                    run, "FAILED" if result.error else "FINISHED", result.started + result.seconds
-                )
-            if entry.stage == "search":
-                trials.append(self._ids[run.identity])
-
-        logged_hash = digest([entry.key for entry in results], parent.tags, bool(model))
-        if state.finished and self._completed.get(parent.identity) != logged_hash:
-            status = "FAILED" if state.failure else "FINISHED"
-            note = {"mlflow.note.content": self._comparison(trials)} if trials else {}
-            link = self._attach(parent_id, model) if model else {}
-            self._close(parent, status, time.time(), {STATE: logged_hash, **note, **link})
-
-    def _attach(self, run_id: str, model: Path) -> dict[str, str]:
-        """Upload the model, and return the tags that link the run to it."""
-        try:
-            if copy := self._local_weights(run_id):
-                # MLflow would overwrite an earlier copy in place, and so all that is linked to it.
-                copy.unlink(missing_ok=True)
-            self._client.log_artifacts(run_id, str(model), "model")
-        except Exception as error:  # a server may accept runs but not files
-            log.warning("MLflow did not accept the model in %s: %s", model, type(error).__name__)
-            return {"model_uri": str(model), STATE: ""}  # the empty hash makes the next run retry
-        if copy and self._artifacts:
-            hard_link(model / WEIGHTS, copy)
-        return {"model_uri": f"runs:/{run_id}/model"}
-
-    def _local_weights(self, run_id: str) -> Path | None:
-        """The path of the run's copy of its model's weights, if MLflow keeps it on this machine."""
-        location = urlsplit(self._client.get_run(run_id).info.artifact_uri)
-        local = location.scheme == "file"
-        return Path(url2pathname(location.path), "model", WEIGHTS) if local else None
+        described = cell_run(state)
+        parent = self._index.parents.get(described.identity) or self._create(
+            described, min(entry.result.started for entry in entries if entry.result)
+        )
+        if parent.deleted:  # runs that the user deleted are not recreated
+            return
+        if not state.finished and parent.status != "RUNNING":
+            self._client.update_run(parent.id, "RUNNING")
+            parent.status = "RUNNING"
+        children = [self._copy_child(state, entry, parent) for entry in entries]
+        if not state.finished:
+            return
+        if not state.tuned and (setting := state.cell.settings[-1]) != "default":
+            for seed in state.cell.seeds:  # every trial failed, so these refit an earlier winner
+                self._delete_except(self._index.children[parent.id, setting, str(seed)], None)
+        self._finish(parent, described, state, children, model)
 
     def stop(self) -> None:
         """Mark the harness's runs that are still open as killed."""
-        while self._open_runs:
-            self._client.set_terminated(self._open_runs.pop(), "KILLED")
+        for run in self._index.running():
+            self._client.set_terminated(run.id, "KILLED")
+            run.status = "KILLED"
 
-    def _create(self, run: Run, started: float, parent_id: str | None = None) -> str:
-        if run.identity not in self._ids:
-            tags = {IDENTITY: run.identity, **run.tags, **self._versions}
-            tags |= {"mlflow.parentRunId": parent_id} if parent_id else {}
-            created = self._client.create_run(self._id, int(started * 1000), tags, run.name)
-            self._ids[run.identity] = created.info.run_id
-            self._open_runs.add(created.info.run_id)
-        return self._ids[run.identity]
+    def _copy_child(self, state: CellState, entry: JobState, parent: StoredRun) -> StoredRun:
+        """Return the run of an entry's result, after logging it if it is new.
+
+        MLflow cannot remove a run's metrics or change its parameters, so a new result gets a new
+        run, and the earlier run of that trial or seed is deleted. Only a repeated failure reuses
+        its run, because every start of the sweep can add one.
+        """
+        result = entry.result
+        assert result
+        earlier = self._index.children[parent.id, entry.stage, str(entry.number)]
+        run = next((run for run in earlier if run.shows(result)), None)
+        logged = run and (run.closed or run.deleted)
+        run = run or next((run for run in earlier if run.failed_like(result)), None)
+        self._delete_except(earlier, run)
+        if run and logged:
+            return run
+        described, tags = job_run(state, entry), {}
+        if run and not run.shows(result):
+            tags = described.tags | self._versions | {STARTED: str(milliseconds(result.started))}
+        run = run or self._create(described, result.started, parent)
+        status = "FAILED" if result.error else "FINISHED"
+        self._close(run, described, status, result.started + result.seconds, tags)
+        return run
+
+    def _delete_except(self, runs: list[StoredRun], current: StoredRun | None) -> None:
+        """Delete the runs of results that were replaced. MLflow still lists them as deleted."""
+        for run in [run for run in runs if run is not current and not run.deleted]:
+            self._client.set_tag(run.id, REPLACED, "true")
+            self._client.delete_run(run.id)
+            runs.remove(run)
+
+    def _finish(
+        self,
+        parent: StoredRun,
+        described: Run,
+        state: CellState,
+        children: list[StoredRun],
+        model: Path | None,
+    ) -> None:
+        """Bring a finished cell's parent run and its model up to date, and close it."""
+        status = "FAILED" if state.failure else "FINISHED"
+        card = model and (model / CARD).read_bytes().hex()  # it has the hash of the weights
+        run_ids = [run.id for run in children]
+        logged_hash = digest(run_ids, described.tags, described.metrics, card)
+        copy = model_copy.local_copy(parent.artifact_uri)
+        unchanged = (parent.status, parent.tags.get(STATE)) == (status, logged_hash)
+        if unchanged and (not model or not copy or model_copy.is_intact(copy, model)):
+            return
+
+        tags = described.tags | {STATE: logged_hash}
+        if trials := [r.id for r in children if r.tags["stage"] == "search" and not r.deleted]:
+            tags["mlflow.note.content"] = self._comparison(trials)
+        if model:
+            tags |= self._attach(parent, model, copy)
+        else:
+            model_copy.remove(copy)
+        for name in {"winner", "model_uri"} & parent.tags.keys() - tags.keys():
+            self._client.delete_tag(parent.id, name)
+            del parent.tags[name]
+        metrics = changed_metrics(described, parent.metrics)
+        self._close(parent, replace(described, metrics=metrics), status, time.time(), tags)
+        parent.metrics |= {name: value for name, [value] in metrics.items()}
+
+    def _attach(self, parent: StoredRun, model: Path, copy: Path | None) -> dict[str, str]:
+        """Upload the model, and return the tags that link the run to it."""
+        try:
+            if copy:
+                model_copy.write(copy, model)
+            else:
+                self._client.log_artifacts(parent.id, str(model), model_copy.ARTIFACT)
+        except Exception as error:  # a server may accept runs but not files
+            log.warning("MLflow did not accept the model in %s: %s", model, type(error).__name__)
+            return {"model_uri": str(model), STATE: ""}  # the empty hash makes the next run retry
+        if copy and self._owns_artifacts:
+            hard_link(model / WEIGHTS, copy / WEIGHTS)
+        return {"model_uri": f"runs:/{parent.id}/{model_copy.ARTIFACT}"}
+
+    def _create(self, described: Run, started: float, parent: StoredRun | None = None) -> StoredRun:
+        tags = {IDENTITY: described.identity, **described.tags, **self._versions}
+        tags |= {PARENT: parent.id} if parent else {}
+        return self._remember(
+            self._client.create_run(self._id, milliseconds(started), tags, described.name)
+        )
+
+    def _remember(self, run: entities.Run) -> StoredRun:
+        info, data = run.info, run.data
+        stored = StoredRun(
+            info.run_id,
+            info.status,
+            info.start_time,
+            dict(data.tags),
+            dict(data.metrics),
+            info.artifact_uri,
+            deleted=info.lifecycle_stage == "deleted",
+        )
+        self._index.add(stored)
+        return stored
 
     def _close(
-        self, run: Run, status: str, ended: float, tags: Mapping[str, str] | None = None
+        self, run: StoredRun, described: Run, status: str, ended: float, tags: Mapping[str, str]
     ) -> None:
         """Log a run's data and end the run.
 
         This is safe to repeat after a crash: MLflow ignores a metric with the same value and
         timestamp.
         """
-        run_id, stamp = self._ids[run.identity], int(ended * 1000)
+        stamp = milliseconds(ended)
         self._client.log_batch(
-            run_id,
+            run.id,
             metrics=[
                 Metric(name, value, stamp, step)
-                for name, values in run.metrics.items()
+                for name, values in described.metrics.items()
                 for step, value in enumerate(values)
             ],
-            params=[Param(name, str(value)) for name, value in run.params.items()],
-            tags=[RunTag(*tag) for tag in (run.tags | dict(tags)).items()] if tags else [],
+            params=[Param(name, str(value)) for name, value in described.params.items()],
+            tags=[RunTag(*tag) for tag in tags.items()],
         )
-        self._client.set_terminated(run_id, status, stamp)
-        self._open_runs.discard(run_id)
-        self._completed[run.identity] = (tags or {}).get(STATE, "")
+        self._client.set_terminated(run.id, status, stamp)
+        run.status = status
+        run.tags |= tags
 
     def _comparison(self, run_ids: list[str]) -> str:
         """Link to the parallel coordinates plot of a cell's trials. About 100 fit in a tag."""

@@ -3,18 +3,19 @@
 import logging
 import math
 import os
-import re
 import threading
 import time
 from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Self
-from urllib.parse import quote, unquote
 
 from harness.schema.manifest import Manifest
 from harness.store.fits import WeightStore
 from harness.store.workdir import Workdir
+from harness.tracking import database
+from harness.tracking.address import experiment_name, without_password
 from harness.trials.progress import CellState
+from landa.model import CARD
 
 if TYPE_CHECKING:
     from harness.tracking.store import Experiment
@@ -34,10 +35,12 @@ class Tracker:
     def __init__(self, manifest: Manifest, workdir: Workdir) -> None:
         self._manifest, self._workdir = manifest, workdir
         configured_uri = os.environ.get("MLFLOW_TRACKING_URI")
-        self._database = None if configured_uri else workdir.mlflow
-        self._uri = configured_uri or f"sqlite:///{quote(str(workdir.mlflow))}"
-        self.uri = _without_password(self._uri, self._uri)
+        self._uses_workdir = not configured_uri
+        self._uri = configured_uri or database.database_uri(workdir.mlflow)
+        self.uri = without_password(self._uri, self._uri)
         self.failure: str | None = None
+        self.damaged_database: Path | None = None  # where a damaged mlflow.db was moved to
+        self._saw_damage = False
         self._latest: dict[int, CellState] = {}
         self._copied: dict[int, CellState] = {}
         self._experiment: Experiment | None = None
@@ -77,22 +80,26 @@ class Tracker:
         self._ended.set()
 
     def _model(self, state: CellState) -> Path | None:
-        """The cell's model folder, or None if it is missing or holds an earlier winner's model."""
+        """The cell's model folder, or None if it is missing or holds an earlier result's model."""
         folder = self._workdir.model(self._manifest.name, state.cell)
-        kept = state.model and state.model.key in WeightStore(self._workdir.fits)
-        return folder if kept and folder.is_dir() else None
+        entry = state.model
+        kept = entry and entry.accuracy and entry.key in WeightStore(self._workdir.fits)
+        return folder if kept and (folder / CARD).is_file() else None
+
+    def _open(self) -> "Experiment":
+        artifacts = None
+        if self._uses_workdir:
+            saw_damage, self._saw_damage = self._saw_damage, False
+            if kept := database.prepare(self._workdir, self._store.create_schema, saw_damage):
+                self.damaged_database = kept
+                log.warning("mlflow.db was damaged, and is being rebuilt. The old file is %s", kept)
+            artifacts = database.artifact_uri(self._workdir)
+        name = experiment_name(self._manifest.name, self._uri)
+        return self._store.Experiment(self._uri, name, self._manifest.versions, artifacts)
 
     def _copy(self, last: bool) -> None:
         try:
-            if self._experiment is None:
-                if self._database:
-                    self._store.create_database(self._database)
-                self._experiment = self._store.Experiment(
-                    self._uri,
-                    self._manifest.name,
-                    self._manifest.versions,
-                    self._database and self._workdir.artifacts,
-                )
+            self._experiment = self._experiment or self._open()
             for index, state in self._latest.copy().items():
                 if self._copied.get(index) is not state and time.monotonic() < self._deadline:
                     self._experiment.copy(state, self._model(state))
@@ -101,17 +108,9 @@ class Tracker:
                 self._experiment.stop()
             self.failure = None
         except Exception as error:  # databases and servers raise many different types
-            self.failure = _without_password(str(error), self._uri).partition("\n")[0][:300]
+            self.failure = without_password(str(error), self._uri).partition("\n")[0][:300]
             log.warning("MLflow: %s", self.failure)
+            # Some damage passes SQLite's integrity check, and shows only when MLflow reads it.
+            self._saw_damage = not self.damaged_database and database.shows_damage(error)
             # A failed call may still have reached the server, so reread the runs before writing.
             self._experiment, self._copied = None, {}
-
-
-def _without_password(text: str, uri: str) -> str:
-    """Mask in `text` every part of `uri` that may be a secret, even if `uri` is malformed."""
-    login = uri.split("://", 1)[-1].rpartition("@")[0] if not uri.startswith("sqlite") else ""
-    secrets = re.findall(r"(?i)\b(?:password|passwd|pwd|token)=([^&;]+)", uri)
-    for secret in filter(None, [login.split(":", 1)[-1], *secrets]):
-        for spelling in (secret, quote(secret), unquote(secret)):
-            text = text.replace(spelling, "***")
-    return text

@@ -1,6 +1,8 @@
 """Tests with a real MLflow server, behind a loopback relay that drops a reply and goes down."""
 
 import http.client
+import re
+import shlex
 import sys
 import threading
 from collections import Counter
@@ -10,6 +12,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from mlflow import MlflowClient
 from processes import ProcessGroup, free_port, needs_proc, sweep
+from tracked import Tracked, run
+
+from harness.cli.summary import show_run
+from harness.store.workdir import Workdir
 
 
 class Relay(BaseHTTPRequestHandler):
@@ -73,3 +79,26 @@ def test_runs_missed_during_an_outage_are_logged_later_without_duplicates(refere
     assert len({run.info.run_name for run in runs}) == len(runs)
     written = [file.read_bytes() for file in (tmp_path / "work").rglob("*") if file.is_file()]
     assert not any(b"s3cret" in content for content in [shown.encode(), *written])
+
+
+@needs_proc
+@pytest.mark.faults
+def test_the_printed_command_serves_a_work_directory_with_special_characters(tmp_path, capsys):
+    done = run(folder := tmp_path / "a?b=c#d%20e% 'f'")
+    show_run(done, Workdir(folder))
+    [printed] = re.findall("mlflow ui .*", capsys.readouterr().out)
+    port = free_port()
+    command = [sys.executable, "-m", *shlex.split(printed), f"--port={port}", "--workers=1"]
+    work = Tracked(folder, done.findings.manifest)
+    run_id = work.named()["cell"].info.run_id
+
+    def served():
+        with suppress(OSError):
+            connection = http.client.HTTPConnection("127.0.0.1", port)
+            connection.request("GET", f"/get-artifact?run_id={run_id}&path=model/model.json")
+            return connection.getresponse()
+
+    quiet = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    with ProcessGroup(command, quiet, cwd=folder) as server:
+        assert server.wait_until(served).read() == (work.model / "model.json").read_bytes()
+    assert list(tmp_path.iterdir()) == [folder]
