@@ -175,17 +175,18 @@ class Experiment:
 
     def _attach(self, parent: StoredRun, model: Path, copy: Path | None) -> dict[str, str]:
         """Upload the model, and return the tags that link the run to it."""
+        link = {"model_uri": f"runs:/{parent.id}/{model_copy.ARTIFACT}"}
+        if copy and self._owns_artifacts:
+            model_copy.write(copy, model)
+            hard_link(model / WEIGHTS, copy / WEIGHTS)
+            return link
         try:
-            if copy:
-                model_copy.write(copy, model)
-            else:
-                self._client.log_artifacts(parent.id, str(model), model_copy.ARTIFACT)
+            model_copy.remove(copy)
+            self._client.log_artifacts(parent.id, str(model), model_copy.ARTIFACT)
         except Exception as error:  # a server may accept runs but not files
             log.warning("MLflow did not accept the model in %s: %s", model, type(error).__name__)
             return {"model_uri": str(model), STATE: ""}  # the empty hash makes the next run retry
-        if copy and self._owns_artifacts:
-            hard_link(model / WEIGHTS, copy / WEIGHTS)
-        return {"model_uri": f"runs:/{parent.id}/{model_copy.ARTIFACT}"}
+        return link
 
     def _create(self, described: Run, started: float, parent: StoredRun | None = None) -> StoredRun:
         tags = {IDENTITY: described.identity, **described.tags, **self._versions}

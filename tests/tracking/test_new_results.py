@@ -134,6 +134,12 @@ def test_a_damaged_copy_of_the_model_is_attached_again(work, fault):
     assert (work.copy / "MLmodel").read_bytes() == (work.model / "MLmodel").read_bytes()
 
 
+def test_a_copy_of_the_model_that_cannot_be_written_is_reported(work):
+    shutil.rmtree(work.workdir.artifacts)
+    work.workdir.artifacts.touch()
+    assert ".artifacts" in work.track().failure
+
+
 def test_only_new_results_are_described(work, monkeypatch):
     described = []
 
