@@ -23,10 +23,12 @@ def _run(arguments: argparse.Namespace) -> bool:
     from harness.reports.comparisons import compare_methods
     from harness.reports.writing import write_report
     from harness.store.ledger import Ledger, describe_damage
+    from harness.tracking.database import relocate
     from harness.trials.progress import read_state
 
     workdir, complete = arguments.workdir, True
     ledger = Ledger(workdir.ledger)
+    relocate(workdir)
     for reference in arguments.sweeps:
         manifest, warnings = load_recorded(reference, arguments.assignments, workdir)
         findings = compare_methods(manifest, [read_state(cell, ledger) for cell in manifest.cells])

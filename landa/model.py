@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from torch import Tensor
 
 from landa import weights
 from landa.arrays import Array, as_embeddings
+from landa.calibration import with_temperature
 from landa.classifier import Classifier, checked_predictions, checked_probabilities
 
 FORMAT = 2
@@ -31,33 +32,45 @@ class Model:
     d: int
     about: Mapping[str, Any] = field(default_factory=dict)  # how it was trained, as JSON values
     device: torch.device | str = "cpu"  # the device that holds the classifier
+    temperature: float | None = None  # calibrates the probabilities; None if they are uncalibrated
 
     def predict_proba(self, x: Array) -> Array:
         """Class probabilities, (images, classes)."""
         found = checked_probabilities(self.classifier, self._embeddings(x), len(self.classes))
-        return _match_input(x, found)
+        return _match_input(x, with_temperature(found, self.temperature or 1))
 
     def predict(self, x: Array) -> Array:
         """The label of each image's most probable class."""
         found = checked_predictions(self.classifier, self._embeddings(x), len(self.classes))
         return _match_input(x, found)
 
+    def for_domain(self, name: str) -> "Model":
+        """Return the model for images of the named domain. Most methods use one for all domains."""
+        return replace(self, classifier=self.classifier.for_domain(name))
+
     def save(self, folder: str | Path) -> None:
         """Write model.json and weights.safetensors to `folder`, replacing any existing ones."""
-        write(folder, weights.dumps(self.classifier), self.classes, self.d, self.about)
+        content = weights.dumps(self.classifier)
+        write(folder, content, self.classes, self.d, self.about, self.temperature)
 
     def _embeddings(self, x: Array) -> Tensor:
         return as_embeddings(x, "the embeddings", self.d).to(self.device)
 
 
 def write(
-    folder: str | Path, content: bytes, classes: Sequence[str], d: int, about: Mapping[str, Any]
+    folder: str | Path,
+    content: bytes,
+    classes: Sequence[str],
+    d: int,
+    about: Mapping[str, Any],
+    temperature: float | None = None,
 ) -> None:
     """Save a model whose classifier has already been serialised to `content` by `weights.dumps`."""
     card = {
         "format": FORMAT,
         "classes": classes,
         "d": d,
+        "temperature": temperature,
         "weights_sha256": hashlib.sha256(content).hexdigest(),
         "about": about,
     }
@@ -81,7 +94,8 @@ def load(folder: str | Path, device: str | torch.device = "cpu") -> Model:
         if hashlib.sha256(content).hexdigest() != card["weights_sha256"]:
             raise ValueError(f"{WEIGHTS} is damaged, or belongs to another model")
         classifier = weights.loads(content, device)
-        return Model(classifier, tuple(card["classes"]), card["d"], card["about"], device)
+        classes, temperature = tuple(card["classes"]), card.get("temperature")
+        return Model(classifier, classes, card["d"], card["about"], device, temperature)
     except (LookupError, TypeError):
         raise ValueError(f"{folder}: {_DAMAGED_CARD}") from None
     except ValueError as error:

@@ -1,13 +1,11 @@
 """Export a cell's weights to a folder that landa.load, harness.predict and MLflow can read."""
 
-import platform
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
-import yaml
-
 from harness.models.card import About, Origin
+from harness.models.mlflow_files import mlflow_files
 from harness.schema.manifest import Manifest
 from harness.store.files import errors_with_path, hard_link, write_atomically
 from harness.store.fits import WeightStore, sha256_of
@@ -39,26 +37,23 @@ class Exporter:
             seed=entry.number,
             accuracy=entry.accuracy,
             ledger_key=entry.key,
-        ).model_dump(mode="json")
+        )
         classes = self.manifest.classes[cell.dataset]
         folder = self.workdir.model(self.manifest.name, cell)
-        flavour = {
-            "loader_module": "harness.models.pyfunc",
-            "python_version": platform.python_version(),
-        }
-        loader = yaml.safe_dump({"flavors": {"python_function": flavour}})
+        files, stored = mlflow_files(about), about.model_dump(mode="json")
         with suppress(OSError, ValueError, LookupError):
             card = read_card(folder)
-            hashes = {
-                card["weights_sha256"],
-                *map(sha256_of, (folder / WEIGHTS, fits.path(entry.key))),
-            }
-            intact = len(hashes) == 1 and (folder / "MLmodel").read_text() == loader
-            if intact and (card["about"], card["classes"]) == (about, list(classes)):
+            copies = (folder / WEIGHTS, fits.path(entry.key))
+            if (
+                (card["about"], card["classes"]) == (stored, list(classes))
+                and all(sha256_of(copy) == card["weights_sha256"] for copy in copies)
+                and all((folder / name).read_bytes() == files[name].encode() for name in files)
+            ):
                 return
-        write_atomically(folder / "MLmodel", loader)
+        for name, text in files.items():
+            write_atomically(folder / name, text)
         with errors_with_path(folder):
-            write(folder, fits.path(entry.key).read_bytes(), classes, d, about)
+            write(folder, fits.path(entry.key).read_bytes(), classes, d, stored)
         hard_link(fits.path(entry.key), folder / WEIGHTS)
 
     def stale_folders(self, states: Iterable[CellState]) -> list[str]:

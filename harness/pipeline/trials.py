@@ -89,6 +89,8 @@ def run_trials(
             if not schedule.finished:
                 build = partial(Worker, prepared.blocks, plan.user_methods)
                 execute(cluster, schedule, build, _worker_needs(prepared))
+    if old := tracker.damaged_database:
+        display.warn(f"mlflow.db was damaged and has been rebuilt. The old file is {old}.")
     states = list(schedule.states.values())
     return Trials(
         states,

@@ -77,7 +77,7 @@ def code_lines(text: str) -> list[str]:
 
 def _with_imports(module: str) -> set[str]:
     """Return the file of a module of landa, and those of landa that it imports, directly or not."""
-    files, pending = set(), [module]
+    files, pending = set[str](), [module]
     while pending:
         stem = pending.pop().replace(".", "/")
         for file in {f"{stem}.py", f"{stem}/__init__.py"} - files:

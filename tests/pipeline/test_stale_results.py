@@ -110,18 +110,20 @@ def trials(done, label="mine"):
     return [(trial.changed, trial.score) for trial in done.cells[label].search]
 
 
-def test_a_search_whose_failures_have_passed_ends_as_if_they_had_never_happened(tmp_path):
-    needed = tmp_path / "needed"
-    mine = write_method(
-        tmp_path / "my_needy.py", f"self.alpha == 1 or open({str(needed)!r}).close()"
-    )
+def test_a_search_whose_failures_have_passed_ends_as_if_they_had_never_happened(
+    tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    # The defaults succeed, but score badly, so that the trials that fail change the search.
+    body = "task.sources[0].y.zero_() if self.alpha == 1 else open('needed').close()"
+    mine = write_method(tmp_path / "my_needy.py", body)
     paths = [write_embedded_sweep(tmp_path / n, methods={"mine": mine}, trials=9) for n in "ab"]
     failed = run_in_process(paths[0], None)
     assert [score is None for _, score in trials(failed)] == [False] + [True] * 8
     again = run_in_process(paths[0], None)
     assert (again.trials.jobs_run, trials(again)) == (8, trials(failed))
 
-    needed.touch()
+    Path("needed").touch()
     retried, clean = (run_in_process(path, None) for path in paths)
     assert trials(retried) == trials(clean)
     assert [t[0] for t in trials(retried)] != [t[0] for t in trials(failed)]
