@@ -1,5 +1,8 @@
 """Temperature scaling (Guo et al., 2017), and the expected calibration error that measures it."""
 
+from bisect import bisect_left
+from itertools import pairwise
+
 import torch
 from torch import Tensor
 
@@ -22,10 +25,12 @@ def best_temperature(probabilities: Tensor, y: Tensor) -> float:
     smoothing = 1 / (len(y) + 2)
 
     def loss(temperature: float) -> float:
-        logits = _log_scaled(probabilities, temperature)
+        logits = _log_scaled(probabilities, temperature).double()
         return torch.nn.functional.cross_entropy(logits, y, label_smoothing=smoothing).item()
 
-    return min(TEMPERATURES, key=loss)
+    # The loss has one minimum, so find the first temperature after which it rises.
+    steps = list(pairwise(TEMPERATURES))
+    return TEMPERATURES[bisect_left(steps, True, key=lambda step: loss(step[0]) < loss(step[1]))]
 
 
 def calibration_error(probabilities: Tensor, y: Tensor) -> float:

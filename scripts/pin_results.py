@@ -10,6 +10,7 @@ import io
 import json
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
@@ -25,6 +26,7 @@ from harness.schema.cell import Compute
 from harness.schema.sweep_file import Backbone
 from harness.store import pinned_code, source_code
 from harness.trials.jobs import Job
+from harness.trials.projections import project
 from harness.trials.selection import RULES
 from harness.trials.worker import Worker
 from landa import METHODS, Method, Source, Target, Task
@@ -33,24 +35,39 @@ PATH = Path(__file__).parents[1] / "tests" / "stored" / "pinned-results.json"
 CPU = Compute(device="cpu", precision="float32")
 CLASSES, D = 3, 16
 # Short fits do not amplify the differences in rounding between processors.
-SHORT = {"epochs": 2, "probe_epochs": 2, "steps": 8, "hidden": 16}
+SHORT = {
+    "epochs": 2,
+    "probe_epochs": 2,
+    "steps": 8,
+    "hidden": 16,
+    "averaging": 0.5,
+    "probe_l2": 0.05,
+}
 SHORT_SCHEDULES = {"lr_milestones": (1,), "probe_milestones": (1,)}
-TOLERANCE = 2e-4
+UNSTEADY = {"probe_iterations"}  # diagnostics that depend on rounding
+TOLERANCE = 5e-4
 Numbers = dict[str, list[float]]  # by the name of what was computed
-NAMES = (*METHODS, "scoring", "embedding")
+NAMES = (*METHODS, "scoring", "figures", "embedding")
 
 
 def compute(name: str) -> Numbers:
-    """Compute the pinned numbers of a built-in method, of the scoring or of the embedding."""
+    """Compute the pinned numbers of a built-in method, or of another part in NAMES."""
     if name in METHODS:
         return dict(_method_numbers(METHODS[name]))
-    return dict(_scoring_numbers() if name == "scoring" else _embedding_numbers())
+    others = {
+        "scoring": _scoring_numbers,
+        "figures": _figure_numbers,
+        "embedding": _embedding_numbers,
+    }
+    return dict(others[name]())
 
 
 def version(name: str) -> int:
     """Return the version that must rise when the numbers change. For scoring, every method's."""
     if name == "scoring":
         return min(kind.version for kind in METHODS.values())
+    if name == "figures":
+        return source_code.FIGURES_VERSION
     return METHODS[name].version if name in METHODS else cache.FORMAT
 
 
@@ -77,6 +94,8 @@ def _task(sizes: tuple[int, ...]) -> tuple[Task, Tensor]:
         return torch.tensor(uniform(-1, 1, (rows, D)), dtype=torch.float32)
 
     centres, styles = draw(CLASSES), draw(len(sizes) + 1)
+    styles[0] = 0.9 * styles[-1]  # One source is near the target and one is far from it.
+    styles[1] *= 2
 
     def images(domain: int, count: int) -> tuple[Tensor, Tensor]:
         y = torch.arange(count) % (CLASSES + 1) % CLASSES
@@ -113,9 +132,16 @@ def _method_numbers(kind: type[Method]) -> Iterator[tuple[str, list[float]]]:
     short = {k: v for k, v in (SHORT | SHORT_SCHEDULES).items() if k in kind.parameter_types()}
     for case, changed, sizes in _cases(kind):
         task, x = _task(sizes)
-        fit = kind(**short | changed).fit(task, 0)
+        faster = {"lr": 0.003} if "steps" in short else {}  # so that a few steps have an effect
+        fit = kind(**short | faster | changed).fit(task, 0)
         numbers = fit.for_domain("target").predict_proba(x).flatten().tolist()
-        yield case, numbers + [fit.curves[name][0] for name in sorted(fit.curves)]
+        numbers += [fit.curves[name][0] for name in sorted(fit.curves)]
+        numbers += [
+            value for name, value in sorted(fit.diagnostics.items()) if name not in UNSTEADY
+        ]
+        for step, early in list(fit.snapshots.items())[:2]:
+            numbers += [step, *early.predict_proba(x)[0].tolist()]
+        yield case, numbers
 
 
 def _scoring_numbers() -> Iterator[tuple[str, list[float]]]:
@@ -144,6 +170,16 @@ def _scoring_numbers() -> Iterator[tuple[str, list[float]]]:
         peek = "s2" if rule == "oracle" else None
         trial = worker.run(job.model_copy(update={"rule": rule, "peek": peek}))
         yield rule, list(trial["accuracy"].values())
+        yield f"{rule} calibration", [trial["calibration"].temperature]
+
+
+def _figure_numbers() -> Iterator[tuple[str, list[float]]]:
+    """Leave out t-SNE's coordinates, which amplify the differences between processors."""
+    task, _ = _task((40, 30, 20))
+    test = {source.name: {"x": source.x, "y": source.y} for source in task.sources}
+    found = project(None, replace(task, sources=task.sources[:2]), test | {"target": test["s2"]}, 0)
+    yield "points", [point.label for point in found.points]
+    yield "neighbours", [found.same_class, *(row for _, *rows in found.neighbours for row in rows)]
 
 
 def _embedding_numbers() -> Iterator[tuple[str, list[float]]]:

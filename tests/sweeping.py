@@ -31,6 +31,7 @@ SMALL = {
     "trials": 8,
     "seeds": [0, 1],
     "figures": False,
+    "calibrate": False,
 }
 
 
@@ -117,6 +118,7 @@ def write_embedded_sweep(folder, **keys):
         "trials": 1,
         "seeds": [0],
         "figures": False,
+        "calibrate": False,
         "device": "cpu",
         "precision": "float32",
     }

@@ -6,7 +6,8 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from harness.cluster import NODE_WAIT_SECONDS, Cluster
@@ -83,10 +84,9 @@ def run_command(work: Callable[[], bool]) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # Not every locale can encode "→".
     sys.unraisablehook = _resend_interrupt
-    # Slurm and Kubernetes stop a job with SIGTERM, which is treated as Ctrl-C.
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        return DONE if work() else CELLS_FAILED
+        with _sigterm_as_ctrl_c():
+            return DONE if work() else CELLS_FAILED
     except InputError as error:
         print(error, file=sys.stderr)
     except OSError as error:  # such as a full disk or a read-only folder
@@ -95,9 +95,17 @@ def run_command(work: Callable[[], bool]) -> int:
     except KeyboardInterrupt:
         print("Stopped. Finished work is kept: run the same command to resume.", file=sys.stderr)
         return INTERRUPTED
-    finally:
-        signal.signal(signal.SIGTERM, before)
     return BAD_INPUT
+
+
+@contextmanager
+def _sigterm_as_ctrl_c() -> Iterator[None]:
+    """Slurm and Kubernetes stop a job with SIGTERM. Only the main thread can handle a signal."""
+    with ExitStack() as undo:
+        if threading.current_thread() is threading.main_thread():
+            before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+            undo.callback(signal.signal, signal.SIGTERM, before)
+        yield
 
 
 def _resend_interrupt(unraisable: "sys.UnraisableHookArgs") -> None:

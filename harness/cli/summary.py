@@ -10,6 +10,7 @@ from harness.reports.blocks import Heading, Paragraph
 from harness.reports.comparisons import Findings
 from harness.reports.decision import recommend_by_selection_score, recommend_by_test_accuracy
 from harness.reports.document import describe_gaps
+from harness.reports.few_shot import few_shot_tables
 from harness.reports.summary import summary
 from harness.reports.training import training_warnings
 from harness.reports.verdict import verdict, verdict_caveats
@@ -48,12 +49,13 @@ def show_run(run: SweepRun, workdir: Workdir) -> None:
 
 def show_results(findings: Findings, workdir: Workdir) -> None:
     """Print the start of the report, with the summary table last so that it stays on screen."""
-    manifest, states, gains = findings.manifest, findings.states, findings.gains
+    manifest, states, gains = findings.manifest, findings.main_states, findings.gains
     warn(*manifest.notes, *verdict_caveats(gains), *training_warnings(states))
-    say(*describe_gaps(states), style="red")
+    say(*describe_gaps(findings.states), style="red")
     if sentences := verdict(states, gains):
         show([Heading(2, "Verdict"), Paragraph(" ".join(sentences))])
     show(recommend_by_test_accuracy(manifest, states, workdir))
     show(recommend_by_selection_score(manifest, states, workdir))
+    show(few_shot_tables(findings.states))
     if opening := summary(states):
         show([opening.heading, opening.legend, opening.table])

@@ -22,6 +22,7 @@ STAGE_TITLES = dict(
         *SETTING_TITLES.items(),
         ("default", "Untuned fits"),
         ("search", "Search"),
+        ("calibration", "Calibration"),
         ("view", "Figures"),
     ]
 )

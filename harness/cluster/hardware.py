@@ -28,6 +28,8 @@ def choose_compute(cluster: Cluster, file: SweepFile, manifest: Path) -> Compute
     if cluster.address and last.device == "cuda" and device != "cpu":
         # The GPUs may be down temporarily. Wait for them instead of restarting on CPUs.
         device, precision = "cuda", last.precision if precision == "auto" else precision
+    elif last.device == "cuda" and device == "auto" and torch.cuda.is_available():
+        device = "cuda"  # If the GPU is only busy, stop instead of restarting on the CPU.
     if (compute := resolve_compute(cluster, device, precision)) != last:
         cluster.notify(
             f"This sweep last ran on {last.device} in {last.precision}, and now on "
@@ -52,8 +54,8 @@ def resolve_compute(cluster: Cluster, device: str, precision: str) -> Compute:
         gpu = _on_worker(cluster, gpu_check.check, True) if cluster.address else gpu_check.check()
         if gpu.problem and wanted == "cuda":
             raise InputError(
-                f"device: torch cannot run on the GPU ({gpu.problem}); install a build of torch "
-                "that supports it, update its driver, or set device to cpu"
+                f"device: torch cannot run on the GPU ({gpu.problem}); wait until it is free, "
+                "install a build of torch or a driver that supports it, or set device to cpu"
             )
         if not gpu.problem:
             return _compute("cuda", precision, gpu.has_bfloat16)

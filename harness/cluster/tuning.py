@@ -161,7 +161,8 @@ def run_queue(
             most = _workers_that_fit(
                 cluster, worker_memory, trial_slots(nodes, trials_per_gpu, None)
             )
-        per_gpu = trials_on_each_gpu(nodes, trials_per_gpu, most) if trials_per_gpu else None
+        if (per_gpu := trials_per_gpu) and not watcher.is_elastic:  # or larger nodes might join
+            per_gpu = trials_on_each_gpu(nodes, per_gpu, most)
         searcher = QueueSearcher(
             queue, lambda: trial_slots(watcher.nodes(), per_gpu, most), cluster.notify
         )

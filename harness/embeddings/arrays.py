@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from harness.data.generated import generated_for
 from harness.data.splits import SMALLEST_SPLIT, Image
 from harness.embeddings.cache import Vectors
 from harness.embeddings.prompts import CLASS_NAME, class_vectors
+from harness.embeddings.shots import draw_shots
 from harness.errors import InputError
 from harness.labels import pack
 from harness.schema.cell import CellPlan, Inputs
@@ -34,9 +36,7 @@ def require_splits(found: ImageSet, cells: Sequence[CellPlan]) -> None:
         if cell.blind and (reads_target or cell.point):
             who = "the oracle" if cell.is_oracle else "a curve" if cell.point else cell.label
             raise InputError(f"{who} needs images of {cell.target}, which has none; remove it")
-        validates = cell.searched_trials and cell.rule not in ("held_out_source", "oracle")
-        parts = ("train", "test", "validation") if validates else ("train", "test")
-        wanted |= {(source, part) for source in cell.sources for part in parts}
+        wanted |= {(source, "train") for source in cell.sources}
         wanted |= set() if cell.whole_target or cell.blind else {(cell.target, "test")}
         wanted |= {(cell.target, "train")} if reads_target else set()
     if missing := sorted(wanted - {(image.domain, image.part) for image in found.images}):
@@ -66,15 +66,18 @@ class Assembler:
     def inputs(self, cell: CellPlan) -> Inputs:
         """Build the blocks that `cell` reads, and return their names."""
         # A method that reads no images still needs these blocks if it has trials to score.
-        fitted = cell.sources if cell.reads_images or cell.searched_trials else ()
+        fitted = cell.reads_images or cell.searched_trials
+        draws = cell.seeds if cell.shots and cell.reads_images else ()
         prompts = cell.prompts if cell.reads_prompts else {}
-        test = {source: self._images(source, ("test",)) for source in cell.sources}
+        test = {s: self._images(s, ("test",)) for s in cell.sources if s in self._tested}
         if not cell.blind:
             scored = (*TRAINING, "test") if cell.whole_target else ("test",)
             test[cell.target] = self._images(cell.target, scored)
         unrelated = cell.control.prompt if cell.control else None
         return Inputs(
-            train={source: self._images(source, TRAINING) for source in fitted},
+            train=self._training(cell) if fitted else {},
+            held_out=self._training(cell) if cell.is_calibrated and not fitted else {},
+            draws={seed: self._training(cell, seed) for seed in draws},
             test=test,
             text={domain: self._text(prompt) for domain, prompt in prompts.items()},
             class_text=self._text(CLASS_NAME),
@@ -88,10 +91,8 @@ class Assembler:
 
     def image_block(self, domain: str, parts: Sequence[str]) -> Block:
         """Return the embeddings and labels of a domain's images in the splits `parts`."""
-        block = self._labelled(chosen := self._select(domain, parts))
-        if "test" not in parts:
-            block["validation"] = np.array([image.part == "validation" for image in chosen])
-        return block
+        chosen = self.select(domain, parts)
+        return self._labelled(chosen) if "test" in parts else self._with_validation(chosen)
 
     def text_block(self, template: Prompts) -> Block:
         """Return the text embeddings of `template`, one row per class."""
@@ -101,15 +102,36 @@ class Assembler:
             return {"x": precomputed.read(path).text(str(template))}
         return {"x": class_vectors(self.cache, template, self.images.classes)}
 
+    @cached_property
+    def _tested(self) -> set[str]:
+        return {image.domain for image in self.images.images if image.part == "test"}
+
+    def _training(self, cell: CellPlan, seed: int = 0) -> dict[str, str]:
+        """Return each source's training block. With `shots`, every method gets the same draw."""
+        if not (shots := cell.shots):
+            return {source: self._images(source, TRAINING) for source in cell.sources}
+        draw = f"{cell.scenario}/{self.images.spec.split_seed}/{seed}"
+
+        def drawn(source: str) -> Block:
+            return self._with_validation(draw_shots(self.select(source, TRAINING), shots, draw))
+
+        return {
+            s: self._block_name(("shots", s, shots, draw), partial(drawn, s)) for s in cell.sources
+        }
+
+    def _with_validation(self, images: Sequence[Image]) -> Block:
+        mask = np.array([image.part == "validation" for image in images])
+        return self._labelled(images) | {"validation": mask}
+
     def _images(self, domain: str, parts: Sequence[str]) -> str:
         name = self._block_name(("images", domain, parts), lambda: self.image_block(domain, parts))
         if name not in self.members:
-            self.members[name] = self._select(domain, parts)
+            self.members[name] = self.select(domain, parts)
         return name
 
     def _unlabelled(self, domain: str) -> str:
         # Sort by digest. Other blocks are sorted by class, which would leak the labels.
-        digests = sorted(image.digest for image in self._select(domain, TRAINING))
+        digests = sorted(image.digest for image in self.select(domain, TRAINING))
         return self._block_name(("unlabelled", domain), lambda: {"x": self.cache.gather(digests)})
 
     def _generated(self, cell: CellPlan, target: str) -> str:
@@ -128,7 +150,7 @@ class Assembler:
             self._names[what] = add_block(self.blocks, make())
         return self._names[what]
 
-    def _select(self, domain: str, parts: Sequence[str]) -> list[Image]:
+    def select(self, domain: str, parts: Sequence[str]) -> list[Image]:
         return [i for i in self.images.images if i.domain == domain and i.part in parts]
 
     def _labelled(self, images: Sequence[Image]) -> Block:

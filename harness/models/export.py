@@ -24,8 +24,11 @@ class Exporter:
     def update(self, index: int, state: CellState) -> None:
         """Write the cell's model if its weights are available and its folder is not up to date."""
         cell, entry, fits = state.cell, state.model, WeightStore(self.workdir.fits)
-        if not entry or not entry.accuracy or entry.key not in fits:
+        if not entry or not entry.succeeded or entry.key not in fits:
             return
+        if state.calibration and not state.calibration.result:
+            return
+        temperature = state.calibrated.temperature if state.calibrated else None
         origin, d = self.origins[cell.dataset, cell.backbone]
         about = About(
             **dict(origin),
@@ -46,6 +49,7 @@ class Exporter:
             copies = (folder / WEIGHTS, fits.path(entry.key))
             if (
                 (card["about"], card["classes"]) == (stored, list(classes))
+                and card.get("temperature") == temperature
                 and all(sha256_of(copy) == card["weights_sha256"] for copy in copies)
                 and all((folder / name).read_bytes() == files[name].encode() for name in files)
             ):
@@ -53,7 +57,7 @@ class Exporter:
         for name, text in files.items():
             write_atomically(folder / name, text)
         with errors_with_path(folder):
-            write(folder, fits.path(entry.key).read_bytes(), classes, d, stored)
+            write(folder, fits.path(entry.key).read_bytes(), classes, d, stored, temperature)
         hard_link(fits.path(entry.key), folder / WEIGHTS)
 
     def stale_folders(self, states: Iterable[CellState]) -> list[str]:

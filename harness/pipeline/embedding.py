@@ -12,14 +12,16 @@ from harness.data.completeness import is_standard
 from harness.data.names import fill_prompt
 from harness.data.splits import Image
 from harness.embeddings import zero_shot_check
-from harness.embeddings.arrays import Assembler, Block, require_splits
+from harness.embeddings.arrays import TRAINING, Assembler, Block, require_splits
 from harness.embeddings.cache import EmbeddingCache, Shard, Vectors
+from harness.embeddings.chance_check import chance_warnings
 from harness.embeddings.embed_missing import embed_missing, missing
 from harness.embeddings.prompts import templates
 from harness.errors import Problems
 from harness.models.card import Origin
 from harness.pipeline.display import Display
-from harness.pipeline.resources import Resources, mark_absent_targets
+from harness.pipeline.resources import Resources
+from harness.planning.adapting import adapt_cells, small_source_notes
 from harness.schema.cell import Cell, CellPlan, Compute
 
 
@@ -47,6 +49,7 @@ class Embedded:
     origin: Origin
     d: int  # the embedding dimension
     check: zero_shot_check.Outcome | None
+    warnings: list[str]  # about the class names, the prompts and very small sources
 
 
 @dataclass(frozen=True)
@@ -101,6 +104,8 @@ def prepare(
         embedded[group.dataset, group.backbone] = done = _assemble(group, resources, compute)
         if done.check and not done.check.passed:
             display.warn(done.check.sentence)
+        for warning in done.warnings:
+            display.warn(warning)
     return Prepared(resources, embedded, unembedded)
 
 
@@ -112,7 +117,7 @@ def groups(resources: Resources, compute: Compute) -> Iterator[Group]:
             grouped.setdefault((plan.dataset, plan.backbone), []).append(plan)
     for (dataset, backbone), plans in grouped.items():
         found = resources.images[dataset]
-        plans = mark_absent_targets(plans, found)
+        plans = adapt_cells(plans, found)
         if path := found.spec.embeddings:
             yield Group(dataset, backbone, plans, _precomputed_vectors(path), [], [], None)
         elif backbone in resources.weights:
@@ -156,7 +161,8 @@ def _embed(
 def _assemble(group: Group, resources: Resources, compute: Compute) -> Embedded:
     unreadable = dict(group.cache.unreadable)
     found = resources.images[group.dataset].without(unreadable)
-    require_splits(found, group.plans)
+    plans = adapt_cells(group.plans, found) if unreadable else group.plans
+    require_splits(found, plans)
     generated = {
         folder: images.without(unreadable)
         for (dataset, folder), images in resources.generated.items()
@@ -165,12 +171,17 @@ def _assemble(group: Group, resources: Resources, compute: Compute) -> Embedded:
     has_text = resources.plan.has_text(group.dataset, group.backbone)
     assembler = Assembler(found, group.cache, generated, has_text)
     standard, cells, problems = is_standard(found), [], Problems()
-    for plan in group.plans:
+    for plan in plans:
         with problems.collect():
             inputs = assembler.inputs(plan)
-            cells.append(Cell(**dict(plan), inputs=inputs, compute=compute, standard_data=standard))
+            is_whole = standard and not plan.shots
+            cells.append(Cell(**dict(plan), inputs=inputs, compute=compute, standard_data=is_whole))
     problems.raise_if_any()
 
+    warnings = list(small_source_notes(cells, found))
+    if has_text:
+        prompts = {source: cell.prompts[source] for cell in cells for source in cell.sources}
+        warnings += chance_warnings(assembler, prompts, group.backbone)
     known = group.known
     backbone = None if found.spec.embeddings else resources.plan.backbones[group.backbone]
     fingerprint = resources.weights[group.backbone].fingerprint() if backbone else None
@@ -180,6 +191,7 @@ def _assemble(group: Group, resources: Resources, compute: Compute) -> Embedded:
         assembler.members,
         unreadable,
         Origin(backbone=backbone, fingerprint=fingerprint, class_folders=found.folders),
-        d=assembler.blocks[cells[0].inputs.test[cells[0].sources[0]]]["x"].shape[1],
+        d=group.cache.gather([assembler.select(cells[0].sources[0], TRAINING)[0].digest]).shape[1],
         check=zero_shot_check.check(known, assembler, group.backbone) if known else None,
+        warnings=warnings,
     )

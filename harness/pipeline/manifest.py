@@ -48,6 +48,7 @@ def _zero_shot_checks(prepared: Prepared, passed: bool) -> list[str]:
 
 def _notes(prepared: Prepared) -> Iterator[str]:
     yield from _zero_shot_checks(prepared, passed=False)
+    yield from (warning for group in prepared.embedded.values() for warning in group.warnings)
     for part in prepared.resources.plan.parts:
         yield part.file.note
         yield from (f"{label}: {b.note}" for label, b in part.backbones.items() if b.note)

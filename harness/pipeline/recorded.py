@@ -21,9 +21,9 @@ def load_recorded(
     try:
         sweep = load_sweep(reference, assignments)
     except InputError:
-        if assignments or Path(reference).is_file() or not workdir.manifest(reference).is_file():
+        if Path(reference).is_file() or not workdir.manifest(Path(reference).name).is_file():
             raise
-        return load_manifest(workdir.manifest(reference)), []
+        return _without_sweep_file(workdir.manifest(Path(reference).name), assignments), []
     manifest = load_manifest(workdir.manifest(sweep.name))
     if compare := next((file.compare for file in sweep.parts.values() if file.compare), None):
         manifest = manifest.with_compare(compare)
@@ -38,3 +38,12 @@ def load_recorded(
         f"{shown} The sweep file, --set or the methods' code have changed since. Only `compare` "
         "can be changed without running the sweep again."
     ]
+
+
+def _without_sweep_file(path: Path, assignments: Sequence[str]) -> Manifest:
+    manifest = load_manifest(path)
+    for key, _, value in (assignment.partition("=") for assignment in assignments):
+        if key.strip() != "compare":
+            raise InputError(f"--set {key}: only compare can be set without the sweep file")
+        manifest = manifest.with_compare(value.strip())
+    return manifest

@@ -83,7 +83,7 @@ def run_trials(
     ledger, fits = Ledger(workdir.ledger), WeightStore(workdir.fits)
     schedule = Schedule(cells, ledger, listeners, fits, plan.methods, plan.options.trial_timeout)
     if ledger.damaged_lines and not schedule.finished:
-        display.warn(f"{describe_damage(ledger)} Any work that they recorded is done again.")
+        display.warn(f"{describe_damage(ledger)} Any result that is missing is computed again.")
     if not (up_to_date := schedule.finished and is_up_to_date(manifest, workdir)):
         with tracker if log_to_mlflow else nullcontext():
             if not schedule.finished:

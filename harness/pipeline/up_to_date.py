@@ -9,8 +9,10 @@ from pathlib import Path
 from harness.schema.manifest import Manifest
 from harness.store.digests import digest
 from harness.store.files import write_atomically
+from harness.store.fits import sha256_of
 from harness.store.source_code import whole_source_hash
 from harness.store.workdir import Workdir
+from landa.model import WEIGHTS
 
 
 def mark_up_to_date(manifest: Manifest, workdir: Workdir) -> None:
@@ -36,7 +38,13 @@ def _path(manifest: Manifest, workdir: Workdir) -> Path:
 def _hash_of_outputs(manifest: Manifest, workdir: Workdir) -> str:
     folders = (workdir.report(manifest.name), workdir.models(manifest.name), workdir.artifacts)
     paths = [workdir.ledger, workdir.mlflow, *(p for folder in folders for p in folder.rglob("*"))]
-    files = {str(path): path.stat() for path in paths if path.is_file()}
-    stamps = {name: (status.st_size, status.st_mtime_ns) for name, status in files.items()}
+    stamps = {str(path): _stamp(path) for path in paths if path.is_file()}
     server = os.environ.get("MLFLOW_TRACKING_URI")
     return digest(manifest.model_dump_json(), server, stamps, whole_source_hash())
+
+
+def _stamp(path: Path) -> str:
+    """Hash a file, since damage need not change its time. The exporter has checked the weights."""
+    if path.name != WEIGHTS:
+        return sha256_of(path)
+    return f"{path.stat().st_size} {path.stat().st_mtime_ns}"

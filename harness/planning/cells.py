@@ -1,6 +1,6 @@
 """Planning of the cells for one scenario and one backbone."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations
 
 from harness import paper
@@ -31,6 +31,7 @@ def scenario_cells(
     added = list(derived_cells.controls(cells, methods, file))
     for cell, variant in zip(cells, variants, strict=True):
         added += derived_cells.grid_points(cell, variant.curves)
+        added += derived_cells.fewer_shots(cell, file.shot_counts[:-1])
     if taken := {cell.label for cell in added} & {variant.label for variant in variants}:
         raise InputError(
             f"methods.{min(taken)}: a control or a curve has this name; choose another"
@@ -55,6 +56,11 @@ def _cell(
     unseen = [name for name in space if name in method.multi_source and sources_per_fit == 1]
     space = {name: values for name, values in space.items() if name not in unseen}
 
+    if images and file.shots:
+        raise InputError(
+            f"methods.{variant.label}: cannot be used with shots, because its generated images are "
+            "made from all of the training images"
+        )
     prompts = {domain: dataset.prompts[domain] for domain in (*sources, scenario.target)}
     if method.follows_prompts:
         pairs = [(source, scenario.target) for source in sources]
@@ -69,6 +75,7 @@ def _cell(
         target=scenario.target,
         prompts=prompts,
         whole_target=file.whole_target,
+        shots=file.shot_counts[-1],
         entry=variant.label,
         label=variant.label,
         description=variant.description,
@@ -77,8 +84,8 @@ def _cell(
         reference=variant.user_method.reference if variant.user_method else None,
         version=method.version,
         edits=built_in_edits(variant.name),
-        figure_edits=source_code.edits(source_code.FIGURES),
-        seeded=method.seeded,
+        figure_edits=source_code.figure_edits(),
+        seeded=method.seeded or bool(file.shot_counts[-1] and method.reads_images),
         reads_images=method.reads_images,
         reads_prompts=method.reads_prompts,
         templates=tuple(method.prompts),
@@ -97,17 +104,37 @@ def _cell(
         window=file.window,
         seeds=tuple(sorted(file.seeds)),
         settings=("oracle",) if rule == "oracle" else ("default", "tuned"),
+        calibration_rule=_calibration_rule(variant, sources, prompts, rule if space else None)
+        if file.calibrate
+        else None,
         role=Oracle() if rule == "oracle" else Regular(),
     )
 
 
-def _require_distinct_prompts(prompts: Mapping[str, Prompts], pairs: list[tuple[str, str]]) -> None:
-    """Raise an InputError if the two domains of any pair have the same prompts."""
+def _calibration_rule(
+    variant: Variant,
+    sources: Sequence[str],
+    prompts: Mapping[str, Prompts],
+    searched_by: Rule | None,
+) -> Rule | None:
+    """Choose held-out sources if the method can be fitted for them, and else source validation."""
+    lacks_images = variant.generated and searched_by != "held_out_source"
+    same = variant.method.follows_prompts and _same_prompts(prompts, combinations(sources, 2))
+    return "source_validation" if len(sources) == 1 or lacks_images or same else "held_out_source"
+
+
+def _same_prompts(
+    prompts: Mapping[str, Prompts], pairs: Iterable[tuple[str, str]]
+) -> list[list[str]]:
     normalised = {
         domain: set(map(normalise_name, as_tuple(texts))) for domain, texts in prompts.items()
     }
-    same = [sorted(pair) for pair in pairs if normalised[pair[0]] == normalised[pair[1]]]
-    if same:
+    return [sorted(pair) for pair in pairs if normalised[pair[0]] == normalised[pair[1]]]
+
+
+def _require_distinct_prompts(prompts: Mapping[str, Prompts], pairs: list[tuple[str, str]]) -> None:
+    """Raise an InputError if the two domains of any pair have the same prompts."""
+    if same := _same_prompts(prompts, pairs):
         raise InputError(
             *(
                 f"dataset.prompts: {one} and {other} have the same prompt, so there is no "

@@ -1,4 +1,4 @@
-"""The cells and fits derived from the user's entries: controls, curve points and views."""
+"""The cells and fits derived from the user's entries: controls, curves, fewer shots and views."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from harness.planning.user_methods import Methods
-from harness.schema.cell import CellPlan, Control, GridPoint, Regular, View
+from harness.schema.cell import CellPlan, Control, FewerShots, GridPoint, Regular, View
 from harness.schema.sweep_file import SweepFile
 
 RAW_VIEW = View(title="Raw embeddings", raw=True)
@@ -44,6 +44,19 @@ def grid_points(cell: CellPlan, curves: Mapping[str, Sequence[Any]]) -> Iterator
                     **{"declared": {}, "space": {}, "unseen": ()},
                 }
             )
+
+
+def fewer_shots(cell: CellPlan, counts: Sequence[int | None]) -> Iterator[CellPlan]:
+    """Yield the cell again for each smaller number of training images."""
+    for shots in counts:
+        yield cell.model_copy(
+            update={
+                "label": f"{cell.label}, shots = {shots}",
+                "role": FewerShots(of=cell.label),
+                "shots": shots,
+                "seeded": cell.seeded or cell.reads_images,
+            }
+        )
 
 
 def with_views(cells: Sequence[CellPlan], methods: Methods, compare: str | None) -> list[CellPlan]:

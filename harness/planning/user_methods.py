@@ -3,11 +3,12 @@
 import importlib
 import importlib.machinery
 import importlib.util
+import os
 import sys
 import tempfile
 import traceback
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.errors import InputError, suggest
@@ -27,6 +28,7 @@ class UserMethod:
     reference: str  # the argument with which `load` finds the method again
     code: MethodCode
     _kind: type[Method] | None = None
+    environment: dict[str, str] = field(default_factory=dict)  # what the driver's import set
     _folder: tempfile.TemporaryDirectory[str] | None = None  # holds a worker's copy of `code`
 
     def unpack(self) -> Path:
@@ -42,7 +44,7 @@ class UserMethod:
         """The method's class. On a worker, the first access imports the code."""
         if self._kind is None:
             self.code.require_unchanged()
-            self._kind = _import(self.name, self.unpack(), self.code)
+            self._kind = _import(self.name.rpartition("@")[0], self.unpack(), self.code)
         return self._kind
 
     def __reduce__(self) -> tuple[type["UserMethod"], tuple[str, str, MethodCode]]:
@@ -63,10 +65,18 @@ def load(reference: str, folder: Path) -> UserMethod:
     """Import `package.module:Class` or `file.py:Class`, looking in `folder` first."""
     location, _, attribute = reference.rpartition(":")
     root, module = _locate(location, folder)
-    code = collect_code(root, module.partition(".")[0])
-    name = f"{module}:{attribute}@{code.hash}"
+    top, environment, directory = module.partition(".")[0], dict(os.environ), Path.cwd()
+    try:
+        kind = _import(f"{module}:{attribute}", root, collect_code(root, top))
+        changed = dict(os.environ.items() - environment.items())
+    finally:  # Every worker would inherit what the module's import has changed.
+        os.chdir(directory)
+        for variable in os.environ.keys() - environment.keys():
+            del os.environ[variable]
+        os.environ.update(environment)
+    code = collect_code(root, top)  # again, since the import may have extended sys.path
     absolute = f"{root / module}.py:{attribute}" if location.endswith(".py") else reference
-    return UserMethod(name, absolute, code, _import(name, root, code))
+    return UserMethod(f"{module}:{attribute}@{code.hash}", absolute, code, kind, changed)
 
 
 def _locate(location: str, folder: Path) -> tuple[Path, str]:
@@ -91,7 +101,7 @@ def _locate(location: str, folder: Path) -> tuple[Path, str]:
 
 
 def _import(name: str, root: Path, code: MethodCode) -> type[Method]:
-    module, _, attribute = name.rpartition("@")[0].partition(":")
+    module, _, attribute = name.partition(":")
     _unload_modules({path.partition("/")[0].removesuffix(".py") for path in code.sent}, root)
     # Cached bytecode is checked by timestamps in whole seconds, so it could hide a quick edit.
     before, sys.dont_write_bytecode = sys.dont_write_bytecode, True

@@ -48,6 +48,11 @@ class Findings:
     states: Sequence[CellState]
     gains: dict[Setting, Gains]  # for the settings that the sweep has
 
+    @property
+    def main_states(self) -> list[CellState]:
+        """The states without those that only the few-shot table and curve show."""
+        return [state for state in self.states if not state.cell.fewer_shots]
+
 
 def place_of(cell: Cell) -> Place:
     return cell.dataset, cell.backbone, cell.scenario

@@ -13,20 +13,55 @@ from harness.trials.progress import CellState, summarise
 from harness.trials.selection import RULES
 
 
+def recommended_models(states: Sequence[CellState]) -> list[CellState]:
+    """Return the cells whose models the two recommendations choose, or the only candidates."""
+    groups = [
+        *(
+            (own, [state for _, state in _by_test_accuracy(own)])
+            for own in _scored_candidates(states).values()
+        ),
+        *((own, _by_selection_score(own)) for own in _blind_candidates(states).values()),
+    ]
+    return [ranked[0] for own, ranked in groups if ranked and all(s.finished for s in own)]
+
+
+def _blind_candidates(states: Sequence[CellState]) -> dict[tuple[str, str], list[CellState]]:
+    blind = (s for s in states if s.cell.blind and s.cell.is_candidate)
+    return group(blind, lambda s: (s.cell.dataset, s.cell.scenario))
+
+
+def _scored_candidates(states: Sequence[CellState]) -> dict[str, list[CellState]]:
+    cells = (s for s in states if s.cell.is_candidate and not s.cell.blind)
+    return group((s for s in cells if not s.cell.sees_target), lambda s: s.cell.dataset)
+
+
+def _by_selection_score(states: Sequence[CellState]) -> list[CellState]:
+    """Rank the cells that have a score, best first. Zero-shot wins ties."""
+    scored = [s for s in states if s.winner and s.model and s.model.succeeded]
+    return sorted(scored, key=lambda s: (-_score(s), not _is_zero_shot(s)))
+
+
+def _by_test_accuracy(states: Sequence[CellState]) -> list[tuple[float, CellState]]:
+    """Rank the methods that ran in every scenario, each as its mean and its first cell."""
+    scenarios, scored = {s.cell.scenario for s in states}, []
+    for one in group(states, lambda s: (s.cell.label, s.cell.backbone)).values():
+        score = mean_on_target(one, one[0].cell.settings[-1])
+        if score and len(one) == len(scenarios):
+            scored.append((score.mean or 0.0, one[0]))
+    return sorted(scored, key=lambda pair: (-pair[0], not _is_zero_shot(pair[1])))
+
+
 def recommend_by_selection_score(
     manifest: Manifest, states: Sequence[CellState], workdir: Workdir
 ) -> Iterator[Block]:
     """For each target without images, rank the methods by selection score and recommend one."""
-    blind = (s for s in states if s.cell.blind and s.cell.is_candidate)
-    for (_, scenario), cells in group(blind, lambda s: (s.cell.dataset, s.cell.scenario)).items():
+    for (_, scenario), cells in _blind_candidates(states).items():
         yield Heading(2, f"Which model to use for {scenario}")
-        # Zero-shot wins ties.
-        scored = [s for s in cells if s.winner and s.model and s.model.accuracy]
-        ranked = sorted(scored, key=lambda s: (-_score(s), not _is_zero_shot(s)))
+        ranked = _by_selection_score(cells)
         if not all(state.finished for state in cells):
             yield Paragraph("There is no recommendation until the sweep has finished.")
             continue
-        if unscored := ", ".join(dict.fromkeys(s.cell.title for s in cells if s not in scored)):
+        if unscored := ", ".join(dict.fromkeys(s.cell.title for s in cells if s not in ranked)):
             yield Paragraph(
                 f"Not ranked, because they failed or have no selection score: {unscored}."
             )
@@ -45,17 +80,11 @@ def recommend_by_test_accuracy(
 
     Methods that train on target images are excluded.
     """
-    cells = (s for s in states if s.cell.is_candidate and not s.cell.blind)
-    by_dataset = group((s for s in cells if not s.cell.sees_target), lambda s: s.cell.dataset)
-    for dataset, own in by_dataset.items():
-        scenarios, scored = {s.cell.scenario for s in own}, []
-        for one in group(own, lambda s: (s.cell.label, s.cell.backbone)).values():
-            score = mean_on_target(one, one[0].cell.settings[-1])
-            if score and len(one) == len(scenarios):
-                scored.append((score.mean or 0.0, one[0]))
+    for dataset, own in (by_dataset := _scored_candidates(states)).items():
+        scenarios, scored = {s.cell.scenario for s in own}, _by_test_accuracy(own)
         if len(scored) < 2 or not all(state.finished for state in own):
             continue
-        top, best = max(scored, key=lambda pair: (pair[0], _is_zero_shot(pair[1])))
+        top, best = scored[0]
         tuned = ", tuned," if best.cell.space else ""
         others = " The other scenarios' models are in the same parent folder." * (
             len(scenarios) > 1
@@ -102,9 +131,8 @@ def _ranking(ranked: Sequence[CellState], show_backbone: bool) -> Table:
     for state in ranked:
         cell = state.cell
         refits = state.refits(cell.settings[-1]).values()
-        in_domain = (
-            f"{fmean(summarise(cell, r.accuracy)['ID'] for r in refits):.2f}" if refits else "–"
-        )
+        scores = [summarise(cell, refit.accuracy)["ID"] for refit in refits if refit.accuracy]
+        in_domain = f"{fmean(scores):.2f}" if scores else "–"
         rows.append(
             [cell.title + f", {cell.backbone}" * show_backbone, f"{_score(state):.2f}", in_domain]
         )

@@ -5,9 +5,12 @@ from pathlib import Path
 
 from harness.reports import analyses, curves
 from harness.reports.blocks import Block, Bullets, Heading, Note, Paragraph, Picture
+from harness.reports.calibration import calibration_section
 from harness.reports.comparisons import Findings, Gains
 from harness.reports.decision import recommend_by_selection_score, recommend_by_test_accuracy
 from harness.reports.evidence import gains_by_scenario, overall_gains
+from harness.reports.few_shot import few_shot_tables
+from harness.reports.mistakes import mistakes
 from harness.reports.paper_tables import panel_of, paper_tables
 from harness.reports.summary import summary
 from harness.reports.tables import (
@@ -41,13 +44,14 @@ LEGEND = (
 
 
 def document(findings: Findings, thumbnails: Path) -> Iterator[Block]:
-    manifest, states, gains = findings.manifest, findings.states, findings.gains
+    manifest, states, gains = findings.manifest, findings.main_states, findings.gains
     opening, pictures, closing = _figures(manifest, states, gains, thumbnails)
     here = Workdir(Path())  # makes printed paths relative to the work directory
     yield Heading(1, manifest.name)
     yield from map(Note, manifest.notes)
     if first := summary(states):
         yield from (first.heading, first.table, first.legend)
+    yield from _few_shot_section(findings.states)
     if sentences := verdict(states, gains):
         yield from (Heading(2, "Verdict"), Paragraph(" ".join(sentences)))
     yield from recommend_by_test_accuracy(manifest, states, here)
@@ -55,13 +59,15 @@ def document(findings: Findings, thumbnails: Path) -> Iterator[Block]:
     yield from opening
     if warnings := [*verdict_caveats(gains), *training_warnings(states)]:
         yield from (Heading(2, "Warnings"), Bullets(warnings))
-    if gaps := describe_gaps(states):
+    if gaps := describe_gaps(findings.states):
         yield from (Heading(2, "Incomplete cells"), Bullets(gaps))
+    yield from mistakes(manifest, states)
     yield from overall_gains(gains)
     for setting in REGULAR_SETTINGS:
         yield from _setting_section(states, setting)
     yield from curves.sensitivity(states)
     yield from analyses.oracle(states)
+    yield from calibration_section(states)
     yield from training_table(states)
     yield from analyses.weights_and_bound(states)
     if pictures:
@@ -83,6 +89,17 @@ def _figures(
     from harness.reports.figures import figures  # matplotlib is slow to import
 
     return figures(manifest, drawn, gains, thumbnails)
+
+
+def _few_shot_section(states: Sequence[CellState]) -> Iterator[Block]:
+    yield from few_shot_tables(states)
+    if any(state.cell.fewer_shots and state.cell.figures for state in states):
+        from harness.reports.figures import styled  # matplotlib is slow to import
+        from harness.reports.figures.shots import accuracy_by_shots
+
+        with styled():
+            pictures = list(accuracy_by_shots(states))
+        yield from pictures
 
 
 def describe_gaps(states: Sequence[CellState]) -> list[str]:
@@ -178,6 +195,14 @@ def _protocol(manifest: Manifest) -> Iterator[str]:
             "a target without images has no OD" if whole is None else f"OD is scored on {scored}"
         )
         yield f"On {dataset}, {outside}. Seeds: {', '.join(map(str, seeds))}."
+    for dataset, shots in dict.fromkeys(
+        (c.dataset, c.shots) for c in manifest.cells if c.keeps_model
+    ):
+        if shots:
+            yield (
+                f"On {dataset}, the methods train on up to {shots} images of each class in each "
+                "source. Each seed draws other images, and every method gets the same ones."
+            )
     compute = manifest.cells[0].compute
     libraries = ", ".join(f"{name} {version}" for name, version in manifest.versions.items())
     yield f"Run on {compute.device.upper()} in {compute.precision}, with {libraries}."

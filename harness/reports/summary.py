@@ -98,6 +98,7 @@ def _heading(cells: Sequence[Cell]) -> Heading:
     datasets = dict.fromkeys(cell.dataset for cell in cells)
     backbones = dict.fromkeys(cell.backbone for cell in cells)
     where = [*datasets, *(backbones if len(backbones) == 1 else ())]
+    where += dict.fromkeys(f"{cell.shots}-shot" for cell in cells if cell.shots)
     return Heading(2, f"Accuracy on the target (%): {', '.join(where)}")
 
 

@@ -88,11 +88,11 @@ def scenario_scores(state: CellState, setting: Setting, sources: Sequence[str]) 
     cell, columns = state.cell, [*sources, state.cell.target]
     if not (refits := [refit.accuracy for refit in state.refits(setting).values()]):
         return [missing_score(state)] * (len(columns) + 1)
-    if cell.blind:
-        in_domain = (pd.Series([refit[source] for refit in refits]) for source in sources)
-        return [*(_score(values, cell.seeded) for values in in_domain), Score("–"), Score("–")]
-    by_seed = pd.DataFrame([[*map(r.get, columns), summarise(cell, r)["EXT"]] for r in refits])
-    return [_score(values, cell.seeded) for _, values in by_seed.items()]
+    by_seed = pd.DataFrame([[*map(r.get, columns), summarise(cell, r).get("EXT")] for r in refits])
+    return [
+        Score("–") if values.isna().any() else score_of(values, cell.seeded)
+        for _, values in by_seed.items()
+    ]
 
 
 def scenario_table(states: Sequence[CellState], setting: Setting) -> Table:
@@ -178,11 +178,11 @@ def mean_on_target(
     if by_seed.empty or by_seed.isna().all(axis=1).any():
         return None
     if by_seed.isna().any(axis=None):  # the scenarios have different seeds, so omit the deviation
-        return _score(by_seed.mean(axis=1), seeded=False)
-    return _score(by_seed.mean(), states[0].cell.seeded)
+        return score_of(by_seed.mean(axis=1), seeded=False)
+    return score_of(by_seed.mean(), states[0].cell.seeded)
 
 
-def _score(by_seed: "pd.Series[float]", seeded: bool) -> Score:
+def score_of(by_seed: "pd.Series[float]", seeded: bool) -> Score:
     mean = f"{by_seed.mean():.2f}"
     spread = f" ± {by_seed.std():.2f}" if seeded and len(by_seed) > 1 else ""
     return Score(mean + spread, float(mean))

@@ -34,6 +34,8 @@ class Problem(FrozenModel):
     prompts: dict[str, Prompts]  # by domain, for the sources and the target
     whole_target: bool
     blind: bool = False  # True if the target has no images, and so cannot be scored
+    shots: int | None = None  # the training images for each class and source; None for all
+    has_validation: bool = True  # False if the sources are too small to have a validation part
 
     @property
     def scenario(self) -> str:
@@ -87,6 +89,7 @@ class SearchSpec(FrozenModel):
     window: int
     seeds: tuple[int, ...]
     settings: tuple[Setting, ...]
+    calibration_rule: Rule | None = None  # which images its model's temperature is chosen on
 
 
 class View(FrozenModel):
@@ -121,17 +124,24 @@ class GridPoint(FrozenModel):
     value: Any
 
 
+class FewerShots(FrozenModel):
+    """The role of a cell that repeats another, with its search, on fewer training images."""
+
+    of: str  # the other cell's label
+
+
 class Oracle(FrozenModel):
     """The role of a cell that repeats another cell's search, scored on the target's labels."""
 
 
-Role = Regular | Control | GridPoint | Oracle
+Role = Regular | Control | GridPoint | FewerShots | Oracle
 
 
 class CellPlan(SearchSpec, MethodSpec, Problem):
     """A cell as known before any data is read: its problem, method, search and role."""
 
-    # A manifest stores the role in `control`, `point` and `views`, or as `rule` for an oracle.
+    # A manifest stores the role in `control`, `point`, `fewer_shots` and `views`, or as the
+    # oracle's `rule`.
     role: Role = Field(exclude=True)
 
     @model_validator(mode="before")
@@ -144,6 +154,8 @@ class CellPlan(SearchSpec, MethodSpec, Problem):
             role = Control.model_validate(given["control"])
         elif given.get("point"):
             role = GridPoint.model_validate(given["point"])
+        elif given.get("fewer_shots"):
+            role = FewerShots.model_validate(given["fewer_shots"])
         return given | {"role": role}
 
     @computed_field  # type: ignore[prop-decorator]
@@ -155,6 +167,11 @@ class CellPlan(SearchSpec, MethodSpec, Problem):
     @property
     def point(self) -> GridPoint | None:
         return self.role if isinstance(self.role, GridPoint) else None
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def fewer_shots(self) -> FewerShots | None:
+        return self.role if isinstance(self.role, FewerShots) else None
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -182,6 +199,18 @@ class CellPlan(SearchSpec, MethodSpec, Problem):
         return isinstance(self.role, Regular) and self.compared
 
     @property
+    def needs_validation(self) -> bool:
+        """Whether its selection or its calibration uses the sources' validation parts."""
+        return "source_validation" in (self.rule, self.calibration_rule)
+
+    def can_score_by(self, rule: Rule | None) -> bool:
+        return rule is not None and (self.has_validation or rule != "source_validation")
+
+    @property
+    def is_calibrated(self) -> bool:
+        return self.keeps_model and self.can_score_by(self.calibration_rule)
+
+    @property
     def searched_trials(self) -> int:
         """The number of trials in this cell's search.
 
@@ -189,7 +218,7 @@ class CellPlan(SearchSpec, MethodSpec, Problem):
         nothing to search then still needs one trial, to get that score.
         """
         needs_score = self.blind and self.is_candidate and not self.generated
-        return self.trials if self.space else int(needs_score)
+        return self.trials if self.space else int(needs_score and self.can_score_by(self.rule))
 
     @property
     def own_trials(self) -> int:
@@ -210,6 +239,11 @@ class CellPlan(SearchSpec, MethodSpec, Problem):
         role = Regular() if self.views else self.role
         return self.model_copy(update={"blind": True, "role": role})
 
+    def without_validation(self) -> "CellPlan":
+        """Return a copy for sources without a validation part, with no search that needs one."""
+        space = {} if self.rule == "source_validation" else self.space
+        return self.model_copy(update={"has_validation": False, "space": space})
+
 
 class Inputs(FrozenModel):
     """A cell's arrays, each named by a hash of its content."""
@@ -224,6 +258,8 @@ class Inputs(FrozenModel):
     peek: str | None = None  # the target's labelled training part, only for the oracle
     unlabelled: str | None = None  # the same without labels, for a method that sees the target
     generated: dict[str, str] = {}  # by the domain whose style they are in
+    held_out: dict[str, str] = {}  # `train`, for calibrating a method that reads no images
+    draws: dict[int, dict[str, str]] = {}  # with `shots`, the `train` of each seed's refit
 
 
 class Cell(CellPlan):

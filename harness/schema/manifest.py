@@ -28,7 +28,10 @@ class Manifest(FrozenModel):
     def matches(self, plans: Iterable[CellPlan]) -> bool:
         """Return whether the manifest's cells were made from exactly these plans."""
         fields = {*CellPlan.model_fields, *CellPlan.model_computed_fields}
-        fields -= {"blind", "views"}  # These change if the target turns out to have no images.
+        # These change if the target turns out to have no images, or the sources very few.
+        fields -= {"blind", "views", "has_validation"}
+        fields -= set() if all(cell.has_validation for cell in self.cells) else {"space"}
+        fields -= {"calibration_rule"} if self.format == 1 else set()
         # These follow from the method's code, and the first release did not store them.
         fields -= {"description", "reads_images", "reads_prompts", "templates"}
         ours = {cell.model_dump_json(include=fields) for cell in self.cells}

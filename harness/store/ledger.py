@@ -1,6 +1,8 @@
 """The ledger: an append-only file of finished work, with one JSON record per line."""
 
 import os
+from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
@@ -9,7 +11,8 @@ from pydantic import Field, TypeAdapter
 
 from harness.schema.cell import FrozenModel, Params
 from harness.store.checksums import read_checked, with_checksum
-from harness.store.files import errors_with_path, require_format
+from harness.store.digests import digest
+from harness.store.files import errors_with_path, require_format, write_atomically
 
 FORMAT = 2
 
@@ -39,6 +42,17 @@ class Projection(FrozenModel):
     same_class: float  # percent of source test images whose nearest target image has their class
 
 
+class Calibration(FrozenModel):
+    """What a trial's held-out images show about its probabilities and its mistakes."""
+
+    temperature: float
+    error_before: float  # the expected calibration error, in percentage points
+    error_after: float
+    # Three arrays of one length, joined and packed by harness.labels: a true class, a predicted
+    # class, and the number of images with both.
+    confusions: str
+
+
 class Result(FrozenModel):
     """The result of a job (a search trial, a refit or a view), stored under the job's key."""
 
@@ -47,6 +61,7 @@ class Result(FrozenModel):
     key: str
     started: float  # Unix time
     seconds: float
+    cells: list[str] = []  # hashes of the names of the cells that asked for it, for --rerun
     error: str | None = None
     accuracy: dict[str, float] = {}  # percent, by domain
     balanced: dict[str, float] = {}  # refits only: accuracy with each class weighted equally
@@ -56,6 +71,9 @@ class Result(FrozenModel):
     projection: Projection | None = None  # views only
     convergence: dict[int, float] = {}  # refits with snapshots: the target's accuracy, by step
     unsaved: str | None = None  # why its classifier could not be saved
+    calibration: Calibration | None = None  # trials only
+    # Refits only: the calibration error on the target, at each of landa.calibration.TEMPERATURES.
+    calibration_errors: list[float] = []
 
 
 class Suggestion(FrozenModel):
@@ -79,6 +97,7 @@ class Withdrawal(FrozenModel):
     format: int = FORMAT
     kind: Literal["withdrawal"] = "withdrawal"
     keys: list[str]
+    started: dict[str, float]  # identifies each withdrawn result, by its key
 
 
 Record = Result | Suggestion | Withdrawal
@@ -98,6 +117,13 @@ class Ledger:
         self.suggestions: dict[str, Suggestion] = {}
         self.damaged_lines = 0
         self._bytes_read = 0
+        # Each withdrawal is also kept in a file of its own. Otherwise damage to its line would
+        # silently bring the old results back.
+        self._copies = path.with_name(".withdrawals")
+        self._withdrawn: set[tuple[str, float]] = set()
+        for copy in self._copies.glob("*.json"):
+            with suppress(ValueError, LookupError):
+                self._withdrawn.update(read_checked(copy.read_bytes())[0]["started"].items())
         self._read_new_lines()
 
     def add(self, record: Record) -> None:
@@ -118,6 +144,14 @@ class Ledger:
             file.flush()
             os.fsync(file.fileno())
             self._read_new_lines()
+
+    def withdraw(self, keys: Collection[str]) -> None:
+        """Cancel the results and suggestions that have these keys."""
+        known = sorted(key for key in keys if key in self.results or key in self.suggestions)
+        started = {key: self.results[key].started for key in known if key in self.results}
+        text = (record := Withdrawal(keys=known, started=started)).model_dump_json()
+        write_atomically(self._copies / f"{digest(text)}.json", with_checksum(text))
+        self.add(record)
 
     def forget_failures(self) -> None:
         """Drop the failed results from memory, so that their jobs run again. The file is kept."""
@@ -151,6 +185,8 @@ class Ledger:
                 for key in record.keys:
                     self.results.pop(key, None)
                     self.suggestions.pop(key, None)
+            case Result() if (record.key, record.started) in self._withdrawn:
+                self.results.pop(record.key, None)
             case Result() if record.format > 1 or record.key not in self.results:
                 self.results[record.key] = record  # In format 1, the first record of a key counts.
             case Suggestion() if record.format > 1 or record.key not in self.suggestions:

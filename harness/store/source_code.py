@@ -16,8 +16,12 @@ from harness.store import pinned_code
 from harness.store.digests import digest
 
 ROOT = Path(__file__).parents[2]  # the folder that contains both packages
-SCORING = ("harness/trials/worker.py", "harness/trials/selection.py")
+SCORING = (
+    *(f"harness/trials/{name}.py" for name in ("worker", "selection", "calibrating")),
+    "landa/calibration.py",
+)
 FIGURES = ("harness/trials/projections.py",)
+FIGURES_VERSION = 1  # increase it when that file would give other results
 EMBEDDING = tuple(
     f"harness/embeddings/{name}.py" for name in ("clip", "decoding", "encoder", "image_only")
 )
@@ -35,6 +39,11 @@ def method_edits(module: str | None) -> str | None:
         return edits([*SCORING, *_with_imports(module)])
     edited = edits([*SCORING, *library_files()])
     return digest(edited, pinned_code.REVISION) if pinned_code.REVISION else edited
+
+
+def figure_edits() -> str | None:
+    """Hash the edits to the code that computes the figures of embeddings."""
+    return digest(edits(FIGURES), FIGURES_VERSION) if FIGURES_VERSION > 1 else edits(FIGURES)
 
 
 def edits(files: Iterable[str]) -> str | None:

@@ -96,6 +96,7 @@ def _identity(state: CellState) -> str:
     first = search_job(cell, cell.defaults).key
     # Leave out unused optional inputs, so that runs stored without these fields still match.
     unused = {name for name in ("unlabelled", "generated") if not getattr(cell.inputs, name)}
+    unused |= {"held_out", "draws"}  # These follow from the others, and from the seeds.
     return digest(
         cell.dataset,
         cell.name,

@@ -37,6 +37,7 @@ os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "20")
 from mlflow import MlflowClient, entities
 from mlflow.entities import Metric, Param, RunTag, ViewType
 
+UNLOGGED_STAGES = ("calibration", "view")
 log = logging.getLogger(__name__)
 
 
@@ -83,7 +84,7 @@ class Experiment:
 
     def copy(self, state: CellState, model: Path | None = None) -> None:
         """Log the cell's new results. Once it is finished, close its parent and attach `model`."""
-        logged = (entry for stage in STAGES if stage != "view" for entry in state.stage(stage))
+        logged = (e for stage in STAGES if stage not in UNLOGGED_STAGES for e in state.stage(stage))
         entries = [entry for entry in logged if entry.result]
         if not entries:
             return

@@ -4,7 +4,10 @@ The process of a Ray worker runs no job and imports no user code. It forks a chi
 its imported libraries and its arrays. The child is replaced whenever its state is in doubt.
 """
 
+import atexit
 import ctypes
+import gc
+import io
 import multiprocessing
 import os
 import random
@@ -27,6 +30,7 @@ from landa import METHODS
 
 Work = Callable[[str], str]  # takes a job and returns its outcome, both as JSON
 JOBS_PER_PROCESS = 100  # bounds the memory that a leak in a library can take
+EXIT_SECONDS = 5.0  # how long a finished process may take to write its files
 CAN_FORK = sys.platform == "linux"  # On macOS, system libraries crash in a forked process.
 _PR_SET_PDEATHSIG = 1
 
@@ -51,7 +55,7 @@ class IsolatedWorker:
         if not shares_process:
             self.close()
         if self._child is None:
-            if self._has_had_child and CAN_FORK:
+            if CAN_FORK and (self._has_had_child or job.timeout):
                 _import_slow_libraries()
             self._child, self._has_had_child = _Child(self._build), True
         child, reusable = self._child, False
@@ -74,7 +78,7 @@ class IsolatedWorker:
     def close(self) -> None:
         """Stop the child process. The next job starts another."""
         if self._child:
-            self._child.kill()
+            self._child.stop()
             self._child = None
 
 
@@ -89,14 +93,20 @@ class _Child:
         self._process = context.Process(target=_serve, args=(build, far_end))
         self._process.start()
         far_end.close()
-        self.jobs_run = 0
+        self.jobs_run, self._is_idle = 0, False
 
     def run(self, job_json: str, timeout: float | None) -> str:
         """Return the job's outcome. Raise RuntimeError if it has none, so that it is retried."""
+        if not self.jobs_run:
+            self._reply(None)  # Wait until it has started, which does not count as the job's time.
         self.jobs_run += 1
-        deadline = time.monotonic() + (timeout or float("inf"))
-        try:
+        with suppress(ConnectionError):  # If the process has died, `_reply` says why.
             self._pipe.send(job_json)
+        return self._reply(timeout)
+
+    def _reply(self, timeout: float | None) -> str:
+        self._is_idle, deadline = False, time.monotonic() + (timeout or float("inf"))
+        try:
             # Poll, because a process that the job started can keep the pipe open after a crash.
             while not self._pipe.poll(0.1):
                 if not self._process.is_alive() and not self._pipe.poll():
@@ -105,20 +115,27 @@ class _Child:
                     raise TimeoutError
             succeeded, reply = self._pipe.recv()
         except (EOFError, ConnectionError):
-            self._process.join()
+            self._process.join(EXIT_SECONDS)
             raise RuntimeError(_describe_exit(self._process.exitcode or 0)) from None
+        self._is_idle = True
         if not succeeded:
             raise RuntimeError(f"the job's process reported:\n{reply}")
         return str(reply)
 
-    def kill(self) -> None:
-        """Kill the process, and those that its jobs started."""
+    def stop(self) -> None:
+        """End the process, and those that its jobs started. An idle one may clean up first."""
+        descendants = []
         if self._process.is_alive():
             with suppress(psutil.Error):
-                for descendant in psutil.Process(self._process.pid).children(recursive=True):
-                    with suppress(psutil.Error):
-                        descendant.kill()
+                descendants = psutil.Process(self._process.pid).children(recursive=True)
+        if self._is_idle:
+            with suppress(ConnectionError):
+                self._pipe.send(None)
+            self._process.join(EXIT_SECONDS)
         self._process.kill()
+        for descendant in descendants:
+            with suppress(psutil.Error):
+                descendant.kill()
         self._process.join()
         self._pipe.close()
 
@@ -128,19 +145,24 @@ def _serve(build: Callable[[], Work], pipe: Connection) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     if sys.platform == "linux":  # Die with the parent. Ray sees a worker as alive until both have.
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-    work = cache(build)
-    while True:
-        job_json = pipe.recv()
+    atexit._clear()  # The inherited handlers and files belong to the parent.
+    gc.freeze()
+    work = build()
+    pipe.send((True, ""))
+    while job_json := pipe.recv():
         if (job := Job.model_validate_json(job_json)).method not in METHODS:
             for seed in (random.seed, np.random.seed, torch.manual_seed):
                 seed(job.seed)
         try:
-            reply = True, work()(job_json)
+            pipe.send((True, work(job_json)))
         except Exception:
-            reply = False, traceback.format_exc()
-        with suppress(OSError, ValueError):  # The disk may be full, or the method closed it.
-            sys.stdout.flush()
-        pipe.send(reply)
+            pipe.send((False, traceback.format_exc()))
+    # A forked process exits without these two steps, on which a method's log files depend.
+    atexit._run_exitfuncs()
+    for found in gc.get_objects():
+        if issubclass(type(found), io.IOBase):
+            with suppress(OSError, ValueError):
+                found.flush()
 
 
 @cache

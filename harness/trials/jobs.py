@@ -46,14 +46,16 @@ class Job(FrozenModel):
         return digest(inputs)
 
 
-def search_job(cell: Cell, params: Params) -> Job:
+def search_job(cell: Cell, params: Params, calibrating: bool = False) -> Job:
     """Build the job for one search trial. It never refers to test images.
 
     It includes the target's prompt only if the selection rule uses it, and the target's labels only
-    under the oracle.
+    under the oracle. The job that calibrates a model is such a trial, often its winner.
     """
-    target = None if cell.rule == "held_out_source" else cell.target
-    search = {"rule": cell.rule, "peek": cell.inputs.peek}
+    rule = cell.calibration_rule if calibrating else cell.rule
+    target = None if rule == "held_out_source" else cell.target
+    train = cell.inputs.train or (cell.inputs.held_out if calibrating else {})
+    search = {"rule": rule, "peek": cell.inputs.peek, "train": train}
     return _job(cell, params, SEARCH_SEED, target).model_copy(update=search)
 
 
@@ -64,7 +66,8 @@ def refit_job(cell: Cell, params: Params, seed: int) -> Job:
     job = _job(cell, params | (cell.control.changed if cell.control else {}), fit_seed, cell.target)
     unrelated = cell.inputs.control_text
     text = job.text | ({cell.target: unrelated} if unrelated else {})
-    return job.model_copy(update={"test": cell.inputs.test, "text": text})
+    train = cell.inputs.draws.get(seed, job.train)
+    return job.model_copy(update={"train": train, "test": cell.inputs.test, "text": text})
 
 
 def view_job(cell: Cell, view: View) -> Job:

@@ -1,16 +1,16 @@
 """A cell's progress: its trials, best trial and refits, read from the ledger."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Literal, get_args
 
 from harness.schema.cell import Cell, CellPlan, Params, Setting
 from harness.store.digests import digest
-from harness.store.ledger import Ledger, Projection, Result
+from harness.store.ledger import Calibration, Ledger, Projection, Result
 from harness.trials.jobs import Job, refit_job, search_job, view_job
 
-Stage = Literal["default", "search", "tuned", "oracle", "view"]
+Stage = Literal["default", "search", "tuned", "oracle", "calibration", "view"]
 STAGES: tuple[Stage, ...] = get_args(Stage)  # in the order they run
 # The number of random trials after trial 0, which uses the defaults. TPE's default of 10 would use
 # up a small budget.
@@ -35,6 +35,10 @@ class JobState:
         return self.result.accuracy if self.result else {}
 
     @property
+    def succeeded(self) -> bool:
+        return bool(self.result and not self.result.error)
+
+    @property
     def score(self) -> float | None:
         """A search trial's selection score."""
         return fmean(self.accuracy.values()) if self.accuracy else None
@@ -51,10 +55,12 @@ class CellState:
     winner: JobState | None  # None until the search ends, or if every trial failed
     tuned: tuple[JobState, ...]  # the winner's refits once it is known, also in an oracle cell
     views: tuple[JobState, ...] = ()
+    calibration: JobState | None = None  # the trial of the model's parameters, once it is fitted
 
     @property
     def entries(self) -> tuple[JobState, ...]:
-        return self.default + self.search + self.tuned + self.views
+        calibration = (self.calibration,) if self.calibration else ()
+        return self.default + self.search + self.tuned + calibration + self.views
 
     def stage(self, stage: Stage) -> tuple[JobState, ...]:
         """The cell's entries in one stage. A control reuses another cell's search, so has none."""
@@ -62,14 +68,16 @@ class CellState:
         return () if borrowed else tuple(entry for entry in self.entries if entry.stage == stage)
 
     def done(self, stage: Stage) -> int:
-        """Count the finished entries in one stage."""
+        """Count the finished entries in one stage. A calibration that is not needed counts."""
+        if stage == "calibration":
+            return int(self.cell.is_calibrated and self.finished)
         return sum(1 for entry in self.stage(stage) if entry.result)
 
     def refits(self, setting: Setting) -> dict[int, Result]:
         """The refit results by seed. Empty unless every seed has succeeded."""
         entries = self.stage(setting)
         results = {
-            entry.number: entry.result for entry in entries if entry.result and entry.accuracy
+            entry.number: entry.result for entry in entries if entry.result and entry.succeeded
         }
         return results if len(results) == len(entries) else {}
 
@@ -78,6 +86,12 @@ class CellState:
         """The refit that is saved as the cell's model: the first seed's, tuned if there is one."""
         refits = self.stage(self.cell.settings[-1]) if self.cell.keeps_model else ()
         return refits[0] if refits else None
+
+    @property
+    def calibrated(self) -> Calibration | None:
+        """The calibration of the cell's model, if it has one."""
+        result = self.calibration and self.calibration.result
+        return result.calibration if result else None
 
     @property
     def projections(self) -> list[tuple[str, Projection]]:
@@ -107,8 +121,8 @@ class CellState:
 
     def job(self, entry: JobState) -> Job:
         params = self.cell.defaults | entry.changed
-        if entry.stage == "search":
-            return search_job(self.cell, params)
+        if entry.stage in ("search", "calibration"):
+            return search_job(self.cell, params, calibrating=entry.stage == "calibration")
         if entry.stage == "view":
             return view_job(self.cell, self.cell.views[entry.number])
         return refit_job(self.cell, params, entry.number)
@@ -116,9 +130,13 @@ class CellState:
 
 def planned(cell: CellPlan, stage: Stage) -> int:
     """Count the entries that a cell will have in a stage, excluding those of a reused search."""
-    if stage in ("search", "view"):
-        return cell.own_trials if stage == "search" else len(cell.views)
-    return len(cell.seeds) if stage in cell.settings else 0
+    counts = {"search": cell.own_trials, "view": len(cell.views), "calibration": cell.is_calibrated}
+    return int(counts.get(stage, len(cell.seeds) if stage in cell.settings else 0))
+
+
+def cell_tag(cell: CellPlan) -> str:
+    """Identify a cell by its name, whatever its parameters, data and seeds are."""
+    return digest(cell.dataset, cell.name)[:12]
 
 
 def suggestion_key(study: str, number: int) -> str:
@@ -174,13 +192,24 @@ def read_state(cell: Cell, ledger: Ledger, earlier: CellState | None = None) -> 
     views = tuple(
         JobState("view", n, {}, key, ledger.results.get(key)) for n, key in enumerate(keys)
     )
-    return CellState(cell, study, default, tuple(search), winner, tuned, views)
+    state = CellState(cell, study, default, tuple(search), winner, tuned, views)
+    model = state.model if cell.is_calibrated else None
+    # A model that an earlier release fitted is left as it is, so that its sweep stays finished.
+    if not (model and model.result and model.succeeded and model.result.format > 1):
+        return state
+    key = search_job(cell, cell.defaults | model.changed, calibrating=True).key
+    calibration = JobState("calibration", 0, model.changed, key, ledger.results.get(key))
+    return replace(state, calibration=calibration)
 
 
 def summarise(cell: Cell, accuracy: dict[str, float]) -> dict[str, float]:
-    """Compute the paper's scores: ID (mean over the sources), OD (target) and EXT (their mean)."""
-    in_domain = fmean(accuracy[source] for source in cell.sources)
-    if cell.blind:
-        return {"ID": in_domain}
-    out_of_domain = accuracy[cell.target]
-    return {"ID": in_domain, "OD": out_of_domain, "EXT": (in_domain + out_of_domain) / 2}
+    """Compute the paper's scores: ID (mean over the sources), OD (target) and EXT (their mean).
+
+    A score is left out if none of its domains has test images.
+    """
+    scores = {}
+    if tested := [accuracy[source] for source in cell.sources if source in accuracy]:
+        scores["ID"] = fmean(tested)
+    if not cell.blind:
+        scores["OD"] = accuracy[cell.target]
+    return scores | ({"EXT": (scores["ID"] + scores["OD"]) / 2} if len(scores) == 2 else {})

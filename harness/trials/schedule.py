@@ -13,6 +13,7 @@ from harness.trials.progress import (
     STAGES,
     CellState,
     JobState,
+    cell_tag,
     history_hash,
     history_length,
     read_state,
@@ -79,7 +80,8 @@ class Schedule:
         if self._fits and outcome.weights:
             self._fits.add(outcome.key, outcome.weights)
         if not (before := self._ledger.results.get(outcome.key)) or before.error:
-            self._ledger.add(outcome.result)
+            cells = sorted(cell_tag(self._cells[index]) for index in self._wanted_by[outcome.key])
+            self._ledger.add(outcome.result.model_copy(update={"cells": cells}))
         elif outcome.weights and before.predictions != outcome.predictions:
             self.changed_models += [
                 self._cells[index].name for index in self._wanted_by[outcome.key]

@@ -38,7 +38,8 @@ def source_validation(
     assert isinstance(target, Target)
     pairs = list(zip(sources, validation, strict=True))
     fitted = tuple(replace(s, x=s.x[~kept], y=s.y[~kept]) for s, kept in pairs)
-    yield Fold(fitted, target, tuple(replace(s, x=s.x[kept], y=s.y[kept]) for s, kept in pairs))
+    scored = tuple(replace(s, x=s.x[kept], y=s.y[kept]) for s, kept in pairs if kept.any())
+    yield Fold(fitted, target, scored)
 
 
 def oracle(

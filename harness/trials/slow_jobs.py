@@ -24,7 +24,8 @@ def slow_job_warning(states: Collection[CellState], key: str, seconds: float) ->
     ]
     if seconds < (SLOW_FACTOR * median(peers) if peers else SLOW_WITHOUT_PEERS):
         return None
-    what = {"search": "trial", "view": "figure panel"}.get(entry.stage, "the refit with seed")
+    names = {"search": "trial", "calibration": "calibration trial", "view": "figure panel"}
+    what = names.get(entry.stage, "the refit with seed")
     usual = f"such jobs usually take {_clock(median(peers))}" if peers else "no such job has ended"
     return (
         f"{state.cell.name}: {what} {entry.number} has run for {_clock(seconds)}, and {usual}. "
@@ -33,7 +34,7 @@ def slow_job_warning(states: Collection[CellState], key: str, seconds: float) ->
 
 
 def _kind(state: CellState, entry: JobState) -> tuple[str, ...]:
-    stage = entry.stage if entry.stage in ("search", "view") else "refit"
+    stage = "refit" if entry.stage in state.cell.settings else entry.stage
     return state.cell.dataset, state.cell.backbone, state.cell.label, stage
 
 

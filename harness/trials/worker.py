@@ -1,5 +1,6 @@
 """Run one job on a Ray worker."""
 
+import os
 import time
 import traceback
 from collections.abc import Mapping, Sequence
@@ -17,6 +18,12 @@ from harness.labels import pack
 from harness.planning.user_methods import UserMethod, built_in_edits
 from harness.planning.variants import build_method
 from harness.store.fits import Outcome
+from harness.trials.calibrating import (
+    Scored,
+    calibrate,
+    errors_by_temperature,
+    sample_probabilities,
+)
 from harness.trials.jobs import Job
 from harness.trials.machine_errors import is_machine_error
 from harness.trials.projections import project
@@ -69,6 +76,8 @@ class Worker:
 
     def run(self, job: Job) -> dict[str, Any]:
         """Run the job and return the fields of its outcome. The method's exceptions propagate."""
+        if own := self._user_methods.get(job.method):
+            os.environ.update(own.environment)  # for a job that runs without importing it again
         return (self._search if job.rule else self._view if job.view else self._refit)(job)
 
     def _search(self, job: Job) -> dict[str, Any]:
@@ -79,12 +88,14 @@ class Worker:
         if known and job.peek:
             labelled = self._read(job, job.peek)
             known = Source(known.name, labelled["x"], labelled["y"], known.text)
-        accuracy, fits = {}, []
+        accuracy, fits, held_out = {}, [], []
         for fold in RULES[job.rule].folds(self._sources(job), validation, known):
             fits.append(fit := method.fit(self._task(job, fold.sources, fold.target), job.seed))
             for domain in fold.scored:
-                predicted = self._predict(job, fit.for_domain(domain.name), domain.x)
+                predicted = self._predict(job, own := fit.for_domain(domain.name), domain.x)
                 accuracy[domain.name] = _accuracy(predicted, domain.y)
+                sample = sample_probabilities(own, domain.x, domain.y, self._classes(job))
+                held_out.append(Scored(domain.y, predicted, sample))
         curves = {
             n: np.mean([fit.curves[n] for fit in fits], axis=0).tolist() for n in fits[0].curves
         }
@@ -93,7 +104,8 @@ class Worker:
             for name in (phase.steps for phase in PHASES)
             if all(name in fit.diagnostics for fit in fits)
         }
-        return {"accuracy": accuracy, "curves": curves, "diagnostics": steps}
+        found = {"accuracy": accuracy, "curves": curves, "diagnostics": steps}
+        return found | {"calibration": calibrate(held_out)}
 
     def _refit(self, job: Job) -> dict[str, Any]:
         fit = self._method(job).fit(self._full_task(job), job.seed)
@@ -109,8 +121,10 @@ class Worker:
             "balanced": balanced,
             "predictions": predictions,
         }
-        if job.target in job.test:
-            test = self._read(job, job.test[job.target])
+        if job.target and job.target in job.test:
+            test, own = self._read(job, job.test[job.target]), fit.for_domain(job.target)
+            if sample := sample_probabilities(own, test["x"], test["y"], self._classes(job)):
+                found["calibration_errors"] = errors_by_temperature(*sample)
             found["convergence"] = {
                 step: _accuracy(self._predict(job, early, test["x"]), test["y"])
                 for step, early in fit.snapshots.items()
@@ -134,7 +148,10 @@ class Worker:
         return build_method(self._class(job), job.params)
 
     def _predict(self, job: Job, classifier: Classifier, x: Tensor) -> Tensor:
-        return checked_predictions(classifier, x, len(self._read(job, job.class_text)["x"]))
+        return checked_predictions(classifier, x, self._classes(job))
+
+    def _classes(self, job: Job) -> int:
+        return len(self._tensors(job.class_text, job.compute.device)["x"])
 
     def _full_task(self, job: Job) -> Task:
         target = self._target(job)

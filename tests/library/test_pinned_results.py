@@ -5,6 +5,7 @@ import json
 import pytest
 
 from harness.store import pinned_code
+from landa import METHODS
 from landa.methods import lads
 from landa.training import probe
 from scripts import pin_results
@@ -34,3 +35,11 @@ def test_a_small_change_to_a_loss_is_noticed(monkeypatch, module, loss, name):
     original = getattr(module, loss)
     monkeypatch.setattr(module, loss, lambda *given, **named: 1.01 * original(*given, **named))
     assert "defaults" in pin_results.differences(PINS[name]["numbers"], pin_results.compute(name))
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_every_switch_changes_the_pinned_numbers_so_that_its_code_is_covered(name):
+    numbers = PINS[name]["numbers"]
+    others = {case: found for case, found in numbers.items() if "=" in case}
+    defaults = dict.fromkeys(others, numbers["defaults"])
+    assert pin_results.differences(defaults, others) == list(others)

@@ -1,6 +1,7 @@
 """Results are computed again when their code changes, when they failed, and on request."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -18,11 +19,13 @@ from harness.pipeline.run import run_sweep
 from harness.planning.filters import choose_cells
 from harness.planning.method_code import collect_code
 from harness.schema.loading import load_sweep
+from harness.store.ledger import Ledger
 from harness.store.source_code import code_lines
 from harness.store.workdir import Workdir
 from harness.trials.worker import Worker
 
 ROOT = Path(__file__).parents[2]
+READS_A_FILE = "[s.y.copy_((s.y + int(open('shift').read())) % 5) for s in task.sources]"
 
 # Prints each cell's first key, the cache's folder and the hash on which a report depends.
 KEYS = """
@@ -76,12 +79,16 @@ def test_a_worker_with_other_code_than_the_driver_runs_nothing(tmp_path):
             Worker(done.prepared.blocks)(job.model_copy(update=difference).model_dump_json())
 
 
-def test_an_edit_to_report_code_rewrites_a_finished_report(tmp_path, monkeypatch):
+def test_damage_or_an_edit_to_report_code_rewrites_a_finished_sweeps_outputs(tmp_path, monkeypatch):
     def is_kept():
         plan = make_plan(load_sweep(str(write_embedded_sweep(tmp_path))))
         run = run_sweep(plan, Workdir(tmp_path), Cluster(), Display(), in_this_process)
         return run.trials.outputs_up_to_date
 
+    assert [is_kept(), is_kept()] == [False, True]
+    status = (database := tmp_path / "mlflow.db").stat()
+    database.write_bytes(bytes(8192) + database.read_bytes()[8192:])
+    os.utime(database, ns=(status.st_atime_ns, status.st_mtime_ns))  # as a failing disk leaves it
     assert [is_kept(), is_kept()] == [False, True]
     monkeypatch.setattr("harness.pipeline.up_to_date.whole_source_hash", lambda: "edited")
     assert [is_kept(), is_kept()] == [False, True]
@@ -115,7 +122,7 @@ def test_a_search_whose_failures_have_passed_ends_as_if_they_had_never_happened(
 ):
     monkeypatch.chdir(tmp_path)
     # The defaults succeed, but score badly, so that the trials that fail change the search.
-    body = "task.sources[0].y.zero_() if self.alpha == 1 else open('needed').close()"
+    body = "task.class_text.neg_() if self.alpha == 1 else open('needed').close()"
     mine = write_method(tmp_path / "my_needy.py", body)
     paths = [write_embedded_sweep(tmp_path / n, methods={"mine": mine}, trials=9) for n in "ab"]
     failed = run_in_process(paths[0], None)
@@ -131,10 +138,10 @@ def test_a_search_whose_failures_have_passed_ends_as_if_they_had_never_happened(
     assert run_in_process(paths[0], None).trials.jobs_run == 0
 
 
-def test_rerun_replaces_the_results_and_the_model_of_the_chosen_cells_only(tmp_path):
+def test_rerun_replaces_the_results_and_the_model_of_the_chosen_cells_only(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     (shift := tmp_path / "shift").write_text("0")
-    body = f"[s.y.copy_((s.y + int(open({str(shift)!r}).read())) % 5) for s in task.sources]"
-    methods = {"gda": {}, "mine": write_method(tmp_path / "my_reader.py", body)}
+    methods = {"gda": {}, "mine": write_method(tmp_path / "my_reader.py", READS_A_FILE)}
     paths = [write_embedded_sweep(tmp_path / name, methods=methods, trials=8) for name in "ab"]
     first = run_in_process(paths[0], None)
     weights = (first.models["mine"] / "weights.safetensors").read_bytes()
@@ -180,3 +187,48 @@ def test_a_report_needs_only_the_runs_folder(tmp_path, capsys):
         assert (tmp_path / "reports/small/tables.md").read_text() == done.tables
         shutil.rmtree(tmp_path / "reports")
     assert "It could not run now" in capsys.readouterr().out
+    assert report.main(["runs/small", f"--workdir={tmp_path}", "--set=compare=mine"]) == 0
+    assert report.main(["small", f"--workdir={tmp_path}", "--set=trials=2"]) == 2
+
+
+@pytest.mark.parametrize("tagged", [True, False], ids=["format 2", "format 1"])
+def test_no_result_from_before_a_rerun_returns_later(tmp_path, monkeypatch, tagged):
+    monkeypatch.chdir(tmp_path)
+    if not tagged:
+        monkeypatch.setattr("harness.trials.schedule.cell_tag", lambda cell: "")
+    methods = {"mine": write_method(tmp_path / "my_shifted.py", READS_A_FILE)}
+    path = write_embedded_sweep(
+        tmp_path, methods=methods, trials=8, seeds=[0, 1, 77 if tagged else 2]
+    )
+    Path("shift").write_text("0")
+    for count in (2, 4, 8):  # Each may refit another winner.
+        run_in_process(path, None, f"trials={count}")
+    before = Ledger(Path("runs/ledger.jsonl")).results
+    run_in_process(path, None, "trials=2", "seeds=[0]", rerun=["all"])
+    kept = Ledger(Path("runs/ledger.jsonl")).results
+    assert len(before) > len(kept) > 0
+    assert not any(before.get(key) == result for key, result in kept.items())
+
+
+def test_damage_to_the_ledger_does_not_undo_a_rerun(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    methods = {"mine": write_method(tmp_path / "my_shifted.py", READS_A_FILE)}
+    path, ledger = write_embedded_sweep(tmp_path, methods=methods), Path("runs/ledger.jsonl")
+    Path("shift").write_text("0")
+    first, before = run_in_process(path, None), ledger.read_bytes()
+    Path("shift").write_text("1")
+    rerun = run_in_process(path, None, rerun=["all"])
+    ledger.write_bytes(before)
+    assert run_in_process(path, None).tables == rerun.tables != first.tables
+
+
+def test_a_module_that_the_method_puts_on_the_path_itself_is_part_of_its_key(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (library := tmp_path / "library/my_appended.py").parent.mkdir()
+    top = f"sys.path.append({str(library.parent)!r}); import my_appended"
+    mine = write_method(tmp_path / "study/my_appender.py", top=top)
+    path = write_embedded_sweep(tmp_path, methods={"mine": mine})
+    for text in ("WIDTH = 1", "WIDTH = 2"):
+        library.write_text(text)
+        assert run_in_process(path, None).trials.jobs_run == 1
+        assert run_in_process(path, None).trials.jobs_run == 0

@@ -4,6 +4,7 @@ import os
 import pickle
 from contextlib import closing, suppress
 from functools import partial
+from pathlib import Path
 
 import psutil
 import pytest
@@ -74,6 +75,24 @@ def test_a_built_in_method_does_not_see_what_a_users_module_does_on_import(tmp_p
     build, jobs = jobs_of(tmp_path, mine=write_method(tmp_path / "my_top.py", top=top), lads={})
     with closing(IsolatedWorker(build)) as worker:
         assert [outcome(worker, jobs[name]).error for name in ("mine", "lads")] == [None, None]
+
+
+def test_what_an_import_does_to_the_environment_reaches_only_that_methods_jobs(tmp_path):
+    top, directory = "os.environ['MY_FLAG'] = '1'; os.chdir('/')", Path.cwd()
+    setter = write_method(tmp_path / "my_setter.py", "assert os.environ['MY_FLAG']", top)
+    other = write_method(tmp_path / "my_other.py", "assert 'MY_FLAG' not in os.environ")
+    build, jobs = jobs_of(tmp_path, setter=setter, other=other)
+    assert ("MY_FLAG" in os.environ, Path.cwd()) == (False, directory)
+    with closing(IsolatedWorker(build)) as worker:
+        assert [outcome(worker, job).error for job in jobs.values()] == [None, None]
+
+
+def test_a_methods_files_are_flushed_and_its_exit_handlers_run(tmp_path):
+    top = f"import atexit; LOG = open({str(tmp_path / 'log')!r}, 'a')"
+    body = "LOG.write('fitted, '); atexit.register(LOG.write, 'ended')"
+    build, jobs = jobs_of(tmp_path, mine=write_method(tmp_path / "my_logger.py", body, top))
+    assert outcome(IsolatedWorker(build), jobs["mine"]).accuracy
+    assert (tmp_path / "log").read_text() == "fitted, ended"
 
 
 def test_built_in_jobs_share_a_process_until_one_fails_or_it_is_old(tmp_path, monkeypatch):

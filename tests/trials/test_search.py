@@ -1,9 +1,11 @@
 """Tests of search, selection and refits, with real Optuna and real fits on the demo embeddings."""
 
 import random
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
+import optuna
 import pytest
 import torch
 from sweeping import SHORT, embed, resources_of, run_schedule, write_sweep
@@ -12,6 +14,7 @@ from synthetic import World
 from harness.labels import unpack
 from harness.reports.results import results_csv, winners_yaml
 from harness.store.ledger import Ledger, Result
+from harness.trials import progress
 from harness.trials.jobs import Job
 from harness.trials.progress import RANDOM_TRIALS
 from harness.trials.selection import held_out_source, source_validation
@@ -229,3 +232,17 @@ def test_running_out_of_memory_is_not_recorded_as_a_method_failure(run):
     methods = {"lads": {"params": {"hidden_ratio": 1e12}}}
     with pytest.raises(RuntimeError, match="memory"):
         run(sweep={"methods": methods})
+
+
+def test_a_long_search_handles_each_finished_trial_once(run, monkeypatch):
+    calls = Counter()
+
+    def counted(owner, name):
+        original = getattr(owner, name)
+        monkeypatch.setattr(owner, name, lambda *given: calls.update([name]) or original(*given))
+
+    counted(optuna.Study, "add_trial")
+    counted(progress, "suggestion_key")
+    run(sweep={"methods": ["gda"], "trials": 100}, work=scoring(lambda params: 50))
+    assert 90 < calls["add_trial"] <= 100
+    assert calls["suggestion_key"] < 100 * 10

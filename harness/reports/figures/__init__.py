@@ -1,7 +1,8 @@
 """The report's figures. The same results always produce byte-identical files."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,14 +29,21 @@ class Figures(NamedTuple):
     closing: list[Picture]
 
 
+@contextmanager
+def styled() -> Iterator[None]:
+    """Draw in the report's style, whatever the user's matplotlib settings are."""
+    with matplotlib.style.context(STYLE, after_reset=True), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # a letter that the font lacks is drawn as a box
+        yield
+
+
 def figures(
     manifest: Manifest,
     states: Sequence[CellState],
     gains: Mapping[Setting, Gains],
     thumbnails: Path,
 ) -> Figures:
-    with matplotlib.style.context(STYLE, after_reset=True), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph")  # a letter that the font lacks is drawn as a box
+    with styled():
         analyses = [
             *extended_domains(states, manifest.classes, thumbnails),
             *progress(states),
