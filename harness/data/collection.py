@@ -9,11 +9,11 @@ from pathlib import Path
 from harness.data import catalog
 from harness.data.discovery import AbsentError, Found, from_folder, from_lists
 from harness.data.folders import find_root
+from harness.data.keys import image_keys
 from harness.data.names import as_words, normalise_name, printable
 from harness.data.splits import Image, split
 from harness.errors import InputError, Problems, abridge, suggest
 from harness.schema.sweep_file import Dataset
-from harness.store.digests import file_digests
 
 MAX_SKIPPED = 0.05  # the largest fraction of a domain's images that may be skipped
 SPLIT_FOLDERS = {"train", "test", "val", "valid", "validation"}
@@ -103,7 +103,7 @@ def load_images(spec: Dataset, needed: Collection[str], optional: Collection[str
         for file in files
         if normalise_name(file.class_folder) in labels
     )
-    digests = file_digests([path for _, _, path, _ in wanted], root.path)
+    digests = image_keys([path for _, _, path, _ in wanted], root.path)
     images = [
         Image(path, domain, y, digests[path], part)
         for domain, y, path, part in wanted

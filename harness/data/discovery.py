@@ -13,6 +13,7 @@ from harness.schema.sweep_file import Lists
 
 SUFFIXES = {
     ".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".webp", ".tif", ".tiff", ".ppm", ".avif",
+    ".heic", ".heif", ".hif",
 }  # fmt: skip
 MAX_LIST_BYTES = 200_000_000
 Part = Literal["train", "validation", "test"]

@@ -13,12 +13,13 @@ from pydantic import ValidationError
 from harness.data.collection import ImageSet, Skipped
 from harness.data.discovery import AbsentError, from_folder
 from harness.data.folders import Folder
+from harness.data.keys import image_keys
 from harness.data.names import normalise_name, safe_filename
 from harness.data.splits import Image
 from harness.errors import InputError, Problems, abridge
 from harness.schema.cell import CellPlan, FrozenModel
 from harness.schema.sweep_file import Dataset, Generated
-from harness.store.digests import digest, file_digests
+from harness.store.digests import digest
 from harness.store.files import data_folder, write_atomically
 
 STEM_LENGTH = 16  # a generated file is named after this many characters of its original's digest
@@ -172,7 +173,7 @@ def load_user_generated(folder: Path, data: ImageSet, targets: Collection[str]) 
 
 def _as_image_set(folder: Path, data: ImageSet, files: Iterable[tuple[str, int, Path]]) -> ImageSet:
     found = sorted(files)
-    digests = file_digests([path for *_, path in found], folder)
+    digests = image_keys([path for *_, path in found], folder)
     images = (Image(p, to, y, digests[p], "train") for to, y, p in found if p in digests)
     skipped = (Skipped(p, to, "cannot be read") for to, _, p in found if p not in digests)
     return ImageSet(data.spec, folder, data.classes, tuple(images), tuple(skipped)).checked()

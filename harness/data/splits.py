@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.data.discovery import Part
+from harness.data.keys import REVISION
 
 TEST_SHARE = 0.3
 VALIDATION_SHARE = 0.15  # of the images that are not in the test split
@@ -20,8 +21,12 @@ class Image:
     path: Path
     domain: str
     label: int
-    digest: str  # the hash of the file's bytes
+    digest: str  # the hash of the file's bytes, as `keys.image_key` gives it
     part: Part  # validation images are also trained on, except under source validation
+
+    @property
+    def sha256(self) -> str:
+        return self.digest.removesuffix(REVISION)
 
 
 def split(images: Sequence[Image], seed: int, official: bool) -> list[Image]:

@@ -1,12 +1,12 @@
 """Embedding the images and texts that are missing from a cache, on a pool of Ray actors."""
 
-import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from harness.cluster import Cluster
+from harness.data.keys import image_key
 from harness.data.splits import Image
 from harness.embeddings.cache import EmbeddingCache, Vectors, text_key
 from harness.embeddings.checkpoints import Checkpoint
@@ -67,7 +67,7 @@ def _batches(prompts: Mapping[str, str], files: Mapping[str, Path]) -> Iterator[
 def _read(path: Path, key: str) -> bytes:
     """Read a file and verify its hash, since a wrong cache entry would affect every later sweep."""
     content = path.read_bytes()
-    if hashlib.sha256(content).hexdigest() != key:
+    if image_key(content) != key:
         raise InputError(
             f"{path}: changed while the sweep ran; run it again once the files stop changing"
         )
