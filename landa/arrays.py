@@ -29,13 +29,21 @@ def as_embeddings(given: Array, what: str, d: int | None = None) -> Tensor:
 
 
 def as_labels(given: Array, what: str, count: int, classes: int | None) -> Tensor:
-    """Validate that there are `count` integer labels in [0, classes), and return them as int64."""
+    """Validate that there are `count` integer labels in [0, classes), and return them as int64.
+
+    A single column or row, as MATLAB stores a vector, is accepted too.
+    """
     bounds = f"from 0 to {(classes or MAX_CLASSES) - 1:,}"
     message = f"{what} should be {count} whole numbers {bounds}, one for each image"
-    labels = (y := _as_tensor(given, message)).long()
+    y = _as_tensor(given, message)
+    if y.shape not in ((count,), (count, 1), (1, count)):
+        raise ValueError(f"{message}, but its shape is {tuple(y.shape)}")
+    labels = (y := y.flatten()).long()
     invalid = (labels != y) | (labels < 0) | (labels >= (classes or MAX_CLASSES))
-    if y.shape != (count,) or invalid.any():
-        raise ValueError(message)
+    if invalid.any():
+        from_one = labels.min() >= 1 and labels.max() == classes
+        advice = "; if they count from 1, subtract 1" if from_one else ""
+        raise ValueError(f"{message}, but it holds {y[invalid][0].item()}{advice}")
     return labels
 
 

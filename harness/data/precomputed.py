@@ -100,6 +100,11 @@ def _load_arrays(path: Path) -> dict[str, Any]:
     with path.open("rb") as raw:
         try:
             with np.lib.npyio.NpzFile(raw) as file:  # NpzFile rejects pickles
+                if any(name.endswith("/data.pkl") for name in file.files):
+                    raise InputError(
+                        f"{path}: was written by torch.save, and is not read; write the same "
+                        "keys with numpy.savez(FILE, **{k: v.numpy() for k, v in tensors.items()})"
+                    )
                 _require_domain_limit(path, file.files)
                 # NumPy skips the CRC of an array whose damaged header makes it stop reading early.
                 # It writes no comments: one means that a damaged index is hiding later arrays.

@@ -5,6 +5,7 @@ import random
 
 import numpy as np
 import pytest
+import torch
 from sweeping import SHORT, run_in_process
 from synthetic import World
 
@@ -68,6 +69,8 @@ def test_precomputed_embeddings_can_be_used_as_a_data_set(tmp_path, capsys, digi
         ({"methods": ["lads"]}, "has no array 'a photo of a {}'"),
         ({"backbones": "RN50"}, "backbones: has no use"),
         ({"changed": {"a_y": np.full(60, 5)}}, "a_y should be 60 whole numbers from 0 to 4"),
+        ({"changed": {"a_y": np.arange(60) % 5 + 1}}, "holds 5; if they count from 1, subtract 1"),
+        ({"changed": {"a_y": np.zeros((60, 5))}}, r"but its shape is \(60, 5\)"),
         ({"changed": {"b_x": np.ones((60, 3))}}, r"b_x should have the shape \(n, 64\)"),
         ({"changed": {"b_x": np.full((60, 64), 1e30)}}, "row 0 of b_x has a length outside"),
         ({"changed": {"b_x": np.full((60, 64), 1e300)}}, "row 0 of b_x has a length outside"),
@@ -99,3 +102,15 @@ def test_a_damaged_file_is_refused_unless_its_arrays_are_intact(tmp_path, save):
             messages.append(str(error))
     assert len(messages) > len(content) / 2
     assert all("is damaged" in message for message in messages)
+
+
+@pytest.mark.parametrize("shape", [(4, 1), (1, 4)])
+def test_labels_can_be_a_column_or_a_row(tmp_path, shape):
+    np.savez(path := tmp_path / "e.npz", a_x=np.eye(4), a_y=np.arange(4.0).reshape(shape))
+    assert precomputed.read(path).images["a"][1].tolist() == [0, 1, 2, 3]
+
+
+def test_a_file_from_torch_is_refused_with_the_way_to_convert_it(tmp_path):
+    torch.save({"a_x": torch.eye(4), "a_y": torch.arange(4)}, path := tmp_path / "e.pt")
+    with pytest.raises(InputError, match=r"written by torch\.save.*numpy\.savez"):
+        precomputed.read(path)
