@@ -1,5 +1,7 @@
 """Resolving a backbone's name to local model files, downloading them if necessary."""
 
+import json
+import re
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
@@ -27,6 +29,11 @@ LAYOUTS = {
     "timm": ("config.json", ("model.safetensors", "pytorch_model.bin")),
 }
 WEIGHT_SUFFIXES = (".safetensors", ".bin", ".pth")
+_PT_ADVICE = (
+    ".pt files are not read. For one of OpenAI's, name the model instead, such as RN50 or "
+    "ViT-B-32/openai, which fetches the same weights. For your own, save its state dict as "
+    "open_clip_model.safetensors in a folder, and write local-dir:FOLDER"
+)
 SMALL_SUFFIXES = (".json", ".txt", ".model", ".tiktoken")  # configs and tokenizers
 
 
@@ -70,11 +77,36 @@ def _load(
 
 def resolve(backbone: Backbone) -> Checkpoint:
     """Return a backbone's checkpoint, downloading it if necessary."""
-    if folder := demo.MODEL_FOLDER if backbone.model == DEMO else backbone.folder:
-        checkpoint = _from_folder(folder, _library(backbone.model))
+    if backbone.model == DEMO:
+        checkpoint = _from_folder(demo.MODEL_FOLDER, "open_clip")
+    elif backbone.copy_of and (weights := _bare_weights(backbone)):
+        checkpoint = _from_tag(ALIASES[backbone.copy_of], weights)
+    elif backbone.folder:
+        checkpoint = _from_folder(backbone.folder, _library(backbone.model))
     else:
         checkpoint = _download(ALIASES.get(backbone.model, backbone.model))
+    if backbone.copy_of and backbone.model.startswith((LOCAL, HUB)):
+        checkpoint = _with_quick_gelu(checkpoint)
     return _with_resize_mode(checkpoint, backbone)
+
+
+def check_name(backbone: Backbone) -> None:
+    """Raise if a backbone that is yet to be downloaded has a name that cannot be loaded.
+
+    This uses no network, so it cannot tell whether a hub repository exists.
+    """
+    model = backbone.model.removeprefix(TIMM)
+    if backbone.model in (*ALIASES, DEMO) or backbone.folder:
+        return
+    if model.startswith(HUB):
+        if not re.fullmatch(r"([\w.-]+/)?[\w.-]+", model.removeprefix(HUB)):
+            raise InputError(f"{model} is not a repository's name; write {HUB}OWNER/NAME")
+    elif backbone.model.startswith(TIMM):
+        from harness.embeddings import image_only
+
+        image_only.repository(model)
+    else:
+        _parse_tag(model)
 
 
 def candidates(original: Backbone, now: Backbone) -> Iterator[Checkpoint]:
@@ -89,6 +121,40 @@ def candidates(original: Backbone, now: Backbone) -> Iterator[Checkpoint]:
                 yield _with_resize_mode(_from_tag(model, path), original)
     else:
         yield resolve(now)
+        if now.copy_of:  # models saved by the first release did not have QuickGELU forced
+            yield resolve(now.model_copy(update={"copy_of": None}))
+
+
+def _bare_weights(backbone: Backbone) -> Path | None:
+    """Return the weights in a backbone's folder, if it has no configuration file."""
+    folder = backbone.folder
+    if not folder or backbone.model.startswith(TIMM):
+        return None
+    if any((folder / config).exists() for config, _ in LAYOUTS.values()):
+        return None
+    weights = _weights_in(folder, "open_clip")
+    if len(weights) > 1:
+        raise InputError(f"{folder} has several weight files; keep only that of {backbone.copy_of}")
+    return weights[0]
+
+
+def _with_quick_gelu(checkpoint: Checkpoint) -> Checkpoint:
+    """Force the activation of OpenAI's models, which open_clip's plain configurations lack."""
+    config = checkpoint.files.get(LAYOUTS["open_clip"][0])
+    if not config or _model_config(config).get("quick_gelu"):
+        return checkpoint  # with its fingerprint unchanged
+    options = checkpoint.options | {"force_quick_gelu": True}
+    return checkpoint.model_copy(update={"options": options})
+
+
+def _model_config(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_bytes())["model_cfg"])
+    except (ValueError, KeyError, TypeError):
+        raise InputError(
+            f'{path} should be JSON with the architecture under "model_cfg"; '
+            "copy it from the model's repository"
+        ) from None
 
 
 def _with_resize_mode(checkpoint: Checkpoint, backbone: Backbone) -> Checkpoint:
@@ -109,18 +175,46 @@ def _library(model: str) -> str:
 
 
 def _from_folder(folder: Path, library: str) -> Checkpoint:
-    config, usual = LAYOUTS[library]
+    config, is_timm = LAYOUTS[library][0], library == "timm"
+    if folder.is_file():
+        raise InputError(_file_advice(folder))
     if not (folder / config).is_file():
-        kind = "a timm" if library == "timm" else "an open_clip"
-        raise InputError(f"{folder} is not {kind} folder: there is no {config} in it")
-    files = [path for path in sorted(folder.iterdir()) if path.is_file() and path.name[0] != "."]
+        kind = "a timm" if is_timm else "an open_clip"
+        suffixes = set() if is_timm else {path.suffix for path in _files_in(folder)}
+        advice = f". {_PT_ADVICE}" if ".pt" in suffixes else ""
+        if suffixes.intersection(WEIGHT_SUFFIXES):
+            advice = f". Weights of {', '.join(ALIASES)} need none if `copy_of` names the model"
+        raise InputError(f"{folder} is not {kind} folder: there is no {config} in it{advice}")
+    weights = _weights_in(folder, library)
+    if not is_timm:
+        _model_config(folder / config)
+    small = [path for path in _files_in(folder) if path.suffix in SMALL_SUFFIXES]
+    named = {path.name: path for path in weights + small}
+    return Checkpoint(files=named, architecture="timm" if is_timm else None)
+
+
+def _files_in(folder: Path) -> list[Path]:
+    return [path for path in sorted(folder.glob("*")) if path.is_file() and path.name[0] != "."]
+
+
+def _weights_in(folder: Path, library: str) -> list[Path]:
+    if folder.is_file():
+        raise InputError(_file_advice(folder))
+    files, usual = _files_in(folder), LAYOUTS[library][1]
     weights = [path for path in files if path.name in usual][:1]
     weights = weights or [path for path in files if path.suffix in WEIGHT_SUFFIXES]
+    if not weights and (unread := [path for path in files if path.suffix == ".pt"]):
+        raise InputError(_file_advice(unread[0]))
     if not weights:
         raise InputError(f"{folder} has no weights; it needs a file such as {usual[0]}")
-    small = [path for path in files if path.suffix in SMALL_SUFFIXES]
-    named = {path.name: path for path in weights + small}
-    return Checkpoint(files=named, architecture="timm" if library == "timm" else None)
+    return weights
+
+
+def _file_advice(path: Path) -> str:
+    """Explain what to write in place of the path of a weights file."""
+    if path.suffix == ".pt":
+        return f"{path}: {_PT_ADVICE}"
+    return f"{path} is a file; name its folder, as in {LOCAL}{path.parent}"
 
 
 def _download(model: str) -> Checkpoint:
@@ -162,10 +256,18 @@ def _from_hub(model: str) -> Checkpoint:
     return _from_folder(folder, library)
 
 
+def _parse_tag(model: str) -> tuple[str, str]:
+    if Path(model).suffix in (*WEIGHT_SUFFIXES, ".pt"):
+        raise InputError(_file_advice(Path(model)))
+    from harness.embeddings import clip
+
+    return clip.parse_name(model, [*ALIASES, DEMO])
+
+
 def _from_tag(model: str, path: Path | None = None) -> Checkpoint:
     from harness.embeddings import clip
 
-    architecture, tag = clip.parse_name(model, [*ALIASES, DEMO])
+    architecture, tag = _parse_tag(model)
     try:
         path = path or clip.download(architecture, tag)
     except Exception as error:  # huggingface_hub, httpx, urllib and OS errors

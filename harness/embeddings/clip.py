@@ -25,9 +25,12 @@ def parse_name(model: str, other_names: Iterable[str]) -> tuple[str, str]:
     if open_clip.is_pretrained_cfg(architecture, tag):
         return architecture, tag
     known = [*other_names, *("/".join(pair) for pair in open_clip.list_pretrained())]
+    # OpenAI's own names, such as ViT-B/32, have no tag.
+    openai = model.replace("/", "-").replace("@336px", "-336")
+    is_openai = open_clip.is_pretrained_cfg(openai, "openai")
     raise InputError(
         f"{model} is not MODEL/TAG of open_clip, hf-hub:REPOSITORY, local-dir:FOLDER or timm:NAME; "
-        + suggest(model, known)
+        + (f"for OpenAI's weights, write {openai}/openai" if is_openai else suggest(model, known))
     )
 
 

@@ -10,7 +10,7 @@ from harness.data.collection import ImageSet, load_images
 from harness.data.downloads.needs import RequiredData
 from harness.data.generated import load_generator_output, load_user_generated
 from harness.embeddings.arrays import require_splits
-from harness.embeddings.checkpoints import Checkpoint, is_downloaded, resolve
+from harness.embeddings.checkpoints import Checkpoint, check_name, is_downloaded, resolve
 from harness.errors import InputError, Problems
 from harness.pipeline.display import Display
 from harness.planning.plan import FilePlan, Plan
@@ -43,10 +43,13 @@ def find_resources(plan: Plan, display: Display, fetch: bool = True) -> Resource
     weights: dict[str, Checkpoint] = {}
     for label, backbone in local.items():
         weights |= _find_weights({label: backbone}, problems)
+    absent = {label: backbone for label, backbone in plan.backbones.items() if label not in local}
+    for label, backbone in absent.items():
+        with problems.collect(f"backbone {label}: "):
+            check_name(backbone)
     images = gather_images(plan, display, problems, fetch)
     generated = _find_generated(plan.parts, images, problems)
     problems.raise_if_any()
-    absent = {label: backbone for label, backbone in plan.backbones.items() if label not in local}
     if fetch:
         weights |= _find_weights(absent, problems)
     elif absent:

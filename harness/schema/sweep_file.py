@@ -157,9 +157,8 @@ class Backbone(Section):
     name: Name | None = None
     resize: Literal["model", "squash"] = "model"
     note: str = ""
-    copy_of: Literal["ViT-L/14", "ViT-B/16", "RN50"] | None = (
-        None  # declared by the user, not checked
-    )
+    # Declares that the weights are OpenAI's. They are not compared with the original's.
+    copy_of: Literal["ViT-L/14", "ViT-B/16", "RN50"] | None = None
 
     @model_validator(mode="before")
     @classmethod

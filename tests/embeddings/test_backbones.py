@@ -11,9 +11,9 @@ import timm
 import torch
 from PIL import Image
 from safetensors.torch import save_file
-from sweeping import CPU
+from sweeping import CPU, write_sweep
 
-from harness import demo
+from harness import demo, sweep
 from harness.embeddings import clip
 from harness.embeddings.checkpoints import candidates, resolve
 from harness.errors import InputError
@@ -189,3 +189,54 @@ def test_a_timm_model_gives_its_pooled_features_and_cannot_embed_text(hub):
         load("timm:resnet18.a1_in1")
     with pytest.raises(InputError, match=r"could not be downloaded.*timm:local-dir:FOLDER"):
         load("timm:resnet34")
+
+
+def test_a_declared_copy_gets_quick_gelu_and_earlier_models_still_find_their_backbone(tmp_path):
+    model = f"local-dir:{shutil.copytree(demo.MODEL_FOLDER, tmp_path / 'copy')}"
+    config = json.loads((path := tmp_path / "copy/open_clip_config.json").read_text())
+    config["model_cfg"].pop("quick_gelu", None)
+    path.write_text(json.dumps(config))
+    plain, copy = Backbone(model=model), Backbone(model=model, copy_of="RN50")
+    forced = load(model, copy_of="RN50").embed_texts(["a 7"])
+    assert not np.allclose(forced, load(model).embed_texts(["a 7"]), atol=1e-5)
+    assert list(candidates(copy, copy)) == [resolve(copy), resolve(plain)]
+
+    config["model_cfg"]["quick_gelu"] = True
+    path.write_text(json.dumps(config))
+    assert np.array_equal(forced, load(model).embed_texts(["a 7"]))
+    assert resolve(copy).fingerprint() == resolve(plain).fingerprint()
+
+
+def test_a_declared_copy_needs_only_its_weights(hub, tmp_path):
+    for folder in (hub("timm/resnet50_clip.openai"), tmp_path):
+        (folder / "open_clip_model.safetensors").write_bytes(b"the weights")
+    copy = resolve(Backbone(model=f"local-dir:{tmp_path}", copy_of="RN50"))
+    assert copy.fingerprint() == resolve(Backbone(model="RN50")).fingerprint()
+    with pytest.raises(InputError, match="need none if `copy_of` names the model"):
+        resolve(Backbone(model=f"local-dir:{tmp_path}"))
+
+
+@pytest.mark.parametrize(
+    ("backbone", "message"),
+    [
+        ("clip/RN50.pt", ".pt files are not read"),
+        ("local-dir:clip/RN50.pt", ".pt files are not read"),
+        ("local-dir:clip", ".pt files are not read"),
+        ({"model": "local-dir:clip", "copy_of": "RN50"}, ".pt files are not read"),
+        ("empty/model.safetensors", "name its folder, as in local-dir:empty"),
+        ("local-dir:empty", 'architecture under "model_cfg"'),
+        ("ViT-B/32", "write ViT-B-32/openai"),
+        ("ViT-L/14@336px", "write ViT-L-14-336/openai"),
+        ("timm:resnet18.a1_in1", "did you mean resnet18.a1_in1k"),
+        ("hf-hub:https://huggingface.co/a/b", "write hf-hub:OWNER/NAME"),
+    ],
+)
+def test_a_dry_run_refuses_a_backbone_that_cannot_load(
+    hub, digits, tmp_path, capsys, backbone, message
+):
+    for name in ("clip/RN50.pt", "empty/model.safetensors", "empty/open_clip_config.json"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text("{}")
+    path = write_sweep(tmp_path, backbones=[backbone], methods=["linear_probe"])
+    assert sweep.main([str(path), "--dry-run", f"--workdir={tmp_path}"]) == 2
+    assert message in " ".join(capsys.readouterr().err.split())

@@ -4,11 +4,14 @@ The pinned accuracies come from a plain open_clip loop in float32. LANDA_TEST_PA
 copy of PACS that has at most 150 images of each class in each domain, as reports/README.md says.
 """
 
+import json
 import os
 from pathlib import Path
 
+import numpy as np
+import open_clip
 import pytest
-from sweeping import embed, resources_of, run_schedule, write_sweep
+from sweeping import CPU, embed, resources_of, run_schedule, write_sweep
 
 from harness.embeddings.checkpoints import resolve
 from harness.errors import InputError
@@ -68,3 +71,15 @@ def test_zero_shot_on_the_quickstarts_printed_digits(zero_shot, digits):
 def test_zero_shot_on_sketches_of_pacs(zero_shot):
     found = zero_shot(Path(PACS), "photo", "sketch", 20, {"name": "pacs"})
     assert found == pytest.approx([72.14, 78.57], abs=0.72)  # a tolerance of one image
+
+
+@pytest.mark.parametrize("has_config", [True, False])
+def test_a_declared_copy_gives_the_originals_embeddings(tmp_path, has_config):
+    original = resolve(Backbone(model="RN50"))
+    (tmp_path / "open_clip_model.safetensors").symlink_to(*original.files.values())
+    if has_config:
+        config = {"model_cfg": open_clip.get_model_config("RN50")}  # it lacks QuickGELU
+        (tmp_path / "open_clip_config.json").write_text(json.dumps(config))
+    copy = resolve(Backbone(model=f"local-dir:{tmp_path}", copy_of="RN50"))
+    ours, theirs = (c.loader(CPU)().embed_texts(["a sketch of a dog"]) for c in (copy, original))
+    np.testing.assert_allclose(ours, theirs, atol=1e-6)
