@@ -8,8 +8,8 @@ from importlib.resources import files
 from pathlib import Path
 
 from harness.data.catalog import CATALOG
-from harness.data.names import as_words, normalise_name
-from harness.schema.sweep_file import TIMM
+from harness.data.survey import Layout
+from harness.schema.sweep_file import TIMM, Table
 
 _TEMPLATE = """\
 # yaml-language-server: $schema={schema}
@@ -17,12 +17,12 @@ name: {name}
 
 dataset:
   name: {dataset}
-  root: {root}  # <domain>/<class>/<image>
+  root: {root}{labels}
   # Describe each domain's look in your own words, with {{}} for the class. These prompts were
-  # guessed from the folder names. A domain can have a list of prompts. A target needs no images.
+  # guessed from their names. A domain can have a list of prompts. A target needs no images.
   prompts:
 {prompts}
-  # The name of a class in prompts, if its folder's name is not suitable:
+  # The name of a class in prompts, if its folder's name or its label is not suitable:
   # class_names: {{{example}: "better words"}}
 
 {scenarios}
@@ -46,53 +46,56 @@ _METHODS_NEEDING_TEXT = """\
 """
 
 
-def guess_prompt(domain: str) -> str:
-    """Return the built-in prompt of a domain with this name, or else make one from the name."""
-    known = {
-        normalise_name(d): p
-        for name in ("domainnet", "pacs")
-        for d, p in CATALOG[name].prompts.items()
-    }
-    words = as_words(domain)
-    return known.get(
-        normalise_name(domain), f"a{'n' * (words[:1] in 'aeiou')} {words} photo of a {{}}"
-    )
-
-
 def sweep_text(
-    path: Path,
-    root: Path,
-    prompts: Mapping[str, str],
-    target: str | None,
-    backbone: str,
-    example: str,
+    path: Path, layout: Layout, prompts: Mapping[str, str], target: str | None, backbone: str
 ) -> str:
     """Return the text of a sweep file that will be saved at `path`.
 
-    Without a `target`, each domain is the target in turn.
+    Without a `target`, the targets are the domains that have only test images, if there are any.
+    Otherwise, each domain is the target in turn.
     """
     name = re.sub(r"[^\w +-]", "_", path.stem).strip(" +-")[:90] or "my_sweep"
-    sources = ", ".join(_quoted(domain) for domain in prompts if domain != target)
+    targets = [target] if target else layout.test_only
+    sources = ", ".join(_quoted(d) for d in prompts if d not in (*targets, *layout.test_only))
     scenarios = (
-        f"scenarios:\n  - {{sources: [{sources}], target: {_quoted(target)}}}\n"
-        "whole_target: true  # all target images, now or added later, are used for testing"
-        if target
+        "scenarios:\n"
+        + "".join(f"  - {{sources: [{sources}], target: {_quoted(one)}}}\n" for one in targets)
+        + "whole_target: true  # all target images, now or added later, are used for testing"
+        if targets
         else "# Each domain is the target in turn. For a domain of which you have no images, add\n"
         f"# its prompt above, and write: scenarios: [{{sources: [{sources}], target: ITS_NAME}}]\n"
         "scenarios: leave_one_out"
     )
-    relative = root.is_relative_to(path.parent.resolve())
     return _TEMPLATE.format(
         schema=Path(str(files("harness.shipped")), "sweep.schema.json").as_uri(),
         name=_quoted(name),
         dataset=_quoted(f"my_{name}" if name in CATALOG else name),
-        root=_quoted(os.path.relpath(root, path.parent.resolve()) if relative else str(root)),
+        root=_location(layout.root, path),
+        labels=_table_text(layout.table, path) if layout.table else "  # <domain>/<class>/<image>",
         prompts="\n".join(f"    {_quoted(d)}: {_quoted(p)}" for d, p in prompts.items()),
-        example=_quoted(example),
+        example=_quoted(layout.example),
         scenarios=scenarios,
         backbone=_quoted(backbone),
         methods="" if backbone.startswith(TIMM) else _METHODS_NEEDING_TEXT,
     )
+
+
+def _table_text(table: Table, sweep_file: Path) -> str:
+    lines = [
+        "",
+        "  table:  # one row for each image. These keys name its columns; null means none",
+        f"    source: {_location(table.source, sweep_file)}",
+    ]
+    for key in ("path", "label", "domain", "split"):
+        column = getattr(table, key)
+        lines.append(f"    {key}: {_quoted(column) if column else 'null'}")
+    return "\n".join(lines)
+
+
+def _location(path: Path, sweep_file: Path) -> str:
+    """Return a path as the sweep file gives it: relative if it is in that file's folder."""
+    base = sweep_file.parent.resolve()
+    return _quoted(os.path.relpath(path, base) if path.is_relative_to(base) else str(path))
 
 
 def _quoted(text: str) -> str:

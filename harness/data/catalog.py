@@ -136,12 +136,14 @@ def complete(dataset: Dataset) -> Dataset:
     Values that the user gave take precedence over the defaults.
     """
     builtin = CATALOG.get(dataset.name)
+    if dataset.table and not dataset.root:
+        dataset = dataset.model_copy(update={"root": dataset.table.source.parent})
     if not builtin and not (
         (dataset.root or dataset.parquet or dataset.embeddings) and dataset.prompts
     ):
         raise InputError(
             f"dataset: {dataset.name} is not built in ({', '.join(CATALOG)}), "
-            "so it needs prompts, and root or parquet"
+            "so it needs prompts, and root, table or parquet"
         )
     prompts: dict[str, Prompts] = dict(builtin.prompts if builtin else {})
     spellings = {normalise_name(domain): domain for domain in prompts}
@@ -154,10 +156,11 @@ def complete(dataset: Dataset) -> Dataset:
         raise InputError("dataset.prompts: give at least two domains: a source and a target")
     if not builtin:
         return dataset.model_copy(update={"prompts": prompts})
+    has_own_labels = dataset.parquet or dataset.table
     merged = {
         "prompts": prompts,
         "parquet": dataset.parquet or builtin.parquet,
-        "lists": dataset.lists or (None if dataset.parquet else builtin_lists(dataset.name)),
+        "lists": dataset.lists or (None if has_own_labels else builtin_lists(dataset.name)),
         "classes": dataset.classes or (builtin.classes and list(builtin.classes)),
     }
     return dataset.model_copy(update=merged)

@@ -3,20 +3,27 @@
 import os
 from collections import Counter
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 
 from harness.data import catalog
-from harness.data.discovery import AbsentError, Found, from_folder, from_lists
-from harness.data.folders import find_root
+from harness.data.classes import find_classes, require_classes_not_splits
+from harness.data.discovery import AbsentError, Found, from_folder, is_image
+from harness.data.folders import Folder, find_root, open_root
 from harness.data.keys import image_keys
-from harness.data.names import as_words, normalise_name, printable
+from harness.data.lists import from_lists
+from harness.data.locating import Locator
+from harness.data.names import normalise_name, printable
+from harness.data.parts import Part
+from harness.data.remarks import EXCLUDED, LOOSE, RAW, UNLISTED, Remarks
 from harness.data.splits import Image, split
-from harness.errors import InputError, Problems, abridge, suggest
+from harness.data.table import from_table
+from harness.errors import InputError, Problems, abridge
 from harness.schema.sweep_file import Dataset
 
 MAX_SKIPPED = 0.05  # the largest fraction of a domain's images that may be skipped
-SPLIT_FOLDERS = {"train", "test", "val", "valid", "validation"}
+MISSING = "missing"
 _TARGET_ONLY_HINT = ". A domain without images can only be a target, in `scenarios`"
 
 
@@ -40,6 +47,9 @@ class ImageSet:
     skipped: tuple[Skipped, ...] = ()
     folders: tuple[str, ...] = ()  # the class names before `class_names` renamed any
     absent: tuple[str, ...] = ()  # targets that have no labelled images
+    official: frozenset[str] = frozenset()  # the domains whose test part came with the data set
+    passed_over: Mapping[str, int] = field(default_factory=dict)  # other files, by reason
+    doubts: tuple[str, ...] = ()  # warnings about how the layout was read
 
     def without(self, unreadable: Mapping[str, str]) -> "ImageSet":
         """Return a copy that skips the images in `unreadable`, a map from digest to reason."""
@@ -55,8 +65,17 @@ class ImageSet:
         """Return self, or raise if more than `MAX_SKIPPED` of any domain's images were skipped."""
         problems, kept = Problems(), Counter(image.domain for image in self.images)
         for domain, skipped in Counter(skip.domain for skip in self.skipped).items():
-            if skipped > MAX_SKIPPED * (skipped + kept[domain]):
-                names = (f"{s.path} ({s.reason})" for s in self.skipped if s.domain == domain)
+            if skipped <= MAX_SKIPPED * (skipped + kept[domain]):
+                continue
+            own = [skip for skip in self.skipped if skip.domain == domain]
+            if not kept[domain] and all(skip.reason == MISSING for skip in own):
+                problems.add(
+                    f"{domain}: none of its {skipped:,} listed images is there, such as "
+                    f"{own[0].path}, even with the paths' first folders dropped. Check that the "
+                    f"paths lead to files in dataset.root, which is {self.root}"
+                )
+            else:
+                names = (f"{skip.path} ({skip.reason})" for skip in own)
                 problems.add(
                     f"{domain}: {skipped} of {skipped + kept[domain]} images cannot be read, "
                     f"over the limit of {MAX_SKIPPED:.0%}; check your copy: {abridge(names, 3)}"
@@ -76,120 +95,128 @@ def load_images(spec: Dataset, needed: Collection[str], optional: Collection[str
     Other domains that have a prompt are read too if present, so that the classes and splits depend
     only on the data set and not on the choice of scenarios.
     """
-    root, problems = find_root(catalog.folder_of(spec), spec.prompts), Problems()
-    found: dict[str, list[Found]] = {}
-    needed = {*needed, *optional}
-    for domain in sorted(spec.prompts):
-        with (problems if domain in needed else Problems()).collect():
-            try:
-                lists = spec.lists
-                found[domain] = (
-                    from_lists(root, domain, lists) if lists else from_folder(root, domain)
-                )
-            except AbsentError as error:
-                if domain not in optional:
-                    raise InputError(
-                        f"{error}{_TARGET_ONLY_HINT * (spec.name not in catalog.CATALOG)}"
-                    ) from None
-    problems.raise_if_any()
+    folder = catalog.folder_of(spec)
+    root = open_root(folder) if spec.table else find_root(folder, spec.prompts)
+    shared, remarks = Remarks(), {domain: Remarks() for domain in spec.prompts}
+    found = _find_files(spec, root, needed, optional, shared, remarks)
+    if not spec.classes and not spec.table:
+        found = _without_raw(found, remarks)
+    folders = {domain: {file.class_folder for file in files} for domain, files in found.items()}
+    if not spec.classes and not spec.table:
+        _check_class_folders(folders, remarks)
+    classes = find_classes(folders, spec)
 
-    if not spec.classes:
-        found = _without_raw(found)
-    classes = _classes(found, spec.classes)
-    labels = {normalise_name(name): label for label, name in enumerate(classes)}
-    wanted = sorted(
-        (domain, labels[normalise_name(file.class_folder)], file.path, file.part or "train")
-        for domain, files in found.items()
-        for file in files
-        if normalise_name(file.class_folder) in labels
-    )
+    wanted: list[tuple[str, int, Path, Part]] = []
+    for domain, files in found.items():
+        labels = {name: classes.labels.get(normalise_name(name)) for name in folders[domain]}
+        parts = _official_parts(files, spec)
+        for file in files:
+            if (label := labels[file.class_folder]) is None:
+                remarks[domain].passed_over[EXCLUDED] += 1
+            else:
+                wanted.append((domain, label, file.path, parts.get(file.part, "train")))
+    wanted.sort(key=lambda row: (row[0], row[1], row[2].parts))
     digests = image_keys([path for _, _, path, _ in wanted], root.path)
     images = [
         Image(path, domain, y, digests[path], part)
         for domain, y, path, part in wanted
         if path in digests
     ]
-    images = split(images, spec.split_seed, official=bool(spec.lists and spec.lists.test))
     skipped = [
-        Skipped(path, domain, "cannot be read" if os.path.lexists(path) else "missing")
+        Skipped(path, domain, "cannot be read" if os.path.lexists(path) else MISSING)
         for domain, _, path, _ in wanted
         if path not in digests
     ]
+    used = {*needed, *optional}
+    shown = [shared, *(own for domain, own in sorted(remarks.items()) if domain in used)]
     return ImageSet(
         spec,
         root.path,
-        _rename_classes(classes, spec),
-        tuple(image for image in images if image.domain in needed),
-        tuple(skip for skip in skipped if skip.domain in needed),
-        classes,
+        classes.names,
+        tuple(image for image in split(images, spec.split_seed) if image.domain in used),
+        tuple(skip for skip in skipped if skip.domain in used),
+        classes.folders,
         tuple(domain for domain in optional if domain not in found),
+        frozenset(domain for domain, _, _, part in wanted if part == "test" and domain in used),
+        sum((own.passed_over for own in shown), Counter()),
+        tuple(dict.fromkeys(printable(text) for own in shown for text in own.warnings)),
     ).checked()
 
 
-def _rename_classes(classes: tuple[str, ...], spec: Dataset) -> tuple[str, ...]:
-    problems, names = Problems(), {normalise_name(name): name for name in classes}
-    for folder, name in spec.class_names.items():
-        if normalise_name(folder) in names:
-            names[normalise_name(folder)] = name
-        elif not spec.classes:  # `classes` may have excluded this class
-            problems.add(f"dataset.class_names: no domain has {folder}; {suggest(folder, classes)}")
-    for name, count in Counter(map(str.casefold, names.values())).items():
-        if count > 1:
-            problems.add(f"dataset.class_names: two classes would be called {name}")
+def _find_files(
+    spec: Dataset,
+    root: Folder,
+    needed: Collection[str],
+    optional: Collection[str],
+    shared: Remarks,
+    remarks: Mapping[str, Remarks],
+) -> dict[str, list[Found]]:
+    """Return the files of each domain that has any. `shared` gets remarks on the whole data set."""
+    locator, problems = Locator(root, spec.prompts), Problems()
+    rows = from_table(locator, spec.table, spec.prompts, needed, shared) if spec.table else {}
+
+    def find(domain: str) -> list[Found]:
+        if spec.table and domain not in rows:
+            raise AbsentError(f"{spec.table.source}: has no labelled image of the domain {domain}")
+        if spec.table:
+            return rows[domain]
+        if spec.lists:
+            return from_lists(locator, domain, spec.lists, remarks[domain])
+        return from_folder(root, domain, remarks[domain])
+
+    found = {}
+    for domain in sorted(spec.prompts):
+        with (problems if domain in (*needed, *optional) else Problems()).collect():
+            try:
+                found[domain] = find(domain)
+            except AbsentError as error:
+                if domain not in optional:
+                    hint = _TARGET_ONLY_HINT * (spec.name not in catalog.CATALOG)
+                    raise InputError(f"{error}{hint}") from None
     problems.raise_if_any()
-    return tuple(names.values())
+    shared.passed_over[UNLISTED] += locator.unlisted
+    # The root of a single domain is often just the folder in which that domain happens to be.
+    if not spec.table and not spec.lists and len(found) > 1:
+        domains = set(map(normalise_name, found))
+        above = (f for f in root.named_splits if normalise_name(f.path.name) not in domains)
+        shared.passed_over[LOOSE] += sum(is_image(n) for top in (root, *above) for n in top.files)
+    return found
 
 
-def _without_raw(found: Mapping[str, list[Found]]) -> dict[str, list[Found]]:
+def _official_parts(files: list[Found], spec: Dataset) -> dict[Part | None, Part]:
+    """Map a domain's official parts to the sweep's. Validation replaces a missing test part."""
+    if not spec.official_split:
+        return {}
+    has_test = any(file.part == "test" for file in files)
+    return {"test": "test", "validation": "validation" if has_test else "test"}
+
+
+def _without_raw(
+    found: Mapping[str, list[Found]], remarks: Mapping[str, Remarks]
+) -> dict[str, list[Found]]:
     """Drop folders named `raw`, in which some copies of a data set keep the original images.
 
     If every domain has such a folder, it is kept as a class.
     """
-    rest = {
-        d: [f for f in files if normalise_name(f.class_folder) != "raw"]
-        for d, files in found.items()
-    }
-    return dict(found) if all(len(rest[d]) < len(found[d]) for d in found) else rest
+    is_raw = cache(lambda name: normalise_name(name) == "raw")
+    rest = {d: [f for f in files if not is_raw(f.class_folder)] for d, files in found.items()}
+    if all(len(rest[domain]) < len(found[domain]) for domain in found):
+        return dict(found)
+    for domain in found:
+        remarks[domain].passed_over[RAW] += len(found[domain]) - len(rest[domain])
+    return rest
 
 
-def _classes(found: Mapping[str, list[Found]], only: list[str] | None) -> tuple[str, ...]:
-    """Return the union of all domains' classes, so that labels agree if a domain lacks a class."""
+def _check_class_folders(folders: Mapping[str, set[str]], remarks: Mapping[str, Remarks]) -> None:
+    """Refuse class folders that look like splits, and warn of those that may be something else."""
     problems = Problems()
-    spellings: dict[str, set[str]] = {}
-    for domain, files in found.items():
-        first: dict[str, str] = {}
-        for folder in sorted({file.class_folder for file in files}):
-            spellings.setdefault(normalise_name(folder), set()).add(as_words(folder))
-            if (earlier := first.setdefault(normalise_name(folder), folder)) != folder:
-                problems.add(
-                    f"{domain}: {earlier} and {folder} are the same class; merge or rename them"
-                )
-    keys = {
-        domain: {normalise_name(file.class_folder) for file in files}
-        for domain, files in found.items()
-    }
-    for domain, own in keys.items():
-        others = [theirs for other, theirs in keys.items() if other != domain]
-        folders = abridge(sorted({file.class_folder for file in found[domain]}))
-        if own <= SPLIT_FOLDERS:
-            problems.add(
-                f"{domain}: {folders} are splits, not classes; use dataset.lists for a split"
+    for domain, own in folders.items():
+        with problems.collect():
+            require_classes_not_splits(domain, own, inner := remarks[domain].common_subfolders)
+        if inner:
+            remarks[domain].warnings.append(
+                f"The folders {abridge(sorted(own))} are taken as the classes, but each holds the "
+                f"same folders, {abridge(inner)}. If those are the classes, move them up a level. "
+                "Otherwise, confirm the classes by listing them in dataset.classes."
             )
-        elif others and not any(own & theirs for theirs in others):
-            problems.add(
-                f"{domain}: none of its classes ({folders}) is in another domain; "
-                "images belong in <root>/<domain>/<class>/, with classes named alike"
-            )
-    # Prefer the longest spelling, which separates the words: `Alarm_Clock` over `AlarmClock`.
-    names = {key: max(sorted(spellings[key]), key=len) for key in sorted(spellings)}
-    for name in only or ():
-        if normalise_name(name) not in names:
-            problems.add(f"dataset.classes: no domain has {name}; {suggest(name, names.values())}")
     problems.raise_if_any()
-    keep = set(map(normalise_name, only)) if only else names.keys()
-    classes = tuple(name for key, name in names.items() if key in keep)
-    if len(classes) < 2:
-        raise InputError(
-            f"dataset: the only class is {classes[0]}; images belong in <root>/<domain>/<class>/"
-        )
-    return classes

@@ -29,7 +29,8 @@ def is_standard(found: ImageSet) -> bool:
     if not _has_known_counts(found):
         return False
     known, counts = CATALOG[found.spec.name], Counter(image.domain for image in found.images)
-    listed = bool(found.spec.lists and found.spec.lists.test)
+    spec = found.spec
+    listed = bool(found.official or (spec.official_split and spec.lists and spec.lists.test))
     return (
         len(found.classes) == known.class_count
         and listed == known.domainnet

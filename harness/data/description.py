@@ -6,20 +6,23 @@ from collections.abc import Iterator
 from harness.data.catalog import CATALOG
 from harness.data.collection import ImageSet
 from harness.data.completeness import count_mismatches
+from harness.data.discovery import by_reason
 from harness.data.folders import Folder
-from harness.data.names import as_tuple, normalise_name, printable
+from harness.data.names import as_tuple, fill_prompt, is_code, normalise_name, printable
+from harness.data.parts import domain_and_kind, kind_of
+from harness.data.remarks import EXPECTED
 from harness.errors import abridge
 from harness.schema.sweep_file import Dataset
+
+MAX_LEAKED = 0.05  # the share of test images that may be copies of training images, unremarked
 
 
 def describe(found: ImageSet) -> Iterator[str]:
     """Yield a summary of the data set, then one of each domain."""
     spec = found.spec
-    official = spec.lists and spec.lists.test
-    split = "by its lists" if official else f"70/30 per class with seed {spec.split_seed}"
     credit = f" {CATALOG[spec.name].credit}" if spec.name in CATALOG else ""
     size = f"{len(found.images):,} images of {len(found.classes)} classes"
-    yield f"{spec.name}: {size}, split {split}.{credit}"
+    yield f"{spec.name}: {size}, split {_how_split(found)}.{credit}"
     for domain, count in Counter(image.domain for image in found.images).items():
         images = [image for image in found.images if image.domain == domain]
         test, labels = sum(i.part == "test" for i in images), {i.label for i in images}
@@ -27,6 +30,8 @@ def describe(found: ImageSet) -> Iterator[str]:
         lacks = f" It has no images of {abridge(absent)}." if absent else ""
         yield f"{_title(spec, domain)}: {count - test:,} training and {test:,} test images.{lacks}"
     yield from (f"{_title(spec, domain)}: no images." for domain in found.absent)
+    if found.passed_over and found.passed_over.keys() <= EXPECTED:
+        yield _passed_over(found)
 
 
 def describe_generated(made: ImageSet) -> str:
@@ -36,11 +41,13 @@ def describe_generated(made: ImageSet) -> str:
 
 
 def warnings(found: ImageSet) -> Iterator[str]:
-    """Yield warnings about missing domains, wrong counts, skipped images and one-domain classes."""
+    """Yield warnings about missing domains, wrong counts, unused files and doubtful classes."""
     if found.absent:
         prompted = set(map(normalise_name, found.spec.prompts))
         others = [
-            printable(n) for n in Folder(found.root).subfolders if normalise_name(n) not in prompted
+            printable(name)
+            for name in ([] if found.spec.table else Folder(found.root).subfolders)
+            if normalise_name(name) not in prompted and not _is_split_folder(name)
         ]
         unused = f" No prompt names the folders {abridge(others)}." if others else ""
         yield (
@@ -51,10 +58,21 @@ def warnings(found: ImageSet) -> Iterator[str]:
         yield f"This copy of {found.spec.name} is not the whole set. It has {'; '.join(wrong)}."
     if found.skipped:
         names = abridge((f"{found.relative(s.path)} ({s.reason})" for s in found.skipped), 20)
+        # Pillow's messages end in details, in brackets, that differ from file to file.
+        reasons = Counter(skip.reason.partition(" (")[0] for skip in found.skipped)
         yield (
             f"{found.spec.name}: skipped {len(found.skipped)} of its images: {names}. "
-            "The recorded split, under runs/, lists every one."
+            f"By reason: {by_reason(reasons)}. The recorded split, under runs/, lists every one."
         )
+    yield from _class_warnings(found)
+    yield from found.doubts
+    if found.passed_over.keys() - EXPECTED:
+        yield _passed_over(found)
+    yield from _leaks(found)
+
+
+def _class_warnings(found: ImageSet) -> Iterator[str]:
+    spec = found.spec
     domain_counts = Counter(
         label for label, _ in {(image.label, image.domain) for image in found.images}
     )
@@ -64,6 +82,51 @@ def warnings(found: ImageSet) -> Iterator[str]:
             f"{found.spec.name}: only one domain has {abridge(single_domain)}. "
             "If that is a stray folder or a misspelling, fix it or set dataset.classes."
         )
+    empty = [name for label, name in enumerate(found.classes) if not domain_counts[label]]
+    if empty and spec.embeddings:
+        from_one = " If the labels count from 1, subtract 1." * (not domain_counts[0])
+        yield f"{spec.name}: no domain in use has an image of the class {abridge(empty)}.{from_one}"
+    renamed = set(spec.class_names.values())
+    codes = [name for name in found.classes if name not in renamed and is_code(name)]
+    if 2 * len(codes) > len(found.classes) and not spec.embeddings and spec.name not in CATALOG:
+        prompt = fill_prompt(as_tuple(next(iter(spec.prompts.values())))[0], codes[0])
+        yield (
+            f"{spec.name}: the class names {abridge(codes)} are not plain words, which gives "
+            f"prompts such as “{prompt}”. Name the classes in dataset.class_names."
+        )
+
+
+def _leaks(found: ImageSet) -> Iterator[str]:
+    """Warn of an official test part of which a notable share is also trained on."""
+    for domain in sorted(found.official):
+        images = [image for image in found.images if image.domain == domain]
+        trained = {image.digest for image in images if image.part != "test"}
+        test = [image.digest in trained for image in images if image.part == "test"]
+        if sum(test) > MAX_LEAKED * len(test):
+            yield (
+                f"{domain}: {sum(test):,} of the {len(test):,} official test images are copies of "
+                "its training images, which inflates its score as a source. "
+                "`official_split: false` under dataset keeps copies in the same part."
+            )
+
+
+def _how_split(found: ImageSet) -> str:
+    spec, seeded = found.spec, f"70/30 per class with seed {found.spec.split_seed}"
+    if not found.official:
+        return seeded
+    given = "by its table" if spec.table else "by its lists" if spec.lists else "by its folders"
+    others = sorted({image.domain for image in found.images} - found.official)
+    return f"{given}, and {seeded} in {abridge(others)}" if others else given
+
+
+def _passed_over(found: ImageSet) -> str:
+    total = sum(found.passed_over.values())
+    files = f"{total:,} file{'s' * (total != 1)}"
+    return f"{found.spec.name}: passed over {files}: {by_reason(found.passed_over)}."
+
+
+def _is_split_folder(name: str) -> bool:
+    return bool(kind_of(name) or domain_and_kind(name))
 
 
 def _title(spec: Dataset, domain: str) -> str:

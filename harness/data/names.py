@@ -20,6 +20,11 @@ def as_words(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", printable(name)).replace("_", " ").lower().split())
 
 
+def is_code(name: str) -> bool:
+    """Whether a name is a number or an identifier, such as `n01443537`, and not plain words."""
+    return bool(re.search(r"\d", name)) or not re.search(r"[^\W_]", name)
+
+
 def printable(name: str) -> str:
     """Replace any undecodable bytes in a file name with `?`."""
     return name.encode(errors="replace").decode()

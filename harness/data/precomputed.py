@@ -91,7 +91,7 @@ def load_rows(spec: Dataset, needed: Collection[str], optional: Collection[str])
         for domain, (x, y) in sorted(arrays.images.items())
         for row in y.argsort(kind="stable")
     ]
-    own = (i for i in split(rows, spec.split_seed, False) if i.domain in (*needed, *optional))
+    own = (i for i in split(rows, spec.split_seed) if i.domain in (*needed, *optional))
     absent = tuple(domain for domain in optional if domain not in arrays.images)
     return ImageSet(spec, arrays.path, arrays.classes, tuple(own), absent=absent)
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from harness.data.discovery import Part
 from harness.data.keys import REVISION
+from harness.data.parts import Part
 
 TEST_SHARE = 0.3
 VALIDATION_SHARE = 0.15  # of the images that are not in the test split
@@ -29,10 +29,9 @@ class Image:
         return self.digest.removesuffix(REVISION)
 
 
-def split(images: Sequence[Image], seed: int, official: bool) -> list[Image]:
-    """Set aside test images, unless the split is `official`, and then validation images."""
-    if not official:
-        images = _set_aside(images, "test", TEST_SHARE, seed)
+def split(images: Sequence[Image], seed: int) -> list[Image]:
+    """Set aside test images and then validation images, in each domain that has none yet."""
+    images = _set_aside(images, "test", TEST_SHARE, seed)
     return _set_aside(images, "validation", VALIDATION_SHARE, seed)
 
 
@@ -44,8 +43,13 @@ def _set_aside(images: Sequence[Image], part: Part, share: float, seed: int) -> 
         return hashlib.sha256(key).digest(), image.digest
 
     classes: dict[tuple[str, int], list[Image]] = defaultdict(list)
+    official = {image.domain for image in images if image.part == part}
+
+    def is_free(image: Image) -> bool:
+        return image.part == "train" and image.domain not in official
+
     for image in images:
-        if image.part == "train":
+        if is_free(image):
             classes[image.domain, image.label].append(image)
 
     # Assign by digest, so that byte-identical images land in the same split, even across classes
@@ -60,4 +64,4 @@ def _set_aside(images: Sequence[Image], part: Part, share: float, seed: int) -> 
             if content not in moves:
                 moves[content] = count <= remaining
                 remaining -= count * moves[content]
-    return [replace(i, part=part) if i.part == "train" and moves[i.digest] else i for i in images]
+    return [replace(i, part=part) if is_free(i) and moves[i.digest] else i for i in images]

@@ -11,7 +11,7 @@ from harness.data.downloads.needs import RequiredData
 from harness.data.generated import load_generator_output, load_user_generated
 from harness.embeddings.arrays import require_splits
 from harness.embeddings.checkpoints import Checkpoint, check_name, is_downloaded, resolve
-from harness.errors import InputError, Problems
+from harness.errors import InputError, Problems, abridge
 from harness.pipeline.display import Display
 from harness.planning.plan import FilePlan, Plan
 from harness.schema.cell import CellPlan
@@ -109,8 +109,19 @@ def _find_images(parts: Sequence[FilePlan], problems: Problems) -> dict[str, Ima
             load = precomputed.load_rows if need.dataset.embeddings else load_images
             found[name] = load(need.dataset, need.domains, need.optional)
             cells = [cell for part in parts for cell in part.cells if cell.dataset == name]
+            _require_training_images(found[name], {s for cell in cells for s in cell.sources})
             require_splits(found[name], mark_absent_targets(cells, found[name]))
     return found
+
+
+def _require_training_images(found: ImageSet, sources: set[str]) -> None:
+    trained = {image.domain for image in found.images if image.part != "test"}
+    if test_only := sorted(sources & found.official - trained):
+        raise InputError(
+            f"{found.spec.name}: the official split has no training images of "
+            f"{abridge(test_only)}, which a source needs. Use such a domain only as a target, or "
+            "write `official_split: false` under dataset"
+        )
 
 
 def _find_generated(

@@ -71,6 +71,11 @@ def read_document(path: Path) -> dict[str, Any]:
     return document
 
 
+def parse_document(text: str, where: str) -> Any:
+    """Parse the text of a sweep file that has not been saved yet."""
+    return _parse(text, _Loader, where)
+
+
 def override(document: dict[str, Any], assignment: str) -> None:
     """Apply one `--set KEY=VALUE`. A number in the dotted key picks an item of a list."""
     key, equals, text = assignment.partition("=")

@@ -22,6 +22,7 @@ _SECTIONS: dict[str, type[Section]] = {
     r"dataset": sweep_file.Dataset,
     r"dataset\.lists": sweep_file.Lists,
     r"dataset\.parquet": sweep_file.Parquet,
+    r"dataset\.table": sweep_file.Table,
     r"scenarios\.\d+": sweep_file.Scenario,
     r"(scenarios\.\d+\.)?backbones\.\d+": sweep_file.Backbone,
     r"methods\..*\.generated": sweep_file.Generated,

@@ -112,10 +112,11 @@ class Lists(Section):
     train: ListPath | None = None
     test: ListPath | None = None
     all: ListPath | None = None
+    labels: Literal["folders", "numbers"] | None = None  # what gives the class; None: detect it
 
     @model_validator(mode="after")
     def _require_one_form(self) -> Self:
-        if {part for part, path in self if path} not in ({"train", "test"}, {"all"}):
+        if {key for key, value in self if value} - {"labels"} not in ({"train", "test"}, {"all"}):
             raise ValueError("give either train and test, or only all")
         return self
 
@@ -135,6 +136,23 @@ class Parquet(Section):
         return {"source": value} if isinstance(value, str) else value
 
 
+class Table(Section):
+    """A CSV or Parquet file with a row for each image, and the names of its columns."""
+
+    source: Location
+    path: Name = "path"  # a column, or a template of columns such as "images/{id}.png"
+    label: Name = "label"
+    # These two columns may be missing unless they are named. None ignores a column.
+    domain: Name | None = "domain"
+    split: Name | None = "split"
+    # The part for each value of the split column. None leaves out the rows with that value.
+    splits: dict[Name, Literal["train", "validation", "test"] | None] = {}
+
+
+def _as_table(value: Any) -> Any:
+    return {"source": value} if isinstance(value, str) else value
+
+
 class Dataset(Section):
     name: FolderName
     root: Location | None = None
@@ -142,14 +160,22 @@ class Dataset(Section):
     embeddings: Location | None = None  # precomputed embeddings, used instead of images
     prompts: dict[Name, Description] = Field({}, max_length=MAX_DOMAINS)
     lists: Lists | None = None
+    table: Annotated[Table, BeforeValidator(_as_table, str | Table)] | None = None
     classes: list[Name] | None = Field(None, min_length=2)
     class_names: dict[Name, Name] = {}  # each class's name in prompts, by its folder name
     split_seed: Seed = 0
+    official_split: bool = True  # False pools the given parts, and splits them by the seed
 
     @model_validator(mode="before")
     @classmethod
     def _from_name(cls, value: Any) -> Any:
         return {"name": value} if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _require_one_source_of_labels(self) -> Self:
+        if self.table and (self.lists or self.parquet):
+            raise ValueError(f"give either table or {'lists' if self.lists else 'parquet'}")
+        return self
 
 
 class Backbone(Section):

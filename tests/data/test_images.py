@@ -10,7 +10,7 @@ import pytest
 
 from harness.data.collection import load_images
 from harness.data.description import describe, warnings
-from harness.data.discovery import parse_list
+from harness.data.lists import parse_list
 from harness.data.splits import Image, split
 from harness.errors import InputError
 from harness.reports.results import splits_csv
@@ -124,13 +124,13 @@ def test_split_keeps_proportions_and_handles_tiny_classes_and_duplicates(seed):
             for n in range(sizes[key])
         ]
 
-    distinct = split(images(lambda key, n: f"{key}{n}"), seed, official=False)
+    distinct = split(images(lambda key, n: f"{key}{n}"), seed)
     for key, size in sizes.items():
         parts = Counter(image.part for image in distinct if (image.domain, image.label) == key)
         assert parts["test"] == (round(0.3 * size) if size >= 4 else 0)
         assert abs(parts["validation"] - 0.15 * (size - parts["test"])) <= 0.5
 
-    copied = split(images(lambda key, n: str(draw.randrange(200))), seed, official=False)
+    copied = split(images(lambda key, n: str(draw.randrange(200))), seed)
     assert len({(image.digest, image.part) for image in copied}) == len(
         {image.digest for image in copied}
     )
@@ -181,14 +181,14 @@ def test_parse_list_returns_the_paths_as_written(tmp_path, seed):
     labels = ["", " 1", "\t22", "   -1 "]
     text = draw.choice(["\n", "\r\n", "\r", "\n\n"]).join(p + draw.choice(labels) for p in paths)
     (path := tmp_path / "list.txt").write_bytes(text.encode(draw.choice(["utf-8", "utf-8-sig"])))
-    assert [str(entry) for _, entry in parse_list(path)] == paths
+    assert [entry.path for entry in parse_list(path)] == paths
 
 
 @pytest.mark.parametrize(
     ("content", "message"),
     [
         (b"a/b/c.jpg 1\na/b/d.jpg,2\n", "line 2: expected `domain/class/image.jpg label`"),
-        (b"c.jpg 1\n", "line 1: expected"),
+        (b"c.jpg\n", "line 1: expected"),
         ("a/b/c.jpg 1".encode("utf-16"), "is not UTF-8 text"),
         (b"\n\n", "names no images"),
     ],
@@ -246,7 +246,7 @@ def test_raw_is_a_class_only_if_in_every_domain_and_a_one_domain_class_warns(roo
 @pytest.mark.parametrize(
     ("folders", "message"),
     [
-        ("art/train/cat art/test/cat real_world/train/cat", "test, train are splits, not classes"),
+        ("art/train art/test real_world/train/cat", "test, train are splits, not classes"),
         ("art/cats art/dogs real_world/cat real_world/dog", r"none of its classes \(cats, dogs\)"),
     ],
 )
@@ -257,7 +257,7 @@ def test_folders_that_cannot_be_the_classes_are_refused(tmp_path, folders, messa
 
 def test_parse_list_skips_stray_files_reports_all_bad_lines_and_limits_size(tmp_path):
     (path := tmp_path / "list.txt").write_text("a/cat/Thumbs.db 0\n.DS_Store\na/cat/1.jpg 0\n")
-    assert [number for number, _ in parse_list(path)] == [3]
+    assert [entry.line for entry in parse_list(path)] == [3]
     path.write_text("one\na/cat/1.jpg 0\ntwo\n")
     with pytest.raises(InputError, match=r"line 1: .*line 3: "):
         parse_list(path)

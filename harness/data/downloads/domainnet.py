@@ -5,13 +5,13 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness.data.discovery import parse_list
 from harness.data.downloads import Counter, PendingDownload
 from harness.data.downloads.checksums import CHECKSUMS, Checksums
 from harness.data.downloads.staging import DamagedError, replace_folder, require_space, workspace
 from harness.data.downloads.transfer import Remote, download
 from harness.data.downloads.unzipping import unzip
 from harness.data.folders import Folder
+from harness.data.lists import parse_list
 from harness.data.names import normalise_name
 from harness.errors import InputError, suggest
 
@@ -66,7 +66,7 @@ class Archives:
         }
 
     def _has(self, domain: Folder) -> bool:
-        if not domain.children:
+        if not domain.subfolders and not domain.files:
             return False
         unpacked = _unpacked_classes(domain.path)
         return unpacked is None or (
@@ -151,7 +151,7 @@ class ListFiles:
                     base, name = self.sentry_url, f"{domain}_{part}_mini.txt"
                 else:
                     base, name = self.base_url, f"domainnet/txt/{domain}_{part}.txt"
-                if not (path := (present / f"{domain}_{part}.txt").path).is_file():
+                if not (path := present.file(f"{domain}_{part}.txt")).is_file():
                     missing[path] = _remote(base, name, self.checksums, f"put a copy at {path}")
         return missing
 

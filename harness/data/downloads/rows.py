@@ -34,7 +34,7 @@ class Shard:
         with self._open() as file:
             schema = file.schema_arrow
             self.rows: int = file.metadata.num_rows
-        self._names = _class_labels(schema)
+        self._names = class_labels(schema)
         problems = Problems()
         for column in (image, label, domain):
             with problems.collect(f"{where}: "):
@@ -108,7 +108,7 @@ class Shard:
         )
 
 
-def _class_labels(schema: Any) -> dict[str, list[str]]:
+def class_labels(schema: Any) -> dict[str, list[str]]:
     """Return each ClassLabel column's class names, from the metadata that `datasets` writes."""
     try:
         features = json.loads(schema.metadata[b"huggingface"])["info"]["features"]

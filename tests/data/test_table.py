@@ -1,0 +1,233 @@
+"""Tables of labels. The images are arbitrary bytes."""
+
+import csv
+import io
+import json
+import os
+import random
+import unicodedata
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from harness.data import catalog
+from harness.data.collection import load_images
+from harness.data.description import describe, warnings
+from harness.data.sheets import MAX_CSV_BYTES
+from harness.data.table import open_table, read_rows
+from harness.errors import InputError
+from harness.schema.loading import validate
+from harness.schema.sweep_file import Dataset, Table
+
+PROMPTS = {"day": "a photo of a {}", "night": "a photo of a {} at night"}
+HEADER = ("path", "label", "domain", "split")
+ROWS = [
+    (
+        f"images/é{i}.jpg",
+        ("café", "NA")[i % 2],
+        ("day", "night")[i // 2 % 2],
+        ("train", "test")[i // 16],
+    )
+    for i in range(24)
+]
+
+
+def as_csv(rows, **options):
+    csv.writer(text := io.StringIO(), **{"lineterminator": "\n"} | options).writerows(rows)
+    return text.getvalue()
+
+
+CLEAN = as_csv([HEADER, *ROWS])
+
+
+@pytest.fixture
+def root(tmp_path):
+    (tmp_path / "images").mkdir()
+    for path, *_ in ROWS:
+        (tmp_path / path).write_text(path, encoding="utf-8")
+    return tmp_path
+
+
+def load(root, content=CLEAN, name="labels.csv", needed=PROMPTS, prompts=PROMPTS, **keys):
+    if content is not None:
+        (root / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    table = {"source": name, **keys} if keys else name
+    spec = validate(Dataset, {"name": "m", "table": table, "prompts": prompts}, "", root)
+    return load_images(catalog.complete(spec), needed, set(prompts) - set(needed))
+
+
+def rows_of(found):
+    return sorted(
+        (
+            found.relative(i.path),
+            found.classes[i.label],
+            i.domain,
+            i.part.replace("validation", "train"),
+        )
+        for i in found.images
+    )
+
+
+EXPECTED = sorted((path, label.lower(), *rest) for path, label, *rest in ROWS)
+SAVED = {
+    "clean": CLEAN,
+    "excel": "\ufeff" + as_csv([HEADER, *ROWS], delimiter=";", lineterminator="\r\n") + ";;;\r\n",
+    "tabs": as_csv([HEADER, *ROWS], delimiter="\t", lineterminator="\r"),
+    "quoted": as_csv([HEADER, *ROWS], quoting=csv.QUOTE_ALL).replace(",", ", "),
+    "titled": "sep=,\nMy labels, second try\n\n" + CLEAN,
+    "headers": CLEAN.replace("path,label,domain", "Path ,LABEL, Domain"),
+    "index": as_csv([("", *HEADER[::-1]), *((n, *row[::-1]) for n, row in enumerate(ROWS))]),
+    "typed": CLEAN.replace("café,day,train", " Café. ,DAY,Training", 1).replace("\n", "\n \n"),
+    "decomposed": unicodedata.normalize("NFD", CLEAN),
+    "windows-paths": CLEAN.replace("images/", "C:\\Users\\me\\images\\"),
+    "bare-ids": CLEAN.replace("images/", "").replace(".jpg", ""),
+    "repeated-row": CLEAN + CLEAN.splitlines()[1],
+}
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_a_table_as_people_save_it_gives_the_labels_and_the_split(root, form):
+    found = load(root, SAVED[form])
+    assert rows_of(found) == EXPECTED
+    assert "split by its table." in next(describe(found))
+    assert (list(warnings(found)), found.passed_over) == ([], {})
+
+
+def test_parquet_gives_the_same_with_its_class_labels_and_categories(root):
+    paths, labels, domains, splits = map(list, zip(*ROWS, strict=True))
+    columns = [
+        paths,
+        [int(n == "NA") for n in labels],
+        pa.array(domains).dictionary_encode(),
+        splits,
+    ]
+    features = {"label": {"_type": "ClassLabel", "names": ["café", "NA"]}}
+    metadata = {"huggingface": json.dumps({"info": {"features": features}})}
+    pq.write_table(pa.table(columns, HEADER, metadata=metadata), root / "labels.parquet")
+    assert rows_of(load(root, None, "labels.parquet")) == EXPECTED
+    with pytest.raises(InputError, match="cannot be read as Parquet"):
+        load(root, CLEAN, "labels.parquet")
+
+
+def test_a_table_is_split_as_the_same_images_in_folders_are(tmp_path):
+    rows = [(f"{d}/{c}/{i}.jpg", c) for d in PROMPTS for c in ("cat", "dog") for i in range(9)]
+    for path, _ in rows:
+        (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / path).write_text(path)
+    folders = load_images(Dataset(name="m", root=tmp_path, prompts=PROMPTS), PROMPTS)
+    assert load(tmp_path, as_csv([HEADER[:2], *rows[::-1]])).images == folders.images
+
+
+def test_a_competitions_flat_folder_is_the_only_source(tmp_path):
+    for part in ("train", "test"):
+        (tmp_path / part).mkdir()
+        for i in range(11):
+            (tmp_path / part / f"{i:03}.jpg").write_text(f"{part}{i}")
+    text = as_csv([("id", "breed"), *((f"{i:03}", ("pug", "lab")[i % 2]) for i in range(10))])
+    found = load(tmp_path, text, "train.csv", ["day"], path="id", label="breed")
+    assert {(i.domain, i.path.parent.name) for i in found.images} == {("day", "train")}
+    assert (len(found.images), found.absent, sum(found.passed_over.values())) == (10, ("night",), 1)
+    with pytest.raises(InputError, match=r"000 is in each of .*test, .*train; set dataset\.root"):
+        load(tmp_path, text, "labels.csv", ["day"], path="id", label="breed")
+    with pytest.raises(InputError, match="of one source, but the sweep needs day, night"):
+        load(tmp_path, text, "train.csv", path="id", label="breed")
+
+
+def test_a_template_builds_paths_and_numbers_name_domains_and_splits(tmp_path):
+    rows = [(f"00{i % 3}", i, i % 2, i // 2 % 3, int(i >= 18)) for i in range(24)]
+    for patient, x, *_ in rows:
+        (tmp_path / f"p_{patient}").mkdir(exist_ok=True)
+        (tmp_path / f"p_{patient}/{x}_{x}.png").write_text(str(x))
+    text = as_csv([("patient", "x", "tumor", "center", "split"), *rows])
+    keys = {"path": "p_{patient}/{x}_{row}.png", "label": "tumor", "domain": "center"}
+    prompts = {"0": "a {}", "1": "one {}"}
+    found = load(tmp_path, text, needed=prompts, prompts=prompts, **keys)
+    assert sorted(i.path.name for i in found.images if i.part == "test") == [
+        f"{x}_{x}.png" for x in range(18, 22)
+    ]
+    assert found.passed_over == {"of domains that have no prompt (2)": 8}
+    assert any("0 is read as train" in warning for warning in warnings(found))
+
+
+def test_other_values_of_the_split_column_must_be_explained(root):
+    text = CLEAN.replace("train", "1").replace("test", "0").replace("night,1", "night,x", 1)
+    with pytest.raises(InputError, match=r"row 2: the column split has 1, x, 0.*`splits: \{1: "):
+        load(root, text)
+    found = load(root, text, splits={"1": "train", "0": "test", "x": None})
+    assert rows_of(found) == [row for row in EXPECTED if row[0] != "images/é2.jpg"]
+    assert found.passed_over == {"of no part of the table's split": 1}
+    assert not load(root, text, split=None).official
+
+
+def test_rows_without_a_label_or_with_an_unknown_domain_are_counted(root):
+    found = load(root, CLEAN.replace("café", "", 1).replace("night", "nihgt", 1))
+    assert next(warnings(found)) == (
+        "m: passed over 2 files: 1 without a label in the table, "
+        "1 of domains that have no prompt (nihgt)."
+    )
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        (as_csv([HEADER]), "has no rows"),
+        (CLEAN.replace("label", "kind"), "no column label; its columns are path, kind, domain"),
+        (CLEAN.replace("split", "label"), "has 2 columns named label"),
+        (CLEAN.replace("domain", "time"), "write `domain: time`"),
+        (CLEAN.replace("café", "").replace("NA", ""), "the column label has no values"),
+        (CLEAN.replace("NA", "cat, big", 1), "row 3: has 5 cells, but there are 4 columns"),
+        (CLEAN.replace("NA", '"NA', 1), "row 3: unexpected end of data"),
+        (CLEAN.replace("NA", "NA\0", 1), "row 3: .* has a control character"),
+        (CLEAN.replace("images/é1.jpg", ""), "row 3: has the label NA but no path"),
+        (CLEAN + "images/é0.jpg,NA,day,train", "rows 2 and 26 give images/é0.jpg different"),
+        (CLEAN.replace(".jpg", "x.jpg"), "none of its 12 listed images is there"),
+        (CLEAN.encode("cp1252"), "save it as CSV UTF-8"),
+        (CLEAN.encode("utf-16"), "save it as CSV UTF-8"),
+    ],
+    ids=range(14),
+)
+def test_a_bad_table_is_refused_with_its_cause(root, content, message):
+    with pytest.raises(InputError, match=message):
+        load(root, content, needed=["day"])
+
+
+def test_a_workbook_a_missing_file_and_an_oversized_one_are_refused(root):
+    with pytest.raises(InputError, match="is a workbook"):
+        load(root, b"PK", "labels.xlsx")
+    with pytest.raises(InputError, match="No such file"):
+        load(root, None)
+    (root / "labels.csv").touch()
+    os.truncate(root / "labels.csv", MAX_CSV_BYTES + 1)
+    with pytest.raises(InputError, match="the limit for a CSV file"):
+        load(root, None)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_cells_come_back_as_they_were_written(tmp_path, seed):
+    draw = random.Random(seed)
+    words = [
+        "007",
+        "null",
+        "a,b",
+        "a;b",
+        'say "x"',
+        "a|b",
+        "猫",
+        "=1+1",
+        "#1",
+        "{y}",
+        "1e3",
+        "it's",
+    ]
+    rows = [tuple(" ".join(draw.choices(words, k=2)) for _ in HEADER) for _ in range(30)]
+    options = {
+        "delimiter": draw.choice(",;\t|"),
+        "lineterminator": draw.choice(["\n", "\r\n", "\r"]),
+        "quoting": draw.choice([csv.QUOTE_ALL, csv.QUOTE_MINIMAL]),
+    }
+    content = as_csv([HEADER, *rows], **options).encode(draw.choice(["utf-8", "utf-8-sig"]))
+    (path := tmp_path / "labels.csv").write_bytes(content)
+    table = Table(source=path)
+    assert read_rows(open_table(table), table) == [(n, *row) for n, row in enumerate(rows, 2)]
