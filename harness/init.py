@@ -103,8 +103,8 @@ def _run(arguments: argparse.Namespace) -> bool:
 
     # Run the sweep's own checks before writing the file.
     file = validate(SweepFile, parse_document(text, str(path)), "", path.parent.absolute())
-    images = gather_images(make_plan(Sweep(file.name, {folder: file})), terminal.Terminal())
-    found = _without_unreadable(images[file.dataset.name])
+    plan = make_plan(Sweep(file.name, {folder: file}))
+    found = gather_images(plan, terminal.Terminal(), screen=_without_unreadable)[file.dataset.name]
     if layout.table:
         named = (f"{key} from {name}" for key in COLUMNS if (name := getattr(layout.table, key)))
         terminal.say(f"Read {layout.table.source.name}: {', '.join(named)}.")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness.data import catalog
 from harness.data.classes import find_classes, require_classes_not_splits
-from harness.data.discovery import AbsentError, Found, from_folder, is_image
+from harness.data.discovery import AbsentError, Found, by_reason, from_folder, is_image
 from harness.data.folders import Folder, find_root, open_root
 from harness.data.keys import image_keys
 from harness.data.lists import from_lists
@@ -63,25 +63,35 @@ class ImageSet:
 
     def checked(self) -> "ImageSet":
         """Return self, or raise if more than `MAX_SKIPPED` of any domain's images were skipped."""
-        problems, kept = Problems(), Counter(image.domain for image in self.images)
+        problems, kept = list[str](), Counter(image.domain for image in self.images)
         for domain, skipped in Counter(skip.domain for skip in self.skipped).items():
             if skipped <= MAX_SKIPPED * (skipped + kept[domain]):
                 continue
             own = [skip for skip in self.skipped if skip.domain == domain]
             if not kept[domain] and all(skip.reason == MISSING for skip in own):
-                problems.add(
+                problems.append(
                     f"{domain}: none of its {skipped:,} listed images is there, such as "
                     f"{own[0].path}, even with the paths' first folders dropped. Check that the "
                     f"paths lead to files in dataset.root, which is {self.root}"
                 )
             else:
                 names = (f"{skip.path} ({skip.reason})" for skip in own)
-                problems.add(
+                problems.append(
                     f"{domain}: {skipped} of {skipped + kept[domain]} images cannot be read, "
                     f"over the limit of {MAX_SKIPPED:.0%}; check your copy: {abridge(names, 3)}"
                 )
-        problems.raise_if_any()
+        if problems:
+            raise InputError(*problems, *self.passed_over_lines)
         return self
+
+    @property
+    def passed_over_lines(self) -> list[str]:
+        """A sentence that counts the passed-over files by reason, if there are any."""
+        total = sum(self.passed_over.values())
+        files = f"{total:,} file{'s' * (total != 1)}"
+        return [f"{self.spec.name}: passed over {files}: {by_reason(self.passed_over)}."] * bool(
+            total
+        )
 
     def relative(self, path: Path) -> str:
         """Return a file's path for reports, independent of where the data set is stored."""

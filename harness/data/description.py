@@ -30,8 +30,8 @@ def describe(found: ImageSet) -> Iterator[str]:
         lacks = f" It has no images of {abridge(absent)}." if absent else ""
         yield f"{_title(spec, domain)}: {count - test:,} training and {test:,} test images.{lacks}"
     yield from (f"{_title(spec, domain)}: no images." for domain in found.absent)
-    if found.passed_over and found.passed_over.keys() <= EXPECTED:
-        yield _passed_over(found)
+    if found.passed_over.keys() <= EXPECTED:
+        yield from found.passed_over_lines
 
 
 def describe_generated(made: ImageSet) -> str:
@@ -67,7 +67,7 @@ def warnings(found: ImageSet) -> Iterator[str]:
     yield from _class_warnings(found)
     yield from found.doubts
     if found.passed_over.keys() - EXPECTED:
-        yield _passed_over(found)
+        yield from found.passed_over_lines
     yield from _leaks(found)
 
 
@@ -117,12 +117,6 @@ def _how_split(found: ImageSet) -> str:
     given = "by its table" if spec.table else "by its lists" if spec.lists else "by its folders"
     others = sorted({image.domain for image in found.images} - found.official)
     return f"{given}, and {seeded} in {abridge(others)}" if others else given
-
-
-def _passed_over(found: ImageSet) -> str:
-    total = sum(found.passed_over.values())
-    files = f"{total:,} file{'s' * (total != 1)}"
-    return f"{found.spec.name}: passed over {files}: {by_reason(found.passed_over)}."
 
 
 def _is_split_folder(name: str) -> bool:

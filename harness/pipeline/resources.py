@@ -1,6 +1,6 @@
 """Find or download a plan's images, generated images and backbone weights."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -59,11 +59,16 @@ def find_resources(plan: Plan, display: Display, fetch: bool = True) -> Resource
 
 
 def gather_images(
-    plan: Plan, display: Display, problems: Problems | None = None, fetch: bool = True
+    plan: Plan,
+    display: Display,
+    problems: Problems | None = None,
+    fetch: bool = True,
+    screen: Callable[[ImageSet], ImageSet] = lambda found: found,
 ) -> dict[str, ImageSet]:
     """Find or download the images of each data set, and return them by the data set's name.
 
-    Any errors already in `problems` are raised together with new ones.
+    Any errors already in `problems` are raised together with new ones. `screen` may drop images
+    from a data set before its splits are checked.
     """
     problems, needs = problems or Problems(), _needs(plan.parts)
     if fetch and not needs:
@@ -80,7 +85,8 @@ def gather_images(
         for dataset in datasets:
             with display.downloading():
                 needs[dataset].fetch(display.counter)
-        images |= _find_images([p for p in plan.parts if p.dataset.name in datasets], problems)
+        parts = [part for part in plan.parts if part.dataset.name in datasets]
+        images |= _find_images(parts, problems, screen)
         problems.raise_if_any()
     return {dataset: images[dataset] for dataset in needs if dataset in images}
 
@@ -102,15 +108,20 @@ def _needs(parts: Sequence[FilePlan]) -> dict[str, RequiredData]:
     return found
 
 
-def _find_images(parts: Sequence[FilePlan], problems: Problems) -> dict[str, ImageSet]:
+def _find_images(
+    parts: Sequence[FilePlan], problems: Problems, screen: Callable[[ImageSet], ImageSet]
+) -> dict[str, ImageSet]:
     paths, found = {part.dataset.name: part.path for part in parts}, {}
     for name, need in _needs(parts).items():
         with problems.collect(f"{paths[name]}: "):
             load = precomputed.load_rows if need.dataset.embeddings else load_images
-            found[name] = load(need.dataset, need.domains, need.optional)
+            found[name] = screen(load(need.dataset, need.domains, need.optional))
             cells = [cell for part in parts for cell in part.cells if cell.dataset == name]
             _require_training_images(found[name], {s for cell in cells for s in cell.sources})
-            require_splits(found[name], mark_absent_targets(cells, found[name]))
+            try:
+                require_splits(found[name], mark_absent_targets(cells, found[name]))
+            except InputError as error:  # unused files may be why there are too few images
+                raise InputError(*error.args, *found[name].passed_over_lines) from None
     return found
 
 

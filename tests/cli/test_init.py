@@ -155,10 +155,16 @@ def test_init_reads_heic_and_counts_what_it_passes_over(tmp_path, start):
     assert len(found.images) == 25
     assert "2 files: 1 outside any class folder, 1 with the suffix .dng" in shown
 
+    for number in range(20):
+        (tmp_path / f"set/photo/dog/{number}.HEIC").write_bytes(b"\0\0\0\x18ftypheic")
+    shown, _ = start(status=2)
+    assert "photo: 20 of 33 images cannot be read" in shown
+    assert "passed over 2 files" in shown
+
 
 def test_init_takes_the_labels_of_a_flat_folder_from_its_table(tmp_path, start):
-    pictures(tmp_path, [f"set/{part}/{i}.png" for part in ("train", "test") for i in range(12)])
-    table = pd.DataFrame({"id": range(12), "animal": ["cat", "dog"] * 6})
+    pictures(tmp_path, [f"set/{part}/{i}.png" for part in ("train", "test") for i in range(16)])
+    table = pd.DataFrame({"id": range(16), "animal": ["cat", "dog"] * 8})
     for name in ("train.csv", "sample_submission.csv"):
         table.to_csv(tmp_path / "set" / name, index=False)
     shown, found = start("--target=night")
@@ -169,10 +175,10 @@ def test_init_takes_the_labels_of_a_flat_folder_from_its_table(tmp_path, start):
         {"train"},
     )
 
-    table.assign(time=["day"] * 10 + ["night"] * 2).to_csv(path := tmp_path / "set/train.csv")
+    table.assign(time=["day"] * 12 + ["night"] * 4).to_csv(path := tmp_path / "set/train.csv")
     assert "--column label=NAME" in start("--target=night", status=2)[0]
     _, found = start("--target=night", f"--table={path}", "--column=label=animal")
-    assert Counter(image.domain for image in found.images) == {"day": 10, "night": 2}
+    assert Counter(image.domain for image in found.images) == {"day": 12, "night": 4}
 
 
 def test_init_reads_the_metadata_of_camelyon17(tmp_path, start):
