@@ -1,5 +1,6 @@
 """Matching the paths that a list or a table gives to the files under the data set's root."""
 
+import os
 import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
@@ -29,7 +30,8 @@ class Locator:
         groups: dict[str, list[int]] = {}
         names = []
         for index, path in enumerate(written):
-            folder, _, name = path.rpartition("/")
+            # Names on disk are UTF-8, even if the locale makes Python decode them otherwise.
+            folder, _, name = os.fsdecode(path.encode(errors="replace")).rpartition("/")
             groups.setdefault(folder, []).append(index)
             names.append(name)
         found = [self.root.path] * len(written)

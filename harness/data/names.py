@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from contextlib import suppress
 
 from harness.schema.sweep_file import Prompts
 
@@ -26,7 +27,9 @@ def is_code(name: str) -> bool:
 
 
 def printable(name: str) -> str:
-    """Replace any undecodable bytes in a file name with `?`."""
+    """Read a file name as UTF-8 in any locale, replacing undecodable bytes with `?`."""
+    with suppress(UnicodeError):
+        return name.encode(errors="surrogateescape").decode()
     return name.encode(errors="replace").decode()
 
 

@@ -1,7 +1,6 @@
 """Reading a data set from a table of labels, with one row for each image."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -10,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from harness.data.cell_values import tidy, usual_spellings, value_key
 from harness.data.discovery import Found
 from harness.data.locating import Locator
 from harness.data.names import normalise_name
@@ -42,7 +42,7 @@ def from_table(
     sources: Collection[str],
     remarks: Remarks,
 ) -> dict[str, list[Found]]:
-    """Return the images of each of the `domains` that has any in the table."""
+    """Return the images of each of the `domains` that has any. The `sources` must have some."""
     sheet = open_table(table)
     rows = read_rows(sheet, table)
     if not any(row.domain for row in rows):
@@ -50,7 +50,6 @@ def from_table(
     known, parts = {value_key(domain): domain for domain in domains}, parts_of(rows, table, remarks)
     domain_of = {value: known.get(value_key(value)) for value in {row.domain for row in rows}}
     strangers = abridge(sorted(value for value, own in domain_of.items() if value and not own))
-    spellings = _usual_spellings(Counter(row.label for row in rows))
 
     groups: dict[tuple[str, Part | None], list[Row]] = {}
     unused = []
@@ -74,7 +73,7 @@ def from_table(
     for (domain, part), own in groups.items():
         paths = locator.locate([row.path for row in own], domain, "train" if is_of_train else part)
         for row, path in zip(own, paths, strict=True):
-            image = Found(path, spellings[row.label], part)
+            image = Found(path, row.label, part)
             first, meaning = seen.setdefault(path, (row.number, (domain, image)))
             if meaning != (domain, image):
                 raise InputError(
@@ -85,9 +84,12 @@ def from_table(
                 found.setdefault(domain, []).append(image)
     with suppress(InputError):  # only so that these files are not also counted as unlisted
         locator.locate(unused, "", None)
-    if not found:
-        present = f"; its domains are {strangers}" if strangers else ""
-        raise InputError(f"{table.source}: has no labelled image of {abridge(domains)}{present}")
+    if absent := sorted(set(sources) - found.keys()):
+        present = abridge(sorted({row.domain for row in rows if row.label and row.domain}), 20)
+        raise InputError(
+            f"{table.source}: has no labelled image of {abridge(absent)}; its domains are "
+            f"{present}. A domain without images can only be a target, in `scenarios`"
+        )
     return found
 
 
@@ -99,7 +101,7 @@ def open_table(table: Table) -> Sheet:
 def read_rows(sheet: Sheet, table: Table, limit: int | None = None) -> list[Row]:
     """Read and check all rows, or the first `limit`, without looking at any image."""
     columns = _find_columns(sheet, table)
-    tidy, rows = cache(_tidy), []
+    tidied, rows = cache(tidy), []
     for index, (number, cells) in enumerate(islice(sheet.rows(list(columns.values())), limit)):
         values = dict(zip(columns, cells, strict=True))
         if bad := next(filter(_CONTROL.search, cells), None):
@@ -108,12 +110,18 @@ def read_rows(sheet: Sheet, table: Table, limit: int | None = None) -> list[Row]
             )
         path = _fill(table.path, {ROW_INDEX: str(index)} | values)
         label, domain, split = (
-            tidy(values.get(name or "", "")) for name in (table.label, table.domain, table.split)
+            tidied(values.get(name or "", "")) for name in (table.label, table.domain, table.split)
         )
-        if path:
+        if path and not path.startswith("```"):  # the end of a table copied from Markdown
             rows.append(Row(number, path.replace("\\", "/"), label, domain, split))
         elif label:
             raise InputError(f"{sheet.path}: row {number}: has the label {label} but no path")
+    if rows and value_key(rows[-1].path).rstrip(":") in ("total", "grandtotal", "sum"):
+        rows.pop()
+    spellings = usual_spellings(Counter(row.label for row in rows))
+    rows = [
+        r if spellings[r.label] == r.label else r._replace(label=spellings[r.label]) for r in rows
+    ]
     if not rows:
         raise InputError(f"{sheet.path}: has no rows below the names of its columns")
     if not any(row.label for row in rows):
@@ -155,6 +163,7 @@ def parts_of(rows: Sequence[Row], table: Table, remarks: Remarks) -> dict[str, P
         else:
             unknown.append(value)
     if unknown:
+        unknown.sort(key=counts.__getitem__)  # the rarest is the most likely to be a slip
         number = next(row.number for row in rows if row.split == unknown[0])
         raise InputError(
             f"{table.source}: row {number}: the column {table.split} has {abridge(unknown)}, where "
@@ -162,24 +171,6 @@ def parts_of(rows: Sequence[Row], table: Table, remarks: Remarks) -> dict[str, P
             f"in `splits: {{{unknown[0]}: train}}`, or ignore the column with `split: null`"
         )
     return parts
-
-
-def value_key(value: str) -> str:
-    """Normalise a typed value, so that `Cat`, `cat.` and its full-width form match."""
-    return normalise_name(unicodedata.normalize("NFKC", value)).rstrip(".")
-
-
-def _tidy(value: str) -> str:
-    """Collapse white space, and undo the conversion of whole numbers to floats."""
-    return re.sub(r"^(-?\d+)\.0$", r"\1", " ".join(value.split()))
-
-
-def _usual_spellings(counts: Counter[str]) -> dict[str, str]:
-    """Map each label to the most frequent of the spellings that match it."""
-    usual: dict[str, str] = {}
-    for label in sorted(counts, key=lambda label: (-counts[label], len(label), label)):
-        usual.setdefault(value_key(label), label)
-    return {label: usual[value_key(label)] for label in counts}
 
 
 def _path_columns(table: Table) -> list[str]:

@@ -8,6 +8,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
+from harness.data.cell_values import value_key
 from harness.data.folders import Folder
 from harness.data.locating import Locator
 from harness.data.names import normalise_name
@@ -21,7 +22,7 @@ from harness.data.sheets import (
     open_sheet,
 )
 from harness.data.survey import Layout, find_layout
-from harness.data.table import Row, columns_that_name, parts_of, read_rows, value_key
+from harness.data.table import Row, columns_that_name, parts_of, read_rows
 from harness.errors import InputError, abridge
 from harness.schema.sweep_file import MAX_DOMAINS, Table
 

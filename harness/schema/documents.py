@@ -3,6 +3,7 @@
 YAML 1.1 would read a class called `no` as false, `007` as 7 and `1e-3` as text.
 """
 
+import re
 from collections.abc import Hashable
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,8 @@ from harness.errors import InputError
 
 MAX_BYTES = 1_000_000
 MAX_VALUES = 100_000  # counted after expanding aliases
+# In UTF-8, in an indentation or after a key or a dash, where YAML needs a space.
+_NO_BREAK_SPACE = re.compile(rb"^[ -]*([\w.-]+:)?\xc2\xa0", re.MULTILINE)
 
 
 class CommandLineString(str):
@@ -112,7 +115,13 @@ def _parse(text: str | bytes, loader: type[_Loader], where: str) -> Any:
     except yaml.MarkedYAMLError as error:
         mark, problem = error.problem_mark, str(error.problem)
         line = f"line {mark.line + 1}: " if mark else ""
-        if "'\\t'" in problem:
+        content = text if isinstance(text, bytes) else text.encode(errors="replace")
+        if space := _NO_BREAK_SPACE.search(content):
+            line = f"line {len(content[: space.end()].splitlines())}: "
+            problem = "has a no-break space, as copied from a web page; use an ordinary space"
+        elif "'`'" in problem:
+            problem = "a value cannot start with `; remove any ``` lines around the file"
+        elif "'\\t'" in problem:
             problem = "YAML does not allow a tab here; use spaces"
         elif "but got '{'" in problem:
             problem += "; put a prompt in quotes"

@@ -122,6 +122,8 @@ def _explain(section: type[Section], error: Any) -> str:
         message = f"no such key; {suggest(steps[-1], owner.model_fields)}"
     elif error["type"] == "missing":
         message = "is missing"
+    elif error["type"] == "string_type" and error["input"] is None:
+        message = "has no value"
     elif error["type"] in ("model_type", "dict_type"):
         message = "should hold keys and values"
     return f"{'.'.join(steps)}: {message}" if steps else message

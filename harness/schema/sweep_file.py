@@ -54,7 +54,7 @@ def _resolve_source_path(source: Any, info: ValidationInfo) -> Any:
 
 
 def _folder_name(name: str) -> str:
-    name = unicodedata.normalize("NFC", name)
+    name = unicodedata.normalize("NFC", name).replace("\N{NO-BREAK SPACE}", " ")
     if not re.fullmatch(r"\w[\w .+-]{0,99}", name):
         raise ValueError("becomes a folder's name: use up to 100 letters, digits, spaces and _.+-")
     return name

@@ -10,6 +10,7 @@ import unicodedata
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from sweeping import write_sweep
 
 from harness.data import catalog
 from harness.data.collection import load_images
@@ -82,6 +83,8 @@ SAVED = {
     "decomposed": unicodedata.normalize("NFD", CLEAN),
     "windows-paths": CLEAN.replace("images/", "C:\\Users\\me\\images\\"),
     "bare-ids": CLEAN.replace("images/", "").replace(".jpg", ""),
+    "fenced": f"```csv\n{CLEAN}```\n",
+    "total": CLEAN + "Total,24,,\n",
     "repeated-row": CLEAN + CLEAN.splitlines()[1],
 }
 
@@ -152,7 +155,7 @@ def test_a_template_builds_paths_and_numbers_name_domains_and_splits(tmp_path):
 
 def test_other_values_of_the_split_column_must_be_explained(root):
     text = CLEAN.replace("train", "1").replace("test", "0").replace("night,1", "night,x", 1)
-    with pytest.raises(InputError, match=r"row 2: the column split has 1, x, 0.*`splits: \{1: "):
+    with pytest.raises(InputError, match=r"row 4: the column split has x, 0, 1.*`splits: \{x: "):
         load(root, text)
     found = load(root, text, splits={"1": "train", "0": "test", "x": None})
     assert rows_of(found) == [row for row in EXPECTED if row[0] != "images/é2.jpg"]
@@ -174,6 +177,7 @@ def test_rows_without_a_label_or_with_an_unknown_domain_are_counted(root):
         ("", "is empty"),
         (as_csv([HEADER]), "has no rows"),
         (CLEAN.replace("label", "kind"), "no column label; its columns are path, kind, domain"),
+        (CLEAN.replace("day", "noon"), "no labelled image of day; its domains are night, noon"),
         (CLEAN.replace("split", "label"), "has 2 columns named label"),
         (CLEAN.replace("domain", "time"), "write `domain: time`"),
         (CLEAN.replace("café", "").replace("NA", ""), "the column label has no values"),
@@ -186,7 +190,7 @@ def test_rows_without_a_label_or_with_an_unknown_domain_are_counted(root):
         (CLEAN.encode("cp1252"), "save it as CSV UTF-8"),
         (CLEAN.encode("utf-16"), "save it as CSV UTF-8"),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_a_bad_table_is_refused_with_its_cause(root, content, message):
     with pytest.raises(InputError, match=message):
@@ -231,3 +235,22 @@ def test_cells_come_back_as_they_were_written(tmp_path, seed):
     (path := tmp_path / "labels.csv").write_bytes(content)
     table = Table(source=path)
     assert read_rows(open_table(table), table) == [(n, *row) for n, row in enumerate(rows, 2)]
+
+
+def test_numbers_match_in_any_notation_and_marks_for_missing_values_are_not_classes(root):
+    text = CLEAN.replace("café", "1001").replace("NA", "2")
+    for written in ("1001.0", "1.001e+03", "1 001", "#N/A", "#DIV/0!", "NA"):
+        text = text.replace(",1001,", f",{written},", 1)
+    found = load(root, text)
+    assert found.classes == ("1001", "2")
+    assert load(root, CLEAN.replace("café", '"2,000"').replace("NA", "2")).classes == ("2", "2,000")
+    assert found.passed_over == {"without a label in the table": 3}
+
+
+def test_paths_with_accents_are_found_in_an_ascii_locale(root, command):
+    (root / "labels.csv").write_text(CLEAN, encoding="utf-8")
+    locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    dataset = {"name": "m", "table": "labels.csv", "prompts": PROMPTS}
+    path = write_sweep(root, dataset=dataset, scenarios="leave_one_out", methods=["gda"], trials=1)
+    done = command("sweep", path, "--dry-run", cwd=root, env=locale)
+    assert "24 images of 2 classes" in done.stdout, done.stderr
