@@ -98,7 +98,8 @@ def _domain_names(folder: Folder, target: str | None) -> list[str]:
         rest = [name for name in names if folder.subfolders.get(name) not in splits]
         if 2 * len(_by_domain(folder, inner)) > len(inner):  # <split>/<domain>/<class>
             return _distinct([*inner, *rest])
-        if not _by_domain(folder, rest):  # <split>/<class>
+        others = _by_domain(folder, rest).values()
+        if all(len({file.class_folder for file in own}) < 2 for own in others):  # <split>/<class>
             return []
     return names
 

@@ -67,7 +67,8 @@ def from_table(
         unused.append(row.path)
 
     # A table named like `train.csv` describes the folder `train/`, however it splits its rows.
-    is_of_train = "train" in table.source.stem.lower()
+    stem = table.source.stem.lower()
+    is_of_train = "train" in stem and "test" not in stem
     found: dict[str, list[Found]] = {}
     seen: dict[Path, tuple[int, tuple[str, Found]]] = {}
     for (domain, part), own in groups.items():

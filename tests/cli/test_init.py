@@ -133,6 +133,14 @@ def test_init_reads_split_folders_of_classes_as_one_domain(tmp_path, start):
     }
 
 
+def test_init_passes_over_unlabelled_images_beside_the_split_folders(tmp_path, start):
+    fill(tmp_path, "seg_{s}/seg_{s}/{c}", ("train", "test"))
+    pictures(tmp_path, ["set/seg_pred/seg_pred/1.png"])
+    shown, found = start("--target=night")
+    assert (found.classes, found.official) == (("cat", "dog"), {"set"})
+    assert "1 in seg_pred, beside the split folders" in shown
+
+
 def test_init_makes_a_domain_with_only_test_images_the_target(tmp_path, start):
     fill(tmp_path, "train/{d}/{c}")
     fill(tmp_path, "test/cartoon/{c}")
