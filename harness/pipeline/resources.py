@@ -1,6 +1,6 @@
 """Find or download a plan's images, generated images and backbone weights."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,8 +10,8 @@ from harness.data.collection import ImageSet, load_images
 from harness.data.downloads.needs import RequiredData
 from harness.data.generated import load_generator_output, load_user_generated
 from harness.embeddings.arrays import require_splits
-from harness.embeddings.checkpoints import Checkpoint, is_downloaded, resolve
-from harness.errors import InputError, Problems
+from harness.embeddings.checkpoints import Checkpoint, check_name, is_downloaded, resolve
+from harness.errors import InputError, Problems, abridge
 from harness.pipeline.display import Display
 from harness.planning.plan import FilePlan, Plan
 from harness.schema.cell import CellPlan
@@ -43,10 +43,13 @@ def find_resources(plan: Plan, display: Display, fetch: bool = True) -> Resource
     weights: dict[str, Checkpoint] = {}
     for label, backbone in local.items():
         weights |= _find_weights({label: backbone}, problems)
+    absent = {label: backbone for label, backbone in plan.backbones.items() if label not in local}
+    for label, backbone in absent.items():
+        with problems.collect(f"backbone {label}: "):
+            check_name(backbone)
     images = gather_images(plan, display, problems, fetch)
     generated = _find_generated(plan.parts, images, problems)
     problems.raise_if_any()
-    absent = {label: backbone for label, backbone in plan.backbones.items() if label not in local}
     if fetch:
         weights |= _find_weights(absent, problems)
     elif absent:
@@ -56,11 +59,16 @@ def find_resources(plan: Plan, display: Display, fetch: bool = True) -> Resource
 
 
 def gather_images(
-    plan: Plan, display: Display, problems: Problems | None = None, fetch: bool = True
+    plan: Plan,
+    display: Display,
+    problems: Problems | None = None,
+    fetch: bool = True,
+    screen: Callable[[ImageSet], ImageSet] = lambda found: found,
 ) -> dict[str, ImageSet]:
     """Find or download the images of each data set, and return them by the data set's name.
 
-    Any errors already in `problems` are raised together with new ones.
+    Any errors already in `problems` are raised together with new ones. `screen` may drop images
+    from a data set before its splits are checked.
     """
     problems, needs = problems or Problems(), _needs(plan.parts)
     if fetch and not needs:
@@ -77,7 +85,8 @@ def gather_images(
         for dataset in datasets:
             with display.downloading():
                 needs[dataset].fetch(display.counter)
-        images |= _find_images([p for p in plan.parts if p.dataset.name in datasets], problems)
+        parts = [part for part in plan.parts if part.dataset.name in datasets]
+        images |= _find_images(parts, problems, screen)
         problems.raise_if_any()
     return {dataset: images[dataset] for dataset in needs if dataset in images}
 
@@ -99,15 +108,31 @@ def _needs(parts: Sequence[FilePlan]) -> dict[str, RequiredData]:
     return found
 
 
-def _find_images(parts: Sequence[FilePlan], problems: Problems) -> dict[str, ImageSet]:
+def _find_images(
+    parts: Sequence[FilePlan], problems: Problems, screen: Callable[[ImageSet], ImageSet]
+) -> dict[str, ImageSet]:
     paths, found = {part.dataset.name: part.path for part in parts}, {}
     for name, need in _needs(parts).items():
         with problems.collect(f"{paths[name]}: "):
             load = precomputed.load_rows if need.dataset.embeddings else load_images
-            found[name] = load(need.dataset, need.domains, need.optional)
+            found[name] = screen(load(need.dataset, need.domains, need.optional))
             cells = [cell for part in parts for cell in part.cells if cell.dataset == name]
-            require_splits(found[name], mark_absent_targets(cells, found[name]))
+            _require_training_images(found[name], {s for cell in cells for s in cell.sources})
+            try:
+                require_splits(found[name], mark_absent_targets(cells, found[name]))
+            except InputError as error:  # unused files may be why there are too few images
+                raise InputError(*error.args, *found[name].passed_over_lines) from None
     return found
+
+
+def _require_training_images(found: ImageSet, sources: set[str]) -> None:
+    trained = {image.domain for image in found.images if image.part != "test"}
+    if test_only := sorted(sources & found.official - trained):
+        raise InputError(
+            f"{found.spec.name}: the official split has no training images of "
+            f"{abridge(test_only)}, which a source needs. Use such a domain only as a target, or "
+            "write `official_split: false` under dataset"
+        )
 
 
 def _find_generated(

@@ -22,6 +22,7 @@ _SECTIONS: dict[str, type[Section]] = {
     r"dataset": sweep_file.Dataset,
     r"dataset\.lists": sweep_file.Lists,
     r"dataset\.parquet": sweep_file.Parquet,
+    r"dataset\.table": sweep_file.Table,
     r"scenarios\.\d+": sweep_file.Scenario,
     r"(scenarios\.\d+\.)?backbones\.\d+": sweep_file.Backbone,
     r"methods\..*\.generated": sweep_file.Generated,
@@ -121,6 +122,8 @@ def _explain(section: type[Section], error: Any) -> str:
         message = f"no such key; {suggest(steps[-1], owner.model_fields)}"
     elif error["type"] == "missing":
         message = "is missing"
+    elif error["type"] == "string_type" and error["input"] is None:
+        message = "has no value"
     elif error["type"] in ("model_type", "dict_type"):
         message = "should hold keys and values"
     return f"{'.'.join(steps)}: {message}" if steps else message
