@@ -29,6 +29,7 @@ def build_cells(world: World, **keys: Any) -> tuple[list[Cell], dict[str, Block]
     prompts = {domain: f"{domain} {{}}" for domain in world.sizes}
     dataset = {"name": "synthetic", "root": ".", "prompts": prompts}
     defaults = {"name": "benchmark", "dataset": dataset, "backbones": "RN50", "figures": False}
+    defaults["calibrate"] = False  # The baseline does not calibrate.
     plans = make_plan(Sweep("benchmark", {Path(): SweepFile(**defaults | keys)})).cells
     blocks: dict[str, Block] = {}
 

@@ -1,6 +1,6 @@
 """Find or download a plan's images, generated images and backbone weights."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from harness.embeddings.arrays import require_splits
 from harness.embeddings.checkpoints import Checkpoint, check_name, is_downloaded, resolve
 from harness.errors import InputError, Problems, abridge
 from harness.pipeline.display import Display
+from harness.planning.adapting import adapt_cells
 from harness.planning.plan import FilePlan, Plan
 from harness.schema.cell import CellPlan
 from harness.schema.sweep_file import Backbone
@@ -91,11 +92,6 @@ def gather_images(
     return {dataset: images[dataset] for dataset in needs if dataset in images}
 
 
-def mark_absent_targets(plans: Iterable[CellPlan], found: ImageSet) -> list[CellPlan]:
-    """Return `plans`, with `blind` set on those whose target has no images."""
-    return [p.without_target_images() if p.target in found.absent else p for p in plans]
-
-
 def _needs(parts: Sequence[FilePlan]) -> dict[str, RequiredData]:
     """Return the domains that the cells read from each data set, by the data set's name."""
     found = {}
@@ -119,7 +115,7 @@ def _find_images(
             cells = [cell for part in parts for cell in part.cells if cell.dataset == name]
             _require_training_images(found[name], {s for cell in cells for s in cell.sources})
             try:
-                require_splits(found[name], mark_absent_targets(cells, found[name]))
+                require_splits(found[name], adapt_cells(cells, found[name]))
             except InputError as error:  # unused files may be why there are too few images
                 raise InputError(*error.args, *found[name].passed_over_lines) from None
     return found

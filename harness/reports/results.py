@@ -65,7 +65,7 @@ def winners_yaml(states: Sequence[CellState]) -> str:
 def splits_csv(found: ImageSet) -> str:
     """List every image in array order, followed by the skipped images and the reasons."""
     rows = [
-        (found.relative(i.path), i.domain, found.classes[i.label], i.label, i.part, i.digest)
+        (found.relative(i.path), i.domain, found.classes[i.label], i.label, i.part, i.sha256)
         for i in found.images
     ]
     skipped = [

@@ -13,6 +13,7 @@ from pydantic import (
     ConfigDict,
     Field,
     PlainValidator,
+    PositiveInt,
     ValidationInfo,
     field_validator,
     model_validator,
@@ -84,6 +85,17 @@ def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, str | dict) else value
 
 
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list) else [value]
+
+
+def _shots(value: Any) -> int | str:
+    text = str(value).strip().lower()
+    if text != "all" and not (text.isdecimal() and len(text) < 10 and int(text)):
+        raise ValueError("should be a number of images from 1 up, or all")
+    return text if text == "all" else int(text)
+
+
 def as_entries(methods: Any) -> Any:
     """Convert a method name, or a list of names, to a mapping of empty entries."""
     names = [methods] if isinstance(methods, str) else methods
@@ -99,6 +111,10 @@ ListPath = Annotated[Location, AfterValidator(_require_domain_placeholder)]
 Prompt = Annotated[str, AfterValidator(_prompt)]
 Description = Annotated[Prompts, PlainValidator(_prompts, json_schema_input_type=str | list[str])]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
+Shots = Annotated[
+    int | Literal["all"],
+    PlainValidator(_shots, json_schema_input_type=PositiveInt | Literal["all"]),
+]
 Several = BeforeValidator(_as_list)  # accepts a single item in place of a list
 
 
@@ -272,6 +288,10 @@ class SweepFile(Section):
     selection: Rule = "held_out_source"
     window: int = Field(3, ge=1)
     whole_target: bool = False
+    shots: (
+        Annotated[list[Shots], Field(min_length=1, max_length=20), BeforeValidator(_listed)] | None
+    ) = None
+    calibrate: bool = True
     compare: Name | None = None
     main_comparisons: Annotated[list[Name], Several] = []
     controls: bool = False
@@ -281,6 +301,12 @@ class SweepFile(Section):
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     trials_per_gpu: int = Field(4, ge=1, le=100)
     trial_timeout: float | None = Field(None, gt=0, le=1_000_000)  # seconds
+
+    @property
+    def shot_counts(self) -> list[int | None]:
+        """The values of `shots` in rising order. None stands for all images."""
+        counts = sorted({count for count in self.shots or () if count != "all"})
+        return [*counts, None] if not self.shots or "all" in self.shots else [*counts]
 
     @field_validator("device", mode="before")
     @classmethod

@@ -4,7 +4,7 @@ REVISION = 0  # how often a pinned result has changed
 HASHES = {
     "landa/__init__.py": "ee0f94ba8c97bf2e",
     "landa/aliases.py": "5afaf7bbd70fed17",
-    "landa/arrays.py": "fef659ffce860926",
+    "landa/arrays.py": "00008c3daa503c51",
     "landa/calibration.py": "6b74611aca85b5d5",
     "landa/classifier.py": "2a21f3a954729582",
     "landa/contract.py": "7c7f6d288d3af7df",
@@ -47,8 +47,8 @@ HASHES = {
     "harness/trials/selection.py": "09da8dcfbe342ac1",
     "harness/trials/calibrating.py": "003034cdec5733dc",
     "harness/trials/projections.py": "3d4657251ffc11b6",
-    "harness/embeddings/clip.py": "0cdb6b3395281dcc",
-    "harness/embeddings/decoding.py": "dc5206cfc710b7d2",
+    "harness/embeddings/clip.py": "559787eb318d931c",
+    "harness/embeddings/decoding.py": "02d50bbb667584b7",
     "harness/embeddings/encoder.py": "55b8c00b40ae22cc",
     "harness/embeddings/image_only.py": "84345104a1ee1ace",
 }

@@ -17,4 +17,5 @@ compare: "C: DA+CA+DC"
 figures: false
 precision: float32
 trials: 1
+calibrate: false
 seeds: [0, 1, 2]

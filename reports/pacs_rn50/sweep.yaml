@@ -17,4 +17,5 @@ methods:
 main_comparisons: [linear_probe, lads]
 precision: float32
 trials: 8
+calibrate: false
 seeds: [0, 1, 2, 3, 4]

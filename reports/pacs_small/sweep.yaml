@@ -23,4 +23,5 @@ methods:
 main_comparisons: [linear_probe, lads]
 precision: float32
 trials: 1
+calibrate: false
 seeds: [0, 1, 2]

@@ -153,10 +153,10 @@ def test_predict_follows_links_counts_skipped_files_and_prints_valid_paths(
     shutil.copytree(digits / "outlined/0", folder := tmp_path / "@new/0")
     (folder.parent / "1").symlink_to(digits / "outlined/1")
     (folder / "back").symlink_to(folder.parent)
-    (folder / "IMG_1.HEIC").touch()
+    (folder / "IMG_1.CR2").touch()
     found, err = predicted(capsys, blind[1].models["gda"], "@new", "--accuracy")
     assert len(found) == sum((tmp_path / path).is_file() for path in found.path) == 40
-    assert "skipped files with these suffixes: 1 .HEIC" in err
+    assert "skipped files with these suffixes: 1 .CR2" in err
 
 
 def test_a_backbone_may_move_but_not_change(blind, digits, tmp_path, capsys):

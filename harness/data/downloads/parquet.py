@@ -118,11 +118,11 @@ class ParquetSet:
         paths = (path for path in source.rglob("*.parquet") if path.is_file())
         return self._select_split({path.relative_to(source).as_posix(): path for path in paths})
 
-    def _remote(self, timeout: float) -> dict[str, Remote]:
+    def _remote(self, timeout: float, counter: Counter | None = None) -> dict[str, Remote]:
         from harness.data.downloads.hub import parquet_files
 
         return self._select_split(
-            parquet_files(self.source.removeprefix(HUB), self.endpoint, timeout)
+            parquet_files(self.source.removeprefix(HUB), self.endpoint, timeout, counter)
         )
 
     def _select_split(self, files: Mapping[str, File]) -> dict[str, File]:
@@ -149,7 +149,7 @@ class ParquetSet:
         columns = (self.image, self.label, self.domain)
         if not self._on_hub:
             return [Shard(path, str(path), *columns) for path in self._local().values()]
-        remotes = self._remote(TIMEOUT).values()
+        remotes = self._remote(TIMEOUT, counter).values()
         # Space is needed for both the Parquet files and the unpacked images.
         needed = sum(remote.remaining(scratch) + (remote.size or 0) for remote in remotes)
         require_space(scratch.parent, needed, self.source)
