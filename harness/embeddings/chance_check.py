@@ -25,7 +25,7 @@ def chance_warnings(
     embedded: Assembler, prompts: Mapping[str, Prompts], backbone: str
 ) -> Iterator[str]:
     """Check the training images of each source in `prompts`, with and without its prompt."""
-    found, failed, misled = embedded.images, {}, {}
+    found, failed, misled = embedded.images, dict[str, str](), dict[str, str]()
     limit = near_chance(len(found.classes))
     for source, prompt in prompts.items():
         images = embedded.select(source, TRAINING)
