@@ -3,8 +3,8 @@
 import hashlib
 import json
 import logging
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -44,6 +44,13 @@ class Vectors:
         """Stack the embeddings of `keys` into one array."""
         return np.stack([self._vectors[key] for key in keys])
 
+    def subset(self, keys: Collection[str]) -> "Vectors":
+        """Return a new in-memory map with those of `keys` that this one has."""
+        found = Vectors()
+        found._vectors = {key: self._vectors[key] for key in keys if key in self._vectors}
+        found.unreadable = {key: self.unreadable[key] for key in keys if key in self.unreadable}
+        return found
+
     def add(self, shard: Shard) -> None:
         self._vectors.update(zip(shard.keys, shard.vectors, strict=True))
         self.unreadable |= shard.unreadable
@@ -79,12 +86,14 @@ class EmbeddingCache(Vectors):
                 self._seen.add(path)
             except (safetensors.SafetensorError, FileNotFoundError, ValueError, LookupError):
                 log.info("%s is damaged; its embeddings will be recomputed", path)
-                path.unlink(missing_ok=True)
+                with suppress(OSError):  # The cache may be read-only.
+                    path.unlink()
 
     def add(self, shard: Shard) -> None:
         index = json.dumps({"keys": shard.keys, "unreadable": shard.unreadable})
         content = safetensors.numpy.save({"vectors": shard.vectors}, {"index": index})
-        write_atomically(self.folder / _shard_name(content), content)
+        write_atomically(path := self.folder / _shard_name(content), content)
+        self._seen.add(path)
         super().add(shard)
 
 

@@ -1,0 +1,130 @@
+"""Embedding images and texts on demand, through the cache that sweeps use."""
+
+import hashlib
+import logging
+import os
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from harness.embeddings.cache import EmbeddingCache, Vectors, text_key
+from harness.embeddings.checkpoints import Checkpoint
+from harness.embeddings.decoding import UnreadableError
+from harness.embeddings.image_inputs import ImageInput, Images, as_list, file_content
+from harness.embeddings.local_encoder import LocalEncoder
+from harness.errors import InputError
+from harness.schema.cell import Compute
+
+# The images that are held in memory at once and stored as one shard, by device.
+CHUNK_SIZE = {"cpu": 64, "cuda": 512}
+log = logging.getLogger(__name__)
+
+
+def image_key(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+class Embedder:
+    """A backbone that embeds images and texts exactly as a sweep does.
+
+    Its weights are loaded when an embedding is first missing from the cache. With `cache=False`,
+    no embedding is read from the cache or kept, on disk or in memory.
+    """
+
+    def __init__(self, name: str, checkpoint: Checkpoint, compute: Compute, cache: bool) -> None:
+        self.name, self.compute = name, compute
+        self._encoder = LocalEncoder(checkpoint, compute)
+        self._cache = None
+        if cache:
+            fingerprint = checkpoint.fingerprint()
+            self._cache = EmbeddingCache(fingerprint, compute.precision, compute.device)
+
+    def embed_images(self, images: Images) -> NDArray[np.float32]:
+        """Return unit-length embeddings, (images, d). Raise ValueError for an unreadable image."""
+        images, rows = as_list(images), list[NDArray[np.float32]]()
+        with closing(self.embed_each(images)) as results:
+            for index, (image, result) in enumerate(zip(images, results, strict=True)):
+                if isinstance(result, str):
+                    path = f" ({str(image)[:300]})" if isinstance(image, str | os.PathLike) else ""
+                    raise ValueError(f"image {index} cannot be read: {result}{path}")
+                rows.append(result)
+        return np.stack(rows) if rows else np.empty((0, 0), np.float32)
+
+    def embed_texts(self, texts: str | Iterable[str]) -> NDArray[np.float32]:
+        """Return unit-length embeddings, (texts, d)."""
+        texts = [texts] if isinstance(texts, str) else list(texts)
+        for index, text in enumerate(texts):
+            if not isinstance(text, str):
+                raise ValueError(f"text {index} should be a string, not {type(text).__name__}")
+        keys = list(map(text_key, texts))
+        with self._embedding() as embed:
+            vectors = embed(dict(zip(keys, texts, strict=True)))
+        return vectors.gather(keys) if keys else np.empty((0, 0), np.float32)
+
+    def embed_each(self, images: Sequence[ImageInput]) -> Generator[NDArray[np.float32] | str]:
+        """For each image in order, yield its embedding or the reason that it cannot be read."""
+        size = CHUNK_SIZE[self.compute.device]
+        with self._embedding() as embed:
+            for start in range(0, len(images), size):
+                chunk = range(start, min(start + size, len(images)))
+                keys, contents, reasons = {}, {}, {}
+                for index in chunk:
+                    try:
+                        content = file_content(images[index])
+                    except UnreadableError as error:
+                        reasons[index] = str(error)
+                    else:
+                        keys[index] = image_key(content)
+                        contents[keys[index]] = content
+                vectors = embed(contents)
+                for index in chunk:
+                    if index in reasons:
+                        yield reasons[index]
+                    elif keys[index] in vectors.unreadable:
+                        yield vectors.unreadable[keys[index]]
+                    else:
+                        yield vectors.gather([keys[index]])[0]
+
+    @contextmanager
+    def _embedding(self) -> Iterator[Callable[[Mapping[str, Any]], Vectors]]:
+        """Yield a function that takes contents by their keys, and returns vectors that have them.
+
+        The cache is locked from the first missing key to the end of the block. If it is read-only,
+        full or locked by another writer, the new embeddings are returned without being stored.
+        """
+        cache, can_store, is_locked = self._cache, True, False
+
+        def embed(contents: Mapping[str, Any]) -> Vectors:
+            nonlocal can_store, is_locked
+            if cache is None:
+                return self._complete(Vectors(), contents)
+            if can_store and any(key not in cache for key in contents):
+                try:
+                    if not is_locked:
+                        lock.enter_context(cache.writing(_refuse_to_wait))
+                        is_locked = True
+                    return self._complete(cache, contents)
+                except OSError as error:
+                    log.warning("New embeddings are not being cached: %s", error)
+                    can_store = False
+            return self._complete(cache.subset(contents), contents)
+
+        with ExitStack() as lock:
+            yield embed
+
+    def _complete(self, vectors: Vectors, contents: Mapping[str, Any]) -> Vectors:
+        """Add to `vectors` the embeddings of those `contents` that it lacks, and return it."""
+        if missing := {key: content for key, content in contents.items() if key not in vectors}:
+            try:
+                shard = self._encoder(missing)
+            except InputError as error:
+                raise InputError(f"backbone {self.name}: {error}") from None
+            vectors.add(shard)
+        return vectors
+
+
+def _refuse_to_wait() -> None:
+    raise BlockingIOError("another program is writing to the cache")
