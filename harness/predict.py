@@ -33,6 +33,23 @@ def main(argv: Sequence[str] | None = None) -> int:
         help="take each image's class from its folder, and report the accuracy on stderr",
     )
     parser.add_argument(
+        "--top-k",
+        metavar="K",
+        type=int,
+        help="add the K most probable classes, as the columns class_1, probability_1, ...",
+    )
+    parser.add_argument(
+        "--min-probability",
+        metavar="P",
+        type=float,
+        help="abstain, by leaving the class empty, if its probability is below P (0 to 1)",
+    )
+    parser.add_argument(
+        "--no-cache",
+        action="store_true",
+        help="neither read the embedding cache nor add these images to it",
+    )
+    parser.add_argument(
         "--backbone", help="the new location of the model's backbone, as local-dir:FOLDER"
     )
     parser.add_argument(
@@ -45,37 +62,44 @@ def main(argv: Sequence[str] | None = None) -> int:
         help="your own method; needed if its code defines the model's classifier class",
     )
     arguments = parser.parse_args(argv)
+    if arguments.top_k is not None and arguments.top_k < 1:
+        parser.error("--top-k must be 1 or more")
+    if arguments.min_probability is not None and not 0 <= arguments.min_probability <= 1:
+        parser.error("--min-probability must be from 0 to 1, such as 0.8")
     return run_command(lambda: _run(arguments))
 
 
 def _run(arguments: argparse.Namespace) -> bool:
     # Imported here, so that --help does not wait for torch.
     from harness.models.predictor import Predictor
+    from harness.models.ranking import UNCALIBRATED, Ranking, Tally
 
-    folder = arguments.model.expanduser()
-    predictor = Predictor(folder, arguments.backbone, arguments.domain, arguments.method)
-    paths, classes = _image_files(arguments.images), predictor.model.classes
+    folder, cache = arguments.model.expanduser(), not arguments.no_cache
+    predictor = Predictor(folder, arguments.backbone, arguments.domain, arguments.method, cache)
+    paths, classes = _image_files(arguments.images), predictor.classes
     spellings = (classes, predictor.about.class_folders)
     truth = _labels(paths, *spellings) if arguments.accuracy else {}
-    assert predictor.encoder  # Load the encoder now, so that its errors precede any output.
+    ranking = Ranking(classes, arguments.top_k, arguments.min_probability)
+    if ranking.min_probability is not None and predictor.model.temperature is None:
+        print(f"--min-probability: {UNCALIBRATED}", file=sys.stderr)
 
-    print(end=csv_lines([("path", "class", "probability")]))
-    n_correct = n_read = 0
-    for path, output in zip(paths, predictor.classify(paths), strict=True):
+    tally, n_read = Tally(ranking), 0
+    for index, (path, output) in enumerate(zip(paths, predictor.classify(paths), strict=True)):
+        if index == 0:  # Not before, so that an error in loading the backbone precedes any output.
+            print(end=csv_lines([("path", *ranking.columns)]))
         if isinstance(output, str):
             print(f"{printable(str(path))}: skipped ({output})", file=sys.stderr)
             continue
-        label = int(output.argmax())
         # The CSV writer puts an apostrophe before text that looks like a spreadsheet formula.
         # Prefixing "./" avoids that and keeps the path valid.
         shown = "./" * str(path).startswith(FORMULA_STARTS) + printable(str(path))
-        print(end=csv_lines([(shown, classes[label], f"{output[label]:.4f}")]))
-        n_correct, n_read = n_correct + (truth.get(path) == label), n_read + 1
-    if truth and n_read:
-        print(
-            f"Accuracy: {100 * n_correct / n_read:.2f}% ({n_correct:,} of {n_read:,})",
-            file=sys.stderr,
-        )
+        fields = (f"{v:.4f}" if isinstance(v, float) else v for v in ranking.row(output))
+        print(end=csv_lines([(shown, *fields)]))
+        n_read += 1
+        if truth:
+            tally.add(output, truth[path])
+    for line in tally.lines():
+        print(line, file=sys.stderr)
     return n_read == len(paths)
 
 

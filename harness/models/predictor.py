@@ -1,44 +1,52 @@
-"""Classify image files with a saved model and its backbone, exactly as the sweep did."""
+"""Classify images with a saved model and its backbone, exactly as the sweep did."""
 
 import warnings
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
+from numbers import Real
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from pydantic import ValidationError
-from torch import Tensor
 
 import landa
-from harness.cluster.capacity import usable_cores
 from harness.embeddings.checkpoints import candidates
-from harness.embeddings.encoder import BATCH_SIZE, BaseEncoder
+from harness.embeddings.embedder import Embedder
+from harness.embeddings.image_inputs import ImageInput, Images, as_list
 from harness.errors import InputError, Problems, suggest
 from harness.models.card import About
+from harness.models.ranking import UNCALIBRATED, Ranking
 from harness.planning import user_methods
 from harness.schema.loading import validate
 from harness.schema.sweep_file import Backbone
-from landa.classifier import checked_probabilities
+from landa.arrays import Array
 
-MAX_THREADS = 8
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class Predictor:
+    """A saved model with its backbone, which is loaded when an image first needs it."""
+
     def __init__(
         self,
         folder: Path,
         backbone: str | None = None,
         domain: str | None = None,
         method: str | None = None,
+        cache: bool = False,
     ) -> None:
         """Load the model in `folder`.
 
         `backbone` is the new location of the model's backbone, if it has moved. `domain` is the
         domain of the images. `method` names a user-defined method, which may define the
-        classifier's class.
+        classifier's class. With `cache`, images are looked up in the embedding cache and added
+        to it.
         """
-        self._folder, self._backbone_location, self._domain = folder, backbone, domain
+        self._folder, self._backbone_location, self._uses_cache = folder, backbone, cache
         code = user_methods.load(method, Path()).name if method else None
         try:
             self.model = landa.load(folder)
@@ -51,6 +59,17 @@ class Predictor:
             raise InputError(str(error)) from None
         if code and code.rpartition("@")[2] != self.about.method.rpartition("@")[2]:
             warnings.warn(f"{method} has been edited since {folder} was fitted", stacklevel=2)
+        about = self.model.about
+        domains: list[Any] = [*about.get("sources", ()), about.get("target")]
+        if domain and all(domains) and domain not in domains:
+            raise InputError(f"--domain {domain}: {suggest(domain, domains)}")
+        domain = domain or about.get("target")
+        self._domain_model = self.model.for_domain(domain) if domain else self.model
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """The class names, in the order of the columns of `predict_proba`."""
+        return self.model.classes
 
     @cached_property
     def about(self) -> About:
@@ -65,12 +84,10 @@ class Predictor:
         )
 
     @cached_property
-    def encoder(self) -> BaseEncoder:
+    def backbone(self) -> Embedder:
+        """The backbone that the model was fitted on, in the same precision."""
         about, problems = self.about, Problems()
         assert about.backbone
-        domains = (*about.sources, about.target)
-        if self._domain and self._domain not in domains:
-            raise InputError(f"--domain {self._domain}: {suggest(self._domain, domains)}")
         given = about.backbone.model_dump() | (
             {"model": self._backbone_location} if self._backbone_location else {}
         )
@@ -79,34 +96,61 @@ class Predictor:
             checkpoint = next((c for c in found if c.fingerprint() == about.fingerprint), None)
             if not checkpoint:
                 raise InputError(f"{given['model']} has other weights than the model was fitted on")
-            device = about.compute.device if torch.cuda.is_available() else "cpu"
-            encoder = checkpoint.loader(about.compute.model_copy(update={"device": device}))()
         problems.raise_if_any()
-        return encoder
+        assert checkpoint
+        device = about.compute.device if torch.cuda.is_available() else "cpu"
+        compute = about.compute.model_copy(update={"device": device})
+        return Embedder(about.backbone.label, checkpoint, compute, self._uses_cache)
 
-    def classify(self, images: Sequence[Path | bytes]) -> Iterator[Tensor | str]:
+    def predict(
+        self,
+        inputs: Images | Array,
+        *,
+        top_k: int | None = None,
+        min_probability: float | None = None,
+    ) -> "pd.DataFrame":
+        """Return a table with the `class` and `probability` of each image or embedding.
+
+        `top_k` adds the most probable classes, as `class_1`, `probability_1` and so on. `class` is
+        missing where `probability` is below `min_probability`.
+        """
+        import pandas as pd  # The command does not need it, and it is slow to import.
+
+        ranking = Ranking(self.classes, top_k, min_probability)
+        if min_probability is not None and self.model.temperature is None:
+            warnings.warn(f"min_probability: {UNCALIBRATED}", stacklevel=2)
+        rows = [ranking.row(probabilities) for probabilities in self.predict_proba(inputs)]
+        types = {c: "str" if c.startswith("class") else "float32" for c in ranking.columns}
+        return pd.DataFrame(rows, columns=ranking.columns).astype(types)
+
+    def predict_proba(self, inputs: Images | Array) -> NDArray[np.float32]:
+        """Return the class probabilities of images or of embeddings, (images, classes).
+
+        An array of uint8 holds pixels, and an array of any other numbers holds embeddings.
+        """
+        if not (items := as_list(inputs)):
+            return np.empty((0, len(self.classes)), np.float32)
+        if all(map(_is_embedding, items)):
+            is_matrix = len(items) == 1 and np.ndim(items[0]) == 2
+            x = np.asarray(items[0] if is_matrix else items, np.float32)
+            if x.ndim > 2 or x.shape[-1] != self.model.d:
+                raise ValueError(
+                    f"the embeddings should have the shape (n, {self.model.d}), not {x.shape}; "
+                    "if these are pixels, convert them to uint8, from 0 to 255"
+                )
+            return self._domain_model.predict_proba(np.atleast_2d(x))
+        return self._domain_model.predict_proba(self.backbone.embed_images(items))
+
+    def classify(self, images: Sequence[ImageInput]) -> Iterator[NDArray[np.float32] | str]:
         """For each image in order, yield its class probabilities or why it cannot be read."""
-        encoder, size = self.encoder, max(BATCH_SIZE.values())
-        classifier = self.model.classifier.for_domain(self._domain or self.about.target)
+        for x in self.backbone.embed_each(images):
+            yield x if isinstance(x, str) else self._domain_model.predict_proba(x[None])[0]
 
-        def classify_batch(start: int) -> list[Tensor | str]:
-            contents, found = {}, dict[str, Tensor | str]()
-            for index, image in enumerate(batch := images[start : start + size]):
-                try:
-                    contents[str(index)] = image if isinstance(image, bytes) else image.read_bytes()
-                except OSError as error:
-                    found[str(index)] = str(error.strerror)
-            embedded = encoder(contents)
-            if embedded.keys:
-                x = torch.from_numpy(embedded.vectors)
-                rows = checked_probabilities(classifier, x, len(self.model.classes))
-                found |= zip(embedded.keys, rows, strict=True)
-            found |= embedded.unreadable
-            return [found[str(index)] for index in range(len(batch))]
 
-        executor = ThreadPoolExecutor(min(usable_cores(), MAX_THREADS))
-        try:
-            for results in executor.map(classify_batch, range(0, len(images), size)):
-                yield from results
-        finally:
-            executor.shutdown(cancel_futures=True)
+def _is_embedding(item: Any) -> bool:
+    """Whether `item` is a number, or an array or a nested list of numbers, other than uint8."""
+    if isinstance(item, np.ndarray) and item.dtype != object:
+        return item.dtype.kind in "fiu" and item.dtype != np.uint8
+    if isinstance(item, list | tuple | np.ndarray):
+        return all(map(_is_embedding, item))
+    return isinstance(item, Real)
