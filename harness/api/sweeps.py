@@ -1,0 +1,114 @@
+"""Running a sweep from Python, without Ray."""
+
+import json
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from harness.api.executor import run_in_subprocess
+from harness.api.results import SweepResults, collect_results
+from harness.cli.console import Console
+from harness.cli.terminal import ProgressBars
+from harness.cluster import Cluster, Node
+from harness.cluster.hardware import resolve_compute
+from harness.embeddings.cache import EmbeddingCache
+from harness.embeddings.embed_missing import _batches, missing
+from harness.embeddings.local_encoder import LocalEncoder
+from harness.errors import InputError, Problems
+from harness.pipeline import run
+from harness.pipeline.display import Display
+from harness.pipeline.embedding import groups
+from harness.pipeline.plan import make_plan
+from harness.pipeline.resources import find_resources
+from harness.planning.filters import choose_cells
+from harness.planning.plan import Plan
+from harness.schema.cell import Cell
+from harness.schema.loading import load_sweep
+from harness.store.workdir import Workdir
+from harness.trials.progress import CellState
+
+
+def run_sweep(
+    sweep: str | Path,
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    workdir: str | Path = ".",
+    rerun: str | Sequence[str] = (),
+    mlflow: bool = True,
+    progress: bool = True,
+) -> SweepResults:
+    """Run or resume a sweep, one job at a time, and write the outputs that the command writes.
+
+    `sweep` is a sweep file or the name of a shipped sweep. `overrides` maps dotted keys to values,
+    like `--set`. `workdir` and `rerun` are the command's options. `mlflow` logs the results to
+    MLflow, and `progress` shows progress bars.
+    """
+    assignments = [
+        f"{key}={json.dumps(value, ensure_ascii=False, default=_plain)}"
+        for key, value in (overrides or {}).items()
+    ]
+    plan = make_plan(load_sweep(str(Path(sweep).expanduser()), assignments))
+    again = choose_cells(plan.cells, [rerun] if isinstance(rerun, str) else rerun, "rerun")
+    where = Workdir(Path(workdir).expanduser().absolute())
+    execute = partial(run_in_subprocess, log_path=where.log(plan.name))
+    with ProgressBars(Console(quiet=not progress)) as bars:
+        display, cluster = _Progress(bars), _NoCluster("local")
+        cluster.notify = display.warn
+        _fill_cache(plan, cluster, display)
+        done = run.run_sweep(plan, where, cluster, display, execute, mlflow, again)
+    results = collect_results(done, where)
+    for line in results.warnings:
+        warnings.warn(line, stacklevel=2)
+    return results
+
+
+def _plain(value: Any) -> Any:
+    """Convert a value that JSON lacks, such as a NumPy array, a range or a path."""
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    return list(value) if isinstance(value, range) else str(value)
+
+
+def _fill_cache(plan: Plan, cluster: Cluster, display: Display) -> None:
+    """Embed whatever the cache lacks, so that the pipeline has no reason to start Ray."""
+    resources, problems = find_resources(plan, display), Problems()
+    compute = resolve_compute(cluster, plan.options.device, plan.options.precision)
+    for group in groups(resources, compute):
+        if not any(missing(group.cache, group.images, group.texts)):
+            continue
+        assert isinstance(group.cache, EmbeddingCache)
+        encoder = LocalEncoder(resources.weights[group.backbone], compute)
+        count = display.counter(f"Embedding {group.dataset} with {group.backbone}")
+        waiting = partial(display.warn, "Waiting for another sweep that is embedding.")
+        with problems.collect(f"backbone {group.backbone}: "), group.cache.writing(waiting):
+            files, texts = missing(group.cache, group.images, group.texts)
+            count(done := 0, total := len(files) + len(texts))
+            for batch in _batches(texts, files):
+                group.cache.add(encoder(batch))
+                count(done := done + len(batch), total)
+        problems.raise_if_any()
+
+
+class _NoCluster(Cluster):
+    """A cluster that refuses to start, in case the pipeline finds more to embed after all."""
+
+    def nodes(self, gpu: bool = False) -> list[Node]:
+        raise InputError("the images or the cache changed while the sweep ran; run it again")
+
+
+class _Progress(Display):
+    """A display that shows progress bars, and issues its warnings as Python's."""
+
+    def __init__(self, bars: ProgressBars) -> None:
+        self._bars = bars
+
+    def warn(self, line: str) -> None:
+        warnings.warn(line, stacklevel=2)
+
+    def counter(self, title: str) -> Callable[[int, int], None]:
+        return self._bars.counter(title)
+
+    def cell_listener(self, cells: Sequence[Cell]) -> Callable[[int, CellState], None]:
+        return self._bars.stages(cells)
