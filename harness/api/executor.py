@@ -69,6 +69,7 @@ def run_in_subprocess(
                     reason = summarise_traceback(reply, "lower the method's batch_size")
                     cluster.notify(f"A job failed {RETRIES + 1} times, and was skipped: {reason}")
                 schedule.deliver(job, reply if succeeded else None)
+            ask(None)
         finally:
             _kill(process)
 

@@ -12,7 +12,7 @@ from harness.api.results import SweepResults, collect_results
 from harness.cli.console import Console
 from harness.cli.terminal import ProgressBars
 from harness.cluster import Cluster, Node
-from harness.cluster.hardware import resolve_compute
+from harness.cluster.hardware import choose_compute
 from harness.embeddings.cache import EmbeddingCache
 from harness.embeddings.embed_missing import _batches, missing
 from harness.embeddings.local_encoder import LocalEncoder
@@ -56,11 +56,11 @@ def run_sweep(
     with ProgressBars(Console(quiet=not progress)) as bars:
         display, cluster = _Progress(bars), _NoCluster("local")
         cluster.notify = display.warn
-        _fill_cache(plan, cluster, display)
+        _fill_cache(plan, where, cluster, display)
         done = run.run_sweep(plan, where, cluster, display, execute, mlflow, again)
     results = collect_results(done, where)
     for line in results.warnings:
-        warnings.warn(line, stacklevel=2)
+        display.warn(line)
     return results
 
 
@@ -71,10 +71,10 @@ def _plain(value: Any) -> Any:
     return list(value) if isinstance(value, range) else str(value)
 
 
-def _fill_cache(plan: Plan, cluster: Cluster, display: Display) -> None:
+def _fill_cache(plan: Plan, workdir: Workdir, cluster: Cluster, display: Display) -> None:
     """Embed whatever the cache lacks, so that the pipeline has no reason to start Ray."""
     resources, problems = find_resources(plan, display), Problems()
-    compute = resolve_compute(cluster, plan.options.device, plan.options.precision)
+    compute = choose_compute(cluster, plan.options, workdir.manifest(plan.name))
     for group in groups(resources, compute):
         if not any(missing(group.cache, group.images, group.texts)):
             continue
@@ -99,13 +99,15 @@ class _NoCluster(Cluster):
 
 
 class _Progress(Display):
-    """A display that shows progress bars, and issues its warnings as Python's."""
+    """A display that shows progress bars, and issues each warning once, as a Python warning."""
 
     def __init__(self, bars: ProgressBars) -> None:
-        self._bars = bars
+        self._bars, self._issued = bars, set[str]()
 
     def warn(self, line: str) -> None:
-        warnings.warn(line, stacklevel=2)
+        if line not in self._issued:
+            self._issued.add(line)
+            warnings.warn(line, stacklevel=2)
 
     def counter(self, title: str) -> Callable[[int, int], None]:
         return self._bars.counter(title)

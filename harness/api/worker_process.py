@@ -1,7 +1,7 @@
 """The program that `executor` starts. It reads pickled messages, and answers each of them.
 
-The first message builds the worker, and each later one is a job. An answer is whether the job has
-an outcome, with that outcome or else a traceback.
+The first message builds the worker, and each later one is a job, or None after the last job. An
+answer is whether the job has an outcome, with that outcome or else a traceback.
 """
 
 import ctypes
@@ -10,6 +10,7 @@ import pickle
 import signal
 import sys
 import traceback
+from contextlib import closing
 
 from harness.trials.isolation import IsolatedWorker
 
@@ -21,19 +22,20 @@ def main() -> None:
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # What a method prints goes to the log.
-    work, answer = IsolatedWorker(pickle.load(sys.stdin.buffer)), (True, "")
-    try:
-        while True:
-            pickle.dump(answer, answers)
-            answers.flush()
-            job = pickle.load(sys.stdin.buffer)
+
+    def answer(succeeded: bool = True, reply: str = "") -> None:
+        pickle.dump((succeeded, reply), answers)
+        answers.flush()
+
+    with closing(IsolatedWorker(pickle.load(sys.stdin.buffer))) as work:
+        answer()
+        while job := pickle.load(sys.stdin.buffer):
             try:
-                answer = True, work(job)
+                answer(True, work(job))
             except RuntimeError:
                 traceback.print_exc()
-                answer = False, traceback.format_exc()
-    finally:
-        work.close()
+                answer(False, traceback.format_exc())
+    answer()
 
 
 if __name__ == "__main__":
