@@ -11,8 +11,7 @@ import pandas as pd
 from harness.errors import InputError, abridge
 from harness.models.predictor import Predictor
 from harness.pipeline.run import SweepRun
-from harness.reports.blocks import Command
-from harness.reports.decision import recommend_by_selection_score, recommend_by_test_accuracy
+from harness.reports.decision import recommended_models
 from harness.reports.document import describe_gaps
 from harness.reports.results import results_csv
 from harness.reports.spreadsheet import FORMULA_STARTS
@@ -75,19 +74,15 @@ def _scores(states: Sequence[CellState]) -> pd.DataFrame:
 
 def _models(run: SweepRun, workdir: Workdir) -> pd.DataFrame:
     manifest, states = run.findings.manifest, run.trials.states
-    advice = (
-        *recommend_by_test_accuracy(manifest, states, workdir),
-        *recommend_by_selection_score(manifest, states, workdir),
-    )
-    commands = [block.text for block in advice if isinstance(block, Command)]
+    chosen = {id(state) for state in recommended_models(run.findings.main_states)}
     rows = []
     for state in states:
         cell, model, winner = state.cell, state.model, state.winner
-        if model and model.result and model.accuracy:
+        if model and model.result and model.succeeded:
             folder = workdir.model(manifest.name, cell)
             names = (cell.dataset, cell.backbone, "+".join(cell.sources), cell.target, cell.label)
             selection = (cell.rule, winner.score) if winner else (None, None)
-            recommended = any(folder.name in command for command in commands)
+            recommended = id(state) in chosen
             saved = None if model.result.unsaved else str(folder)
             rows.append((*names, *selection, cell.fixed | model.changed, recommended, saved))
     types = {"selection": "str", "selection_score": "float", "recommended": "bool", "folder": "str"}
@@ -97,7 +92,7 @@ def _models(run: SweepRun, workdir: Workdir) -> pd.DataFrame:
 def _warnings(run: SweepRun) -> Iterator[str]:
     trials = run.trials
     yield from run.findings.manifest.notes
-    yield from training_warnings(trials.states)
+    yield from training_warnings(run.findings.main_states)
     yield from describe_gaps(trials.states)
     if trials.mlflow_failure:
         yield f"MLflow is out of date ({trials.mlflow_failure}). Run the sweep again to update it."

@@ -113,5 +113,5 @@ def _read_shard(path: Path, named_by_content: bool) -> Shard:
 
 
 def text_key(text: str) -> str:
-    """Return a prompt's cache key. An image's key is the SHA-256 of its file."""
+    """Return a prompt's cache key. `harness.data.keys` makes those of images."""
     return f"text:{digest(text)}"

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -221,14 +222,15 @@ def _download(model: str) -> Checkpoint:
     """Download a model, and record its paths so that later runs need no network or open_clip."""
     if not (checkpoint := _cached_checkpoint(model)):
         checkpoint = _from_hub(model) if model.startswith((HUB, TIMM)) else _from_tag(model)
-        write_atomically(_record_path(model), with_checksum(checkpoint.model_dump_json()))
+        with suppress(OSError):  # A model can be served with a read-only cache.
+            write_atomically(_record_path(model), with_checksum(checkpoint.model_dump_json()))
     return checkpoint
 
 
 def _cached_checkpoint(model: str) -> Checkpoint | None:
     try:
         checkpoint = Checkpoint.model_validate(read_checked(_record_path(model).read_bytes())[0])
-    except (FileNotFoundError, ValueError):
+    except (OSError, ValueError):
         return None
     return checkpoint if all(path.is_file() for path in checkpoint.files.values()) else None
 

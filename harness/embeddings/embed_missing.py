@@ -47,7 +47,7 @@ def embed_missing(
         from harness.cluster.pool import pool_map
 
         build = checkpoint.loader(compute)
-        shards = pool_map(cluster, build, _batches(prompts, files), gpu=compute.device == "cuda")
+        shards = pool_map(cluster, build, batches(prompts, files), gpu=compute.device == "cuda")
         with closing(shards):
             for shard in shards:
                 cache.add(shard)
@@ -55,7 +55,7 @@ def embed_missing(
                 progress(done, total)
 
 
-def _batches(prompts: Mapping[str, str], files: Mapping[str, Path]) -> Iterator[Mapping[str, Any]]:
+def batches(prompts: Mapping[str, str], files: Mapping[str, Path]) -> Iterator[Mapping[str, Any]]:
     texts = list(prompts.items())
     for start in range(0, len(texts), TEXT_SHARD_SIZE):
         yield dict(texts[start : start + TEXT_SHARD_SIZE])

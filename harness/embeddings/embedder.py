@@ -1,6 +1,5 @@
 """Embedding images and texts on demand, through the cache that sweeps use."""
 
-import hashlib
 import logging
 import os
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
@@ -10,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from harness.data.keys import image_key
 from harness.embeddings.cache import EmbeddingCache, Vectors, text_key
 from harness.embeddings.checkpoints import Checkpoint
 from harness.embeddings.decoding import UnreadableError
@@ -21,10 +21,6 @@ from harness.schema.cell import Compute
 # The images that are held in memory at once and stored as one shard, by device.
 CHUNK_SIZE = {"cpu": 64, "cuda": 512}
 log = logging.getLogger(__name__)
-
-
-def image_key(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
 
 
 class Embedder:

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,7 @@ def file_digests(paths: Sequence[Path], folder: Path) -> dict[Path, str]:
     memo_path = cache_folder() / "digests" / f"{digest(str(folder))}.json"
     try:
         memo, checked = read_checked(memo_path.read_bytes())
-    except (FileNotFoundError, ValueError):
+    except (OSError, ValueError):
         memo, checked = {}, False
     memo = memo if checked else {}
 
@@ -37,7 +38,8 @@ def file_digests(paths: Sequence[Path], folder: Path) -> dict[Path, str]:
             else:
                 del stamps[path]
     if stale and memo:
-        write_atomically(memo_path, with_checksum(json.dumps(memo)))
+        with suppress(OSError):  # A model can be served with a read-only cache.
+            write_atomically(memo_path, with_checksum(json.dumps(memo)))
     return {path: memo[str(path)][-1] for path in stamps}
 
 

@@ -106,7 +106,7 @@ def _landa_imports(file: str) -> list[str]:
             parents = file.split("/")[: -node.level] if node.level else []
             module = ".".join([*parents, *filter(None, [node.module])])
             names += (module, *(f"{module}.{alias.name}" for alias in node.names))
-    return [name for name in names if name.partition(".")[0] == "landa"]
+    return [name for name in names if f"{name}.".startswith("landa.")]
 
 
 @cache

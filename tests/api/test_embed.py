@@ -123,8 +123,7 @@ def test_only_new_images_are_added_to_the_cache(own_cache, paths):
 
 
 def test_a_cache_that_cannot_be_written_does_not_stop_embedding(own_cache, clip, paths, caplog):
-    own_cache.mkdir()
-    (own_cache / "embeddings-2").touch()  # Unlike a read-only folder, this also stops root.
+    own_cache.touch()  # Unlike a read-only folder, this also stops root.
     assert np.array_equal(load().embed_images(paths), clip.embed_images(paths))
     assert "not being cached" in caplog.text
 

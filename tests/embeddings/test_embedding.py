@@ -76,8 +76,7 @@ def test_shards_are_separated_by_precision_and_device_and_a_damaged_one_is_dropp
 
 
 def test_float32_on_a_gpu_does_not_use_tf32(monkeypatch):
-    for backend in (torch.backends.cudnn, torch.backends.cuda.matmul):
-        monkeypatch.setattr(backend, "allow_tf32", True)
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = True
     monkeypatch.setattr(torch.nn.Module, "to", lambda self, *given, **named: self)  # no GPU needed
     resolve(Backbone(model="tiny-digits")).loader(Compute(device="cuda", precision="float32"))()
     assert not torch.backends.cudnn.allow_tf32

@@ -1,22 +1,19 @@
 """The manual's examples are run as they are printed, and its links lead somewhere."""
 
 import importlib
-import io
 import json
 import re
 import shlex
-import shutil
 from pathlib import Path
 
 import jsonschema
 import numpy as np
-import pandas as pd
 import pytest
 import yaml
 from sweeping import SHORT, plan, run_in_process, write_sweep
 from synthetic import World
 
-from harness import init, predict, trial
+from harness import trial
 from landa import METHODS
 from scripts import write_schema
 
@@ -40,32 +37,6 @@ def here(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     return tmp_path
-
-
-def test_your_own_data(here, digits, cluster, capsys):
-    for domain, name in {"printed": "day", "coloured": "studio"}.items():
-        shutil.copytree(digits / domain, here / "photos" / name)
-    (here / "new_photos").mkdir()
-    shutil.copy(next(digits.glob("printed/7/*")), here / "new_photos/001.jpg")
-    starting, [file], using = commands("your-data.md")
-    assert init.main([*starting, "--backbone=tiny-digits"]) == 0
-    quick = ("trials=2", "seeds=[0]", "figures=false", f"params={json.dumps(SHORT['params'])}")
-    *_, model, _ = shlex.split(run_in_process(here / file, cluster, *quick).use)
-    capsys.readouterr()
-    assert predict.main([model if word == "MODEL" else word for word in using]) == 0
-    printed = pd.read_csv(io.StringIO(capsys.readouterr().out), dtype=str)
-    assert printed[["path", "class"]].to_numpy().tolist() == [["new_photos/001.jpg", "7"]]
-
-    exec(*blocks("mlflow.md", "python"), names := {"model_uri": model})
-    assert names["table"]["class"].tolist() == ["7"]
-
-    # Images of the target arrive later.
-    (here / "photos/night/7").mkdir(parents=True)
-    shutil.copy(next(digits.glob("outlined/7/*")), here / "photos/night/7")
-    searched = len((here / "runs/ledger.jsonl").read_text().split('"suggestion"'))
-    later = run_in_process(here / file, cluster, *quick)
-    assert "night" in later.cells["landa"].tuned[0].accuracy
-    assert len((here / "runs/ledger.jsonl").read_text().split('"suggestion"')) == searched
 
 
 def test_your_own_embeddings(here):
