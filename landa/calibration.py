@@ -1,7 +1,6 @@
 """Temperature scaling (Guo et al., 2017), and the expected calibration error that measures it."""
 
-from bisect import bisect_left
-from itertools import pairwise
+import math
 
 import torch
 from torch import Tensor
@@ -17,20 +16,17 @@ def with_temperature(probabilities: Tensor, temperature: float) -> Tensor:
 
 
 def best_temperature(probabilities: Tensor, y: Tensor) -> float:
-    """Return the one of TEMPERATURES with the lowest cross-entropy on the labels `y`.
+    """Return the most probable of TEMPERATURES, given the labels `y`.
 
-    One imaginary mistake is added to the images, as in Platt's scaling. Otherwise a few images that
-    are all classified correctly would make the model certain of everything.
+    The prior on its logarithm is a standard normal. It keeps the temperature near 1 when there are
+    few images, which would otherwise make a model that gets them all right certain of everything.
     """
-    smoothing = 1 / (len(y) + 2)
 
     def loss(temperature: float) -> float:
-        logits = _log_scaled(probabilities, temperature).double()
-        return torch.nn.functional.cross_entropy(logits, y, label_smoothing=smoothing).item()
+        right = _log_scaled(probabilities, temperature).gather(1, y[:, None])
+        return math.log(temperature) ** 2 / 2 - right.double().sum().item()
 
-    # The loss has one minimum, so find the first temperature after which it rises.
-    steps = list(pairwise(TEMPERATURES))
-    return TEMPERATURES[bisect_left(steps, True, key=lambda step: loss(step[0]) < loss(step[1]))]
+    return min(TEMPERATURES, key=loss)
 
 
 def calibration_error(probabilities: Tensor, y: Tensor) -> float:

@@ -8,7 +8,8 @@ import os
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from tempfile import SpooledTemporaryFile
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +18,7 @@ from torch import Tensor
 
 from harness.embeddings.decoding import UnreadableError
 
-ImageInput = str | os.PathLike[str] | bytes | Image.Image | NDArray[np.uint8]
+ImageInput = str | os.PathLike[str] | bytes | IO[bytes] | Image.Image | NDArray[np.uint8]
 Images = ImageInput | Tensor | Iterable[ImageInput | Tensor]
 _PNG_MODES = ("1", "L", "LA", "P", "RGB", "RGBA", "I;16")
 
@@ -48,6 +49,8 @@ def file_content(image: ImageInput) -> bytes:
                 return bytes(image)
             case str() | os.PathLike():
                 return _read(Path(os.path.expanduser(image)))  # noqa: PTH111 (allows any ~name)
+            case io.BufferedIOBase() | SpooledTemporaryFile():  # such as an uploaded file
+                return bytes(image.read())
             case Image.Image():
                 return _encode(image)
             case np.ndarray():

@@ -24,5 +24,6 @@ class About(Origin):
     prompts: dict[str, Prompts]
     setting: str
     seed: int
+    shots: int | None = None  # the training images for each class and source; None for all
     accuracy: dict[str, float]  # on each domain's test part, in percent
     ledger_key: str

@@ -38,6 +38,7 @@ class Exporter:
             params=cell.defaults | entry.changed,
             setting=entry.stage,
             seed=entry.number,
+            shots=cell.shots,
             accuracy=entry.accuracy,
             ledger_key=entry.key,
         )

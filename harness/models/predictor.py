@@ -128,7 +128,7 @@ class Predictor:
 
         An array of uint8 holds pixels, and an array of any other numbers holds embeddings.
         """
-        if not (items := as_list(inputs)):
+        if not (items := as_list(inputs)) or getattr(inputs, "shape", None) == (0, 0):
             return np.empty((0, len(self.classes)), np.float32)
         if all(map(_is_embedding, items)):
             is_matrix = len(items) == 1 and np.ndim(items[0]) == 2

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 UNCALIBRATED = (
     "this model's probabilities are not calibrated, so they may be far from its accuracy. "
-    "Run its sweep again with `calibrate: true`, which is the default."
+    "Its sweep needs `calibrate: true`, the default, and --rerun if an earlier release ran it."
 )
 
 

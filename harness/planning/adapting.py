@@ -1,5 +1,6 @@
 """Fit a plan's cells to the images that were found: absent targets and very small sources."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from harness.data.collection import ImageSet
@@ -11,6 +12,9 @@ from harness.schema.cell import CellPlan, Regular
 def adapt_cells(plans: Iterable[CellPlan], found: ImageSet) -> list[CellPlan]:
     """Return `plans`, without the parts that need images which `found` does not have."""
     parts = {(image.domain, image.part) for image in found.images}
+    training = {(i.domain, i.label, i.digest) for i in found.images if i.part != "test"}
+    sizes = Counter((domain, label) for domain, label, _ in training)
+    with_pairs = {domain for (domain, _), size in sizes.items() if size > 1}
     adapted = []
     for plan in plans:
         if plan.target in found.absent:
@@ -18,10 +22,16 @@ def adapt_cells(plans: Iterable[CellPlan], found: ImageSet) -> list[CellPlan]:
         if plan.views and any((source, "test") not in parts for source in plan.sources):
             plan = plan.model_copy(update={"role": Regular()})
         has_validation = any((source, "validation") in parts for source in plan.sources)
-        if not (has_validation if plan.shots is None else plan.shots > 1):
+        if plan.shots:  # A draw sets an image aside from each class that has two.
+            has_validation = plan.shots > 1 and not with_pairs.isdisjoint(plan.sources)
+        if not has_validation:
             plan = plan.without_validation()
         adapted.append(plan)
-    return adapted
+    if any(plan.space or plan.is_oracle for plan in adapted) or all(
+        p.has_validation for p in adapted
+    ):
+        return adapted
+    return [plan.model_copy(update={"settings": ("default",)}) for plan in adapted]
 
 
 def small_source_notes(cells: Sequence[CellPlan], found: ImageSet) -> Iterator[str]:

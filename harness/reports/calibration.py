@@ -13,16 +13,19 @@ LEGEND = (
     "The expected calibration error is the average gap, in percentage points, between a model's "
     "probability for its prediction and how often such predictions are right. Lower is better. "
     "Each saved model's probabilities are rescaled by one number, its temperature, which changes "
-    "no prediction. The temperature is chosen on the held-out source images, so the error there is "
-    "optimistic. The target plays no part in that choice. Entries are means over the scenarios."
+    "no prediction. The temperature is chosen on source images that were held out of other fits "
+    "with the same parameters, so the error there is optimistic. No label of the target is used "
+    "for it. Entries are means over the scenarios."
 )
 
 
 def calibration_section(states: Sequence[CellState]) -> Iterator[Block]:
     wanted = [s for s in states if s.cell.is_calibrated and s.model and s.model.succeeded]
-    if not any(state.calibration for state in wanted):
+    if not wanted:
         return
-    yield from (Heading(2, "Calibration of the saved models"), Paragraph(LEGEND))
+    yield Heading(2, "Calibration of the saved models")
+    if any(state.calibrated for state in wanted):
+        yield Paragraph(LEGEND)
     places = group((s for s in wanted if s.calibrated), lambda s: (s.cell.dataset, s.cell.backbone))
     for place, title in place_names(places).items():
         if len(places) > 1:
@@ -33,14 +36,16 @@ def calibration_section(states: Sequence[CellState]) -> Iterator[Block]:
 
 
 def _table(states: Sequence[CellState]) -> Table:
-    header = ["Method", "Held-out sources, before", "After"]
-    header += ["Target, before", "After"] * any(not state.cell.blind for state in states)
+    header = ["Held out, before", "Held out, after"]
+    header += ["Target, before", "Target, after"] * any(not state.cell.blind for state in states)
     rows = []
     for own in group(states, lambda s: s.cell.label).values():
         errors = [_errors(state) for state in own]
-        columns = ([e[n] for e in errors if len(e) > n] for n in range(len(header) - 1))
-        rows.append([own[0].cell.title, *(f"{fmean(c):.1f}" if c else "–" for c in columns)])
-    return Table(header, rows, LEGEND)
+        columns = ([e[n] for e in errors if len(e) > n] for n in range(len(header)))
+        means = [f"{fmean(column):.1f}" if column else "–" for column in columns]
+        images = fmean(state.calibrated.images for state in own if state.calibrated)
+        rows.append([own[0].cell.title, f"{images:,.0f}", *means])
+    return Table(["Method", "Held-out images", *header], rows, LEGEND)
 
 
 def _errors(state: CellState) -> list[float]:

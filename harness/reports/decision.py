@@ -66,6 +66,8 @@ def recommend_by_selection_score(
                 f"Not ranked, because they failed or have no selection score: {unscored}."
             )
         if not ranked:
+            if any(state.model and state.model.succeeded for state in cells):
+                yield Paragraph(f"The saved models are in {workdir.models(manifest.name)}.")
             continue
         yield Paragraph(RULES[ranked[0].cell.rule].explanation)
         yield _ranking(ranked, show_backbone=len({s.cell.backbone for s in ranked}) > 1)

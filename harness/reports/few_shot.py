@@ -49,6 +49,8 @@ def shots_curves(states: Sequence[CellState]) -> Iterator[ShotsCurves]:
                 columns = ([s for s in cells if s.cell.shots == count] for count in shots)
                 scores = [_score(Row(column, setting)) for column in columns]
                 rows.append((Row(largest_first, setting), scores))
+        if all(score.text == "–" for _, scores in rows for score in scores):
+            continue  # No domain has test images.
         measure = "Accuracy on the sources" if blind else "Accuracy on the target"
         yield ShotsCurves(f"{dataset}, {backbone}", measure, [str(n or "all") for n in shots], rows)
 
@@ -65,6 +67,8 @@ def few_shot_tables(states: Sequence[CellState]) -> Iterator[Block]:
 
 
 def _score(row: Row) -> Score:
+    if row.setting == "tuned" and not any(state.cell.space for state in row.states):
+        return Score("–")
     if unfinished := [state for state in row.states if not state.refits(row.setting)]:
         return missing_score(unfinished[0])
     by_seed = pd.DataFrame(

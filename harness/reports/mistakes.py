@@ -56,8 +56,8 @@ def confusions_of(manifest: Manifest, states: Sequence[CellState]) -> Iterator[C
             columns = np.split(unpack(held_out.confusions), 3)
             counts = pd.DataFrame(dict(zip(("true", "predicted", "count"), columns, strict=True)))
             images = (
-                f"There are no images of {cell.target}, so these are its mistakes on "
-                f"{counts['count'].sum():,} source images that were held out from training."
+                f"There are no images of {cell.target}, so {counts['count'].sum():,} source images "
+                "are used, each classified by a fit with the same parameters that did not see it."
             )
         else:
             continue

@@ -30,7 +30,9 @@ class Manifest(FrozenModel):
         fields = {*CellPlan.model_fields, *CellPlan.model_computed_fields}
         # These change if the target turns out to have no images, or the sources very few.
         fields -= {"blind", "views", "has_validation"}
-        fields -= set() if all(cell.has_validation for cell in self.cells) else {"space"}
+        fields -= (
+            set() if all(cell.has_validation for cell in self.cells) else {"space", "settings"}
+        )
         fields -= {"calibration_rule"} if self.format == 1 else set()
         # These follow from the method's code, and the first release did not store them.
         fields -= {"description", "reads_images", "reads_prompts", "templates"}

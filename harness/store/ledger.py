@@ -46,6 +46,7 @@ class Calibration(FrozenModel):
     """What a trial's held-out images show about its probabilities and its mistakes."""
 
     temperature: float
+    images: int  # how many it was chosen on
     error_before: float  # the expected calibration error, in percentage points
     error_after: float
     # Three arrays of one length, joined and packed by harness.labels: a true class, a predicted

@@ -114,6 +114,7 @@ def _tags(cell: Cell) -> dict[str, str]:
     if cell.control and cell.control.prompt:
         prompts[f"prompt/{cell.target}"] = cell.control.prompt
     return _escape_names(prompts) | {
+        **({"shots": str(cell.shots)} if cell.shots else {}),
         "cell": cell.name,
         "dataset": cell.dataset,
         "scenario": cell.scenario,

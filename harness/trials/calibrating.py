@@ -43,7 +43,7 @@ def sample_probabilities(
 def calibrate(folds: Sequence[Scored]) -> Calibration | None:
     """Choose one temperature for the held-out images of all folds, and count their mistakes."""
     samples = [fold.sample for fold in folds if fold.sample]
-    if len(samples) < len(folds):
+    if not samples or len(samples) < len(folds):
         return None
     probabilities, y = (torch.cat(parts) for parts in zip(*samples, strict=True))
     temperature = best_temperature(probabilities, y)
@@ -52,6 +52,7 @@ def calibrate(folds: Sequence[Scored]) -> Calibration | None:
     found, counts = np.unique(pairs, return_counts=True)
     return Calibration(
         temperature=temperature,
+        images=len(y),
         error_before=calibration_error(probabilities, y),
         error_after=calibration_error(with_temperature(probabilities, temperature), y),
         confusions=pack(np.concatenate([found // classes, found % classes, counts])),

@@ -43,9 +43,10 @@ def test_python_and_the_command_agree_for_every_kind_of_input(model_folder, path
     embeddings = (x, x.astype(float), x.tolist(), list(x), torch.tensor(x), list(torch.tensor(x)))
     for inputs in (pd.Series(paths), opened, np.stack(opened), *embeddings):
         pd.testing.assert_frame_equal(model.predict(inputs), expected)
-    for single in (paths[0], np.array(opened[0]), x[0], x[:1]):
+    for single in (paths[0], io.BytesIO(paths[0].read_bytes()), np.array(opened[0]), x[0], x[:1]):
         pd.testing.assert_frame_equal(model.predict(single), expected[:1])
-    pd.testing.assert_frame_equal(model.predict([]), expected[:0])
+    for nothing in ([], model.backbone.embed_images([])):
+        pd.testing.assert_frame_equal(model.predict(nothing), expected[:0])
 
 
 def test_an_arrays_type_tells_pixels_from_embeddings(model_folder):

@@ -84,7 +84,15 @@ def test_the_report_is_complete_and_says_it_is_a_demonstration(finished):
         < tables.index("\n## Tuned settings")
         < tables.index("\n## Gains by scenario")
     )
-    pictures = {"gains", "gains-by-scenario", "tsne-1", "nearest-1", "search", "parameters"}
+    pictures = {
+        "gains",
+        "gains-by-scenario",
+        "confusion-1",
+        "tsne-1",
+        "nearest-1",
+        "search",
+        "parameters",
+    }
     files = {f"{stem}.{suffix}" for stem in pictures for suffix in ("png", "pdf")}
     assert {path.name for path in (folder / "figures").iterdir()} == files
     for name in ("tables.md", "tables.tex"):

@@ -36,7 +36,18 @@ def test_a_temperature_changes_no_prediction_even_of_certain_probabilities(tempe
 def test_a_few_correct_images_do_not_make_a_model_certain():
     probabilities, y = torch.tensor([[0.7, 0.3]] * 8), torch.zeros(8, dtype=torch.int64)
     scaled = with_temperature(probabilities, best_temperature(probabilities, y))
-    assert 0.9 < scaled[0, 0] < 0.97
+    assert 0.8 < scaled[0, 0] < 0.97
+
+
+@pytest.mark.parametrize("count", [10, 50, 200])
+def test_few_images_do_not_spoil_a_confident_model_that_is_already_calibrated(count):
+    generator = torch.Generator().manual_seed(count)
+    probabilities = (12 * torch.randn(20_000, 10, generator=generator)).softmax(1)
+    y, errors = torch.multinomial(probabilities, 1, generator=generator)[:, 0], []
+    for rows in torch.arange(10 * count).split(count):
+        temperature = best_temperature(probabilities[rows], y[rows])
+        errors.append(calibration_error(with_temperature(probabilities, temperature), y))
+    assert sum(errors) / len(errors) < 5
 
 
 def test_the_error_weights_each_bins_gap_by_its_images():

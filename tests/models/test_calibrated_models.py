@@ -101,7 +101,7 @@ def test_the_worst_classes_are_those_of_the_recommended_models_predictions(tmp_p
 
 def test_without_target_images_the_mistakes_are_those_on_held_out_sources(tmp_path):
     done = run(tmp_path, lambda arrays: arrays.pop("target_y"))
-    assert "mistakes on 80 source images that were held out from training" in done.tables
+    assert "so 80 source images are used, each classified by a fit" in done.tables
     assert "Target, before" not in done.tables.partition("## Calibration")[2]
 
 

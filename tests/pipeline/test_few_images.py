@@ -142,3 +142,13 @@ def test_wrong_class_names_are_noticed_before_training(tmp_path, cluster):
     assert "dataset.class_names" in names
     [prompt] = warnings(prompts={"printed": "a printed " + "7 " * 80 + "{}"})
     assert "not with the class names alone: printed 10%" in prompt
+
+
+def test_a_source_with_one_image_a_class_has_no_tuned_setting_whatever_the_shots(tmp_path):
+    path = write_embedded_sweep(tmp_path, scenarios=ONE_SOURCE, shots=4, trials=2, calibrate=True)
+    arrays = dict(np.load(tmp_path / "embeddings.npz"))
+    np.savez(tmp_path / "embeddings.npz", **arrays | {k: arrays[k][:5] for k in ("a_x", "a_y")})
+    done = run_in_process(path, None)
+    assert landa.load(done.models["gda"]).about["shots"] == 4
+    assert not done.cells["gda"].failure
+    assert "Tuned settings" not in done.tables

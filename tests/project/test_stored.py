@@ -136,6 +136,7 @@ def test_a_released_sweep_runs_no_job_again_for_methods_of_the_same_version(rele
     unchanged = "methods={zero_shot_adapted: {}, gda: {curves: {alpha: [0.1, 10]}}}"
     run = run_in_process(released / "sweep.yaml", None, unchanged, "params=null", "controls=false")
     assert run.trials.jobs_run == 0
+    assert "Not calibrated, because an earlier release fitted them (--rerun" in run.tables
     assert (released / "runs/ledger.jsonl").read_bytes() == (
         RELEASED / "runs/ledger.jsonl"
     ).read_bytes()

@@ -96,7 +96,7 @@ def test_extending_a_sweep_replaces_mlflows_model_and_leaves_stored_weights_inta
         return model.read_bytes()
 
     untuned = run(trials=1)
-    [fit] = tmp_path.glob("runs/.fits/*")
+    [fit] = tmp_path.glob("runs/.fits/*.safetensors")
     assert run(trials=1, seeds=[0, 1, 2]) == untuned
     assert run(trials=2) != untuned
     assert fit.read_bytes() == untuned
