@@ -65,6 +65,7 @@ class Result(FrozenModel):
     cells: list[str] = []  # hashes of the names of the cells that asked for it, for --rerun
     error: str | None = None
     accuracy: dict[str, float] = {}  # percent, by domain
+    pruned: bool = False  # trials only: True if it was stopped before its last fold
     balanced: dict[str, float] = {}  # refits only: accuracy with each class weighted equally
     predictions: dict[str, str] = {}  # refits only, by domain; see harness.labels
     curves: dict[str, list[float]] = {}

@@ -39,9 +39,14 @@ class JobState:
         return bool(self.result and not self.result.error)
 
     @property
+    def pruned(self) -> bool:
+        """Whether this search trial was stopped early. `accuracy` then has only its first folds."""
+        return bool(self.result and self.result.pruned)
+
+    @property
     def score(self) -> float | None:
-        """A search trial's selection score."""
-        return fmean(self.accuracy.values()) if self.accuracy else None
+        """A search trial's selection score. A trial that failed or was pruned has none."""
+        return fmean(self.accuracy.values()) if self.accuracy and not self.pruned else None
 
 
 @dataclass(frozen=True)
