@@ -70,7 +70,7 @@ def _run(arguments: argparse.Namespace, defer: Callable[[Callable[[], None]], No
             "so far, numbered from 0"
         )
     entry = state.default[0] if arguments.trial is None else state.search[arguments.trial]
-    job = state.job(entry)
+    job = state.job(entry).model_copy(update={"thresholds": ()})  # Run every fold.
     terminal.say(cell.name, *(f"  {name} = {value}" for name, value in job.params.items()))
 
     def fit() -> None:

@@ -1,7 +1,7 @@
 """The base class of all methods: typed, frozen hyperparameters, a search space and `fit`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar, get_type_hints
 
@@ -13,6 +13,8 @@ from landa.task import Task
 # A special entry for a method's `prompts`. It requests the mean embedding of the 80 templates that
 # CLIP's authors wrote for ImageNet.
 IMAGENET_TEMPLATES = "imagenet"
+# Completes a fit whose first stage is trained, with the second-stage parameters of a method.
+SecondStage = Callable[[Any], Classifier]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +36,9 @@ class Method(ABC):
     follows_prompts: ClassVar[bool] = False  # True if source and target prompts must differ
     # Parameters that have no effect when there is only one source.
     multi_source: ClassVar[frozenset[str]] = frozenset()
+    # Parameters that `first_stage` does not read, so that trials can share its result. A subclass
+    # must declare them again.
+    second_stage_parameters: ClassVar[frozenset[str]] = frozenset()
     textless: ClassVar[Mapping[str, Any]] = {}  # defaults for a backbone without a text encoder
     textless_title: ClassVar[str] = ""  # the title for such a backbone, if `title` mentions CLIP
     # Variants that a sweep fits in addition to the method itself.
@@ -65,6 +70,14 @@ class Method(ABC):
     def needs_text(self) -> bool:
         """Whether a fit with these parameters reads any text embedding."""
         return True
+
+    def first_stage(self, task: Task, seed: int) -> SecondStage:
+        """Do the part of `fit` that does not depend on `second_stage_parameters`.
+
+        For a `method` that differs from this one only in those, `first_stage(task, seed)(method)`
+        must equal `method.fit(task, seed)`, however often the returned function has been called.
+        """
+        return lambda method: method.fit(task, seed)
 
     @abstractmethod
     def fit(self, task: Task, seed: int) -> Classifier:

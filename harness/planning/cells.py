@@ -1,6 +1,6 @@
 """Planning of the cells for one scenario and one backbone."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import combinations
 
 from harness import paper
@@ -102,6 +102,8 @@ def _cell(
         rule=rule,
         trials=file.trials,
         window=file.window,
+        pruned=file.pruner == "halving" and bool(space) and rule == "held_out_source",
+        varied_in_group=_varied_in_group(variant, space) if file.sampler == "grouped" else (),
         seeds=tuple(sorted(file.seeds)),
         settings=("oracle",) if rule == "oracle" else ("default", "tuned"),
         calibration_rule=_calibration_rule(variant, sources, prompts, rule if space else None)
@@ -109,6 +111,13 @@ def _cell(
         else None,
         role=Oracle() if rule == "oracle" else Regular(),
     )
+
+
+def _varied_in_group(variant: Variant, space: Collection[str]) -> tuple[str, ...]:
+    """Return the searched parameters that trials can change without repeating the first stage."""
+    # The declaration is not inherited, because a subclass may use any parameter in any stage.
+    second_stage = vars(type(variant.method)).get("second_stage_parameters", ())
+    return tuple(name for name in space if name in second_stage)
 
 
 def _calibration_rule(

@@ -42,6 +42,7 @@ def grid_points(cell: CellPlan, curves: Mapping[str, Sequence[Any]]) -> Iterator
                     "compared": False,
                     "settings": ("default",),
                     **{"declared": {}, "space": {}, "unseen": ()},
+                    **{"pruned": False, "varied_in_group": ()},
                 }
             )
 

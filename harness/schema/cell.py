@@ -87,6 +87,9 @@ class SearchSpec(FrozenModel):
     rule: Rule
     trials: int
     window: int
+    pruned: bool = False  # whether a trial stops when its first folds score badly
+    # With the grouped sampler, the searched parameters that vary within a group of trials.
+    varied_in_group: tuple[str, ...] = ()
     seeds: tuple[int, ...]
     settings: tuple[Setting, ...]
     calibration_rule: Rule | None = None  # which images its model's temperature is chosen on
@@ -268,3 +271,8 @@ class Cell(CellPlan):
     inputs: Inputs
     compute: Compute
     standard_data: bool  # True for a complete built-in data set with its standard split
+    trial_limit: int | None = None  # the trials that it got, if a time budget ended its search
+
+    @property
+    def searched_trials(self) -> int:
+        return self.trial_limit or super().searched_trials

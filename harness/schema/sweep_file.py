@@ -287,6 +287,8 @@ class SweepFile(Section):
     seeds: Annotated[list[Seed], Field(min_length=1, max_length=100), Several] = [0, 1, 2]
     selection: Rule = "held_out_source"
     window: int = Field(3, ge=1)
+    sampler: Literal["tpe", "grouped"] = "tpe"
+    pruner: Literal["none", "halving"] = "none"
     whole_target: bool = False
     shots: (
         Annotated[list[Shots], Field(min_length=1, max_length=20), BeforeValidator(_listed)] | None
@@ -314,6 +316,11 @@ class SweepFile(Section):
         if value == "mps":
             raise ValueError("Apple's GPU has no float64, which several methods need; use cpu")
         return value
+
+    @field_validator("pruner", mode="before")
+    @classmethod
+    def _null_is_none(cls, value: Any) -> Any:
+        return "none" if value is None else value
 
     @field_validator("scenarios", mode="before")
     @classmethod

@@ -17,6 +17,7 @@ class Outcome(Result):
 
     model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
     weights: bytes | None = None
+    others: tuple["Outcome", ...] = ()  # one for each of the job's `others`
 
     @property
     def result(self) -> Result:

@@ -91,6 +91,7 @@ class Suggestion(FrozenModel):
     sampled: Params
     job: str
     history: str | None = None  # a hash of the scores that it was sampled from; not in format 1
+    thresholds: tuple[float, ...] = ()  # see harness.trials.pruning
 
 
 class Withdrawal(FrozenModel):

@@ -61,16 +61,18 @@ class IsolatedWorker:
         child, reusable = self._child, False
         started, clock = time.time(), time.perf_counter()
         try:
-            outcome = child.run(job_json, job.timeout)
-            reusable = shares_process and not Outcome.model_validate_json(outcome).error
+            outcome = child.run(job_json, job.timeout and job.timeout * len(job.with_others))
+            found = Outcome.model_validate_json(outcome)
+            reusable = shares_process and not any(one.error for one in (found, *found.others))
             return outcome
         except TimeoutError:
-            return Outcome(
-                key=job.key,
-                started=started,
-                seconds=time.perf_counter() - clock,
-                error=f"TimeoutError: it ran for longer than trial_timeout ({job.timeout:g} s)",
-            ).model_dump_json()
+            group = job.with_others
+            seconds = (time.perf_counter() - clock) / len(group)
+            error = f"TimeoutError: it ran for longer than trial_timeout ({job.timeout:g} s)"
+            first, *others = (
+                Outcome(key=one.key, started=started, seconds=seconds, error=error) for one in group
+            )
+            return first.model_copy(update={"others": tuple(others)}).model_dump_json()
         finally:
             if not reusable or child.jobs_run >= JOBS_PER_PROCESS:
                 self.close()

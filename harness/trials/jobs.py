@@ -35,18 +35,26 @@ class Job(FrozenModel):
     generated: dict[str, str] = {}  # generated images, by the domain that they imitate
     edits: str | None = None  # a hash of the edits to built-in code; see store.source_code
     figure_edits: str | None = None
-    # These two are not part of the key.
+    thresholds: tuple[float, ...] = ()  # the scores that a trial needs to go on; see `pruning`
+    # These three are not part of the key.
     keep: bool = False  # whether to return the weights
-    timeout: float | None = None  # seconds
+    timeout: float | None = None  # seconds, for each of it and its `others`
+    others: tuple["Job", ...] = ()  # trials that run with this one, and share its first stages
+
+    @property
+    def with_others(self) -> tuple["Job", ...]:
+        return (self, *self.others)
 
     @property
     def key(self) -> str:
         # Exclude default values, so that adding a field later does not change existing keys.
-        inputs = self.model_dump(mode="json", exclude_defaults=True, exclude={"keep", "timeout"})
-        return digest(inputs)
+        excluded = {"keep", "timeout", "others"}
+        return digest(self.model_dump(mode="json", exclude_defaults=True, exclude=excluded))
 
 
-def search_job(cell: Cell, params: Params, calibrating: bool = False) -> Job:
+def search_job(
+    cell: Cell, params: Params, calibrating: bool = False, thresholds: tuple[float, ...] = ()
+) -> Job:
     """Build the job for one search trial. It never refers to test images.
 
     It includes the target's prompt only if the selection rule uses it, and the target's labels only
@@ -55,7 +63,7 @@ def search_job(cell: Cell, params: Params, calibrating: bool = False) -> Job:
     rule = cell.calibration_rule if calibrating else cell.rule
     target = None if rule == "held_out_source" else cell.target
     train = cell.inputs.train or (cell.inputs.held_out if calibrating else {})
-    search = {"rule": rule, "peek": cell.inputs.peek, "train": train}
+    search = {"rule": rule, "peek": cell.inputs.peek, "train": train, "thresholds": thresholds}
     return _job(cell, params, SEARCH_SEED, target).model_copy(update=search)
 
 

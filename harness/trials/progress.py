@@ -15,6 +15,8 @@ STAGES: tuple[Stage, ...] = get_args(Stage)  # in the order they run
 # The number of random trials after trial 0, which uses the defaults. TPE's default of 10 would use
 # up a small budget.
 RANDOM_TRIALS = 4
+# The number of consecutive trials that share a first stage, under `sampler: grouped`.
+GROUP_SIZE = 4
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class JobState:
     result: Result | None
     # For a search trial, a hash of its score and all earlier ones. None until they have finished.
     history: str | None = None
+    thresholds: tuple[float, ...] = ()  # for a search trial that may be pruned
 
     @property
     def accuracy(self) -> dict[str, float]:
@@ -127,7 +130,7 @@ class CellState:
     def job(self, entry: JobState) -> Job:
         params = self.cell.defaults | entry.changed
         if entry.stage in ("search", "calibration"):
-            return search_job(self.cell, params, calibrating=entry.stage == "calibration")
+            return search_job(self.cell, params, entry.stage == "calibration", entry.thresholds)
         if entry.stage == "view":
             return view_job(self.cell, self.cell.views[entry.number])
         return refit_job(self.cell, params, entry.number)
@@ -148,8 +151,15 @@ def suggestion_key(study: str, number: int) -> str:
     return digest(study, number)
 
 
+def group_start(cell: CellPlan, number: int) -> int:
+    """The first of the trials that share their first stage with trial `number`."""
+    return number - number % GROUP_SIZE if cell.varied_in_group else number
+
+
 def history_length(cell: CellPlan, number: int) -> int:
     """The number of initial trials that must finish before trial `number` can be sampled."""
+    if cell.varied_in_group:  # The window is rounded up to whole groups.
+        return max(0, group_start(cell, number) - group_start(cell, cell.window - 1))
     return 0 if number <= RANDOM_TRIALS else max(0, number - cell.window + 1)
 
 
@@ -169,10 +179,12 @@ def read_state(cell: Cell, ledger: Ledger, earlier: CellState | None = None) -> 
         )
 
     first = search_job(cell, cell.defaults).key
-    study = digest(first, cell.target, cell.space, cell.window)
+    options = (cell.pruned, cell.varied_in_group)
+    # A search with neither option has the key that it had in the first release.
+    study = digest(first, cell.target, cell.space, cell.window, *(options if any(options) else ()))
     search = [trial for trial in earlier.search if trial.history] if earlier else []
     while (number := len(search)) < cell.searched_trials:
-        changed, key = {}, first
+        changed, key, thresholds = {}, first, tuple[float, ...]()
         if number:
             found = ledger.suggestions.get(suggestion_key(study, number))
             # A suggestion no longer applies if a trial that it was sampled from has a new score.
@@ -180,15 +192,16 @@ def read_state(cell: Cell, ledger: Ledger, earlier: CellState | None = None) -> 
                 found.history is not None and found.history != history_hash(cell, search)
             ):
                 break
-            changed, key = found.sampled, found.job
+            changed, key, thresholds = found.sampled, found.job, found.thresholds
         result, before = ledger.results.get(key), search[-1].history if search else study
         history = digest(before, key, result.accuracy) if before and result else None
-        search.append(JobState("search", number, changed, key, result, history))
+        search.append(JobState("search", number, changed, key, result, history, thresholds))
 
     winner = None
     if len(search) == cell.searched_trials and all(trial.result for trial in search):
         # `max` returns the first of equal scores, so the defaults win ties.
-        winner = max((t for t in search if t.accuracy), key=lambda t: t.score or 0, default=None)
+        complete = (trial for trial in search if trial.score is not None)
+        winner = max(complete, key=lambda trial: trial.score or 0, default=None)
     tuned: tuple[JobState, ...] = ()
     if cell.settings[-1] != "default" and (winner or not cell.space):
         tuned = refits(cell.settings[-1], winner.changed if winner else {})
@@ -204,6 +217,9 @@ def read_state(cell: Cell, ledger: Ledger, earlier: CellState | None = None) -> 
         return state
     key = search_job(cell, cell.defaults | model.changed, calibrating=True).key
     calibration = JobState("calibration", 0, model.changed, key, ledger.results.get(key))
+    if winner and key == search_job(cell, cell.defaults | winner.changed).key:
+        # The winner ran every fold, so its result serves although its thresholds are in its key.
+        calibration = replace(winner, stage="calibration", number=0, history=None)
     return replace(state, calibration=calibration)
 
 

@@ -15,6 +15,7 @@ from harness.planning.variants import build_method
 from harness.schema.cell import CellPlan, Params
 from harness.store.digests import digest
 from harness.trials.progress import JobState
+from harness.trials.pruning import running_scores
 from landa import Method
 
 
@@ -26,8 +27,12 @@ class Sampler:
         self._space = {name: _distribution(values) for name, values in sorted(cell.space.items())}
         self._study, self._told = optuna.create_study(direction="maximize"), 0
 
-    def sample(self, number: int, history: Sequence[JobState]) -> Params:
+    def sample(
+        self, number: int, history: Sequence[JobState], leader: JobState | None = None
+    ) -> Params:
         """Sample the parameters of trial `number` from `history`, the study's first trials.
+
+        If the trial continues a group, `leader` is the group's first trial.
 
         The result depends only on the arguments, not on timing or on the number of workers.
         """
@@ -45,7 +50,12 @@ class Sampler:
             name: cell.space[name][value] if isinstance(cell.space[name], list) else value
             for name, value in asked.params.items()
         }
-        return _active(cell, self._kind, values)
+        if not leader:
+            return _active(cell, self._kind, values)
+        shared = {n: value for n, value in leader.changed.items() if n not in cell.varied_in_group}
+        varied = {name: values[name] for name in cell.varied_in_group}
+        active = _active(cell, self._kind, shared | varied)
+        return shared | {name: value for name, value in varied.items() if name in active}
 
     def _tell(self, trial: JobState) -> None:
         space = self._cell.space
@@ -54,12 +64,13 @@ class Sampler:
             for name, value in _active(self._cell, self._kind, trial.changed).items()
             if _contains(space[name], value)  # the defaults may lie outside the space
         }
+        outcome: dict[str, Any] = {"value": trial.score or 0.0}  # A failure steers the search away.
+        if trial.pruned:  # TPE ranks these last, by how far they got and then by their score.
+            scores = dict(enumerate(running_scores(trial.accuracy)))
+            outcome = {"state": optuna.trial.TrialState.PRUNED, "intermediate_values": scores}
+        distributions = {name: self._space[name] for name in told}
         self._study.add_trial(
-            optuna.trial.create_trial(
-                params=told,
-                distributions={name: self._space[name] for name in told},
-                value=trial.score or 0.0,  # a failed trial steers the search away
-            )
+            optuna.trial.create_trial(params=told, distributions=distributions, **outcome)
         )
         self._told += 1
 

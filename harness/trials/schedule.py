@@ -1,6 +1,7 @@
 """Decide which job runs next: the default settings, then the searches, then the winners' refits."""
 
 import heapq
+import time
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
@@ -14,11 +15,13 @@ from harness.trials.progress import (
     CellState,
     JobState,
     cell_tag,
+    group_start,
     history_hash,
     history_length,
     read_state,
     suggestion_key,
 )
+from harness.trials.pruning import thresholds
 from landa import METHODS
 
 if TYPE_CHECKING:
@@ -29,7 +32,8 @@ class Schedule:
     """The queue of jobs that have not succeeded yet. A job shared by cells runs once.
 
     With `fits`, it also stores the weights that may become saved models, and repeats a fit whose
-    weights are missing.
+    weights are missing. With `budget`, no trial but a cell's first starts later than that many
+    seconds after the first search trial.
     """
 
     def __init__(
@@ -40,17 +44,21 @@ class Schedule:
         fits: WeightStore | None = None,
         methods: Methods = METHODS,
         timeout: float | None = None,
+        budget: float | None = None,
     ) -> None:
         ledger.forget_failures()
         self._methods, self._timeout = methods, timeout
         self._samplers: dict[str, Sampler] = {}  # by study, for the searches that are under way
-        self._cells, self._ledger, self._listeners = cells, ledger, listeners
+        self._cells, self._ledger, self._listeners = list(cells), ledger, listeners
+        self._budget = budget
+        self._deadline: float | None = None
+        self._running: set[str] = set()
         self._ready: list[tuple[tuple[int, ...], str]] = []
         self._wanted_by: dict[str, set[int]] = {}
         self._fits, self._lost, self._weights_requested = fits, set[str](), set[str]()
         self.changed_models: list[str] = []  # cells whose predictions changed on a repeated fit
         # Group the cells by data set and backbone, so that workers can reuse their cached arrays.
-        self._groups = list(dict.fromkeys((cell.dataset, cell.backbone) for cell in cells))
+        self._arrays = list(dict.fromkeys((cell.dataset, cell.backbone) for cell in cells))
         self.states: dict[int, CellState] = {}
         self.jobs_run = 0
         for index in range(len(cells)):
@@ -61,18 +69,41 @@ class Schedule:
         return not self._wanted_by
 
     def take(self) -> str | None:
-        return heapq.heappop(self._ready)[1] if self._ready else None
+        if self._deadline and time.monotonic() >= self._deadline:
+            self._end_searches()
+        if not self._ready:
+            return None
+        priority, job = heapq.heappop(self._ready)
+        if self._budget and not self._deadline and STAGES[priority[0]] == "search":
+            self._deadline = time.monotonic() + self._budget
+        self._running.update(one.key for one in Job.model_validate_json(job).with_others)
+        return job
 
     def deliver(self, job: str, result: str | None) -> None:
         parsed = Job.model_validate_json(job)
-        key = parsed.key
+        keys = {one.key for one in parsed.with_others}
         if result is None:
-            self._lost.add(key)
+            self._lost |= keys
         else:
-            self._record(Outcome.model_validate_json(result))
-            self._weights_requested |= {key} if parsed.keep else set()
-            self.jobs_run += 1
-        for index in sorted(self._wanted_by.pop(key)):
+            first = Outcome.model_validate_json(result)
+            for outcome in (first, *first.others):
+                self._record(outcome)
+            self._weights_requested |= keys if parsed.keep else set()
+            self.jobs_run += len(keys)
+        self._running -= keys
+        for index in sorted({index for key in keys for index in self._wanted_by.pop(key)}):
+            self._advance(index)
+
+    def _end_searches(self) -> None:
+        """Limit each search to the trials that have started, and queue the remaining jobs anew."""
+        self._budget = self._deadline = None
+        for index, state in self.states.items():
+            started = (t.number for t in state.search if t.result or t.key in self._running)
+            if (limit := 1 + max(started, default=0)) < state.cell.searched_trials:
+                self._cells[index] = state.cell.model_copy(update={"trial_limit": limit})
+        self._ready, self.states = [], {}
+        self._wanted_by = {key: self._wanted_by[key] for key in self._running}
+        for index in range(len(self._cells)):
             self._advance(index)
 
     def _record(self, outcome: Outcome) -> None:
@@ -100,25 +131,35 @@ class Schedule:
         state = read_state(cell, self._ledger, self.states.get(index))
         while self._suggest(state):
             state = read_state(cell, self._ledger, state)
+        # The new jobs by priority. The trials of a group have the same one, and run together.
+        new: dict[tuple[int, ...], list[Job]] = {}
         model = state.model
         for entry in state.entries:
             if entry.key in self._lost or not self._is_wanted(entry, model):
                 continue
             if entry.key not in self._wanted_by:
-                # Take trial n of every cell before trial n + 1 of any, so no study blocks on its
-                # unfinished trials.
-                group = self._groups.index((cell.dataset, cell.backbone))
-                trial_number = entry.number if entry.stage == "search" else 0
-                priority = (STAGES.index(entry.stage), group, trial_number, index, entry.number)
                 # Also keep the weights of the first default refit, since the defaults may win.
                 first = entry.stage in ("default", "tuned") and entry.number == cell.seeds[0]
                 keep = bool(self._fits and cell.keeps_model and first)
                 job = state.job(entry).model_copy(update={"keep": keep, "timeout": self._timeout})
-                heapq.heappush(self._ready, (priority, job.model_dump_json()))
+                new.setdefault(self._priority(index, entry), []).append(job)
             self._wanted_by.setdefault(entry.key, set()).add(index)
+        for priority, (job, *others) in new.items():
+            group = job.model_copy(update={"others": tuple(others)})
+            heapq.heappush(self._ready, (priority, group.model_dump_json()))
         self.states[index] = state
         for listener in self._listeners:
             listener(index, state)
+
+    def _priority(self, index: int, entry: JobState) -> tuple[int, ...]:
+        cell, stage = self._cells[index], STAGES.index(entry.stage)
+        arrays = self._arrays.index((cell.dataset, cell.backbone))
+        if entry.stage != "search":
+            return stage, arrays, 0, index, entry.number
+        # Take trial n of every cell before trial n + 1 of any, so no study blocks on its unfinished
+        # trials. Under a time budget this must hold across backbones too.
+        number = group_start(cell, entry.number)
+        return (stage, number, arrays, index) if self._budget else (stage, arrays, number, index)
 
     def _suggest(self, state: CellState) -> bool:
         """Sample and record the cell's next trial, if the trials it depends on have finished."""
@@ -133,8 +174,13 @@ class Schedule:
         if state.study not in self._samplers:
             self._samplers[state.study] = Sampler(cell, self._methods[cell.method])
         finished = state.search[: history_length(cell, number)]
-        sampled = self._samplers[state.study].sample(number, finished)
-        job = search_job(cell, cell.defaults | sampled)
+        leader = state.search[start] if (start := group_start(cell, number)) < number else None
+        sampled = self._samplers[state.study].sample(number, finished, leader)
+        earlier = [trial.accuracy for trial in finished] if cell.pruned else []
+        needed = thresholds(earlier, folds=len(cell.sources))
+        job = search_job(cell, cell.defaults | sampled, thresholds=needed).key
         key = suggestion_key(state.study, number)
-        self._ledger.add(Suggestion(key=key, sampled=sampled, job=job.key, history=history))
+        self._ledger.add(
+            Suggestion(key=key, sampled=sampled, job=job, history=history, thresholds=needed)
+        )
         return True

@@ -22,6 +22,8 @@ def slow_job_warning(states: Collection[CellState], key: str, seconds: float) ->
         for other in peer.entries
         if other.result and not other.result.error and _kind(peer, other) == _kind(state, entry)
     ]
+    if entry.stage == "search" and (state.cell.pruned or state.cell.varied_in_group) and peers:
+        peers = [max(peers)]  # Most such trials are far shorter than a whole one.
     if seconds < (SLOW_FACTOR * median(peers) if peers else SLOW_WITHOUT_PEERS):
         return None
     names = {"search": "trial", "calibration": "calibration trial", "view": "figure panel"}

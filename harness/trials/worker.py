@@ -27,13 +27,16 @@ from harness.trials.calibrating import (
 from harness.trials.jobs import Job
 from harness.trials.machine_errors import is_machine_error
 from harness.trials.projections import project
+from harness.trials.pruning import should_stop
 from harness.trials.selection import RULES, KnownTarget
 from landa import METHODS, Classifier, Method, Source, Target, Task, weights
 from landa.classifier import checked_predictions
+from landa.method import SecondStage
 from landa.training.convergence import PHASES
 
 CACHED_BLOCKS = 32  # enough for the arrays of about two backbones
 T = TypeVar("T")
+FirstStages = dict[int, SecondStage]  # the trained first stages of a group of trials, by fold
 
 
 class Worker:
@@ -62,25 +65,35 @@ class Worker:
                 "this worker has other code than the driver; install the same landa on every "
                 "node, and do not edit it while a sweep runs"
             )
+        stages: FirstStages | None = {} if job.others else None
+        first, *others = (self._outcome(one, stages) for one in job.with_others)
+        return first.model_copy(update={"others": tuple(others)}).model_dump_json()
+
+    def _outcome(self, job: Job, stages: FirstStages | None) -> Outcome:
         started, clock = time.time(), time.perf_counter()
         try:
             # Validate inside the `try`: a method may return invalid curves or diagnostics.
-            found = Outcome(key=job.key, started=started, seconds=0, **self.run(job))
+            found = Outcome(key=job.key, started=started, seconds=0, **self.run(job, stages))
         except (Exception, SystemExit) as error:
             if is_machine_error(error):
                 raise  # The job is retried, and nothing is recorded.
             traceback.print_exc()
             reason = f"{type(error).__name__}: {error}"
             found = Outcome(key=job.key, started=started, seconds=0, error=reason)
-        return found.model_copy(update={"seconds": time.perf_counter() - clock}).model_dump_json()
+        return found.model_copy(update={"seconds": time.perf_counter() - clock})
 
-    def run(self, job: Job) -> dict[str, Any]:
-        """Run the job and return the fields of its outcome. The method's exceptions propagate."""
+    def run(self, job: Job, stages: FirstStages | None = None) -> dict[str, Any]:
+        """Run the job and return the fields of its outcome. The method's exceptions propagate.
+
+        A trial takes its first stages from `stages`, and adds those that it has to train.
+        """
         if own := self._user_methods.get(job.method):
             os.environ.update(own.environment)  # for a job that runs without importing it again
-        return (self._search if job.rule else self._view if job.view else self._refit)(job)
+        if job.rule:
+            return self._search(job, stages)
+        return self._view(job) if job.view else self._refit(job)
 
-    def _search(self, job: Job) -> dict[str, Any]:
+    def _search(self, job: Job, stages: FirstStages | None) -> dict[str, Any]:
         assert job.rule
         method = self._method(job)
         validation = [self._read(job, job.train[name])["validation"] for name in job.sources]
@@ -88,14 +101,20 @@ class Worker:
         if known and job.peek:
             labelled = self._read(job, job.peek)
             known = Source(known.name, labelled["x"], labelled["y"], known.text)
-        accuracy, fits, held_out = {}, [], []
-        for fold in RULES[job.rule].folds(self._sources(job), validation, known):
-            fits.append(fit := method.fit(self._task(job, fold.sources, fold.target), job.seed))
+        accuracy: dict[str, float] = {}
+        fits, held_out = [], []
+        for index, fold in enumerate(RULES[job.rule].folds(self._sources(job), validation, known)):
+            task = self._task(job, fold.sources, fold.target)
+            if stages is not None and index not in stages:
+                stages[index] = method.first_stage(task, job.seed)
+            fits.append(fit := stages[index](method) if stages else method.fit(task, job.seed))
             for domain in fold.scored:
                 predicted = self._predict(job, own := fit.for_domain(domain.name), domain.x)
                 accuracy[domain.name] = _accuracy(predicted, domain.y)
                 sample = sample_probabilities(own, domain.x, domain.y, self._classes(job))
                 held_out.append(Scored(domain.y, predicted, sample))
+            if should_stop(accuracy, job.thresholds):
+                return {"accuracy": accuracy, "pruned": True}
         curves = {
             n: np.mean([fit.curves[n] for fit in fits], axis=0).tolist() for n in fits[0].curves
         }

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from landa.classifier import Average, Classifier
+from landa.classifier import Average, Classifier, Curves
 from landa.losses.alignment import (
     class_alignment,
     domain_alignment,
@@ -15,9 +15,10 @@ from landa.losses.alignment import (
     text_directions,
 )
 from landa.losses.products import products
+from landa.method import SecondStage
 from landa.space import BatchSize, Choice, Milestones, Positive, Range, Share, Space, Weight
 from landa.task import Task
-from landa.training.augmenters import AugmenterTransform
+from landa.training.augmenters import Augmenters, AugmenterTransform
 from landa.training.augmenting import Augmenting, Objective
 from landa.training.probe import PROBE_SPACE, Probing
 
@@ -34,6 +35,7 @@ class Lads(Augmenting, Probing):
     transforms_embeddings = True
     prompts = (CLASS_PROMPT,)
     multi_source = frozenset({"pooled"})
+    second_stage_parameters = frozenset({"epsilon", "pooled", *Probing.parameter_types()})
     space: ClassVar[Space] = {
         "alpha": Range(0.05, 0.95),
         "logit_scale": Range(1.0, 100.0, log=True),
@@ -69,8 +71,16 @@ class Lads(Augmenting, Probing):
         return terms
 
     def fit(self, task: Task, seed: int) -> Classifier:
+        return self.first_stage(task, seed)(self)
+
+    def first_stage(self, task: Task, seed: int) -> SecondStage:
         generator = torch.Generator().manual_seed(seed)
         augmenters, curves = self.train_augmenters(task, self.objective(task), generator)
+        return lambda method: method._fit_probes(task, augmenters, curves, generator.clone_state())
+
+    def _fit_probes(
+        self, task: Task, augmenters: Augmenters, curves: Curves, generator: torch.Generator
+    ) -> Classifier:
         extended = [normalize(augmenters.one(k, s.x), dim=-1) for k, s in enumerate(task.sources)]
         groups = [(s.x, s.y, z) for s, z in zip(task.sources, extended, strict=True)]
         if self.pooled:

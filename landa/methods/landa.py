@@ -7,11 +7,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from landa.classifier import Classifier, nearest_text
+from landa.classifier import Classifier, Linear, nearest_text
 from landa.experiments import UNRELATED_PROMPT, Ablation, Control
 from landa.losses.alignment import class_alignment, domain_alignment, text_directions
 from landa.losses.batch import Batch
 from landa.losses.products import Augmented, products
+from landa.method import SecondStage
 from landa.space import Choice, Count, Positive, Range, Share, Space, Weight
 from landa.task import Task
 from landa.training.augmenters import Augmenters, AugmenterTransform
@@ -30,6 +31,9 @@ class Landa(Augmenting, Probing):
     version = 2
     transforms_embeddings = True
     multi_source = frozenset({"gamma", "lam", "sigma", "zeta", "sinkhorn_iterations", "weighting"})
+    second_stage_parameters = frozenset(
+        {"epsilon", "prediction", "head", *Probing.parameter_types()}
+    )
     controls = (
         UNRELATED_PROMPT,
         Control("alpha_0", "α = 0", "Domain alignment (α)", {"alpha": 0.0}),
@@ -119,30 +123,41 @@ class Landa(Augmenting, Probing):
         return terms
 
     def fit(self, task: Task, seed: int) -> Classifier:
+        return self.first_stage(task, seed)(self)
+
+    def first_stage(self, task: Task, seed: int) -> SecondStage:
         generator = torch.Generator().manual_seed(seed)
         augmenters, curves = self.train_augmenters(task, self.objective(task), generator)
-        sources = task.sources
-        extended = [_extend(augmenters.one(k, s.x), self.normalise) for k, s in enumerate(sources)]
-        head = nearest_text(task.class_text)
-        if self.head == "probe":
-            x, y = task.pooled()
-            views = [(self.epsilon, x), (1 - self.epsilon, torch.cat(extended))]
-            head = self.fit_probe(views, y, task.class_text, generator)
-
-        cost = Cost(task.class_text, self.lam, self.sigma)
+        sources, cost = task.sources, Cost(task.class_text, self.lam, self.sigma)
         weights = source_weights(task, cost, self.weighting)
-        diagnostics = {f"weight/{s.name}": w for s, w in zip(sources, weights, strict=True)}
-        diagnostics["bound_term"] = bound_term(extended, [s.y for s in sources], weights, cost)
-        diagnostics["parameters"] = augmenters.size + (head.size if self.head == "probe" else 0)
-        diagnostics |= {"steps": self.augmenter_steps(task), **head.diagnostics}
-        aggregated = Aggregated(augmenters, weights, self.normalise, head)
-        classifier = head if self.prediction == "raw" else aggregated
-        return replace(
-            classifier,
-            curves=curves | head.curves,
-            diagnostics=diagnostics,
-            embedding_transform=_AggregatingTransform(augmenters, aggregated),
-        )
+        shared = {f"weight/{s.name}": w for s, w in zip(sources, weights, strict=True)}
+        extended = self._extended(task, augmenters)
+        shared["bound_term"] = bound_term(extended, [s.y for s in sources], weights, cost)
+
+        def second_stage(method: Landa) -> Classifier:
+            head = method._fit_head(task, augmenters, generator.clone_state())
+            parameters = augmenters.size + (head.size if method.head == "probe" else 0)
+            sizes = {"parameters": parameters, "steps": self.augmenter_steps(task)}
+            aggregated = Aggregated(augmenters, weights, self.normalise, head)
+            return replace(
+                head if method.prediction == "raw" else aggregated,
+                curves=curves | head.curves,
+                diagnostics=shared | sizes | head.diagnostics,
+                embedding_transform=_AggregatingTransform(augmenters, aggregated),
+            )
+
+        return second_stage
+
+    def _fit_head(self, task: Task, augmenters: Augmenters, generator: torch.Generator) -> Linear:
+        """Stage 2: fit the probe of Eq. 8 on the original and the augmented embeddings."""
+        if self.head == "text":
+            return nearest_text(task.class_text)
+        x, y = task.pooled()
+        views = [(self.epsilon, x), (1 - self.epsilon, torch.cat(self._extended(task, augmenters)))]
+        return self.fit_probe(views, y, task.class_text, generator)
+
+    def _extended(self, task: Task, augmenters: Augmenters) -> list[Tensor]:
+        return [_extend(augmenters.one(k, s.x), self.normalise) for k, s in enumerate(task.sources)]
 
 
 @dataclass(frozen=True)
