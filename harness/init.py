@@ -150,7 +150,7 @@ def _without_unreadable(found: "ImageSet") -> "ImageSet":
 def _warnings(layout: "Layout", target: str | None, guessed: Sequence[str]) -> Iterator[str]:
     """Yield warnings about init's own choices. `guessed` are the domains with guessed prompts."""
     from harness.data.guessed_prompts import known_prompt
-    from harness.data.parts import kind_of
+    from harness.data.parts import variant_kind
 
     yield from layout.warnings
     unused = [
@@ -160,7 +160,8 @@ def _warnings(layout: "Layout", target: str | None, guessed: Sequence[str]) -> I
     ]
     if unused:
         yield f"Skipped because they have no images in class folders: {abridge(unused, 20)}."
-    if split_names := [domain for domain in layout.domains if kind_of(domain) and not layout.table]:
+    split_names = [d for d in layout.domains if variant_kind(d) and d != target]
+    if split_names and not layout.table:
         yield (
             "These folders are used as domains and trained on, but are named like a split: "
             f"{abridge(split_names)}."

@@ -1,16 +1,17 @@
 """Deciding a data set's classes from the class folders or labels of all its domains."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
-from harness.data.discovery import is_whole_split
 from harness.data.names import as_words, normalise_name
-from harness.data.parts import kind_of
+from harness.data.parts import is_container, is_whole_split, kinds_in, variant_kind
+from harness.data.remarks import Remarks
 from harness.errors import InputError, Problems, abridge, suggest
 from harness.schema.sweep_file import Dataset
 
 _PORTION = re.compile(r"(fold|part|split|batch|set|subset|shard|chunk)-?(\d+|[a-z])")
+_CONFIRM = "Otherwise, confirm the classes by listing them in dataset.classes."
 
 
 @dataclass(frozen=True)
@@ -72,20 +73,76 @@ def find_classes(folders: Mapping[str, Collection[str]], spec: Dataset) -> Class
     )
 
 
-def require_classes_not_splits(domain: str, folders: Collection[str], inner: list[str]) -> None:
+def check_class_folders(folders: Mapping[str, set[str]], remarks: Mapping[str, Remarks]) -> None:
+    """Refuse class folders that look like splits, and warn of those that may be something else."""
+    problems = Problems()
+    classes = {normalise_name(name) for own in folders.values() for name in own}
+    for domain, own in folders.items():
+        inner, warnings = remarks[domain].common_subfolders, remarks[domain].warnings
+        with problems.collect():
+            _require_classes_not_splits(domain, own, inner)
+            if inner:
+                warnings.append(
+                    f"The folders {abridge(sorted(own))} are taken as the classes, but each holds "
+                    f"the same folders, {abridge(inner)}. If those are the classes, move them up a "
+                    f"level. {_CONFIRM}"
+                )
+            else:
+                warnings += _doubts(domain, own, remarks[domain].nested, classes)
+    problems.raise_if_any()
+
+
+def is_portion(name: str) -> bool:
+    """Whether a folder is named like a portion of the data, such as `fold1` or `test_hard`."""
+    return bool(variant_kind(name) or kinds_in(name) or _PORTION.fullmatch(normalise_name(name)))
+
+
+def _doubts(
+    domain: str, folders: Collection[str], nested: Mapping[str, list[str]], classes: set[str]
+) -> Iterator[str]:
+    """Yield a warning for each class folder that may be a split. Raise if it is as likely one.
+
+    `nested` has the subfolders of the `folders`, and `classes` the classes of all domains.
+    """
+    for name in sorted(folders):
+        inner, kind = nested.get(name, []), variant_kind(name)
+        has_classes = len(classes.intersection(map(normalise_name, inner))) > 1
+        is_wrapper = kind in ("train", "test") or (is_container(name) and not kind)
+        if inner and (has_classes or kind or is_wrapper):
+            others = sorted(set(folders) - {name})
+            seen = f"{name} holds the folders {abridge(inner)}, and is beside {abridge(others)}"
+            # Two classes that each have their own subtypes are ordinary.
+            is_lopsided = len(others) == 1 and bool(set(nested.get(others[0], inner)) & set(inner))
+            if is_wrapper and (has_classes or is_lopsided):
+                raise InputError(
+                    f"{domain}: {seen}. If the folders in {name} are the classes, move the others "
+                    f"into it or out of {domain}. If {name} is a class, list the classes in "
+                    "dataset.classes"
+                )
+            yield (
+                f"{name} is taken as a class, but {seen}. If the folders in it are classes, move "
+                f"them up a level. {_CONFIRM}"
+            )
+        elif kind == "test":
+            yield (
+                f"{name} is taken as a class, but is named like a split. If it is one, list the "
+                f"other classes in dataset.classes. {_CONFIRM}"
+            )
+
+
+def _require_classes_not_splits(domain: str, folders: Collection[str], inner: list[str]) -> None:
     """Raise if a domain's class folders look like portions of it, such as splits or folds.
 
     `inner` are the subfolders that every one of the `folders` has.
     """
-    splits = [name for name in folders if kind_of(name)]
-    portions = splits + [name for name in folders if _PORTION.fullmatch(normalise_name(name))]
+    splits = [name for name in folders if variant_kind(name)]
     shown, confirm = abridge(sorted(folders)), "If they are classes, list them in dataset.classes"
-    if inner and 2 * len(portions) >= len(folders):
+    if inner and 2 * sum(map(is_portion, folders)) >= len(folders):
         raise InputError(
             f"{domain}: {shown} look like splits, not classes: each holds the folders "
             f"{abridge(inner)}. Rename them to train, val and test, or merge them. {confirm}"
         )
-    if is_whole_split(map(kind_of, splits)) and 2 * len(splits) >= len(folders):
+    if is_whole_split(map(variant_kind, splits)) and 2 * len(splits) >= len(folders):
         raise InputError(
             f"{domain}: {shown} look like splits, not classes. Put class folders in them, or give "
             f"the labels in dataset.table or dataset.lists. {confirm}"

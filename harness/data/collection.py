@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from harness.data import catalog
-from harness.data.classes import find_classes, require_classes_not_splits
+from harness.data.classes import check_class_folders, find_classes
 from harness.data.discovery import AbsentError, Found, by_reason, from_folder, is_image
 from harness.data.folders import Folder, find_root, open_root
 from harness.data.keys import image_keys
@@ -113,7 +113,7 @@ def load_images(spec: Dataset, needed: Collection[str], optional: Collection[str
         found = _without_raw(found, remarks)
     folders = {domain: {file.class_folder for file in files} for domain, files in found.items()}
     if not spec.classes and not spec.table:
-        _check_class_folders(folders, remarks)
+        check_class_folders(folders, remarks)
     classes = find_classes(folders, spec)
 
     wanted: list[tuple[str, int, Path, Part]] = []
@@ -163,7 +163,10 @@ def _find_files(
 ) -> dict[str, list[Found]]:
     """Return the files of each domain that has any. `shared` gets remarks on the whole data set."""
     locator, problems = Locator(root, spec.prompts), Problems()
-    rows = from_table(locator, spec.table, spec.prompts, needed, shared) if spec.table else {}
+    rows = {}
+    if spec.table:
+        confirmed = [*(spec.classes or ()), *spec.class_names]
+        rows = from_table(locator, spec.table, spec.prompts, needed, shared, confirmed)
 
     def find(domain: str) -> list[Found]:
         if spec.table and domain not in rows:
@@ -172,7 +175,7 @@ def _find_files(
             return rows[domain]
         if spec.lists:
             return from_lists(locator, domain, spec.lists, remarks[domain])
-        return from_folder(root, domain, remarks[domain])
+        return from_folder(root, domain, remarks[domain], spec.classes or ())
 
     found = {}
     for domain in sorted(spec.prompts):
@@ -215,18 +218,3 @@ def _without_raw(
     for domain in found:
         remarks[domain].passed_over[RAW] += len(found[domain]) - len(rest[domain])
     return rest
-
-
-def _check_class_folders(folders: Mapping[str, set[str]], remarks: Mapping[str, Remarks]) -> None:
-    """Refuse class folders that look like splits, and warn of those that may be something else."""
-    problems = Problems()
-    for domain, own in folders.items():
-        with problems.collect():
-            require_classes_not_splits(domain, own, inner := remarks[domain].common_subfolders)
-        if inner:
-            remarks[domain].warnings.append(
-                f"The folders {abridge(sorted(own))} are taken as the classes, but each holds the "
-                f"same folders, {abridge(inner)}. If those are the classes, move them up a level. "
-                "Otherwise, confirm the classes by listing them in dataset.classes."
-            )
-    problems.raise_if_any()

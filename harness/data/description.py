@@ -9,7 +9,7 @@ from harness.data.completeness import count_mismatches
 from harness.data.discovery import by_reason
 from harness.data.folders import Folder
 from harness.data.names import as_tuple, fill_prompt, is_code, normalise_name, printable
-from harness.data.parts import domain_and_kind, kind_of
+from harness.data.parts import domain_and_kind, variant_kind
 from harness.data.remarks import EXPECTED
 from harness.errors import abridge
 from harness.schema.sweep_file import Dataset
@@ -65,6 +65,7 @@ def warnings(found: ImageSet) -> Iterator[str]:
             f"By reason: {by_reason(reasons)}. The recorded split, under runs/, lists every one."
         )
     yield from _class_warnings(found)
+    yield from _untrained_classes(found)
     yield from found.doubts
     if found.passed_over.keys() - EXPECTED:
         yield from found.passed_over_lines
@@ -96,6 +97,25 @@ def _class_warnings(found: ImageSet) -> Iterator[str]:
         )
 
 
+def _untrained_classes(found: ImageSet) -> Iterator[str]:
+    """Warn of the classes that an official split gives test images but no training images."""
+    tested: dict[str, set[int]] = {}
+    trained: dict[str, set[int]] = {}
+    for image in found.images:
+        (tested if image.part == "test" else trained).setdefault(image.domain, set()).add(
+            image.label
+        )
+    anywhere = set[int]().union(*trained.values())
+    for domain in sorted(found.official & tested.keys()):
+        # A domain that has only test images relies on the training images of the others.
+        if labels := sorted(tested[domain] - trained.get(domain, anywhere)):
+            yield (
+                f"{domain}: there are test images but no training images of "
+                f"{abridge(found.classes[label] for label in labels)}. To leave a class out, list "
+                "the others in dataset.classes. To train on it, write `official_split: false`."
+            )
+
+
 def _leaks(found: ImageSet) -> Iterator[str]:
     """Warn of an official test part of which a notable share is also trained on."""
     for domain in sorted(found.official):
@@ -120,7 +140,7 @@ def _how_split(found: ImageSet) -> str:
 
 
 def _is_split_folder(name: str) -> bool:
-    return bool(kind_of(name) or domain_and_kind(name))
+    return bool(variant_kind(name) or domain_and_kind(name))
 
 
 def _title(spec: Dataset, domain: str) -> str:

@@ -2,14 +2,26 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness.data.annotations import annotated_classes
 from harness.data.folders import Folder, is_ignored, require_readable
 from harness.data.names import normalise_name, printable
-from harness.data.parts import HELD_OUT, Kind, Part
-from harness.data.remarks import HIDDEN, LOOSE, REPEATED, Remarks
+from harness.data.parts import (
+    HELD_OUT,
+    Kind,
+    Part,
+    domain_and_kind,
+    is_container,
+    is_placeholder,
+    is_whole_split,
+    kinds_in,
+    says_labelled,
+    says_unlabelled,
+)
+from harness.data.remarks import HIDDEN, LOOSE, REPEATED, UNLISTED, Remarks
 from harness.errors import InputError, abridge
 
 SUFFIXES = {
@@ -32,13 +44,16 @@ class Found:
     part: Part | None = None  # set if an official split assigns it
 
 
-def from_folder(root: Folder, domain: str, remarks: Remarks | None = None) -> list[Found]:
+def from_folder(
+    root: Folder, domain: str, remarks: Remarks | None = None, confirmed: Collection[str] = ()
+) -> list[Found]:
     """Return the images in `<root>/<domain>/<class>/`, at any depth.
 
     Split folders may be above the domain's folder, inside it, or inside every class folder.
+    `confirmed` are names that the user gave as classes.
     """
     remarks = remarks or Remarks()
-    passed = remarks.passed_over
+    passed, known = remarks.passed_over, set(map(normalise_name, confirmed))
     tops: list[_Placed]
     if root.has_subfolder(domain) or (root / domain).path.is_dir():
         tops = [(root / domain, None)]
@@ -49,9 +64,11 @@ def from_folder(root: Folder, domain: str, remarks: Remarks | None = None) -> li
         raise AbsentError(
             f"{root.path}: has no folder for the domain {domain} (its folders: {present or 'none'})"
         )
-    classes = [placed for top, part in tops for placed in _class_folders(top, part, passed)]
+    classes = [placed for top, part in tops for placed in _class_folders(top, part, known, passed)]
+    unlabelled = _unlabelled(classes, known)
+    found = [i for f, part in classes if f in unlabelled for i in _annotated(f, part, passed)]
+    classes = [(folder, part) for folder, part in classes if folder not in unlabelled]
     inner = _splits_in_classes([folder for folder, part in classes if not part])
-    found: list[Found] = []
     for folder, part in classes:
         places = [(folder, part)]
         if folder in inner:
@@ -63,6 +80,7 @@ def from_folder(root: Folder, domain: str, remarks: Remarks | None = None) -> li
         raise AbsentError(_why_no_images(tops[0][0].unwrapped, passed))
     if not inner:
         remarks.common_subfolders = _common_subfolders([folder for folder, _ in classes])
+        remarks.nested = {f.path.name: own for f, _ in classes if len(own := _nested(f)) > 1}
     return found
 
 
@@ -71,40 +89,130 @@ def split_folders(folder: Folder) -> dict[Folder, Kind]:
 
     A name alone does not decide, because `train` is also a class of vehicles.
     """
-    splits = {child: kind for child, kind in folder.named_splits.items() if has_images(child)}
+    named = _paired_splits(folder) or folder.named_splits
+    splits = {child: kind for child, kind in named.items() if has_images(child)}
     if not splits:
         return {}
-    others = sum(child not in splits and has_images(child) for child in folder.subfolders.values())
-    has_classes = any(has_images(inner) for child in splits for inner in child.subfolders.values())
+    others = sum(
+        child not in splits and has_images(child) and not _is_spare(child)
+        for child in folder.subfolders.values()
+    )
+    has_classes = any(map(_has_classes, splits))
     if not others:
         return splits if has_classes or len(splits) > 1 else {}
     is_split = has_classes and is_whole_split(splits.values()) and others <= len(splits)
     return splits if is_split else {}
 
 
-def is_whole_split(kinds: Iterable[Kind | None]) -> bool:
-    """Whether `kinds` has both a part to train on and a part that is held out."""
-    present = set(kinds)
-    return bool(present & {"train", "trainval"} and present & HELD_OUT)
+def _paired_splits(folder: Folder) -> dict[Folder, Kind]:
+    """Return subfolders such as `cars_train` and `cars_test`, unless others have plainer names."""
+    pairs = {f: pair for name, f in folder.subfolders.items() if (pair := domain_and_kind(name))}
+    splits = {child: kind for child, (_, kind) in pairs.items()}
+    is_one_set = len({normalise_name(rest) for rest, _ in pairs.values()}) == 1
+    is_needed = folder.named_splits.keys() <= splits.keys()
+    return splits if is_one_set and is_needed and is_whole_split(splits.values()) else {}
+
+
+def _is_spare(folder: Folder) -> bool:
+    """Whether a folder beside split folders evidently holds images without labels."""
+    name = folder.path.name
+    return says_unlabelled(name) or (bool(kinds_in(name) & HELD_OUT) and len(_nested(folder)) < 2)
+
+
+def _has_classes(folder: Folder) -> bool:
+    return any(map(has_images, folder.subfolders.values()))
+
+
+def _nested(folder: Folder) -> list[str]:
+    """Return the subfolders with images, below any wrappers, if no image is outside them."""
+    if any(map(is_image, folder.files)):
+        return []
+    return [name for name, child in folder.unwrapped.subfolders.items() if has_images(child)]
 
 
 def _class_folders(
-    folder: Folder, part: Part | None, passed: Counter[str], in_split: bool = False
+    folder: Folder, part: Part | None, known: set[str], passed: Counter[str], in_split: bool = False
 ) -> Iterator[_Placed]:
     """Yield the class folders in a domain's folder, and count the files that are in none."""
     require_readable(folder.path)
     _count_loose(folder, passed)
     if folder.unwrapped is not folder:
         [inner] = folder.subfolders.values()
-        yield from _class_folders(inner, part, passed, in_split)
+        yield from _class_folders(inner, part, known, passed, in_split)
+    elif _are_confirmed(folder, known):
+        yield from ((child, part) for child in folder.subfolders.values())
     elif not in_split and (splits := split_folders(folder)):
-        for name, other in folder.subfolders.items():
-            if other not in splits:
-                passed[f"in {printable(name)}, beside the split folders"] += count_files(other.path)
+        _count_beside(folder, splits, "the split folders", passed)
         for child, own in _assign_parts(splits, passed):
-            yield from _class_folders(child, own if part in (None, "train") else part, passed, True)
+            own = own if part in (None, "train") else part
+            yield from _class_folders(child, own, known, passed, not says_labelled(child.path.name))
+    elif container := _only_container(folder):
+        _count_beside(folder, [container], printable(container.path.name), passed)
+        yield from _class_folders(container, part, known, passed, in_split)
     else:
         yield from ((child, part) for child in folder.subfolders.values())
+
+
+def _are_confirmed(folder: Folder, known: set[str]) -> bool:
+    """Whether the `known` classes are all subfolders of `folder`, and are not also below them."""
+    return (
+        bool(known)
+        and all(map(folder.has_subfolder, known))
+        and not any(split.has_subfolder(name) for split in folder.named_splits for name in known)
+    )
+
+
+def _only_container(folder: Folder) -> Folder | None:
+    """Return a subfolder such as `images/` if it has class folders, and no other has labels."""
+    if not any(is_container(name) or says_labelled(name) for name in folder.subfolders):
+        return None
+    own = [f for n, f in folder.subfolders.items() if has_images(f) and not says_unlabelled(n)]
+    if len(own) != 1 or len(_nested(own[0])) < 2:
+        return None
+    return own[0] if is_container(name := own[0].path.name) or says_labelled(name) else None
+
+
+def _count_beside(
+    folder: Folder, used: Collection[Folder], name: str, passed: Counter[str]
+) -> None:
+    for other, child in folder.subfolders.items():
+        if child not in used:
+            passed[f"in {printable(other)}, beside {name}"] += count_files(child.path)
+
+
+def _unlabelled(classes: list[_Placed], known: set[str]) -> set[Folder]:
+    """Return the folders that are where class folders would be, but say nothing about the class.
+
+    Loaders such as torchvision's need a class folder, so test images without labels are often put
+    in a single one of any name.
+    """
+    keys = {f: normalise_name(f.path.name) for f, _ in classes if has_images(f)}
+    found = {folder for folder in keys if says_unlabelled(folder.path.name)}
+    siblings = Counter(folder.path.parent for folder in keys.keys() - found)
+    trained = {keys[f] for f, part in classes if f in keys and part == "train"}
+    for folder in keys:
+        if siblings[folder.path.parent] > 1:
+            continue
+        is_vehicle = keys[folder] == "train" and normalise_name(folder.path.parent.name) != "train"
+        is_untrained = len(trained) > 1 and keys[folder] not in trained
+        if is_untrained or (is_placeholder(folder.path.name) and not is_vehicle):
+            found.add(folder)
+    return {folder for folder in found if keys[folder] not in known}
+
+
+def _annotated(folder: Folder, part: Part | None, passed: Counter[str]) -> list[Found]:
+    """Return the images of a folder without classes that a file beside it labels, if any."""
+    images = list(images_in(folder.path, passed))
+    classes = annotated_classes(Folder(folder.path.parent))
+    if not any(path.name in classes for path in images):
+        place = printable(f"{folder.path.parent.name}/{folder.path.name}")
+        passed[f"without labels in {place} (if that is a class, list it in dataset.classes)"] += (
+            len(images)
+        )
+        return []
+    listed = {folder.path / name: label for name, label in classes.items()}
+    passed[UNLISTED] += sum(path not in listed for path in images)
+    return [Found(path, label, part) for path, label in listed.items()]
 
 
 def _assign_parts(splits: Mapping[Folder, Kind], passed: Counter[str]) -> list[_Placed]:

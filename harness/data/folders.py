@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from harness.data.names import normalise_name
-from harness.data.parts import Kind, domain_and_kind, kind_of
+from harness.data.parts import Kind, domain_and_kind, splits_among
 from harness.errors import InputError, abridge
 
 MAX_WRAPPERS = 3  # the most folder levels allowed between the user's root and the domains
@@ -81,7 +81,7 @@ class Folder:
     @cached_property
     def named_splits(self) -> dict["Folder", Kind]:
         """The subfolders that are named like a split, with the split of each."""
-        return {child: kind for name, child in self.subfolders.items() if (kind := kind_of(name))}
+        return {self.subfolders[name]: kind for name, kind in splits_among(self.subfolders).items()}
 
     @cached_property
     def divided_domains(self) -> dict[str, dict["Folder", Kind]]:

@@ -21,6 +21,12 @@ def as_words(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", printable(name)).replace("_", " ").lower().split())
 
 
+def words_in(name: str) -> list[str]:
+    """Divide a name into lower-case words and numbers: `trainLabels_v2` has four."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", printable(name))
+    return re.findall(r"[^\W\d_]+|\d+", spaced.casefold())
+
+
 def is_code(name: str) -> bool:
     """Whether a name is a number or an identifier, such as `n01443537`, and not plain words."""
     return bool(re.search(r"\d", name)) or not re.search(r"[^\W_]", name)

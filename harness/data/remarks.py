@@ -19,5 +19,7 @@ class Remarks:
 
     passed_over: Counter[str] = field(default_factory=Counter)  # numbers of files, by reason
     warnings: list[str] = field(default_factory=list)
+    # The subfolders of each class folder that has several, and no images outside them.
+    nested: dict[str, list[str]] = field(default_factory=dict)
     # The subfolders that every class folder of a domain has, if they all have the same ones.
     common_subfolders: list[str] = field(default_factory=list)

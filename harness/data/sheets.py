@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -9,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from harness.data.names import normalise_name
+from harness.data.names import normalise_name, printable
 from harness.errors import InputError
 
 MAX_CSV_BYTES = 500_000_000
@@ -18,6 +19,7 @@ MAX_TITLE_LINES = 20  # the most lines that may precede the names of the columns
 SEPARATORS = ",;\t|"
 CSV_SUFFIXES, PARQUET_SUFFIXES = (".csv", ".tsv"), (".parquet", ".pq")
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
+UNDECODED = re.compile("[\udc80-\udcff]")  # the bytes in a cell that are not UTF-8
 IsHeader = Callable[[Sequence[str]], bool]
 
 
@@ -64,7 +66,10 @@ class _Csv(Sheet):
         # If no row is recognised, the widest is the most likely one to show in an error.
         widest = max(readings, key=lambda reading: sum(map(bool, reading[2])))
         header = next((reading for reading in readings if is_header(reading[2])), widest)
-        self._title_lines, self._separator, self.columns = header
+        self._title_lines, self._separator, columns = header
+        if not is_header(columns) and any("\0" in c or UNDECODED.search(c) for c in columns):
+            raise InputError(f"{path}: is not UTF-8 text; save it as CSV UTF-8")
+        self.columns = list(map(printable, columns))
 
     def rows(self, columns: Sequence[str]) -> Iterator[tuple[int, list[str]]]:
         indices = [self.columns.index(column) for column in columns]
@@ -95,11 +100,12 @@ class _Csv(Sheet):
                     f"{self.path}: is over {MAX_CSV_BYTES:,} bytes, the limit for a CSV file; "
                     "drop the columns that are not needed, or save it as Parquet"
                 )
-            with self.path.open(encoding="utf-8-sig") as file:
+            # Other encodings are harmless in the columns that are not used.
+            with self.path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
                 yield file
         except OSError as error:
             raise InputError(f"{self.path}: {error.strerror}") from None
-        except (UnicodeDecodeError, csv.Error):
+        except csv.Error:
             raise InputError(f"{self.path}: is not UTF-8 text; save it as CSV UTF-8") from None
 
 

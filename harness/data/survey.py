@@ -9,12 +9,21 @@ from harness.data.discovery import (
     Found,
     count_files,
     from_folder,
-    is_whole_split,
+    has_images,
+    is_image,
     split_folders,
 )
 from harness.data.folders import MAX_WRAPPERS, Folder
 from harness.data.names import normalise_name
-from harness.data.parts import domain_and_kind
+from harness.data.parts import (
+    Kind,
+    domain_and_kind,
+    is_container,
+    is_placeholder,
+    is_whole_split,
+    says_unlabelled,
+    variant_kind,
+)
 from harness.errors import InputError, abridge
 from harness.schema.sweep_file import Table
 
@@ -30,6 +39,7 @@ class Layout:
     others: dict[str, int] = field(default_factory=dict)  # files in each folder that is no domain
     table: Table | None = None
     warnings: tuple[str, ...] = ()
+    class_folders: dict[Path, str] = field(default_factory=dict)  # of each image, without a table
 
 
 def find_layout(path: Path, target: str | None = None) -> Layout:
@@ -47,27 +57,35 @@ def find_layout(path: Path, target: str | None = None) -> Layout:
         beside |= {n: count_files(f.path) for n, f in folder.subfolders.items() if f is not inner}
         folder = inner
     found = _by_domain(folder, names := _domain_names(folder, target))
-    if len(found) < 2:
+    # The target's folder may be large, and need not have class folders.
+    if len(found) < 2 and not (found and target and folder.has_subfolder(target)):
         # If only one class has a subfolder, do not mistake the class folders for domains.
         parent, name = Folder(folder.path.parent), folder.path.name
         single = _by_domain(parent, [name])
         if not found and names:
             _refuse_splits_without_classes(folder)
+            _refuse_domains_without_classes(folder)
         if len(single.get(name, ())) > 2 * sum(map(len, found.values())):
+            _refuse_target_as_class(folder, single[name], target)
             return _layout(parent, single, beside)
     if not found:
         raise InputError(
             f"{path}: has no images in <domain>/<class>/ folders, nor in <class>/ folders"
         )
-    others = {n: count_files(folder.subfolders[n].path) for n in names if n in folder.subfolders}
-    return _layout(folder, found, beside | {n: others[n] for n in others if n not in found})
+    for name in (*names, *filter(says_unlabelled, folder.subfolders)):
+        if name not in found:
+            divided = folder.divided_domains.get(normalise_name(name), ())
+            own = [folder.subfolders[name]] if name in folder.subfolders else divided
+            beside[name] = sum(count_files(child.path) for child in own)
+    return _layout(folder, found, beside)
 
 
 def _layout(root: Folder, found: dict[str, list[Found]], others: dict[str, int]) -> Layout:
     held_out = ("validation", "test")
     test_only = [d for d, files in found.items() if all(file.part in held_out for file in files)]
     example = next(iter(found.values()))[0].class_folder
-    return Layout(root.path, list(found), test_only, example, others)
+    folders = {file.path: file.class_folder for files in found.values() for file in files}
+    return Layout(root.path, list(found), test_only, example, others, class_folders=folders)
 
 
 def _wrapped(folder: Folder, target: str | None) -> Folder | None:
@@ -76,32 +94,48 @@ def _wrapped(folder: Folder, target: str | None) -> Folder | None:
         return next(iter(folder.subfolders.values()))
     if target and folder.has_subfolder(target):
         return None
-    if len(labelled := _by_domain(folder, folder.subfolders)) != 1:
+    names = (name for name in folder.subfolders if not says_unlabelled(name))
+    if len(labelled := _by_domain(folder, names)) != 1:
         return None
     inner = folder.subfolders[next(iter(labelled))]
     domains = _by_domain(inner, _domain_names(inner, target)).values()
-    classes = [{normalise_name(file.class_folder) for file in files} for files in domains]
-    return inner if len(set[str]().union(*classes)) < sum(map(len, classes)) else None
+    return inner if len(_classes(*domains)) < sum(len(_classes(own)) for own in domains) else None
 
 
 def _domain_names(folder: Folder, target: str | None) -> list[str]:
     """Return the names that may be domains in `folder`, looking through any split folders."""
-    names = list(folder.subfolders)
-    if target and folder.has_subfolder(target):
+    own = (folder / target).path.name if target and folder.has_subfolder(target) else None
+    names = [name for name in folder.subfolders if name == own or not says_unlabelled(name)]
+    splits = [split for split in folder.named_splits if has_images(split)]
+    is_split = any(split in splits for split in split_folders(folder))
+    is_whole = is_whole_split(folder.named_splits[split] for split in splits)
+    if not (is_split or is_whole) or any(split.path.name == own for split in splits):
+        return _joined(names, own)
+    rest = _joined([name for name in names if folder.subfolders[name] not in splits], own)
+    inner = _distinct(name for split in splits for name in split.unwrapped.subfolders)
+    inside, outside = _by_domain(folder, inner), _by_domain(folder, rest)
+    candidates = [name for name in inner if name in inside or not is_placeholder(name)]
+    share_classes = _classes(*inside.values()) & _classes(*outside.values())
+    if 2 * len(inside) > len(candidates) and (is_split or share_classes):
+        return _distinct([*inner, *rest])  # <split>/<domain>/<class>
+    if is_split and own not in outside and all(len(_classes(f)) < 2 for f in outside.values()):
+        return []  # <split>/<class>
+    return _joined(names, own)
+
+
+def _joined(names: list[str], target: str | None) -> list[str]:
+    """Replace names such as `photo_train` and `photo_test` with their domain's."""
+    pairs = {name: pair for name in names if name != target and (pair := domain_and_kind(name))}
+    kinds: dict[str, list[Kind]] = {}
+    for domain, kind in pairs.values():
+        kinds.setdefault(normalise_name(domain), []).append(kind)
+    if not any(map(is_whole_split, kinds.values())):
         return names
-    pairs = {name: pair for name in names if (pair := domain_and_kind(name))}
-    divided = (folder.divided_domains[normalise_name(domain)] for domain, _ in pairs.values())
-    if any(is_whole_split(own.values()) for own in divided):
-        names = _distinct(pairs[name][0] if name in pairs else name for name in names)
-    if splits := split_folders(folder):
-        inner = _distinct(name for split in splits for name in split.unwrapped.subfolders)
-        rest = [name for name in names if folder.subfolders.get(name) not in splits]
-        if 2 * len(_by_domain(folder, inner)) > len(inner):  # <split>/<domain>/<class>
-            return _distinct([*inner, *rest])
-        others = _by_domain(folder, rest).values()
-        if all(len({file.class_folder for file in own}) < 2 for own in others):  # <split>/<class>
-            return []
-    return names
+    return _distinct(pairs[name][0] if name in pairs else name for name in names)
+
+
+def _classes(*domains: list[Found]) -> set[str]:
+    return set(map(normalise_name, {file.class_folder for files in domains for file in files}))
 
 
 def _refuse_splits_without_classes(folder: Folder) -> None:
@@ -113,6 +147,30 @@ def _refuse_splits_without_classes(folder: Folder) -> None:
                 "a table (--table), or in dataset.lists in a sweep file. If it is a class, "
                 "arrange the images as <split>/<class>/"
             )
+
+
+def _refuse_domains_without_classes(folder: Folder) -> None:
+    """Raise if all images are in folders such as `<name>/labeled/` or `<name>/test/`."""
+    children = list(filter(has_images, folder.subfolders.values()))
+    inner = {name for f in children for name, own in f.subfolders.items() if has_images(own)}
+    # `<class>/images/` is an ordinary layout.
+    has_plain_names = any(is_container(name) and not variant_kind(name) for name in inner)
+    if inner and not has_plain_names and not any(is_image(n) for f in children for n in f.files):
+        raise InputError(
+            f"{folder.path}: the images of {abridge(f.path.name for f in children)} are in "
+            f"{abridge(sorted(inner))}, which are not taken for classes. Give the labels in a "
+            "table (--table). If they are classes, list them in dataset.classes in a sweep file"
+        )
+
+
+def _refuse_target_as_class(folder: Folder, files: list[Found], target: str | None) -> None:
+    classes = sorted({file.class_folder for file in files})
+    if target and folder.has_subfolder(target) and (folder / target).path.name in classes:
+        raise InputError(
+            f"{folder.path}: has no class folders in {abridge(classes)}, so the target {target} "
+            "would be a class. Arrange the images as <domain>/<class>/, give the labels in a "
+            "table (--table), or give the target another name"
+        )
 
 
 def _distinct(names: Iterable[str]) -> list[str]:

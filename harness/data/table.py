@@ -9,13 +9,13 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.data.cell_values import tidy, usual_spellings, value_key
+from harness.data.cell_values import may_be_missing, read_labels, tidy, value_key
 from harness.data.discovery import Found
 from harness.data.locating import Locator
-from harness.data.names import normalise_name
-from harness.data.parts import Part, kind_of
+from harness.data.names import normalise_name, printable
+from harness.data.parts import Part, kind_of, kinds_in
 from harness.data.remarks import Remarks
-from harness.data.sheets import Sheet, open_sheet
+from harness.data.sheets import UNDECODED, Sheet, open_sheet
 from harness.errors import InputError, Problems, abridge
 from harness.schema.sweep_file import Table
 
@@ -41,10 +41,14 @@ def from_table(
     domains: Collection[str],
     sources: Collection[str],
     remarks: Remarks,
+    confirmed: Collection[str] = (),
 ) -> dict[str, list[Found]]:
-    """Return the images of each of the `domains` that has any. The `sources` must have some."""
+    """Return the images of each of the `domains` that has any. The `sources` must have some.
+
+    `confirmed` are the labels that the user named as classes.
+    """
     sheet = open_table(table)
-    rows = read_rows(sheet, table)
+    rows = with_usual_labels(read_rows(sheet, table), table, remarks, confirmed)
     if not any(row.domain for row in rows):
         rows = _with_implied_domains(rows, sheet, table, domains, sources)
     known, parts = {value_key(domain): domain for domain in domains}, parts_of(rows, table, remarks)
@@ -58,21 +62,21 @@ def from_table(
             reason = f"without a {'domain' if row.label else 'label'} in the table"
         elif not (domain := domain_of[row.domain]):
             reason = f"of domains that have no prompt ({strangers})"
-        elif row.split not in parts:
+        elif (row.domain, row.split) not in parts:
             reason = "of no part of the table's split"
         else:
-            groups.setdefault((domain, parts[row.split]), []).append(row)
+            groups.setdefault((domain, parts[row.domain, row.split]), []).append(row)
             continue
         remarks.passed_over[reason] += 1
         unused.append(row.path)
 
     # A table named like `train.csv` describes the folder `train/`, however it splits its rows.
-    stem = table.source.stem.lower()
-    is_of_train = "train" in stem and "test" not in stem
+    is_of_train = names_training_only(table.source)
     found: dict[str, list[Found]] = {}
     seen: dict[Path, tuple[int, tuple[str, Found]]] = {}
     for (domain, part), own in groups.items():
-        paths = locator.locate([row.path for row in own], domain, "train" if is_of_train else part)
+        written = [row.path for row in own]
+        paths = locator.locate(written, domain, "train" if is_of_train else part, search=True)
         for row, path in zip(own, paths, strict=True):
             image = Found(path, row.label, part)
             first, meaning = seen.setdefault(path, (row.number, (domain, image)))
@@ -84,7 +88,7 @@ def from_table(
             if first == row.number:
                 found.setdefault(domain, []).append(image)
     with suppress(InputError):  # only so that these files are not also counted as unlisted
-        locator.locate(unused, "", None)
+        locator.locate(unused, "", None, search=True)
     if absent := sorted(set(sources) - found.keys()):
         present = abridge(sorted({row.domain for row in rows if row.label and row.domain}), 20)
         raise InputError(
@@ -92,6 +96,12 @@ def from_table(
             f"{present}. A domain without images can only be a target, in `scenarios`"
         )
     return found
+
+
+def names_training_only(path: Path) -> bool:
+    """Whether a table's name, such as `train.csv` or `train_val.csv`, says it is for training."""
+    kinds = kinds_in(path.stem)
+    return bool(kinds & {"train", "trainval"}) and "test" not in kinds
 
 
 def open_table(table: Table) -> Sheet:
@@ -105,6 +115,11 @@ def read_rows(sheet: Sheet, table: Table, limit: int | None = None) -> list[Row]
     tidied, rows = cache(tidy), []
     for index, (number, cells) in enumerate(islice(sheet.rows(list(columns.values())), limit)):
         values = dict(zip(columns, cells, strict=True))
+        if bad := next(filter(UNDECODED.search, cells), None):
+            raise InputError(
+                f"{sheet.path}: row {number}: {printable(bad[:80])!r} is not UTF-8 text; "
+                "save it as CSV UTF-8"
+            )
         if bad := next(filter(_CONTROL.search, cells), None):
             raise InputError(
                 f"{sheet.path}: row {number}: {bad[:80]!r} has a control character; remove it"
@@ -119,10 +134,6 @@ def read_rows(sheet: Sheet, table: Table, limit: int | None = None) -> list[Row]
             raise InputError(f"{sheet.path}: row {number}: has the label {label} but no path")
     if rows and value_key(rows[-1].path).rstrip(":") in ("total", "grandtotal", "sum"):
         rows.pop()
-    spellings = usual_spellings(Counter(row.label for row in rows))
-    rows = [
-        r if spellings[r.label] == r.label else r._replace(label=spellings[r.label]) for r in rows
-    ]
     if not rows:
         raise InputError(f"{sheet.path}: has no rows below the names of its columns")
     if not any(row.label for row in rows):
@@ -135,19 +146,51 @@ def read_rows(sheet: Sheet, table: Table, limit: int | None = None) -> list[Row]
     return rows
 
 
-def parts_of(rows: Sequence[Row], table: Table, remarks: Remarks) -> dict[str, Part | None]:
-    """Map each value of the split column to its part. Rows with other values are left out."""
-    counts = Counter(row.split for row in rows)
-    if not counts.keys() - {""}:
-        return {"": None}
-    del counts[""]
+def with_usual_labels(
+    rows: Sequence[Row], table: Table, remarks: Remarks, confirmed: Collection[str] = ()
+) -> list[Row]:
+    """Give the rows of each class one spelling of its label, and empty labels that mean none."""
+    usual, doubts = read_labels(Counter(row.label for row in rows), confirmed)
+    remarks.warnings += (f"{table.source.name}: {doubt}" for doubt in doubts)
+    return [r if usual[r.label] == r.label else r._replace(label=usual[r.label]) for r in rows]
+
+
+def parts_of(
+    rows: Sequence[Row], table: Table, remarks: Remarks
+) -> dict[tuple[str, str], Part | None]:
+    """Map each pair of domain and split cells to its part. Rows with other pairs are left out.
+
+    A domain in which no labelled row has a split, as is usual for a target, has no official split.
+    """
     given = {value_key(value): part for value, part in table.splits.items()}
+    counts = Counter(row.split for row in rows)
+    blank = {v for v in counts if not v or (may_be_missing(v) and value_key(v) not in given)}
+    for value in blank:
+        del counts[value]
+    parts = _parts_of_values(counts, given, rows, table, remarks) if counts else {}
+    pairs = {(row.domain, row.split) for row in rows if row.label}
+    divided = {value_key(domain) for domain, value in pairs if value not in blank}
+    return {
+        (domain, value): parts.get(value)
+        for domain, value in pairs
+        if value in parts or value_key(domain) not in divided
+    }
+
+
+def _parts_of_values(
+    counts: Counter[str],
+    given: Mapping[str, Part | None],
+    rows: Sequence[Row],
+    table: Table,
+    remarks: Remarks,
+) -> dict[str, Part | None]:
+    """Map each value of the split column to its part, unless `given` leaves it out."""
     # Numbers can also be folds, which are of equal size, or a flag such as `is_train`.
     if (
         not given
         and counts.keys() <= NUMBERED_PARTS.keys()
         and counts["0"] > 1.5 * counts["1"]
-        and "train" not in str(table.split).lower()
+        and not _is_flag(str(table.split))
     ):
         remarks.warnings.append(
             f"{table.source.name}: in the column {table.split}, 0 is read as train, 1 as "
@@ -172,6 +215,11 @@ def parts_of(rows: Sequence[Row], table: Table, remarks: Remarks) -> dict[str, P
             f"in `splits: {{{unknown[0]}: train}}`, or ignore the column with `split: null`"
         )
     return parts
+
+
+def _is_flag(column: str) -> bool:
+    """Whether a column is named like `is_train` or `istest`, so that 1 means that split."""
+    return bool(kinds_in(column) or kind_of(normalise_name(column).removeprefix("is")))
 
 
 def _path_columns(table: Table) -> list[str]:

@@ -1,6 +1,7 @@
 """Finding a table of labels in a folder of images, and guessing the meaning of its columns."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -11,8 +12,8 @@ from typing import Any
 from harness.data.cell_values import value_key
 from harness.data.folders import Folder
 from harness.data.locating import Locator
-from harness.data.names import normalise_name
-from harness.data.parts import is_container
+from harness.data.names import normalise_name, words_in
+from harness.data.parts import HELD_OUT, is_container, kinds_in
 from harness.data.remarks import Remarks
 from harness.data.sheets import (
     CSV_SUFFIXES,
@@ -22,7 +23,8 @@ from harness.data.sheets import (
     open_sheet,
 )
 from harness.data.survey import Layout, find_layout
-from harness.data.table import Row, columns_that_name, parts_of, read_rows
+from harness.data.table import Row, columns_that_name, parts_of, read_rows, with_usual_labels
+from harness.data.table_choice import is_table_better
 from harness.errors import InputError, abridge
 from harness.schema.sweep_file import MAX_DOMAINS, Table
 
@@ -53,6 +55,7 @@ WILDS_PATHS = (
 SAMPLE = 200  # the number of rows in which to look for an image that exists
 MAX_TABLES = 20  # the most tables that are tried
 MAX_FOLDER_DOMAINS = 20  # more folders than this are not taken for domains
+_PREDICTED = re.compile(r"pred(s|icted|ictions?)?")
 _HOW_TO_NAME = "--table FILE, and name any unusual column as in --column label=NAME"
 
 
@@ -61,33 +64,31 @@ def survey(
 ) -> Layout:
     """Find the layout of the data set in `folder`, from a table of labels or from its folders.
 
-    Without `table`, one that is found is used unless the folders give the same labels.
+    Without `table`, one that is found is only offered, unless the folders are not the classes.
     `columns` overrides the guessed columns.
     """
     if not folder.is_dir():
         raise InputError(f"{folder}: is not a folder")
     if table:
-        return _table_layout(table.resolve(), folder.resolve(), target, columns)[0]
+        return _table_layout(table.resolve(), folder.resolve(), target, columns)
     paths, usable, refusals = _tables_in(Folder(folder.resolve())), {}, list[str]()
     for path in paths:
         try:
             usable[path] = _table_layout(path, folder.resolve(), target, {})
         except InputError as error:
             refusals += error.args
-    # Competitions add a sample submission and tables of the test images, with no true labels.
-    words = ("submission", "test", "val")
-    main = [path for path in usable if not any(word in path.stem.lower() for word in words)]
+    main = [path for path in usable if _may_have_true_labels(path)]
     try:
         layout = find_layout(folder, target)
     except InputError as error:
         if len(main) != 1:
             advice = [f"To take the labels from {_names(paths)}, add {_HOW_TO_NAME}"] * bool(paths)
             raise InputError(*error.args, *refusals, *advice) from None
-        layout = usable[main[0]][0]
-    if len(main) == 1:
-        from_table, rows = usable[main[0]]
-        if len(from_table.domains) > len(layout.domains) or not _folders_are_classes(rows):
-            layout = from_table
+        layout = usable[main[0]]
+    if len(main) == 1 and not layout.table:
+        offered = usable[main[0]]
+        is_wilds = offered.table and offered.table.path in WILDS_PATHS
+        layout = offered if is_wilds or is_table_better(offered, layout, target) else layout
     if unread := [path for path in paths if not layout.table or path != layout.table.source]:
         origin = layout.table.source.name if layout.table else "the folders' names"
         offer = (
@@ -116,33 +117,35 @@ def _tables_in(top: Folder) -> list[Path]:
     return []
 
 
-def _folders_are_classes(rows: Sequence[Row]) -> bool:
-    pairs = {(row.path.rpartition("/")[0], row.label) for row in rows if row.label}
-    return 1 < len(pairs) == len({folder for folder, _ in pairs})
+def _may_have_true_labels(path: Path) -> bool:
+    """Whether a table is neither predictions, nor a competition's sample or test table."""
+    words, is_held_out = words_in(path.stem), kinds_in(path.stem) & HELD_OUT
+    if is_held_out and "train" not in kinds_in(path.stem):
+        return False
+    if any("submission" in word or _PREDICTED.fullmatch(word) for word in words):
+        return False
+    # These are the first columns that harness.predict writes.
+    return _open(path, {}).columns[:3] != ["path", "class", "probability"]
+
+
+def _open(path: Path, columns: Mapping[str, str]) -> Sheet:
+    names = {normalise_name(n) for n in (*USUAL_NAMES["path"], *USUAL_NAMES["label"])}
+    names |= set(map(normalise_name, columns.values()))
+    return open_sheet(
+        path,
+        lambda cells: sum(map(bool, cells)) > 1 and any(normalise_name(c) in names for c in cells),
+    )
 
 
 def _table_layout(
     path: Path, folder: Path, target: str | None, columns: Mapping[str, str]
-) -> tuple[Layout, list[Row]]:
-    names = {normalise_name(n) for n in (*USUAL_NAMES["path"], *USUAL_NAMES["label"])}
-    names |= set(map(normalise_name, columns.values()))
-    sheet = open_sheet(
-        path,
-        lambda cells: sum(map(bool, cells)) > 1 and any(normalise_name(c) in names for c in cells),
-    )
+) -> Layout:
+    sheet, warnings = _open(path, columns), list[str]()
     table, root = _find_images(sheet, folder, columns)
     if target and "domain" not in columns:
-        bare = table.model_copy(update={"domain": None})
-        if column := next(columns_that_name(sheet, bare, {value_key(target)}), None):
-            table = table.model_copy(update={"domain": column})
-    rows, warnings = read_rows(sheet, table), []
-    try:
-        parts = parts_of(rows, table, Remarks())
-    except InputError as error:
-        if "split" in columns or normalise_name(str(table.split)) == "split":
-            warnings.append(f"The table's split is ignored. {error}.")
-        table, parts = table.model_copy(update={"split": None}), {row.split: None for row in rows}
-    labelled = [row for row in rows if row.label and row.split in parts]
+        table = _with_domain_of(target, sheet, table, warnings)
+    rows = with_usual_labels(read_rows(sheet, table), table, Remarks())
+    labelled = [row for row in rows if row.label]
     if (count := len({value_key(row.domain) for row in labelled})) >= MAX_DOMAINS:
         warnings.append(
             f"The column {table.domain} has {count:,} values, too many to use them all as domains. "
@@ -152,11 +155,34 @@ def _table_layout(
     if not table.domain:
         single = "source" if value_key(root.name) == value_key(target or "") else root.name
         labelled = _with_folder_domains(labelled) or [r._replace(domain=single) for r in labelled]
-    spellings = {value_key(d): d for d in sorted({row.domain for row in labelled} - {""})}
-    trained = {value_key(row.domain) for row in labelled if parts[row.split] in ("train", None)}
+    try:
+        parts = parts_of([*labelled, *(row for row in rows if not row.label)], table, Remarks())
+    except InputError as error:
+        if "split" in columns or normalise_name(str(table.split)) == "split":
+            warnings.append(f"The table's split is ignored. {error}.")
+        table = table.model_copy(update={"split": None})
+        parts = {(row.domain, row.split): None for row in labelled}
+    spellings = {value_key(d): d for d in sorted({domain for domain, _ in parts} - {""})}
+    trained = {value_key(domain) for (domain, _), part in parts.items() if part in ("train", None)}
     test_only = [domain for key, domain in spellings.items() if key not in trained]
     domains = list(spellings.values())
-    return Layout(root, domains, test_only, labelled[0].label, {}, table, tuple(warnings)), rows
+    return Layout(root, domains, test_only, labelled[0].label, {}, table, tuple(warnings))
+
+
+def _with_domain_of(target: str, sheet: Sheet, table: Table, warnings: list[str]) -> Table:
+    """Take the domains from a column that names the target, unless one is named `domain`."""
+    bare = table.model_copy(update={"domain": None})
+    naming = list(columns_that_name(sheet, bare, {value_key(target)}))
+    if not naming or table.domain in naming:
+        return table
+    if normalise_name(table.domain or "") != "domain":
+        return table.model_copy(update={"domain": naming[0]})
+    warnings.append(
+        f"The domains come from the column {table.domain}, which has no {target}. The rows with "
+        f"{target} in the column {naming[0]} are therefore trained on. If they are the target, run "
+        f"init again with --table FILE --column domain={naming[0]}."
+    )
+    return table
 
 
 def _find_images(sheet: Sheet, folder: Path, columns: Mapping[str, str]) -> tuple[Table, Path]:
@@ -177,7 +203,9 @@ def _find_images(sheet: Sheet, folder: Path, columns: Mapping[str, str]) -> tupl
             for domain in {row.domain for row in rows}:
                 written = [row.path for row in rows if row.domain == domain]
                 with suppress(InputError):
-                    if any(map(os.path.isfile, locator.locate(written, domain, "train"))):
+                    if any(
+                        map(os.path.isfile, locator.locate(written, domain, "train", search=True))
+                    ):
                         return table, locator.root.path
     raise failure or InputError(
         f"{sheet.path}: no column was found that gives labels, together with one that names images "
@@ -192,9 +220,9 @@ def _choices(sheet: Sheet, columns: Mapping[str, str]) -> Iterator[Table]:
         for key, names in USUAL_NAMES.items()
     }
     for path in [*present["path"], *(() if "path" in columns else WILDS_PATHS)]:
-        others = [column for column in sheet.columns if column and column != path]
+        keys: dict[str, Any] = {k: next(iter(present[k]), None) for k in ("domain", "split")}
+        others = [column for column in sheet.columns if column not in ("", path, *keys.values())]
         if labels := present["label"] or (others if len(others) == 1 else []):
-            keys: dict[str, Any] = {k: next(iter(present[k]), None) for k in ("domain", "split")}
             yield Table(source=sheet.path, path=path, label=labels[0], **keys)
 
 

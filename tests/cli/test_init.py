@@ -236,3 +236,44 @@ def test_guessed_prompts_are_sentences_and_differ():
         "007": "a photo of a {} from domain 007",
     }
     assert guess_prompts(expected) == expected
+
+
+def write_table(root, name, header, row):
+    paths = sorted(path.relative_to(root / "set") for path in root.glob("set/**/*.png"))
+    lines = [header, *(row(n, path) for n, path in enumerate(paths))]
+    (root / "set" / name).write_text("\n".join(lines))
+
+
+@pytest.mark.parametrize(
+    ("name", "header", "row"),
+    [
+        ("metadata.csv", "path,camera", lambda n, path: f"{path},{'xy'[n % 2]}"),
+        ("out.csv", "path,class,probability", lambda n, p: f"{p},{('cat', 'dog')[n % 2]},0.9"),
+    ],
+)
+def test_a_stray_table_does_not_override_the_class_folders(tmp_path, start, name, header, row):
+    fill(tmp_path, "{d}/{c}")
+    write_table(tmp_path, name, header, row)
+    _, found = start()
+    assert (found.spec.table, found.classes) == (None, ("cat", "dog"))
+
+
+def test_a_target_in_another_column_does_not_displace_the_domain_column(tmp_path, start):
+    pictures(tmp_path, [f"set/{n}.png" for n in range(48)])
+
+    def row(n, path):
+        return f"{path},{('cat', 'dog')[n % 2]},{('photo', 'sketch')[n // 24]},night"
+
+    write_table(tmp_path, "labels.csv", "path,label,domain,time", row)
+    shown, found = start("--target=night")
+    assert {image.domain for image in found.images} == {"photo", "sketch"}
+    assert "--column domain=time" in shown
+
+
+@pytest.mark.parametrize("options", [[], ["--target=sketch"]])
+def test_init_reads_a_domain_beside_the_split_folders_of_another(tmp_path, start, options):
+    fill(tmp_path, "{s}/photo/{c}", ("train", "test"))
+    fill(tmp_path, "sketch/{c}")
+    _, found = start(*options)
+    assert {image.domain for image in found.images} == {"photo", "sketch"}
+    assert (found.classes, found.official) == (("cat", "dog"), {"photo"})

@@ -106,7 +106,7 @@ def test_domains_can_be_named_like_splits(tmp_path):
     ("layout", "splits", "message"),
     [
         ("{domain}/{split}", ("train_images", "test_images"), "are splits, not classes"),
-        ("{domain}/{split}", ("train", "test", "unlabelled"), "look like splits, not classes"),
+        ("{domain}/{split}", ("train", "test", "unlabelled"), "splits, not classes"),
         ("{domain}/{split}/{label}", ("fold1", "fold2"), "each holds the folders dog, train"),
         ("{domain}/{split}/{label}", ("train", "other"), "each holds the folders dog, train"),
     ],

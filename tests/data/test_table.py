@@ -94,7 +94,9 @@ def test_a_table_as_people_save_it_gives_the_labels_and_the_split(root, form):
     found = load(root, SAVED[form])
     assert rows_of(found) == EXPECTED
     assert "split by its table." in next(describe(found))
-    assert (list(warnings(found)), found.passed_over) == ([], {})
+    doubt, *others = (line for line in warnings(found) if "read as one class" not in line)
+    assert "may mean no label: NA (12 rows)" in doubt
+    assert (others, found.passed_over) == ([], {})
 
 
 def test_parquet_gives_the_same_with_its_class_labels_and_categories(root):
@@ -165,7 +167,7 @@ def test_other_values_of_the_split_column_must_be_explained(root):
 
 def test_rows_without_a_label_or_with_an_unknown_domain_are_counted(root):
     found = load(root, CLEAN.replace("café", "", 1).replace("night", "nihgt", 1))
-    assert next(warnings(found)) == (
+    assert list(warnings(found))[-1] == (
         "m: passed over 2 files: 1 without a label in the table, "
         "1 of domains that have no prompt (nihgt)."
     )
@@ -254,3 +256,46 @@ def test_paths_with_accents_are_found_in_an_ascii_locale(root, command):
     path = write_sweep(root, dataset=dataset, scenarios="leave_one_out", methods=["gda"], trials=1)
     done = command("sweep", path, "--dry-run", cwd=root, env=locale)
     assert "24 images of 2 classes" in done.stdout, done.stderr
+
+
+def relabelled(labels):
+    return as_csv(
+        [HEADER, *((p, labels[n % len(labels)], *r) for n, (p, _, *r) in enumerate(ROWS))]
+    )
+
+
+def test_labels_that_differ_only_in_case_are_merged_with_a_warning(root):
+    found = load(root, relabelled(["a", "A", "b"]))
+    assert len(found.classes) == 2
+    assert any("read as one class: A = a" in line for line in warnings(found))
+
+
+def test_a_mark_among_numbers_is_no_label_unless_it_is_named_as_a_class(root):
+    found = load(root, relabelled(["1", "2", "none"]))
+    assert found.classes == ("1", "2")
+    assert any("read as no label: none (8 rows)" in line for line in warnings(found))
+    spec = found.spec.model_copy(update={"class_names": {"none": "healthy"}})
+    assert "healthy" in load_images(spec, PROMPTS).classes
+
+
+def test_a_domain_whose_split_cells_are_all_blank_is_split_by_the_seed(root):
+    rows = [(*row[:3], row[3] * (row[2] == "day")) for row in ROWS]
+    found = load(root, as_csv([HEADER, *rows]))
+    assert (len(found.images), found.official) == (24, {"day"})
+
+
+def test_other_encodings_are_refused_only_in_the_columns_that_are_used(root):
+    lines = [line + b",Z\xfcrich" for line in CLEAN.encode().splitlines()]
+    assert rows_of(load(root, b"\n".join(lines))) == EXPECTED
+    with pytest.raises(InputError, match=r"row 2: .* is not UTF-8"):
+        load(root, CLEAN.encode("cp1252"))
+
+
+@pytest.mark.parametrize("folders", [["scans"], ["train", "test"], ["batch_1", "more/batch_2"]])
+def test_bare_file_names_are_found_in_any_folders(tmp_path, folders):
+    rows = [(f"{n}.jpg", *row[1:]) for n, row in enumerate(ROWS)]
+    for n, (name, *_) in enumerate(rows):
+        (folder := tmp_path / folders[n % len(folders)]).mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(name)
+    found = load(tmp_path, as_csv([HEADER, *rows]), name="latest.csv")
+    assert (len(found.images), found.skipped) == (24, ())
