@@ -1,15 +1,16 @@
-"""Compare embedding throughput with a plain float32 open_clip loop on the same cores.
+"""Compare the speed of embedding images and prompts with a plain float32 open_clip loop.
 
-    python -m benchmarks.embedding IMAGES [local-dir:FOLDER]
+    python -m benchmarks.embedding IMAGES [BACKBONE ...] [--compile]
 
-If no model is given, it times the paper's three architectures with random weights, which are as
-fast as trained ones. Both timings include decoding the images and exclude loading the model.
+The backbones are OpenAI's three by default. The timings use every core, include decoding the images
+and exclude loading the model.
 """
 
 import argparse
 import os
-import tempfile
 import time
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -18,72 +19,96 @@ import numpy as np
 import open_clip
 import torch
 from PIL import Image
-from safetensors.torch import save_file
+from torch import Tensor
 
+from harness import paper
 from harness.cluster import Cluster
 from harness.cluster.hardware import resolve_compute
-from harness.embeddings.checkpoints import Checkpoint, resolve
+from harness.data.catalog import CATALOG, MINI_CLASSES
+from harness.embeddings.checkpoints import resolve
 from harness.embeddings.encoder import BaseEncoder
 from harness.schema.sweep_file import Backbone
 
-IMAGES_PER_CORE = {"RN50-quickgelu": 64, "ViT-B-16-quickgelu": 32, "ViT-L-14-quickgelu": 12}
+IMAGES_PER_CORE = {"RN50": 48, "ViT-B/16": 16, "ViT-L/14": 4}
 CORES = os.cpu_count() or 1
+ROUNDS = 3
+PROMPTS = [p.format(name) for p in CATALOG["domainnet"].prompts.values() for name in MINI_CLASSES]
 
 
 @torch.inference_mode()
-def baseline(model: Any, transform: Any, paths: list[Path]) -> torch.Tensor:
-    batches = (paths[start : start + 32] for start in range(0, len(paths), 32))
-    pixels = (torch.stack([transform(Image.open(path)) for path in batch]) for batch in batches)
-    return torch.cat([model.encode_image(batch, normalize=True) for batch in pixels])
+def plain_loop(
+    encode: Callable[..., Tensor], load: Callable[[Any], Tensor], items: Sequence[Any]
+) -> Tensor:
+    torch.set_num_threads(CORES)
+    batches = (items[start : start + 32] for start in range(0, len(items), 32))
+    return torch.cat([encode(torch.stack(list(map(load, b))), normalize=True) for b in batches])
 
 
-def embed_with_harness(encoder: BaseEncoder, paths: list[Path]) -> torch.Tensor:
-    """Embed `paths` as the harness's embedding actors do, with one shard per core."""
-    shards = [
-        {str(p): p.read_bytes() for p in shard} for shard in np.array_split(np.array(paths), CORES)
-    ]
+def with_harness(encoder: BaseEncoder, items: Sequence[Any]) -> Tensor:
+    """Embed paths or texts as the harness's embedding actors do, with one shard per core."""
+    torch.set_num_threads(1)
+    contents = [item.read_bytes() if isinstance(item, Path) else item for item in items]
+    parts = np.array_split(range(len(items)), CORES)
     with ThreadPoolExecutor(CORES) as pool:
-        return torch.tensor(np.concatenate([s.vectors for s in pool.map(encoder, shards)]))
+        shards = pool.map(encoder, ({str(n): contents[n] for n in part} for part in parts))
+        return torch.tensor(np.concatenate([shard.vectors for shard in shards]))
 
 
-def compare(name: str, paths: list[Path], folder: Path) -> None:
-    model, _, transform = open_clip.create_model_and_transforms(name)
-    if name in IMAGES_PER_CORE:
-        save_file(model.state_dict(), weights := folder / "weights.safetensors")
-        checkpoint = Checkpoint(files={weights.name: weights}, architecture=name)
-    else:
-        checkpoint = resolve(Backbone(model=name))
-    compute = resolve_compute(Cluster(), "cpu", "auto")
-    encoder = checkpoint.loader(compute)()
-
-    rates, vectors = [], []
-    variants = [
-        (CORES, lambda p: baseline(model.eval(), transform, p)),
-        (1, lambda p: embed_with_harness(encoder, p)),
-    ]
-    for threads, embed in variants:
-        torch.set_num_threads(threads)
-        embed(paths[:CORES])
+def race(title: str, count: int, variants: Mapping[str, Callable[[], Tensor]]) -> None:
+    """Time the variants in turns, and compare the best time of each with that of the first."""
+    seconds, vectors = defaultdict(list), {}
+    for name, embed in [*variants.items()] * ROUNDS:
         start = time.perf_counter()
-        vectors.append(embed(paths))
-        rates.append(len(paths) / (time.perf_counter() - start))
-    cosines = torch.linalg.vecdot(*vectors)
-    print(
-        f"{name}: {rates[0]:.1f} against {rates[1]:.1f} images/s in {compute.precision}, "
-        f"{rates[1] / rates[0]:.2f}×; cosine {cosines.mean():.5f}, minimum {cosines.min():.5f}"
-    )
+        vectors[name] = embed()
+        seconds[name].append(time.perf_counter() - start)
+    first, *others = variants
+    for name in others:
+        cosine = torch.linalg.vecdot(vectors[first].double(), vectors[name].double()).min()
+        print(
+            f"{title}, {name}: {count / min(seconds[name]):.1f} a second, cosine ≥ {cosine:.6f}, "
+            f"{min(seconds[first]) / min(seconds[name]):.2f}× the plain loop",
+            flush=True,
+        )
+
+
+def compare(name: str, paths: list[Path], also_compiled: bool) -> None:
+    architecture = f"{paper.BACKBONES[name][0]}-quickgelu"
+    model, _, transform = open_clip.create_model_and_transforms(architecture, "openai")
+    tokenizer = open_clip.get_tokenizer(architecture)
+    compute = resolve_compute(Cluster(), "cpu", "auto")
+    load = resolve(Backbone(model=name)).loader(compute)
+    encoder, model = load(), model.eval()
+    images = {
+        "plain": lambda: plain_loop(model.encode_image, lambda p: transform(Image.open(p)), paths),
+        compute.precision: lambda: with_harness(encoder, paths),
+    }
+    if also_compiled:
+        compiled: Any = load()
+        compiled.encode_image = torch.compile(compiled.model.visual, options={"freezing": True})
+        start = time.perf_counter()
+        compiled({"": paths[0].read_bytes()})
+        print(f"{name}: compiling took {time.perf_counter() - start:.0f} s")
+        images["compiled"] = lambda: with_harness(compiled, paths)
+    race(f"{name}, images", len(paths), images)
+    prompts = {
+        "plain": lambda: plain_loop(model.encode_text, lambda text: tokenizer(text)[0], PROMPTS),
+        "float32": lambda: with_harness(encoder, PROMPTS),
+    }
+    race(f"{name}, prompts", len(PROMPTS), prompts)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("images", type=Path, help="a folder with .jpg files, at any depth")
-    parser.add_argument("models", nargs="*", default=list(IMAGES_PER_CORE))
+    parser.add_argument("backbones", nargs="*", default=list(IMAGES_PER_CORE))
+    parser.add_argument(
+        "--compile", action="store_true", help="also time torch.compile, which needs a C++ compiler"
+    )
     arguments = parser.parse_args()
     paths = sorted(arguments.images.rglob("*.jpg"))
-    for name in arguments.models:
-        count = CORES * IMAGES_PER_CORE.get(name, 128)
-        with tempfile.TemporaryDirectory() as folder:
-            compare(name, paths[:: max(1, len(paths) // count)][:count], Path(folder))
+    for name in arguments.backbones:
+        count = CORES * IMAGES_PER_CORE[name]
+        compare(name, paths[:: max(1, len(paths) // count)][:count], arguments.compile)
 
 
 if __name__ == "__main__":

@@ -100,7 +100,7 @@ def _transport(costs: Tensor, zeta: float) -> Tensor:
 
 
 def _repeat_batches(x: Tensor, y: Tensor, size: int) -> Iterator[list[Tensor]]:
-    loader = DataLoader(TensorDataset(x, y), size, shuffle=True, drop_last=True)
+    loader = DataLoader(TensorDataset(x, y), min(size, len(y)), shuffle=True, drop_last=True)
     return (batch for _ in count() for batch in loader)
 
 

@@ -1,9 +1,10 @@
-"""Time a sweep of Office-Home's size: 2 scenarios, 5 methods, 8 trials, 10 epochs, 1 seed.
+"""Time a whole sweep of 20 trials with the default parameters, against a plain Ray Tune script.
 
     python -m benchmarks.sweep
 
-The baseline uses one Tuner per cell, with Ray's OptunaSearch and MLflow callback, and repeats the
-trials that the harness ran. Both start with cached embeddings and with Ray already running.
+The sweep has 2 scenarios, the paper's 5 methods and 1 seed, on an eighth of Office-Home's images
+with d = 512. The baseline uses one Tuner per cell, with Ray's OptunaSearch and MLflow callback.
+Both start with cached embeddings and with Ray already running.
 """
 
 import os
@@ -25,12 +26,16 @@ from harness.cluster import Cluster
 from harness.embeddings.arrays import Block
 from harness.planning.variants import build_method
 from harness.schema.cell import Cell
-from harness.trials.progress import CellState
 from harness.trials.worker import Worker
 from landa import METHODS, Source, Target, Task
 
 TARGETS = ("art", "product")
-PARAMS = {"epochs": 10, "batch_size": 256, "probe_batch_size": 256}
+SIZES = {domain: size // 8 for domain, size in OFFICE_HOME.items()}
+SEARCHES = {
+    "grouped, with early stopping": {"sampler": "grouped", "pruner": "halving"},
+    "grouped": {"sampler": "grouped"},
+    "the full search": {},
+}
 
 
 def _trial(config: dict[str, Any], cell: Cell, blocks: dict[str, Block]) -> dict[str, float]:
@@ -64,8 +69,8 @@ def _trial(config: dict[str, Any], cell: Cell, blocks: dict[str, Block]) -> dict
     return {"score": 100 * fmean(scores)}
 
 
-def baseline(states: Sequence[CellState], blocks: dict[str, Block], folder: Path) -> list[Any]:
-    """Repeat the sweep with plain Ray Tune, and return Tune's result for each search trial."""
+def baseline(cells: Sequence[Cell], blocks: dict[str, Block], folder: Path) -> list[float]:
+    """Run the sweep with plain Ray Tune, and return the best score of each search."""
     from ray import tune
     from ray.air.integrations.mlflow import MLflowLoggerCallback
     from ray.tune.search.optuna import OptunaSearch
@@ -79,57 +84,56 @@ def baseline(states: Sequence[CellState], blocks: dict[str, Block], folder: Path
             run_config=tune.RunConfig(storage_path=str(folder), callbacks=[logger], verbose=0),
         ).fit()
 
-    results = []
-    for state in states:
-        cell = state.cell
+    def distribution(values: Any) -> Any:
+        if isinstance(values, list):
+            return tune.choice(values)
+        return (tune.loguniform if values["log"] else tune.uniform)(values["low"], values["high"])
+
+    scores = []
+    for cell in cells:
         if not cell.space:
             _trial({"refit": True}, cell, blocks)
             continue
-        points = [{n: (cell.defaults | t.changed)[n] for n in cell.space} for t in state.search]
-        space = {
-            name: tune.choice(v) if isinstance(v, list) else tune.uniform(v["low"], v["high"])
-            for name, v in cell.space.items()
-        }
-        search = OptunaSearch(points_to_evaluate=points)
-        search_results = tuner(
+        defaults = {name: cell.defaults[name] for name in cell.space}
+        best = tuner(
             cell,
-            space,
-            search_alg=search,
-            num_samples=len(points),
+            {name: distribution(values) for name, values in cell.space.items()},
+            search_alg=OptunaSearch(points_to_evaluate=[defaults], seed=0),
+            num_samples=cell.trials,
             max_concurrent_trials=os.cpu_count(),
-        )
-        results += list(search_results)
-        refits = {entry.key: entry.changed for entry in state.default + state.tuned}
-        choices = [{"refit": True, **changed} for changed in refits.values()]
+        ).get_best_result()
+        scores.append(best.metrics["score"])
+        settings = [defaults] if best.config == defaults else [defaults, best.config]
+        choices = [{"refit": True, **params} for params in settings]
         if tuner(cell, {"choice": tune.grid_search(choices)}).errors:
             raise RuntimeError("a refit of the baseline failed")
-    return results
+    return scores
 
 
 def main() -> None:
-    scenarios = [{"sources": [d for d in OFFICE_HOME if d != t], "target": t} for t in TARGETS]
-    keys = {"scenarios": scenarios, "trials": 8, "seeds": [0], "params": PARAMS}
-    cells, blocks = build_cells(World(OFFICE_HOME, 65), **keys)
+    scenarios = [{"sources": [d for d in SIZES if d != t], "target": t} for t in TARGETS]
+    keys, rows = {"scenarios": scenarios, "trials": 20, "seeds": [0]}, []
     with scratch() as folder, Cluster() as cluster:
         cluster.nodes()
+        for name, search in SEARCHES.items():
+            cells, blocks = build_cells(World(SIZES, 65, d=512), **keys | search)
+            start = time.time()
+            schedule, end = run(cells, partial(Worker, blocks), cluster, folder / name)
+            states, spent = schedule.states.values(), Counter[str]()
+            for state in states:
+                results = {entry.key: entry.result for entry in state.entries}.values()
+                spent[state.cell.title] += round(sum(one.seconds for one in results if one))
+            score = fmean(state.winner.score or 0 for state in states if state.winner)
+            rows.append((name, end - start, score, dict(+spent)))
         start = time.time()
-        schedule, harness_end = run(cells, partial(Worker, blocks), cluster, folder)
-        states = list(schedule.states.values())
-        results = baseline(states, blocks, folder)
-        harness_s, baseline_s = harness_end - start, time.time() - harness_end
-    print(f"Baseline {baseline_s:.0f} s, harness {harness_s:.0f} s in {cells[0].compute.precision}")
-    print(f"{baseline_s / harness_s:.1f}× the baseline")
-    harness_score = fmean(trial.score or 0 for state in states for trial in state.search)
-    baseline_score = fmean(result.metrics["score"] for result in results if not result.error)
-    print(f"Mean selection score: baseline {baseline_score:.1f}, harness {harness_score:.1f}")
-    for result in results:
-        if result.error:
-            print("A trial of the baseline failed:", result.config, str(result.error)[-300:])
-    spent: Counter[str] = Counter()
-    for state in states:
-        for result in {entry.key: entry.result for entry in state.entries}.values():
-            spent[state.cell.title] += round(result.seconds) if result else 0
-    print("Harness fitting time in seconds, summed over workers:", dict(spent))
+        score = fmean(baseline(cells, blocks, folder))
+        baseline_s = time.time() - start
+    print(f"The baseline: {baseline_s:.0f} s. Its winners' mean selection score is {score:.1f}.")
+    for name, seconds, score, fits in rows:
+        print(
+            f"{name}, in {cells[0].compute.precision}: {seconds:.0f} s, "
+            f"{baseline_s / seconds:.1f}× as fast, score {score:.1f}. Seconds in fits: {fits}"
+        )
 
 
 if __name__ == "__main__":

@@ -22,8 +22,8 @@ class World:
     lie in separate cones.
     """
 
-    def __init__(self, sizes: Mapping[str, int], classes: int) -> None:
-        self.sizes, self._generator = sizes, torch.Generator().manual_seed(0)
+    def __init__(self, sizes: Mapping[str, int], classes: int, d: int = D) -> None:
+        self.sizes, self._d, self._generator = sizes, d, torch.Generator().manual_seed(0)
         self._classes, (self._image_offset, self._text_offset) = self._unit(classes), self._unit(2)
         self._styles = dict(zip(sizes, self._unit(len(sizes)), strict=True))
 
@@ -46,4 +46,4 @@ class World:
         return Task(sources, target_domain, text, {CLASS_PROMPT: text}, precision)
 
     def _unit(self, count: int) -> Tensor:
-        return normalize(torch.randn(count, D, generator=self._generator), dim=-1)
+        return normalize(torch.randn(count, self._d, generator=self._generator), dim=-1)

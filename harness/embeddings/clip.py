@@ -16,6 +16,7 @@ from harness.errors import InputError, suggest
 from harness.schema.cell import Compute
 
 TEXT_BATCH_SIZE = 16
+LENGTH_STEP = 4  # texts are padded to a multiple of this many tokens
 
 
 def parse_name(model: str, other_names: Iterable[str]) -> tuple[str, str]:
@@ -49,6 +50,16 @@ def options(architecture: str, tag: str) -> dict[str, Any]:
     return found | {"force_quick_gelu": config.get("quick_gelu", False)}
 
 
+def _ignores_padding(model: Any) -> bool:
+    """Whether the text tower is like OpenAI's: causal, and read at the end token."""
+    return (
+        type(model) is open_clip.CLIP
+        and model.attn_mask is not None
+        and model.text_pool_type == "argmax"
+        and isinstance(model.text_projection, Tensor)
+    )
+
+
 class Encoder(BaseEncoder):
     """An open_clip model that embeds images and texts."""
 
@@ -74,7 +85,24 @@ class Encoder(BaseEncoder):
         """Embed texts, always in float32, because methods use small differences between them."""
         with self._tokenizing:
             tokens = self.tokenizer(list(texts)).to(self._compute.device)
-        return in_batches(self.model.encode_text, tokens, TEXT_BATCH_SIZE)
+        if not _ignores_padding(self.model):
+            return in_batches(self.model.encode_text, tokens, TEXT_BATCH_SIZE)
+        # Rounding depends on the length, so a text's length must not depend on the other texts.
+        lengths = (tokens.argmax(dim=1) // LENGTH_STEP + 1) * LENGTH_STEP
+        vectors: dict[int, NDArray[np.float32]] = {}
+        for length in lengths.unique().tolist():
+            rows = (lengths == length).nonzero().flatten()
+            own = in_batches(self._encode_unpadded, tokens[rows, :length], TEXT_BATCH_SIZE)
+            vectors.update(zip(rows.tolist(), own, strict=True))
+        return np.stack([vectors[row] for row in range(len(tokens))])
+
+    def _encode_unpadded(self, tokens: Tensor) -> Tensor:
+        """Do what `encode_text` does, which accepts only the full length of 77 tokens."""
+        model, length = self.model, tokens.shape[1]
+        x = model.token_embedding(tokens) + model.positional_embedding[:length]
+        x = model.transformer(x, attn_mask=model.attn_mask[:length, :length])
+        ends = x[torch.arange(len(x), device=x.device), tokens.argmax(dim=1)]
+        return model.ln_final(ends) @ model.text_projection
 
     @property
     def preprocessing(self) -> Mapping[str, Any]:

@@ -240,3 +240,22 @@ def test_a_dry_run_refuses_a_backbone_that_cannot_load(
     path = write_sweep(tmp_path, backbones=[backbone], methods=["linear_probe"])
     assert sweep.main([str(path), "--dry-run", f"--workdir={tmp_path}"]) == 2
     assert message in " ".join(capsys.readouterr().err.split())
+
+
+@pytest.mark.parametrize(
+    "tower", [{}, {"no_causal_mask": True}, {"pool_type": "last"}, {"proj_bias": True}]
+)
+def test_texts_of_any_length_match_open_clip_and_do_not_depend_on_their_batch(tmp_path, tower):
+    config = json.loads((demo.MODEL_FOLDER / "open_clip_config.json").read_text())
+    config["model_cfg"]["text_cfg"] |= tower
+    (tmp_path / "open_clip_config.json").write_text(json.dumps(config))
+    torch.manual_seed(0)
+    model = open_clip.CLIP(**config["model_cfg"]).eval()
+    save_file(model.state_dict(), tmp_path / "open_clip_model.safetensors")
+    encoder = load(f"local-dir:{tmp_path}")
+    texts = ["a dog " * words + str(n) for n, words in enumerate([0, 60, 3, 1, 9, 2] * 7)]
+    with torch.inference_mode():
+        expected = model.encode_text(encoder.tokenizer(texts), normalize=True)
+    np.testing.assert_allclose(together := encoder.embed_texts(texts), expected, atol=1e-5)
+    assert np.array_equal(together[:6], [encoder.embed_texts([text])[0] for text in texts[:6]])
+    assert clip._ignores_padding(encoder.model) == (not tower)
