@@ -4,14 +4,27 @@ The sweep may be unfinished. This needs only runs/, and SWEEP may be the name of
 """
 
 import argparse
+import shlex
 import sys
+import tempfile
 from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from harness.cli.command import make_parser, run_command
 
+if TYPE_CHECKING:
+    from harness.trials.progress import CellState
+
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = make_parser("report", __doc__).parse_args(argv)
+    parser = make_parser("report", __doc__)
+    parser.add_argument(
+        "--optuna",
+        action="store_true",
+        help="also write the searches to runs/<name>/optuna.db, which optuna-dashboard opens",
+    )
+    arguments = parser.parse_args(argv)
     return run_command(lambda: _run(arguments))
 
 
@@ -34,12 +47,27 @@ def _run(arguments: argparse.Namespace) -> bool:
         findings = compare_methods(manifest, [read_state(cell, ledger) for cell in manifest.cells])
         write_report(findings, workdir)
         terminal.say(f"Tables  {workdir.report(manifest.name) / 'tables.md'}")
+        if arguments.optuna:
+            terminal.say(_export(findings.states, workdir.optuna(manifest.name)))
         if ledger.damaged_lines and not all(state.finished for state in findings.states):
             warnings.append(f"{describe_damage(ledger)} Run the sweep again to redo their work.")
         terminal.warn(*warnings)
         show_results(findings, workdir)
         complete &= all(state.finished and not state.failure for state in findings.states)
     return complete
+
+
+def _export(states: "Sequence[CellState]", path: Path) -> str:
+    """Write the studies to `path`, and return the line that says how to open them."""
+    from harness.store.files import write_atomically
+    from harness.tracking.database import database_uri
+    from harness.trials.studies import export_studies
+
+    with tempfile.TemporaryDirectory() as folder:
+        if not export_studies(states, database_uri(draft := Path(folder, path.name))):
+            return "No search trial has finished, so there is nothing to export to Optuna."
+        write_atomically(path, draft.read_bytes())
+    return f"Optuna  optuna-dashboard {shlex.quote(database_uri(path))}"
 
 
 if __name__ == "__main__":

@@ -13,12 +13,26 @@ from harness.cli.command import (
     make_parser,
     run_command,
 )
+from harness.cli.units import parse_duration
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = make_parser("sweep", __doc__)
     add_cluster_options(
         parser, "trials to run in parallel (default: as many as the cores, GPUs and memory allow)"
+    )
+    parser.add_argument(
+        "--only",
+        metavar="KEY=VALUE",
+        action="append",
+        default=[],
+        help="run only the cells with this method, target or backbone; the report keeps the others",
+    )
+    parser.add_argument(
+        "--time-budget",
+        metavar="TIME",
+        type=parse_duration,
+        help="end each sweep's search after this long, such as 45m or 2h, and refit its winners",
     )
     parser.add_argument(
         "--rerun",
@@ -30,7 +44,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument(
         "--dry-run",
         action="store_true",
-        help="list the cells, trials and downloads, and what is already done; run nothing",
+        help="list the cells and downloads, and estimate the time, memory and disk that they need",
+    )
+    parser.add_argument(
+        "--no-estimate",
+        action="store_true",
+        help="with --dry-run, skip the short fits from which the estimate is made",
     )
     arguments = parser.parse_args(argv)
     return run_command(lambda: _run(arguments))
@@ -48,22 +67,26 @@ def _run(arguments: argparse.Namespace) -> bool:
     plans = [make_plan(sweep) for sweep in sweeps]
     cells = [cell for plan in plans for cell in plan.cells]
     rerun = choose_cells(cells, arguments.rerun, "--rerun")
+    if arguments.only:
+        only = choose_cells(cells, arguments.only, "--only")
+        plans = [narrowed for plan in plans if (narrowed := plan.narrowed(only)).chosen]
 
     from harness.cli.dry_run import dry_run
-    from harness.cli.summary import show_plan, show_run
-    from harness.cli.terminal import Terminal
+    from harness.cli.summary import show_run
+    from harness.cli.terminal import Terminal, warn
     from harness.pipeline.run import run_sweep
 
-    states = []
+    states, workdir, budget = [], arguments.workdir, arguments.time_budget
     for plan in plans:
-        show_plan(plan)
+        warn(*plan.warnings)
         cluster = cluster_from_arguments(arguments)
         if arguments.dry_run:
-            dry_run(plan, arguments.workdir, cluster, rerun)
+            dry_run(plan, workdir, cluster, rerun, budget, not arguments.no_estimate)
         else:
-            run = run_sweep(plan, arguments.workdir, cluster, Terminal(), rerun=rerun)
-            show_run(run, arguments.workdir)
-            states += run.trials.states
+            display = Terminal(workdir.status(plan.name), bool(budget))
+            run = run_sweep(plan, workdir, cluster, display, rerun=rerun, time_budget=budget)
+            show_run(run, workdir)
+            states += run.trials.chosen
     return all(state.finished and not state.failure for state in states)
 
 

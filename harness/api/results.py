@@ -56,7 +56,7 @@ def collect_results(run: SweepRun, workdir: Workdir) -> SweepResults:
         _models(run, workdir),
         workdir.report(name),
         run.trials.jobs_run,
-        all(state.finished and not state.failure for state in states),
+        all(state.finished and not state.failure for state in run.trials.chosen),
         tuple(_warnings(run)),
         {str(workdir.model(name, state.cell)): state.cell.reference for state in states},
     )

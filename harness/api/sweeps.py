@@ -35,15 +35,17 @@ def run_sweep(
     overrides: Mapping[str, Any] | None = None,
     *,
     workdir: str | Path = ".",
+    only: str | Sequence[str] = (),
     rerun: str | Sequence[str] = (),
+    time_budget: float | None = None,
     mlflow: bool = True,
     progress: bool = True,
 ) -> SweepResults:
     """Run or resume a sweep, one job at a time, and write the outputs that the command writes.
 
     `sweep` is a sweep file or the name of a shipped sweep. `overrides` maps dotted keys to values,
-    like `--set`. `workdir` and `rerun` are the command's options. `mlflow` logs the results to
-    MLflow, and `progress` shows progress bars.
+    like `--set`. `workdir`, `only`, `rerun` and `time_budget`, in seconds, are the command's
+    options. `mlflow` logs the results to MLflow, and `progress` shows progress bars.
     """
     assignments = [
         f"{key}={json.dumps(value, ensure_ascii=False, default=_plain)}"
@@ -51,13 +53,17 @@ def run_sweep(
     ]
     plan = make_plan(load_sweep(str(Path(sweep).expanduser()), assignments))
     again = choose_cells(plan.cells, [rerun] if isinstance(rerun, str) else rerun, "rerun")
+    if terms := [only] if isinstance(only, str) else only:
+        plan = plan.narrowed(choose_cells(plan.cells, terms, "only"))
+    if time_budget is not None and not time_budget > 0:
+        raise InputError("time_budget: should be a number of seconds above zero, or None")
     where = Workdir(Path(workdir).expanduser().absolute())
     execute = partial(run_in_subprocess, log_path=where.log(plan.name))
     with ProgressBars(Console(quiet=not progress)) as bars:
         display, cluster = _Progress(bars), _NoCluster("local")
         cluster.notify = display.warn
         _fill_cache(plan, where, cluster, display)
-        done = run.run_sweep(plan, where, cluster, display, execute, mlflow, again)
+        done = run.run_sweep(plan, where, cluster, display, execute, mlflow, again, time_budget)
     results = collect_results(done, where)
     for line in results.warnings:
         display.warn(line)

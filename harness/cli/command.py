@@ -32,13 +32,7 @@ def make_parser(
         metavar="SWEEP",
         help="a sweep file, or the name of a sweep shipped with landa",
     )
-    parser.add_argument(
-        "--workdir",
-        metavar="DIR",
-        type=lambda path: Workdir(Path(path).expanduser().absolute()),
-        default=".",
-        help="where reports/, runs/ and mlflow.db go (default: the current directory)",
-    )
+    add_workdir_option(parser)
     parser.add_argument(
         "--set",
         metavar="KEY=VALUE",
@@ -48,6 +42,16 @@ def make_parser(
         help="set a dotted key of the sweep file to a YAML value, such as dataset.root=~/pacs",
     )
     return parser
+
+
+def add_workdir_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--workdir",
+        metavar="DIR",
+        type=lambda path: Workdir(Path(path).expanduser().absolute()),
+        default=".",
+        help="where reports/, runs/ and mlflow.db go (default: the current directory)",
+    )
 
 
 def add_cluster_options(parser: argparse.ArgumentParser, workers_help: str) -> None:

@@ -5,32 +5,27 @@ import shlex
 from harness.cli.terminal import say, show, warn
 from harness.errors import abridge
 from harness.pipeline.run import SweepRun
-from harness.planning.plan import Plan
 from harness.reports.blocks import Heading, Paragraph
 from harness.reports.comparisons import Findings
 from harness.reports.decision import recommend_by_selection_score, recommend_by_test_accuracy
-from harness.reports.document import describe_gaps
+from harness.reports.document import describe_gaps, describe_left_out
 from harness.reports.few_shot import few_shot_tables
 from harness.reports.summary import summary
 from harness.reports.training import training_warnings
 from harness.reports.verdict import verdict, verdict_caveats
+from harness.reports.search import describe_budget
 from harness.store.workdir import Workdir
-
-
-def show_plan(plan: Plan) -> None:
-    trials = sum(cell.own_trials for cell in plan.cells)
-    refits = sum(len(cell.seeds) * len(cell.settings) for cell in plan.cells)
-    counts = f"{len(plan.cells):,} cells, {trials:,} search trials, {refits:,} refits"
-    say(f"{plan.name}: {counts}", style="bold")
-    warn(*plan.warnings)
+from harness.trials.tally import tally
 
 
 def show_run(run: SweepRun, workdir: Workdir) -> None:
     """Print the paths of the outputs, any warnings about them, and the results."""
     name, trials = run.findings.manifest.name, run.trials
+    counts = tally(trials.chosen)
+    others = " The others were finished before, or share a result." * (trials.jobs_run < counts.done)
     say(
         "",
-        f"Ran {trials.jobs_run:,} trials and refits. The others were finished or duplicates.",
+        f"{counts}. Ran {trials.jobs_run:,} of them now.{others}",
         f"Tables  {workdir.report(name) / 'tables.md'}",
         f"Models  {workdir.models(name)}",
         f"MLflow  mlflow ui --backend-store-uri {shlex.quote(trials.mlflow_uri)}",
@@ -50,7 +45,8 @@ def show_run(run: SweepRun, workdir: Workdir) -> None:
 def show_results(findings: Findings, workdir: Workdir) -> None:
     """Print the start of the report, with the summary table last so that it stays on screen."""
     manifest, states, gains = findings.manifest, findings.main_states, findings.gains
-    warn(*manifest.notes, *verdict_caveats(gains), *training_warnings(states))
+    warn(*manifest.notes, *describe_left_out(manifest), *describe_budget(findings.states))
+    warn(*verdict_caveats(gains), *training_warnings(states))
     say(*describe_gaps(findings.states), style="red")
     if sentences := verdict(states, gains):
         show([Heading(2, "Verdict"), Paragraph(" ".join(sentences))])

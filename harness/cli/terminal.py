@@ -2,21 +2,25 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
 from rich import box, progress, table
 from rich.text import Text
 
 from harness.cli.console import Console
+from harness.cli.heartbeat import Heartbeat
 from harness.cli.redirection import redirect_output
 from harness.cluster import Cluster
 from harness.pipeline.display import Display
 from harness.reports.blocks import Block, Bold, Command, Heading, Paragraph, Table
 from harness.reports.tables import SETTING_TITLES
-from harness.schema.cell import Cell
+from harness.schema.cell import Cell, CellPlan
 from harness.trials.progress import STAGES, CellState, Stage, planned
+from harness.trials.tally import count_planned
 
+T = TypeVar("T")
 STAGE_TITLES = dict(
     [
         *SETTING_TITLES.items(),
@@ -26,6 +30,12 @@ STAGE_TITLES = dict(
         ("view", "Figures"),
     ]
 )
+JOB_KINDS: dict[str, tuple[Stage, ...]] = {
+    "search trials": ("search",),
+    "refits": ("default", "tuned", "oracle"),
+    "calibrations": ("calibration",),
+    "fits for figures": ("view",),
+}
 
 
 def say(*lines: str | Table, style: str | None = None) -> None:
@@ -66,6 +76,13 @@ def show(blocks: Iterable[Block]) -> None:
 
 def warn(*lines: str) -> None:
     say(*lines, style="yellow")
+
+
+def show_plan(name: str, cells: Sequence[CellPlan]) -> None:
+    """Print the numbers of cells and jobs. The progress bars have the same totals."""
+    counts = (f"{n:,} {kind}" for kind, own in JOB_KINDS.items() if (n := count_planned(cells, own)))
+    jobs = f"{count_planned(cells):,} jobs in all"
+    say(f"{name}: {len(cells):,} cell{'s' * (len(cells) != 1)}, {', '.join(counts)}: {jobs}", style="bold")
 
 
 class ProgressBars:
@@ -109,26 +126,32 @@ class ProgressBars:
 
     def stages(self, cells: Sequence[Cell]) -> Callable[[int, CellState], None]:
         """Return a callback `update(cell_index, state)` that advances one bar per stage."""
-        totals = {stage: sum(planned(cell, stage) for cell in cells) for stage in STAGES}
-        counters = {stage: self.counter(STAGE_TITLES[stage]) for stage in STAGES if totals[stage]}
+        counters = {s: self.counter(STAGE_TITLES[s]) for s in STAGES if count_planned(cells, [s])}
         done: dict[Stage, dict[int, int]] = {stage: {} for stage in STAGES}
+        totals: dict[Stage, dict[int, int]] = {stage: {} for stage in STAGES}
 
         def update(index: int, state: CellState) -> None:
             for stage, counter in counters.items():
                 done[stage][index] = state.done(stage)
+                totals[stage][index] = planned(state.cell, stage)  # A time budget lowers it.
                 # Wait until every cell has reported, or results from earlier runs would inflate
                 # the estimated speed.
                 if len(done[stage]) == len(cells):
-                    counter(sum(done[stage].values()), totals[stage])
+                    counter(sum(done[stage].values()), sum(totals[stage].values()))
 
         return update
 
 
 class Terminal(Display):
-    """A display that shows progress bars, and sends other output to the log while Ray runs."""
+    """A display that shows progress bars, and sends other output to the log while Ray runs.
 
-    def __init__(self) -> None:
-        self._bars = ProgressBars()
+    If the output is redirected, it prints a plain line of progress now and then. While it computes,
+    it also keeps that line in the file `status`.
+    """
+
+    def __init__(self, status: Path | None = None, has_budget: bool = False) -> None:
+        self._bars, self._heartbeat = ProgressBars(), Heartbeat()
+        self._status, self._has_budget = status, has_budget
 
     def say(self, *lines: str) -> None:
         say(*lines)
@@ -136,15 +159,19 @@ class Terminal(Display):
     def warn(self, line: str) -> None:
         self._bars.warn(line)
 
+    def planned(self, name: str, cells: Sequence[CellPlan]) -> None:
+        show_plan(name, cells)
+
     def counter(self, title: str) -> Callable[[int, int], None]:
-        return self._bars.counter(title)
+        return _both(self._bars.counter(title), self._heartbeat.counter(title))
 
     def cell_listener(self, cells: Sequence[Cell]) -> Callable[[int, CellState], None]:
-        return self._bars.stages(cells)
+        plain = self._heartbeat.cell_listener(len(cells), self._has_budget)
+        return _both(self._bars.stages(cells), plain)
 
     @contextmanager
     def downloading(self) -> Iterator[None]:
-        with ProgressBars() as self._bars:
+        with self._progress(Console(), None):
             yield
 
     @contextmanager
@@ -154,6 +181,20 @@ class Terminal(Display):
         The cluster is closed here so that Ray's shutdown messages also go to the log.
         """
         log_path.parent.mkdir(parents=True, exist_ok=True)
-        with redirect_output(log_path) as console, ProgressBars(console) as self._bars, cluster:
+        with redirect_output(log_path) as console, self._progress(console, self._status), cluster:
             cluster.notify = self.warn
             yield
+
+    @contextmanager
+    def _progress(self, console: Console, status: Path | None) -> Iterator[None]:
+        show = None if console.is_interactive else partial(console.out, highlight=False)
+        with ProgressBars(console) as self._bars, Heartbeat(status, show) as self._heartbeat:
+            yield
+
+
+def _both(*callbacks: Callable[[int, T], None]) -> Callable[[int, T], None]:
+    def call(first: int, second: T) -> None:
+        for callback in callbacks:
+            callback(first, second)
+
+    return call

@@ -135,6 +135,7 @@ def _how_split(found: ImageSet) -> str:
     if not found.official:
         return seeded
     given = "by its table" if spec.table else "by its lists" if spec.lists else "by its folders"
+    given = "as its file gives" if spec.embeddings else given
     others = sorted({image.domain for image in found.images} - found.official)
     return f"{given}, and {seeded} in {abridge(others)}" if others else given
 

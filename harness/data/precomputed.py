@@ -2,17 +2,18 @@
 
 import hashlib
 import zipfile
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, cast, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from harness.data.collection import ImageSet
 from harness.data.names import printable
+from harness.data.parts import Part
 from harness.data.splits import Image, split
 from harness.errors import InputError, Problems
 from harness.schema.sweep_file import MAX_DOMAINS, Dataset
@@ -20,6 +21,7 @@ from landa.arrays import as_embeddings, as_labels
 from landa.method import IMAGENET_TEMPLATES
 
 CLASS_TEXT = "class_text"
+DOMAIN_ORDER = "landa_domains"  # marks a file that also carries its split and its images' hashes
 _PROMPT_SUFFIX = " of each {}"  # appended to a domain's key to make its placeholder prompt
 
 
@@ -29,6 +31,7 @@ class Contents:
 
     domains: frozenset[str]  # the domains that have labelled embeddings
     texts: frozenset[str]
+    order: tuple[str, ...] = ()  # the domains' order, if the file gives one
 
     @property
     def has_text(self) -> bool:
@@ -41,6 +44,7 @@ class Contents:
         """
         described = (key.removesuffix("_text") for key in self.texts if key.endswith("_text"))
         domains = sorted({*self.domains, *described, *(() if self.texts else targets)} - {"class"})
+        domains = [*(d for d in self.order if d in domains), *domains]
         return {domain: f"{domain}_text{_PROMPT_SUFFIX}" for domain in domains}
 
 
@@ -53,10 +57,13 @@ class Arrays:
     # (embeddings, labels) by domain.
     images: dict[str, tuple[NDArray[np.float32], NDArray[np.int64]]]
     texts: dict[str, NDArray[np.float32]]  # by their keys in the file
+    keys: dict[str, list[str]]  # by domain: what identifies each image, as a file's hash would
+    parts: dict[str, list[Part]]  # for the domains whose split the file gives
+    order: tuple[str, ...]
 
     @property
     def contents(self) -> Contents:
-        return Contents(frozenset(self.images), frozenset(self.texts))
+        return Contents(frozenset(self.images), frozenset(self.texts), self.order)
 
     def text(self, template: str) -> NDArray[np.float32]:
         """Return the text embeddings for a prompt template, one row per class."""
@@ -76,7 +83,7 @@ def read(path: Path) -> Arrays:
         raise InputError(f"dataset.embeddings: {path}: {error.strerror or error}") from None
 
 
-def row_key(row: NDArray[np.float32]) -> str:
+def _row_key(row: NDArray[np.float32]) -> str:
     return hashlib.sha256(row.tobytes()).hexdigest()
 
 
@@ -86,14 +93,22 @@ def load_rows(spec: Dataset, needed: Collection[str], optional: Collection[str])
     arrays = read(spec.embeddings)
     if missing := sorted(set(needed) - arrays.images.keys()):
         raise InputError(*(f"{arrays.path}: a source needs {d}_x and {d}_y" for d in missing))
+    if "split_seed" in spec.model_fields_set and arrays.parts.keys() == arrays.images.keys():
+        raise InputError(f"dataset.split_seed: has no use, because {arrays.path} gives the split")
     rows = [
-        Image(arrays.path / domain / str(row), domain, int(y[row]), row_key(x[row]), "train")
-        for domain, (x, y) in sorted(arrays.images.items())
+        Image(arrays.path / domain / str(row), domain, int(y[row]), arrays.keys[domain][row], part)
+        for domain, (_, y) in sorted(arrays.images.items())
         for row in y.argsort(kind="stable")
+        for part in [arrays.parts[domain][row] if domain in arrays.parts else "train"]
     ]
-    own = (i for i in split(rows, spec.split_seed) if i.domain in (*needed, *optional))
+    # A given split is kept as it is, even if a domain is too small to have every part.
+    given = [image for image in rows if image.domain in arrays.parts]
+    rest = split([image for image in rows if image.domain not in arrays.parts], spec.split_seed)
+    used = (*needed, *optional)
+    own = sorted((i for i in given + rest if i.domain in used), key=lambda image: image.domain)
     absent = tuple(domain for domain in optional if domain not in arrays.images)
-    return ImageSet(spec, arrays.path, arrays.classes, tuple(own), absent=absent)
+    official = frozenset(arrays.parts).intersection(used)
+    return ImageSet(spec, arrays.path, arrays.classes, tuple(own), absent=absent, official=official)
 
 
 def _load_arrays(path: Path) -> dict[str, Any]:
@@ -139,13 +154,23 @@ def _read(path: Path, version: int) -> Arrays:
     names = given.pop("classes", None)
     count = np.size(names) if names is not None else len(given.get(CLASS_TEXT, ())) or None
     problems, images, texts, d = Problems(), {}, {}, None
+    keys, parts = {}, {}
+    # Arrays such as DOMAIN_split in other files are ignored, so that those files' results stay.
+    is_complete = DOMAIN_ORDER in given
     for key in [*(f"{d}_x" for d in domains), *described]:
         try:
             x = as_embeddings(given[key], key, d).numpy()
+            # Scaling the unit vectors that harness.embed wrote would change their last bits.
+            if is_complete and given[key].dtype == x.dtype and np.allclose(given[key], x, atol=1e-6):
+                x = given[key]
             d = x.shape[1]
             if key.endswith("_x"):
-                labels = f"{key[:-2]}_y"
-                images[key[:-2]] = x, as_labels(given[labels], labels, len(x), count).numpy()
+                domain, labels = key[:-2], f"{key[:-2]}_y"
+                images[domain] = x, as_labels(given[labels], labels, len(x), count).numpy()
+                ids = _strings(given, f"{domain}_id", len(x)) if is_complete else None
+                keys[domain] = ids or list(map(_row_key, x))
+                if is_complete and (names_of_parts := _strings(given, f"{domain}_split", len(x))):
+                    parts[domain] = _as_parts(names_of_parts, f"{domain}_split")
             elif len(x) == (count or len(x)):
                 texts[key] = x
             else:
@@ -153,6 +178,34 @@ def _read(path: Path, version: int) -> Arrays:
         except ValueError as error:
             problems.add(f"{path}: {error}")
     problems.raise_if_any()
+    if is_complete:
+        _require_one_row_per_key(path, images, keys)
     if names is None:
         names = np.arange(count or 1 + max(int(y.max(initial=0)) for _, y in images.values()))
-    return Arrays(path, tuple(map(printable, names.astype(str).ravel().tolist())), images, texts)
+    classes = tuple(map(printable, names.astype(str).ravel().tolist()))
+    order = tuple(given[DOMAIN_ORDER].astype(str).ravel().tolist()) if is_complete else ()
+    return Arrays(path, classes, images, texts, keys, parts, order)
+
+
+def _strings(given: Mapping[str, Any], key: str, count: int) -> list[str] | None:
+    if key not in given:
+        return None
+    if given[key].shape != (count,) or given[key].dtype.kind != "U":
+        raise ValueError(f"{key} should be {count} strings, one for each image")
+    return list(given[key].tolist())
+
+
+def _as_parts(names: list[str], key: str) -> list[Part]:
+    if unknown := set(names) - set(get_args(Part)):
+        raise ValueError(f"{key} should hold train, validation or test, not {min(unknown)!r}")
+    return cast(list[Part], names)
+
+
+def _require_one_row_per_key(
+    path: Path, images: Mapping[str, tuple[Any, Any]], keys: Mapping[str, list[str]]
+) -> None:
+    rows: dict[str, NDArray[np.float32]] = {}
+    for domain, (x, _) in images.items():
+        for key, row in zip(keys[domain], x, strict=True):
+            if not np.array_equal(rows.setdefault(key, row), row):
+                raise InputError(f"{path}: {domain}_id gives {key!r} to two different embeddings")

@@ -22,7 +22,7 @@ def templates(cell: CellPlan) -> list[str]:
     """Return every prompt template that the cell needs embedded for each class."""
     control = [cell.control.prompt] if cell.control and cell.control.prompt else []
     wanted = [CLASS_NAME, *cell.prompts.values(), *cell.templates, *control]
-    return [template for prompts in wanted for template in _expand(prompts)]
+    return [template for prompts in wanted for template in expand(prompts)]
 
 
 def class_vectors(
@@ -34,13 +34,14 @@ def class_vectors(
     """
     first, *more = (
         vectors.gather([text_key(fill_prompt(template, name)) for name in classes])
-        for template in sorted(_expand(prompts))
+        for template in sorted(expand(prompts))
     )
     total = sum(more, first)
     return total / np.linalg.norm(total, axis=1, keepdims=True) if more else first
 
 
-def _expand(prompts: Prompts) -> tuple[str, ...]:
+def expand(prompts: Prompts) -> tuple[str, ...]:
+    """Return the templates that `prompts` stands for."""
     return _imagenet_templates() if prompts == IMAGENET_TEMPLATES else as_tuple(prompts)
 
 

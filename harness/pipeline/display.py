@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from harness.cluster import Cluster
-from harness.schema.cell import Cell
+from harness.schema.cell import Cell, CellPlan
 from harness.trials.progress import CellState
 
 
@@ -17,6 +17,9 @@ class Display:
 
     def warn(self, line: str) -> None:
         """Show a warning."""
+
+    def planned(self, name: str, cells: Sequence[CellPlan]) -> None:
+        """Show which cells are about to run, once the images have been found."""
 
     def counter(self, title: str) -> Callable[[int, int], None]:
         """Return a callback that takes the amount of work done and the total."""

@@ -100,7 +100,7 @@ def prepare(
             if cluster is None:
                 unembedded.append(group)
                 continue
-            _embed(group, resources, compute, cluster, display)
+            embed_group(group, resources, compute, cluster, display)
         embedded[group.dataset, group.backbone] = done = _assemble(group, resources, compute)
         if done.check and not done.check.passed:
             display.warn(done.check.sentence)
@@ -111,13 +111,9 @@ def prepare(
 
 def groups(resources: Resources, compute: Compute) -> Iterator[Group]:
     """Group the cells by data set and backbone, skipping groups that lack images or weights."""
-    grouped: dict[tuple[str, str], list[CellPlan]] = {}
-    for plan in resources.plan.cells:
-        if plan.dataset in resources.images:
-            grouped.setdefault((plan.dataset, plan.backbone), []).append(plan)
-    for (dataset, backbone), plans in grouped.items():
-        found = resources.images[dataset]
-        plans = adapt_cells(plans, found)
+    for (dataset, backbone), plans in resources.groups.items():
+        if not (found := resources.images.get(dataset)):
+            continue
         if path := found.spec.embeddings:
             yield Group(dataset, backbone, plans, _precomputed_vectors(path), [], [], None)
         elif backbone in resources.weights:
@@ -142,14 +138,16 @@ def _group_to_embed(resources: Resources, plans: list[CellPlan], compute: Comput
 
 def _precomputed_vectors(path: Path) -> Vectors:
     vectors = Vectors()
-    for x, _ in precomputed.read(path).images.values():
-        vectors.add(Shard(list(map(precomputed.row_key, x)), x))
+    arrays = precomputed.read(path)
+    for domain, (x, _) in arrays.images.items():
+        vectors.add(Shard(arrays.keys[domain], x))
     return vectors
 
 
-def _embed(
+def embed_group(
     group: Group, resources: Resources, compute: Compute, cluster: Cluster, display: Display
 ) -> None:
+    """Add the group's missing images and texts to its cache."""
     assert isinstance(group.cache, EmbeddingCache)
     problems, weights = Problems(), resources.weights[group.backbone]
     progress = display.counter(f"Embedding {group.dataset} with {group.backbone}")

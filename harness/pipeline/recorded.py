@@ -11,6 +11,16 @@ from harness.store.manifests import load_manifest
 from harness.store.workdir import Workdir
 
 
+def name_of(reference: str, assignments: Sequence[str], workdir: Workdir) -> str:
+    """Return the name of a sweep, given its file, or its name if it is shipped or has run."""
+    try:
+        return load_sweep(reference, assignments).name
+    except InputError:
+        if Path(reference).is_file() or not workdir.run(Path(reference).name).is_dir():
+            raise
+        return Path(reference).name
+
+
 def load_recorded(
     reference: str, assignments: Sequence[str], workdir: Workdir
 ) -> tuple[Manifest, list[str]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from harness.data import precomputed
@@ -28,6 +29,23 @@ class Resources:
     generated: dict[tuple[str, Path], ImageSet]  # by data set and folder
     weights: dict[str, Checkpoint]  # by backbone
 
+    @cached_property
+    def groups(self) -> dict[tuple[str, str], list[CellPlan]]:
+        """The cells of each data set and backbone that has a cell to run, fitted to the images."""
+        grouped: dict[tuple[str, str], list[CellPlan]] = {}
+        for cell in self.plan.cells:
+            grouped.setdefault((cell.dataset, cell.backbone), []).append(cell)
+        return {
+            key: adapt_cells(cells, self.images[key[0]]) if key[0] in self.images else cells
+            for key, cells in grouped.items()
+            if any(map(self.plan.is_chosen, cells))
+        }
+
+    @property
+    def chosen(self) -> list[CellPlan]:
+        """The cells to run, fitted to the images."""
+        return [c for cells in self.groups.values() for c in cells if self.plan.is_chosen(c)]
+
 
 def find_resources(plan: Plan, display: Display, fetch: bool = True) -> Resources:
     """Find the images and weights that `plan` needs, downloading any that are missing.
@@ -37,19 +55,18 @@ def find_resources(plan: Plan, display: Display, fetch: bool = True) -> Resource
     To report errors as early as possible, local files are checked before any data is downloaded,
     and all data is checked before any weights are downloaded.
     """
-    problems = Problems()
-    local = {
-        label: backbone for label, backbone in plan.backbones.items() if is_downloaded(backbone)
-    }
+    problems, used = Problems(), {cell.backbone for cell in plan.chosen}
+    wanted = {name: b for name, b in plan.backbones.items() if plan.only is None or name in used}
+    local = {label: backbone for label, backbone in wanted.items() if is_downloaded(backbone)}
     weights: dict[str, Checkpoint] = {}
     for label, backbone in local.items():
         weights |= _find_weights({label: backbone}, problems)
-    absent = {label: backbone for label, backbone in plan.backbones.items() if label not in local}
+    absent = {label: backbone for label, backbone in wanted.items() if label not in local}
     for label, backbone in absent.items():
         with problems.collect(f"backbone {label}: "):
             check_name(backbone)
     images = gather_images(plan, display, problems, fetch)
-    generated = _find_generated(plan.parts, images, problems)
+    generated = _find_generated(plan.chosen_parts, images, problems)
     problems.raise_if_any()
     if fetch:
         weights |= _find_weights(absent, problems)
@@ -71,7 +88,7 @@ def gather_images(
     Any errors already in `problems` are raised together with new ones. `screen` may drop images
     from a data set before its splits are checked.
     """
-    problems, needs = problems or Problems(), _needs(plan.parts)
+    problems, needs = problems or Problems(), _needs(plan.chosen_parts)
     if fetch and not needs:
         raise InputError(*plan.warnings)
     announcements = {}

@@ -8,6 +8,7 @@ from harness.cluster.hardware import choose_compute
 from harness.errors import InputError
 from harness.pipeline.display import Display
 from harness.pipeline.embedding import Prepared, prepare
+from harness.pipeline.kept import with_kept_cells
 from harness.pipeline.manifest import build_manifest, save_records
 from harness.pipeline.rerun import withdraw
 from harness.pipeline.resources import find_resources
@@ -19,6 +20,7 @@ from harness.reports.thumbnails import save_thumbnails
 from harness.reports.writing import write_report
 from harness.schema.cell import CellPlan
 from harness.store.files import file_lock
+from harness.store.manifests import save_manifest
 from harness.store.workdir import Workdir
 
 
@@ -39,30 +41,36 @@ def run_sweep(
     execute: Executor = run_on_tune,
     log_to_mlflow: bool = True,
     rerun: Collection[CellPlan] = (),
+    time_budget: float | None = None,
 ) -> SweepRun:
     """Run the stages after planning, and write the report.
 
     Each stage skips finished work, so this also resumes an interrupted sweep. The cells in `rerun`
-    run again even if they are finished.
+    run again even if they are finished. `time_budget` limits the search, in seconds.
     """
 
     def refuse() -> None:
         raise InputError(f"{plan.name} is already running in {workdir.root}; wait for it to end")
 
     resources = find_resources(plan, display)
+    display.planned(plan.name, resources.chosen)
     with file_lock(workdir.run(plan.name) / "lock", on_busy=refuse):
         with display.computing(workdir.log(plan.name), cluster):
             compute = choose_compute(cluster, plan.options, workdir.manifest(plan.name))
             prepared = prepare(resources, compute, cluster, display)
-            manifest = build_manifest(prepared)
+            manifest = with_kept_cells(build_manifest(prepared), prepared, workdir)
             save_records(prepared, manifest, workdir)
-            withdraw(manifest.cells, rerun, workdir)
+            withdraw(manifest.cells, list(filter(plan.is_chosen, rerun)), workdir)
             trials = run_trials(
-                prepared, manifest, workdir, cluster, display, execute, log_to_mlflow
+                prepared, manifest, workdir, cluster, display, execute, log_to_mlflow, time_budget
             )
+        if any(state.cell.trial_limit for state in trials.states):
+            cells = tuple(state.cell for state in trials.states)
+            manifest = manifest.model_copy(update={"cells": cells})
+            save_manifest(manifest, workdir.manifest(plan.name))
         findings = compare_methods(manifest, trials.states)
         if not trials.outputs_up_to_date:
-            save_thumbnails(trials.states, prepared.members, workdir.thumbnails)
+            save_thumbnails(trials.chosen, prepared.members, workdir.thumbnails)
             write_report(findings, workdir)
             if log_to_mlflow and not trials.mlflow_failure:
                 mark_up_to_date(manifest, workdir)

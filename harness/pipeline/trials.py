@@ -17,7 +17,7 @@ from harness.store.workdir import Workdir
 from harness.tracking.tracker import Tracker
 from harness.trials.isolation import IsolatedWorker
 from harness.trials.jobs import Job
-from harness.trials.progress import CellState
+from harness.trials.progress import CellState, read_state
 from harness.trials.schedule import Schedule
 from harness.trials.slow_jobs import slow_job_warning
 from harness.trials.worker import Worker
@@ -43,7 +43,8 @@ Executor = Callable[[Cluster, Schedule, Callable[[], Worker], WorkerNeeds], None
 class Trials:
     """The result of `run_trials`: each cell's state, and the status of the outputs."""
 
-    states: list[CellState]
+    states: list[CellState]  # of every cell in the manifest
+    chosen: list[CellState]  # of those that this run was asked for
     jobs_run: int
     outputs_up_to_date: bool  # True if the report and MLflow already had every result
     mlflow_uri: str
@@ -73,15 +74,17 @@ def run_trials(
     display: Display,
     execute: Executor = run_on_tune,
     log_to_mlflow: bool = True,
+    time_budget: float | None = None,
 ) -> Trials:
-    plan, cells = prepared.resources.plan, manifest.cells
+    plan = prepared.resources.plan
+    cells, timeout = list(filter(plan.is_chosen, manifest.cells)), plan.options.trial_timeout
     origins = {key: (group.origin, group.d) for key, group in prepared.embedded.items()}
     exporter, tracker = Exporter(manifest, workdir, origins), Tracker(manifest, workdir)
     # The exporter comes before the tracker, which copies the model that the exporter writes.
     listeners = [display.cell_listener(cells), exporter.update, tracker.update]
     adopt_checksums(workdir, manifest.name)
     ledger, fits = Ledger(workdir.ledger), WeightStore(workdir.fits)
-    schedule = Schedule(cells, ledger, listeners, fits, plan.methods, plan.options.trial_timeout)
+    schedule = Schedule(cells, ledger, listeners, fits, plan.methods, timeout, time_budget)
     if ledger.damaged_lines and not schedule.finished:
         display.warn(f"{describe_damage(ledger)} Any result that is missing is computed again.")
     if not (up_to_date := schedule.finished and is_up_to_date(manifest, workdir)):
@@ -91,9 +94,13 @@ def run_trials(
                 execute(cluster, schedule, build, _worker_needs(prepared))
     if old := tracker.damaged_database:
         display.warn(f"mlflow.db was damaged and has been rebuilt. The old file is {old}.")
-    states = list(schedule.states.values())
+    chosen = {state.cell.identity: state for state in schedule.states.values()}
+    if len(chosen) < len(manifest.cells):
+        ledger = Ledger(workdir.ledger)  # The schedule's has forgotten the failures.
+    states = [chosen.get(cell.identity) or read_state(cell, ledger) for cell in manifest.cells]
     return Trials(
         states,
+        list(chosen.values()),
         schedule.jobs_run,
         up_to_date,
         tracker.uri,

@@ -1,6 +1,7 @@
 """The plan of a sweep: its cells and the properties derived from them."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -37,11 +38,30 @@ class Plan:
 
     name: str
     parts: tuple[FilePlan, ...]
+    only: frozenset[tuple[str, str]] | None = None  # the identities of the cells to run, if not all
+
+    def narrowed(self, cells: Iterable[CellPlan]) -> "Plan":
+        """Return a copy that runs only those of its cells that are among `cells`."""
+        return replace(self, only=frozenset(cell.identity for cell in cells))
+
+    def is_chosen(self, cell: CellPlan) -> bool:
+        return self.only is None or cell.identity in self.only
+
+    @property
+    def chosen(self) -> list[CellPlan]:
+        """The cells to run."""
+        return list(filter(self.is_chosen, self.cells))
+
+    @property
+    def chosen_parts(self) -> list[FilePlan]:
+        """The parts whose data sets the cells to run need."""
+        datasets = {cell.dataset for cell in self.chosen}
+        return [p for p in self.parts if self.only is None or p.dataset.name in datasets]
 
     @cached_property
     def cells(self) -> list[CellPlan]:
         """All cells, without duplicates if several files or scenarios define the same one."""
-        cells = {(cell.dataset, cell.name): cell for part in self.parts for cell in part.cells}
+        cells = {cell.identity: cell for part in self.parts for cell in part.cells}
         return derived_cells.with_views(list(cells.values()), self.methods, self.compare)
 
     @property

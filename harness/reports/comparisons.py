@@ -95,7 +95,7 @@ def _compare(
 
     comparisons, missing = [], []
     for pairs in matches.values():
-        found = {place_of(a.cell): paired for a, b in pairs if (paired := _pair(a, b, setting))}
+        found = {place_of(a.cell): paired for a, b in pairs if (paired := pair_refits(a, b, setting))}
         if found:
             comparisons.append(
                 Comparison(
@@ -113,7 +113,8 @@ def _compare(
     return comparisons, missing
 
 
-def _pair(method: CellState, rival: CellState, setting: Setting) -> Paired | None:
+def pair_refits(method: CellState, rival: CellState, setting: Setting) -> Paired | None:
+    """Pair two cells' outcomes on the target, or return None if they share no finished seed."""
     cell, refits = method.cell, (method.refits(setting), rival.refits(setting))
     if not (seeds := tuple(seed for seed in refits[0] if seed in refits[1])):
         return None

@@ -12,6 +12,7 @@ from harness.reports.evidence import gains_by_scenario, overall_gains
 from harness.reports.few_shot import few_shot_tables
 from harness.reports.mistakes import mistakes
 from harness.reports.paper_tables import panel_of, paper_tables
+from harness.reports.search import describe_budget, search_section
 from harness.reports.summary import summary
 from harness.reports.tables import (
     REGULAR_SETTINGS,
@@ -48,7 +49,8 @@ def document(findings: Findings, thumbnails: Path) -> Iterator[Block]:
     opening, pictures, closing = _figures(manifest, states, gains, thumbnails)
     here = Workdir(Path())  # makes printed paths relative to the work directory
     yield Heading(1, manifest.name)
-    yield from map(Note, manifest.notes)
+    yield from map(Note, (*manifest.notes, *describe_left_out(manifest)))
+    yield from map(Note, describe_budget(findings.states))
     if first := summary(states):
         yield from (first.heading, first.table, first.legend)
     yield from _few_shot_section(findings.states)
@@ -67,6 +69,7 @@ def document(findings: Findings, thumbnails: Path) -> Iterator[Block]:
         yield from _setting_section(states, setting)
     yield from curves.sensitivity(states)
     yield from analyses.oracle(states)
+    yield from search_section(findings.states)
     yield from calibration_section(states)
     yield from training_table(states)
     yield from analyses.weights_and_bound(states)
@@ -100,6 +103,14 @@ def _few_shot_section(states: Sequence[CellState]) -> Iterator[Block]:
         with styled():
             pictures = list(accuracy_by_shots(states))
         yield from pictures
+
+
+def describe_left_out(manifest: Manifest) -> list[str]:
+    total = len(manifest.cells) + manifest.left_out
+    return [
+        f"This report has {len(manifest.cells):,} of the sweep's {total:,} cells. To get the "
+        "others, run the sweep without --only."
+    ] * bool(manifest.left_out)
 
 
 def describe_gaps(states: Sequence[CellState]) -> list[str]:
@@ -150,7 +161,8 @@ def _default_notes(states: Sequence[CellState]) -> Iterator[str]:
 def _search_notes(states: Sequence[CellState]) -> Iterator[str]:
     for cell in (state.cell for state in states if state.cell.space):
         rule = RULES[cell.rule].summary
-        yield f"The best of {cell.trials} trials by {rule}, refitted with every seed."
+        most = "up to " * any(state.cell.trial_limit for state in states)
+        yield f"The best of {most}{cell.trials} trials by {rule}, refitted with every seed."
     seen = any(s.cell.sees_target and s.cell.rule == "source_validation" for s in states)
     what = "label" if seen else "image"
     yield f"No {what} of the target is used for selection. The winners are in winners.yaml."

@@ -76,7 +76,7 @@ def _overall_table(comparisons: Sequence[Comparison]) -> Table:
         rows.append(
             [
                 comparison.rival.title,
-                Bold(_format_interval(found)) if found.conclusive else _format_interval(found),
+                Bold(format_interval(found)) if found.conclusive else format_interval(found),
                 f"{found.detectable:.2f}" if found.informative else "–",
                 str(done) if done == comparison.planned else f"{done} of {comparison.planned}",
             ]
@@ -90,7 +90,7 @@ def _scenario_table(comparisons: Sequence[Comparison]) -> Table:
         [
             name,
             *(
-                _format_interval(c.scenarios[place]) if place in c.scenarios else "–"
+                format_interval(c.scenarios[place]) if place in c.scenarios else "–"
                 for c in comparisons
             ),
         ]
@@ -100,7 +100,7 @@ def _scenario_table(comparisons: Sequence[Comparison]) -> Table:
     return table.transposed("Against") if len(rows) < len(comparisons) else table
 
 
-def _format_interval(found: Interval) -> str:
+def format_interval(found: Interval) -> str:
     """Format a difference with its interval or, if that is uninformative, with the data needed."""
     if found.informative:
         detail = f"{signed(found.low)} to {signed(found.high)}"

@@ -1,8 +1,10 @@
-"""The machine-readable outputs: results.csv, winners.yaml and the recorded splits.
+"""The machine-readable outputs: results.csv, trials.csv, winners.yaml and the recorded splits.
 
-They contain no timestamps or absolute paths, so equal results give identical files.
+They contain no timestamps or absolute paths. Only trials.csv, with its durations, differs between
+runs that have equal results.
 """
 
+import json
 from collections.abc import Sequence
 
 import yaml
@@ -23,6 +25,7 @@ COLUMNS = (
     "accuracy",
     "balanced_accuracy",
 )
+TRIAL_COLUMNS = (*COLUMNS[:5], "selection", "trial", "state", "score", "seconds", "winner", "error")
 
 
 def results_csv(states: Sequence[CellState]) -> str:
@@ -37,6 +40,29 @@ def results_csv(states: Sequence[CellState]) -> str:
                 scores = (f"{accuracy:.4f}", f"{refit.result.balanced[domain]:.4f}")
                 rows.append((*where, refit.stage, refit.number, domain, *scores))
     return to_csv(COLUMNS, sorted(rows))
+
+
+def trials_csv(states: Sequence[CellState]) -> str:
+    """Build trials.csv, with one row per finished search trial."""
+    searched = [state for state in states if state.done("search")]
+    domains = sorted({d for state in searched for trial in state.search for d in trial.accuracy})
+    names = sorted({name for state in searched for name in state.cell.space})
+    rows = []
+    for state in searched:
+        cell = state.cell
+        where = (cell.dataset, cell.backbone, "+".join(cell.sources), cell.target, cell.label)
+        for trial in state.search:
+            if not (result := trial.result):
+                continue
+            outcome = "failed" if result.error else "pruned" if trial.pruned else "complete"
+            score, *folds = (s and round(s, 4) for s in (trial.score, *map(trial.accuracy.get, domains)))
+            # A later trial leaves out the parameters that have no effect.
+            given = trial.changed if trial.number else {n: cell.defaults[n] for n in cell.space}
+            values = (json.dumps(v) if isinstance(v, list) else v for v in map(given.get, names))
+            found = (outcome, score, round(result.seconds, 3), trial is state.winner, result.error)
+            rows.append((*where, cell.rule, trial.number, *found, *folds, *values))
+    header = (*TRIAL_COLUMNS, *(f"score_{d}" for d in domains), *(f"params_{n}" for n in names))
+    return to_csv(header, sorted(rows, key=lambda row: row[:7]))
 
 
 def winners_yaml(states: Sequence[CellState]) -> str:

@@ -14,11 +14,11 @@ def to_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 def csv_lines(rows: Iterable[Sequence[object]]) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerows([_escape_formula(value) for value in row] for row in rows)
+    writer.writerows([escape_formula(value) for value in row] for row in rows)
     return text.getvalue()
 
 
-def _escape_formula(value: object) -> object:
+def escape_formula(value: object) -> object:
     """Prefix an apostrophe to a field that a spreadsheet would otherwise run as a formula."""
     starts_formula = isinstance(value, str) and value.startswith(FORMULA_STARTS)
     return f"'{value}" if starts_formula else value

@@ -9,7 +9,7 @@ from harness.reports.document import document
 from harness.reports.fragments import table_fragments
 from harness.reports.latex import FRAGMENT_MARK, to_latex
 from harness.reports.markdown import to_markdown
-from harness.reports.results import results_csv, winners_yaml
+from harness.reports.results import results_csv, trials_csv, winners_yaml
 from harness.store.files import write_atomically
 from harness.store.workdir import Workdir
 
@@ -18,6 +18,7 @@ def write_report(findings: Findings, workdir: Workdir) -> None:
     manifest, states = findings.manifest, findings.states
     folder = workdir.report(manifest.name)
     write_atomically(folder / "results.csv", results_csv(states))
+    write_atomically(folder / "trials.csv", trials_csv(states))
     write_atomically(folder / "winners.yaml", winners_yaml(states))
     blocks = list(document(findings, workdir.thumbnails))
     _write_figures(blocks, folder)

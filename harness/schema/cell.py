@@ -189,6 +189,11 @@ class CellPlan(SearchSpec, MethodSpec, Problem):
         return f"{self.scenario} | {self.backbone} | {self.label}{oracle}"
 
     @property
+    def identity(self) -> tuple[str, str]:
+        """What tells it from the other cells of a sweep."""
+        return self.dataset, self.name
+
+    @property
     def is_oracle(self) -> bool:
         return isinstance(self.role, Oracle)
 

@@ -18,6 +18,7 @@ class Manifest(FrozenModel):
     main_comparisons: tuple[str, ...] = ()  # the labels of the methods it is mainly compared with
     versions: dict[str, str]
     cells: tuple[Cell, ...]
+    left_out: int = 0  # the planned cells that `--only` skipped, and that have no results
 
     def with_compare(self, label: str) -> "Manifest":
         """Return a copy whose verdict is about the method `label`."""
@@ -27,6 +28,19 @@ class Manifest(FrozenModel):
 
     def matches(self, plans: Iterable[CellPlan]) -> bool:
         """Return whether the manifest's cells were made from exactly these plans."""
+        fields = self._planned_fields
+        ours = {cell.model_dump_json(include=fields) for cell in self.cells}
+        theirs = {plan.model_dump_json(include=fields) for plan in plans}
+        return ours <= theirs and len(theirs - ours) == self.left_out
+
+    def describes(self, cell: Cell, plan: CellPlan) -> bool:
+        """Return whether one of the manifest's cells was made from `plan`."""
+        fields = self._planned_fields
+        return cell.model_dump_json(include=fields) == plan.model_dump_json(include=fields)
+
+    @property
+    def _planned_fields(self) -> set[str]:
+        """The fields of a cell that the sweep file alone decides."""
         fields = {*CellPlan.model_fields, *CellPlan.model_computed_fields}
         # These change if the target turns out to have no images, or the sources very few.
         fields -= {"blind", "views", "has_validation"}
@@ -35,6 +49,4 @@ class Manifest(FrozenModel):
         )
         fields -= {"calibration_rule"} if self.format == 1 else set()
         # These follow from the method's code, and the first release did not store them.
-        fields -= {"description", "reads_images", "reads_prompts", "templates"}
-        ours = {cell.model_dump_json(include=fields) for cell in self.cells}
-        return ours == {plan.model_dump_json(include=fields) for plan in plans}
+        return fields - {"description", "reads_images", "reads_prompts", "templates"}

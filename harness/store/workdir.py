@@ -53,6 +53,19 @@ class Workdir:
     def splits(self, name: str, dataset: str) -> Path:
         return self.run(name) / "splits" / f"{dataset}.csv"
 
+    def embeddings(self, name: str, dataset: str, backbone: str) -> Path:
+        """Return the file that `harness.embed` writes for a data set and a backbone."""
+        words = re.findall(r"[^\W_]+", f"{dataset} {backbone}")
+        stem = f"{'-'.join(words)[:50]}-{digest(dataset, backbone)[:6]}"
+        return self.root / "embeddings" / name / f"{stem}.npz"
+
+    def optuna(self, name: str) -> Path:
+        return self.run(name) / "optuna.db"
+
+    def status(self, name: str) -> Path:
+        """Return the file in which a running sweep describes its progress."""
+        return self.run(name) / "status"
+
     def log(self, name: str) -> Path:
         return self.run(name) / "sweep.log"
 

@@ -69,7 +69,10 @@ def job_run(state: CellState, entry: JobState) -> Run:
     if result.error:
         tags["error"] = result.error
     elif entry.stage == "search":
-        values["selection_score"] = entry.score or 0.0
+        if entry.pruned:
+            tags["pruned"] = "true"
+        else:
+            values["selection_score"] = entry.score or 0.0
         values |= {f"selection/{domain}": value for domain, value in result.accuracy.items()}
     else:
         values |= summarise(cell, result.accuracy)

@@ -24,7 +24,7 @@ class Sampler:
 
     def __init__(self, cell: CellPlan, kind: type[Method]) -> None:
         self._cell, self._kind = cell, kind
-        self._space = {name: _distribution(values) for name, values in sorted(cell.space.items())}
+        self._space = {name: distribution(values) for name, values in sorted(cell.space.items())}
         self._study, self._told = optuna.create_study(direction="maximize"), 0
 
     def sample(
@@ -62,7 +62,7 @@ class Sampler:
         told = {
             name: space[name].index(value) if isinstance(space[name], list) else value
             for name, value in _active(self._cell, self._kind, trial.changed).items()
-            if _contains(space[name], value)  # the defaults may lie outside the space
+            if contains(space[name], value)  # the defaults may lie outside the space
         }
         outcome: dict[str, Any] = {"value": trial.score or 0.0}  # A failure steers the search away.
         if trial.pruned:  # TPE ranks these last, by how far they got and then by their score.
@@ -82,7 +82,7 @@ def _active(cell: CellPlan, kind: type[Method], changed: Params) -> Params:
     return {name: params[name] for name in cell.space if name not in idle}
 
 
-def _distribution(values: Any) -> BaseDistribution:
+def distribution(values: Any) -> BaseDistribution:
     if isinstance(values, list):
         # Sample an index: Optuna's choices must be scalars, but a learning-rate schedule is a list.
         return CategoricalDistribution(range(len(values)))
@@ -91,7 +91,7 @@ def _distribution(values: Any) -> BaseDistribution:
     return FloatDistribution(**values)
 
 
-def _contains(values: Any, value: Any) -> bool:
+def contains(values: Any, value: Any) -> bool:
     if isinstance(values, list):
         return value in values
     return value != "auto" and values["low"] <= value <= values["high"]

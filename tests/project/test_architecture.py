@@ -12,10 +12,10 @@ from packaging.requirements import Requirement
 from landa import METHODS
 
 ROOT = Path(__file__).parents[2]
-COMMANDS = {"sweep", "report", "init", "predict", "trial", "generate"}
+COMMANDS = {"sweep", "report", "init", "predict", "trial", "generate", "embed", "status", "compare"}
 HOMES = {
     "ray": "harness/cluster/",
-    "optuna": "harness/trials/sampling.py",
+    "optuna": ("harness/trials/sampling.py", "harness/trials/studies.py"),
     "mlflow": "harness/tracking/store.py",
     "timm": "harness/embeddings/image_only.py",
     "diffusers": "harness/generation/",

@@ -1,0 +1,49 @@
+"""Say whether a sweep is running, and how much of it is done.
+
+SWEEP may be the name of a folder in runs/.
+"""
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+from harness.cli.command import make_parser, run_command
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = make_parser("status", __doc__)
+    parser.epilog = "Exit status: 0 finished, 1 running, stopped or with failed cells, 2 bad input."
+    arguments = parser.parse_args(argv)
+    return run_command(lambda: _run(arguments))
+
+
+def _run(arguments: argparse.Namespace) -> bool:
+    # Imported here, so that --help does not wait for torch.
+    from harness.cli.heartbeat import read_heartbeat
+    from harness.cli.terminal import say
+    from harness.pipeline.recorded import name_of
+    from harness.reports.document import describe_gaps
+    from harness.store.ledger import Ledger
+    from harness.store.manifests import load_manifest
+    from harness.trials.progress import read_state
+    from harness.trials.tally import tally
+
+    workdir, complete = arguments.workdir, True
+    for reference in arguments.sweeps:
+        name = name_of(reference, arguments.assignments, workdir)
+        if line := read_heartbeat(workdir.status(name)):
+            say(f"{name} is running. {line}")
+            complete = False
+            continue
+        manifest, ledger = load_manifest(workdir.manifest(name)), Ledger(workdir.ledger)
+        states = [read_state(cell, ledger) for cell in manifest.cells]
+        finished = all(state.finished for state in states) and not manifest.left_out
+        rest = f" {manifest.left_out:,} more cells have not run." * bool(manifest.left_out)
+        say(f"{name} {'has finished' if finished else 'is not running'}. {tally(states)}.{rest}")
+        say(*describe_gaps(failed := [state for state in states if state.failure]), style="red")
+        complete &= finished and not failed
+    return complete
+
+
+if __name__ == "__main__":
+    sys.exit(main())
