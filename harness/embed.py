@@ -40,7 +40,9 @@ def _run(arguments: argparse.Namespace) -> bool:
         warn(*warnings)
         say("To use a file, remove `backbones` from the sweep file, and replace `dataset` with:")
         for path, dataset in written.items():
-            name, file = (json.dumps(t, ensure_ascii=False) for t in (f"{dataset}_embedded", str(path)))
+            name, file = (
+                json.dumps(t, ensure_ascii=False) for t in (f"{dataset}_embedded", str(path))
+            )
             say(f"    dataset: {{name: {name}, embeddings: {file}}}")
     return True
 

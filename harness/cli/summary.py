@@ -10,10 +10,10 @@ from harness.reports.comparisons import Findings
 from harness.reports.decision import recommend_by_selection_score, recommend_by_test_accuracy
 from harness.reports.document import describe_gaps, describe_left_out
 from harness.reports.few_shot import few_shot_tables
+from harness.reports.search import describe_budget
 from harness.reports.summary import summary
 from harness.reports.training import training_warnings
 from harness.reports.verdict import verdict, verdict_caveats
-from harness.reports.search import describe_budget
 from harness.store.workdir import Workdir
 from harness.trials.tally import tally
 
@@ -22,7 +22,9 @@ def show_run(run: SweepRun, workdir: Workdir) -> None:
     """Print the paths of the outputs, any warnings about them, and the results."""
     name, trials = run.findings.manifest.name, run.trials
     counts = tally(trials.chosen)
-    others = " The others were finished before, or share a result." * (trials.jobs_run < counts.done)
+    others = " The others were finished before, or share a result." * (
+        trials.jobs_run < counts.done
+    )
     say(
         "",
         f"{counts}. Ran {trials.jobs_run:,} of them now.{others}",

@@ -80,9 +80,14 @@ def warn(*lines: str) -> None:
 
 def show_plan(name: str, cells: Sequence[CellPlan]) -> None:
     """Print the numbers of cells and jobs. The progress bars have the same totals."""
-    counts = (f"{n:,} {kind}" for kind, own in JOB_KINDS.items() if (n := count_planned(cells, own)))
+    counts = (
+        f"{n:,} {kind}" for kind, own in JOB_KINDS.items() if (n := count_planned(cells, own))
+    )
     jobs = f"{count_planned(cells):,} jobs in all"
-    say(f"{name}: {len(cells):,} cell{'s' * (len(cells) != 1)}, {', '.join(counts)}: {jobs}", style="bold")
+    say(
+        f"{name}: {len(cells):,} cell{'s' * (len(cells) != 1)}, {', '.join(counts)}: {jobs}",
+        style="bold",
+    )
 
 
 class ProgressBars:

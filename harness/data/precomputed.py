@@ -161,7 +161,11 @@ def _read(path: Path, version: int) -> Arrays:
         try:
             x = as_embeddings(given[key], key, d).numpy()
             # Scaling the unit vectors that harness.embed wrote would change their last bits.
-            if is_complete and given[key].dtype == x.dtype and np.allclose(given[key], x, atol=1e-6):
+            if (
+                is_complete
+                and given[key].dtype == x.dtype
+                and np.allclose(given[key], x, atol=1e-6)
+            ):
                 x = given[key]
             d = x.shape[1]
             if key.endswith("_x"):

@@ -39,12 +39,18 @@ def write_embedding_files(
         for group in groups(resources, compute):
             found, prompts = resources.images[group.dataset], dict(_prompts(plan, group))
             templates = (template for own in prompts.values() for template in expand(own))
-            texts = [fill_prompt(template, name) for template in templates for name in found.classes]
+            texts = [
+                fill_prompt(template, name) for template in templates for name in found.classes
+            ]
             domains = {domain for cell in group.plans for domain in cell.prompts}
             images = [image for image in found.images if image.domain in domains]
-            embed_group(replace(group, images=images, texts=texts), resources, compute, cluster, display)
+            embed_group(
+                replace(group, images=images, texts=texts), resources, compute, cluster, display
+            )
             found = replace(found, images=tuple(images)).without(group.cache.unreadable)
-            arrays = {key: class_vectors(group.cache, own, found.classes) for key, own in prompts.items()}
+            arrays = {
+                key: class_vectors(group.cache, own, found.classes) for key, own in prompts.items()
+            }
             np.savez(content := io.BytesIO(), **arrays | _image_arrays(found, group))  # type: ignore[arg-type]
             path = workdir.embeddings(plan.name, group.dataset, group.backbone)
             write_atomically(path, content.getvalue())

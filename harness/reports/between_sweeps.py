@@ -30,7 +30,10 @@ class Recorded:
 
     def states(self) -> list[CellState]:
         """The states of the cells that have a score on their target."""
-        manifest, ledger = load_manifest(self.workdir.manifest(self.name)), Ledger(self.workdir.ledger)
+        manifest, ledger = (
+            load_manifest(self.workdir.manifest(self.name)),
+            Ledger(self.workdir.ledger),
+        )
         return [read_state(c, ledger) for c in manifest.cells if not (c.blind or c.is_oracle)]
 
 
@@ -68,13 +71,17 @@ def compare_sweeps(first: Recorded, second: Recorded) -> Iterator[Block]:
         for title, own in found.items()
     ]
     yield Heading(1, f"{first.title} minus {second.title}")
-    yield Table(["Method", "Difference (95% interval)", "Smallest detectable gain", "Scenarios"], table)
+    yield Table(
+        ["Method", "Difference (95% interval)", "Smallest detectable gain", "Scenarios"], table
+    )
     clauses = []
     for word, sign in (("ahead", 1), ("behind", -1)):
         differing = (t for t, own in found.items() if own.conclusive and sign * own.difference > 0)
         if names := [f"{title} ({signed(found[title].difference)})" for title in differing]:
             clauses.append(f"{word} with {joined(names)}")
-    verdict = f"{first.title} is {', and '.join(clauses)}." if clauses else "No difference is shown."
+    verdict = (
+        f"{first.title} is {', and '.join(clauses)}." if clauses else "No difference is shown."
+    )
     yield from (Paragraph(verdict), Paragraph(OVERALL))
     if unmatched:
         yield Paragraph(f"Only one of the sweeps has these cells: {abridge(unmatched, 3)}.")
@@ -83,7 +90,7 @@ def compare_sweeps(first: Recorded, second: Recorded) -> Iterator[Block]:
 def _match(
     first: list[CellState], second: list[CellState]
 ) -> tuple[list[tuple[CellState, CellState]], list[str]]:
-    """Pair the cells, and name the rest. If each sweep has one backbone or data set, it may differ."""
+    """Pair the cells, and name the rest. Sweeps with one backbone or data set may differ in it."""
     fields = [
         field
         for field in ("dataset", "backbone")

@@ -95,7 +95,9 @@ def _compare(
 
     comparisons, missing = [], []
     for pairs in matches.values():
-        found = {place_of(a.cell): paired for a, b in pairs if (paired := pair_refits(a, b, setting))}
+        found = {
+            place_of(a.cell): paired for a, b in pairs if (paired := pair_refits(a, b, setting))
+        }
         if found:
             comparisons.append(
                 Comparison(

@@ -55,7 +55,9 @@ def trials_csv(states: Sequence[CellState]) -> str:
             if not (result := trial.result):
                 continue
             outcome = "failed" if result.error else "pruned" if trial.pruned else "complete"
-            score, *folds = (s and round(s, 4) for s in (trial.score, *map(trial.accuracy.get, domains)))
+            score, *folds = (
+                s and round(s, 4) for s in (trial.score, *map(trial.accuracy.get, domains))
+            )
             # A later trial leaves out the parameters that have no effect.
             given = trial.changed if trial.number else {n: cell.defaults[n] for n in cell.space}
             values = (json.dumps(v) if isinstance(v, list) else v for v in map(given.get, names))

@@ -16,8 +16,8 @@ EDGE = 0.05  # a value is at an edge if it is within this share of its range fro
 FEWEST_TRIALS, MOST_TRIALS = 10, 1000  # the numbers of trials that importances are computed from
 PARAMETERS = (
     "A parameter's importance is its share of the variation in the trials' ranks, over all of a "
-    "method's searches (functional analysis of variance). It is a rough guide: there are few trials "
-    "for so many parameters, and the trials of a group share most of their values."
+    "method's searches (functional analysis of variance). It is a rough guide: there are few "
+    "trials for so many parameters, and the trials of a group share most of their values."
 )
 BUDGET = "The trials that each search got before the time budget ended."
 
@@ -28,7 +28,10 @@ def search_section(states: Sequence[CellState]) -> Iterator[Block]:
         return
     yield Heading(2, "The searches")
     if describe_budget(searched):
-        rows = [[s.cell.name, s.cell.dataset, f"{s.done('search')} of {s.cell.trials}"] for s in searched]
+        rows = [
+            [s.cell.name, s.cell.dataset, f"{s.done('search')} of {s.cell.trials}"]
+            for s in searched
+        ]
         yield from (Paragraph(BUDGET), Table(["Cell", "Data set", "Trials"], rows, BUDGET))
     yield Paragraph(f"Every trial is in trials.csv. {PARAMETERS}")
     regular = (state for state in searched if state.cell.keeps_model)
@@ -86,7 +89,9 @@ def _importances(studies: Sequence[CellState], space: dict[str, Any]) -> dict[st
         ranks = (pd.Series(scores, dtype=float).rank() - 0.5) / max(1, len(scores))
         params = (study.cell.defaults | trial.changed for trial in trials)
         points = ({name: _position(space[name], own[name]) for name in space} for own in params)
-        ranked.append([(p, r) for p, r in zip(points, ranks, strict=True) if None not in p.values()])
+        ranked.append(
+            [(p, r) for p, r in zip(points, ranks, strict=True) if None not in p.values()]
+        )
     used = [pair for pairs in zip_longest(*ranked) for pair in pairs if pair][:MOST_TRIALS]
     if len(used) < FEWEST_TRIALS or len({rank for _, rank in used}) < 2:
         return {}

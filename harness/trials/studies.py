@@ -77,7 +77,9 @@ def importances(
     a number of `choices`, it gives the index of the choice.
     """
     space = {
-        name: CategoricalDistribution(range(choices[name])) if name in choices else FloatDistribution(0, 1)
+        name: CategoricalDistribution(range(choices[name]))
+        if name in choices
+        else FloatDistribution(0, 1)
         for name in points[0]
     }
     with _quiet():
