@@ -23,5 +23,7 @@ methods:
       gamma: [0, 0.01, 0.1, 0.5]
 compare: stem
 trials: 20
+sampler: grouped
+pruner: halving
 seeds: [0, 1, 2]
 selection: held_out_source

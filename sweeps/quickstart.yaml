@@ -16,5 +16,7 @@ methods:
   lads: {}
   landa: {}
 main_comparisons: [linear_probe, lads]
-trials: 4
+trials: 8
+sampler: grouped
+pruner: halving
 seeds: [0, 1, 2]

@@ -72,6 +72,7 @@ def reference_run(tmp_path_factory, cluster):
 
     folder = tmp_path_factory.mktemp("undisturbed")
     keys = {"device": "cpu", "precision": "float32", "trials": 7, "seeds": [0, 1, 2, 3]}
+    keys |= {"sampler": "grouped", "pruner": "halving"}
     path = write_sweep(folder, methods={"linear_probe": {}, "landa": SHORT}, **keys)
     schedule = run_schedule(
         *embed(resources_of(path), cluster), ledger := Ledger(folder / "ledger.jsonl")

@@ -80,12 +80,14 @@ def in_this_process(cluster, schedule, build, needs):
         schedule.deliver(job, work(job))
 
 
-def run_in_process(path, cluster, *assignments, rerun=()):
+def run_in_process(path, cluster, *assignments, rerun=(), only=(), time_budget=None):
     """Call `run_sweep` in float32 on the CPU, with jobs run in this process and without MLflow."""
     sweep = load_sweep(str(path), ("device=cpu", "precision=float32", *assignments))
     workdir, cluster = Workdir(path.parent), cluster or Cluster()
     planned = make_plan(sweep)
-    options = {"log_to_mlflow": False, "rerun": choose_cells(planned.cells, rerun, "--rerun")}
+    if only:
+        planned = planned.narrowed(choose_cells(planned.cells, only, "--only"))
+    options = {"time_budget": time_budget, "log_to_mlflow": False, "rerun": choose_cells(planned.cells, rerun, "--rerun")}
     run = run_sweep(planned, workdir, cluster, Display(), in_this_process, **options)
     states = run.trials.states
     tables = (workdir.report(sweep.name) / "tables.md").read_text()

@@ -1,18 +1,20 @@
-"""The dry run, which lists what a sweep would download and run, and how much is already done."""
+"""The dry run, which lists what a sweep would download and run, and estimates what that costs."""
 
 from collections.abc import Collection
 
 from harness.cli import terminal
+from harness.cli.units import format_bytes, format_duration
 from harness.cluster import Cluster
 from harness.cluster.hardware import choose_compute
 from harness.data import description
 from harness.embeddings.embed_missing import missing
+from harness.estimates.totals import Estimate, estimate
 from harness.pipeline.display import Display
 from harness.pipeline.embedding import prepare
 from harness.pipeline.resources import find_resources
 from harness.planning.plan import Plan
 from harness.reports.blocks import Table
-from harness.schema.cell import CellPlan
+from harness.schema.cell import CellPlan, Compute
 from harness.store.ledger import Ledger
 from harness.store.workdir import Workdir
 from harness.trials.progress import CellState, Stage, planned, read_state
@@ -34,10 +36,11 @@ class _BufferedDisplay(Display):
 
 
 def dry_run(
-    plan: Plan, workdir: Workdir, cluster: Cluster, rerun: Collection[CellPlan] = ()
+    plan: Plan, workdir: Workdir, cluster: Cluster, rerun: Collection[CellPlan] = (), time_budget: float | None = None, with_estimate: bool = True
 ) -> None:
     """Print each cell's progress and what is left to download or embed. Nothing is downloaded."""
     resources = find_resources(plan, messages := _BufferedDisplay(), fetch=False)
+    terminal.show_plan(plan.name, resources.chosen)
     for found in resources.images.values():
         messages.say(*description.describe(found), *description.warnings(found))
     cluster.notify = terminal.warn
@@ -53,13 +56,36 @@ def dry_run(
 
     ledger = Ledger(workdir.ledger)
     ledger.forget_failures()
-    states = {(cell.dataset, cell.name): read_state(cell, ledger) for cell in prepared.cells}
+    states = {c.identity: read_state(c, ledger) for c in filter(plan.is_chosen, prepared.cells)}
     for chosen in rerun:
-        states.pop((chosen.dataset, chosen.name), None)
-    rows = [_row(cell, states.get((cell.dataset, cell.name))) for cell in plan.cells]
+        states.pop(chosen.identity, None)
+    rows = [_row(cell, states.get(cell.identity)) for cell in resources.chosen]
     terminal.say(Table(["Cell", "Data set", "Trials done", "Refits done"], rows), *messages.lines)
     finished = sum(state.finished for state in states.values())
-    terminal.say(f"{finished:,} of {len(plan.cells):,} cells are done in {workdir.root}.")
+    terminal.say(f"{finished:,} of {len(rows):,} cells are done in {workdir.root}.")
+    if not with_estimate or finished == len(rows):
+        return
+    if cluster.address:
+        terminal.say("For an estimate, repeat this on a worker node, with --address local.")
+        return
+    terminal.say("", "Timing short fits for an estimate. --no-estimate skips this.")
+    _show_estimate(estimate(prepared, states, compute, cluster.workers), compute, time_budget)
+
+
+def _show_estimate(found: Estimate, compute: Compute, time_budget: float | None) -> None:
+    durations, workers = found.durations(time_budget), found.workers
+    times = (f"{format_duration(s)} for {part}" for part, s in durations.items() if s >= 1)
+    places = {"of downloads": found.downloads, "in the cache": found.cache, "in the work directory": found.workdir}
+    sizes = (f"{format_bytes(size)} {place}" for place, size in places.items() if size)
+    if any(places.values()):
+        terminal.say(
+            f"Estimate for {workers} worker{'s' * (workers != 1)} on this machine "
+            f"({compute.device}, {compute.precision}), without the time for downloads:",
+            f"  Time    about {format_duration(sum(durations.values()))}: {', '.join(times)}",
+            f"  Memory  about {format_bytes(found.memory)}",
+            f"  Disk    about {format_bytes(sum(places.values()))}: {', '.join(sizes)}",
+        )
+    terminal.warn(*(f"The estimate leaves out {what}." for what in dict.fromkeys(found.left_out)))
 
 
 def _row(plan: CellPlan, state: CellState | None) -> list[str]:

@@ -33,7 +33,9 @@ backbones: [{backbone}]
 methods:  # docs/methods.md lists all methods and their parameters
   linear_probe: {{}}
 {methods}
-trials: 6  # per method, scored on the sources. You can raise it later: finished work is kept
+trials: 12  # per method, scored on the sources. You can raise it later: finished work is kept
+sampler: grouped  # four trials share each trained augmenter
+pruner: halving  # a trial stops when its first held-out sources score badly
 seeds: [0, 1, 2]
 """
 _METHODS_NEEDING_TEXT = """\

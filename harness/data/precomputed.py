@@ -22,6 +22,7 @@ from landa.method import IMAGENET_TEMPLATES
 
 CLASS_TEXT = "class_text"
 DOMAIN_ORDER = "landa_domains"  # marks a file that also carries its split and its images' hashes
+ORIGIN = "landa_dataset"  # the name of the data set that was embedded
 _PROMPT_SUFFIX = " of each {}"  # appended to a domain's key to make its placeholder prompt
 
 
@@ -32,6 +33,7 @@ class Contents:
     domains: frozenset[str]  # the domains that have labelled embeddings
     texts: frozenset[str]
     order: tuple[str, ...] = ()  # the domains' order, if the file gives one
+    origin: str = ""
 
     @property
     def has_text(self) -> bool:
@@ -60,10 +62,11 @@ class Arrays:
     keys: dict[str, list[str]]  # by domain: what identifies each image, as a file's hash would
     parts: dict[str, list[Part]]  # for the domains whose split the file gives
     order: tuple[str, ...]
+    origin: str
 
     @property
     def contents(self) -> Contents:
-        return Contents(frozenset(self.images), frozenset(self.texts), self.order)
+        return Contents(frozenset(self.images), frozenset(self.texts), self.order, self.origin)
 
     def text(self, template: str) -> NDArray[np.float32]:
         """Return the text embeddings for a prompt template, one row per class."""
@@ -188,7 +191,7 @@ def _read(path: Path, version: int) -> Arrays:
         names = np.arange(count or 1 + max(int(y.max(initial=0)) for _, y in images.values()))
     classes = tuple(map(printable, names.astype(str).ravel().tolist()))
     order = tuple(given[DOMAIN_ORDER].astype(str).ravel().tolist()) if is_complete else ()
-    return Arrays(path, classes, images, texts, keys, parts, order)
+    return Arrays(path, classes, images, texts, keys, parts, order, str(given.get(ORIGIN, "")))
 
 
 def _strings(given: Mapping[str, Any], key: str, count: int) -> list[str] | None:

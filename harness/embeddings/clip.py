@@ -1,5 +1,6 @@
 """The harness's interface to open_clip: looking up pretrained weights and running a model."""
 
+import logging
 import threading
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -60,22 +61,13 @@ def _ignores_padding(model: Any) -> bool:
     )
 
 
-class Encoder(BaseEncoder):
+class _LoadedEncoder(BaseEncoder):
     """An open_clip model that embeds images and texts."""
 
-    def __init__(
-        self, files: Files, architecture: str | None, options: Mapping[str, Any], compute: Compute
-    ) -> None:
-        with unpacked(files, "open_clip") as folder:
-            model_name = architecture or f"local-dir:{folder}"
-            weights = str(Path(folder, *files)) if architecture else None
-            # Unlike create_model, this never falls back on random weights.
-            self.model, transform = open_clip.create_model_from_pretrained(
-                model_name, weights, **options
-            )
-            self.tokenizer = open_clip.get_tokenizer(model_name)
+    def __init__(self, model: Any, transform: Any, tokenizer: Any, compute: Compute) -> None:
+        self.model, self.tokenizer = model, tokenizer
         self._tokenizing = threading.Lock()  # tokenizers are not thread-safe
-        super().__init__(self.model, transform, compute)
+        super().__init__(model, transform, compute)
 
     def encode_image(self, batch: Tensor) -> Tensor:
         return self.model.encode_image(batch)
@@ -108,3 +100,33 @@ class Encoder(BaseEncoder):
     def preprocessing(self) -> Mapping[str, Any]:
         """The image size and the normalisation mean and std that `encode_image` expects."""
         return open_clip.get_model_preprocess_cfg(self.model)
+
+
+class Encoder(_LoadedEncoder):
+    """An open_clip model with the weights in `files`."""
+
+    def __init__(
+        self, files: Files, architecture: str | None, options: Mapping[str, Any], compute: Compute
+    ) -> None:
+        with unpacked(files, "open_clip") as folder:
+            name = architecture or f"local-dir:{folder}"
+            weights = str(Path(folder, *files)) if architecture else None
+            # Unlike create_model, this never falls back on random weights.
+            model, transform = open_clip.create_model_from_pretrained(name, weights, **options)
+            super().__init__(model, transform, open_clip.get_tokenizer(name), compute)
+
+
+def untrained(model: str, compute: Compute) -> _LoadedEncoder | None:
+    """Build MODEL/TAG with random weights, only to time it. None if that would need a download."""
+    architecture, tag = parse_name(model, ())
+    text_config = (open_clip.get_model_config(architecture) or {}).get("text_cfg", {})
+    if {"hf_model_name", "hf_tokenizer_name"} & text_config.keys():
+        return None
+    logging.disable(logging.WARNING)  # open_clip warns about the random weights.
+    try:
+        built, _, transform = open_clip.create_model_and_transforms(
+            architecture, **options(architecture, tag)
+        )
+    finally:
+        logging.disable(logging.NOTSET)
+    return _LoadedEncoder(built, transform, open_clip.get_tokenizer(architecture), compute)

@@ -81,6 +81,7 @@ def _prompts(plan: Plan, group: Group) -> Iterator[tuple[str, Prompts]]:
 def _image_arrays(found: ImageSet, group: Group) -> dict[str, NDArray[Any]]:
     arrays: dict[str, NDArray[Any]] = {
         "classes": np.array(found.classes),
+        precomputed.ORIGIN: np.array(found.spec.name),
         precomputed.DOMAIN_ORDER: np.array(list(found.spec.prompts)),
     }
     for domain in dict.fromkeys(image.domain for image in found.images):

@@ -88,7 +88,7 @@ def gather_images(
     Any errors already in `problems` are raised together with new ones. `screen` may drop images
     from a data set before its splits are checked.
     """
-    problems, needs = problems or Problems(), _needs(plan.chosen_parts)
+    problems, needs = problems or Problems(), required_data(plan.chosen_parts)
     if fetch and not needs:
         raise InputError(*plan.warnings)
     announcements = {}
@@ -109,7 +109,7 @@ def gather_images(
     return {dataset: images[dataset] for dataset in needs if dataset in images}
 
 
-def _needs(parts: Sequence[FilePlan]) -> dict[str, RequiredData]:
+def required_data(parts: Sequence[FilePlan]) -> dict[str, RequiredData]:
     """Return the domains that the cells read from each data set, by the data set's name."""
     found = {}
     for name, dataset in {part.dataset.name: part.dataset for part in parts if part.cells}.items():
@@ -125,7 +125,7 @@ def _find_images(
     parts: Sequence[FilePlan], problems: Problems, screen: Callable[[ImageSet], ImageSet]
 ) -> dict[str, ImageSet]:
     paths, found = {part.dataset.name: part.path for part in parts}, {}
-    for name, need in _needs(parts).items():
+    for name, need in required_data(parts).items():
         with problems.collect(f"{paths[name]}: "):
             load = precomputed.load_rows if need.dataset.embeddings else load_images
             found[name] = screen(load(need.dataset, need.domains, need.optional))

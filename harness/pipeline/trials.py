@@ -113,6 +113,11 @@ def run_trials(
 def _worker_needs(prepared: Prepared) -> WorkerNeeds:
     groups = prepared.embedded.values()
     largest = max(sum(a.nbytes for b in g.blocks.values() for a in b.values()) for g in groups)
-    if prepared.cells[0].compute.device == "cuda":  # The arrays' copies are then on the GPU.
-        return WorkerNeeds(prepared.resources.plan.options.trials_per_gpu, 2 * WORKER_BYTES)
-    return WorkerNeeds(None, WORKER_BYTES + COPIES_OF_ARRAYS * largest)
+    device = prepared.cells[0].compute.device
+    per_gpu = prepared.resources.plan.options.trials_per_gpu if device == "cuda" else None
+    return WorkerNeeds(per_gpu, worker_memory(largest, device))
+
+
+def worker_memory(arrays: int, device: str) -> int:
+    """Estimate a worker's bytes, given those of its arrays. On CUDA they are copied to the GPU."""
+    return 2 * WORKER_BYTES if device == "cuda" else WORKER_BYTES + COPIES_OF_ARRAYS * arrays

@@ -82,8 +82,8 @@ def _plan_file(path: Path, file: SweepFile, contents: Mapping[Path, Contents]) -
     problems, scenarios = Problems(), []
     embeddings = contents[file.dataset.embeddings] if file.dataset.embeddings else None
     load = cache(lambda reference: user_methods.load(reference, path.parent))
-    builtin, common = catalog.CATALOG.get(file.dataset.name), file.params or {}
-    published = builtin.published if builtin else {}
+    builtin = catalog.CATALOG.get(embeddings.origin if embeddings else file.dataset.name)
+    common, published = file.params or {}, builtin.published if builtin else {}
     entries = file.methods or dict.fromkeys(PAPER_METHODS)
 
     @cache

@@ -39,11 +39,12 @@ class IsolatedWorker:
     """A worker that gives each job of a user's method a process of its own.
 
     Jobs of built-in methods, which leave global state alone, share a process until one fails.
+    Without `fork`, each process is a new interpreter.
     """
 
-    def __init__(self, build: Callable[[], Work]) -> None:
-        self._build = build
-        if CAN_FORK:
+    def __init__(self, build: Callable[[], Work], fork: bool = True) -> None:
+        self._build, self._forks = build, fork and CAN_FORK
+        if self._forks:
             work = build()
             self._build = lambda: work
         self._child: _Child | None = None
@@ -55,9 +56,9 @@ class IsolatedWorker:
         if not shares_process:
             self.close()
         if self._child is None:
-            if CAN_FORK and (self._has_had_child or job.timeout):
+            if self._forks and (self._has_had_child or job.timeout):
                 _import_slow_libraries()
-            self._child, self._has_had_child = _Child(self._build), True
+            self._child, self._has_had_child = _Child(self._build, self._forks), True
         child, reusable = self._child, False
         started, clock = time.time(), time.perf_counter()
         try:
@@ -85,12 +86,8 @@ class IsolatedWorker:
 
 
 class _Child:
-    def __init__(self, build: Callable[[], Work]) -> None:
-        context = (
-            multiprocessing.get_context("fork")
-            if CAN_FORK
-            else multiprocessing.get_context("spawn")
-        )
+    def __init__(self, build: Callable[[], Work], fork: bool) -> None:
+        context = multiprocessing.get_context("fork") if fork else multiprocessing.get_context("spawn")
         self._pipe, far_end = context.Pipe()
         self._process = context.Process(target=_serve, args=(build, far_end))
         self._process.start()

@@ -1,6 +1,7 @@
 """End-to-end tests of the commands, with real Ray, Tune, Optuna and MLflow."""
 
 import json
+import re
 import shutil
 from collections import Counter
 
@@ -123,7 +124,8 @@ def test_mlflow_has_a_parent_per_cell_and_a_child_per_trial_and_refit(finished):
     trials = [by_name[f"trial {number:02}"] for number in range(6)]
     assert all(trial.info.run_id in parent.data.tags["mlflow.note.content"] for trial in trials)
     assert not any("OD" in trial.data.metrics for trial in trials)
-    best = max(trials, key=lambda trial: trial.data.metrics["selection_score"])
+    assert all(("pruned" in t.data.tags) != ("selection_score" in t.data.metrics) for t in trials)
+    best = max(trials, key=lambda trial: trial.data.metrics.get("selection_score", 0))
     assert refit.data.params == best.data.params
     assert parent.data.tags["winner"] == f"trial {best.data.tags['trial']}"
 
@@ -161,7 +163,7 @@ def test_rerunning_a_finished_sweep_trains_nothing_and_adds_no_mlflow_run(finish
     before = state()
     again = command("sweep", *QUICK, "--workdir", workdir, env=stores)
     assert again.returncode == 0
-    assert "Ran 0 trials and refits" in again.stdout
+    assert "Ran 0 of them now" in again.stdout
     assert state() == before
 
     # Deleting an output fails the up-to-date check. It is restored, and nothing else changes.
@@ -233,7 +235,8 @@ def test_bad_input_gives_status_2_and_writes_nothing(tmp_path, capsys):
 
 def test_a_dry_run_lists_the_cells_and_writes_nothing(tmp_path, capsys):
     assert main(["quickstart", "--dry-run", "--workdir", str(tmp_path)]) == 0
-    assert "10 cells, 24 search trials, 60 refits" in capsys.readouterr().out
+    assert "10 cells, 48 search trials, 60 refits" in (shown := capsys.readouterr().out)
+    assert re.search(r"Time +about \d+ (s|min): .*for search.*\n +Memory .*\n +Disk ", shown)
     assert not any(tmp_path.iterdir())
 
 
@@ -241,7 +244,7 @@ def test_a_dry_run_reports_finished_work(finished, monkeypatch, capsys):
     monkeypatch.setenv("LANDA_CACHE", finished[2]["LANDA_CACHE"])
 
     def shown(*more):
-        assert main([*QUICK, "--dry-run", "--workdir", str(finished[0]), *more]) == 0
+        assert main([*QUICK, "--dry-run", "--no-estimate", f"--workdir={finished[0]}", *more]) == 0
         return " ".join(capsys.readouterr().out.split())
 
     assert "14 of 14 cells are done" in shown()

@@ -41,7 +41,7 @@ def office_home(server, monkeypatch, tmp_path):
 
 def test_size_and_terms_are_shown_first_and_a_dry_run_fetches_nothing(server, tmp_path, capsys):
     path = write_sweep(tmp_path, dataset="office_home", scenarios=SCENARIO)
-    assert main([str(path), "--dry-run", "--workdir", str(tmp_path / "work")]) == 0
+    assert main([str(path), "--dry-run", "--no-estimate", "--workdir", str(tmp_path / "work")]) == 0
     shown = capsys.readouterr().out
     for words in ("office_home will be fetched (", "Terms of use", "0 of 3 cells are done"):
         assert words in shown

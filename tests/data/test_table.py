@@ -254,7 +254,7 @@ def test_paths_with_accents_are_found_in_an_ascii_locale(root, command):
     locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     dataset = {"name": "m", "table": "labels.csv", "prompts": PROMPTS}
     path = write_sweep(root, dataset=dataset, scenarios="leave_one_out", methods=["gda"], trials=1)
-    done = command("sweep", path, "--dry-run", cwd=root, env=locale)
+    done = command("sweep", path, "--dry-run", "--no-estimate", cwd=root, env=locale)
     assert "24 images of 2 classes" in done.stdout, done.stderr
 
 

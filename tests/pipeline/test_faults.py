@@ -81,7 +81,7 @@ def test_a_driver_stopped_in_each_stage_resumes_and_leaves_no_processes(
         assert shards.items() <= run.shards().items()
         shards = run.shards()
     with run.start("--set=figures=true") as driver:
-        assert "Ran 0 trials" in driver.ends()
+        assert "Ran 0 of them" in driver.ends()
     assert run.matches_undisturbed_run()
     stored = [
         path for path in tmp_path.rglob("*") if path.is_file() and path.suffix != ".safetensors"
@@ -112,7 +112,7 @@ def test_two_sweeps_share_a_cache_while_workers_and_mlflow_db_are_lost(reference
     (other.folder / "mlflow.db").unlink()
     with other.start("--workers=1") as driver:
         shown = driver.ends()
-    assert "Ran 1 trials" in shown
+    assert "Ran 1 of them" in shown
     assert "Embedding digits" in shown
     assert other.matches_undisturbed_run()
 
@@ -132,7 +132,7 @@ def test_a_full_disk_gives_a_clear_error_and_then_a_clean_resume(reference_run, 
     with ProcessGroup([*UNSHARE, script, disk, *command]) as shell:
         full, resumed = shell.ends().split("status 2")
     assert re.search(rf"{disk}/runs/\S+: No space left on device. Finished work is kept", full)
-    assert f"Ran {len(run.keys)} trials" not in resumed
+    assert f"Ran {len(run.keys)} of them" not in resumed
     assert run.matches_undisturbed_run()
 
 

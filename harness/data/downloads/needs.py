@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.data.catalog import CATALOG, builtin_lists, folder_of
-from harness.data.downloads import Counter, Download
+from harness.data.downloads import Counter, Download, PendingDownload
 from harness.data.downloads.domainnet import Archives, ListFiles
 from harness.data.downloads.parquet import ParquetSet
 from harness.schema.sweep_file import Dataset
@@ -20,12 +20,12 @@ class RequiredData:
     domains: Collection[str]
     optional: Collection[str] = ()  # extra domains that are only targets and may have no images
 
+    def pending(self) -> list[PendingDownload]:
+        return [p for download, to in self._downloads() for p in download.pending(to, self.domains)]
+
     def describe_pending(self) -> list[str]:
         """Describe the pending downloads, their sizes and terms of use. Empty if there are none."""
-        pending = [
-            p for download, to in self._downloads() for p in download.pending(to, self.domains)
-        ]
-        if not pending:
+        if not (pending := self.pending()):
             return []
         sizes = [item.size for item in pending]
         total = _format_size(None if None in sizes else sum(filter(None, sizes)))

@@ -1,0 +1,90 @@
+"""Tests of durations, the plain lines of progress, and `harness.status`."""
+
+import os
+import random
+import re
+import time
+from argparse import ArgumentTypeError
+
+import pytest
+from processes import until
+from sweeping import in_this_process, run_in_process, write_embedded_sweep
+
+from harness import status
+from harness.cli import heartbeat
+from harness.cli.summary import show_run
+from harness.cli.terminal import Terminal
+from harness.cli.units import parse_duration
+from harness.cluster import Cluster
+from harness.pipeline.plan import make_plan
+from harness.pipeline.run import run_sweep
+from harness.schema.loading import load_sweep
+from harness.store.workdir import Workdir
+from harness.trials.tally import seconds_left
+
+
+def test_a_duration_is_the_sum_of_its_parts_however_it_is_typed():
+    rng = random.Random(0)
+    for _ in range(200):
+        amounts = [rng.randrange(1, 400) / 4 for _ in range(3)]
+        units = map(rng.choice, (["h", " Hours"], ["m", "min", " minutes"], ["s", " sec"]))
+        text = rng.choice(["", " "]).join(f"{a:g}{u}" for a, u in zip(amounts, units, strict=True))
+        assert parse_duration(f" {text} ") == 3600 * amounts[0] + 60 * amounts[1] + amounts[2]
+
+
+@pytest.mark.parametrize("text", ["", "30", "0s", "-1h", "1:30", "1h30", "5ms", "1,5h", "infs"])
+def test_an_ambiguous_or_empty_duration_is_refused(text):
+    with pytest.raises(ArgumentTypeError, match="such as 90s"):
+        parse_duration(text)
+
+
+def test_the_plan_the_lines_the_status_and_the_summary_agree(tmp_path, monkeypatch, capfd):
+    for name in ("BEAT", "SHORTEST_PAUSE", "LONGEST_PAUSE"):
+        monkeypatch.setattr(heartbeat, name, 0.01)
+    keys = {"methods": ["zero_shot_generic", "linear_probe"], "trials": 3, "seeds": [0, 1]}
+    path, workdir = write_embedded_sweep(tmp_path, calibrate=True, **keys), Workdir(tmp_path)
+    arguments, lines = [str(path), f"--workdir={tmp_path}"], []
+
+    def pausing(cluster, schedule, build, needs):
+        job = schedule.take()
+        schedule.deliver(job, build()(job))
+        until(lambda: "left" in (heartbeat.read_heartbeat(workdir.status("small")) or ""))
+        lines.append(heartbeat.read_heartbeat(workdir.status("small")))
+        in_this_process(cluster, schedule, build, needs)
+
+    plan, display = make_plan(load_sweep(str(path))), Terminal(workdir.status("small"))
+    show_run(run_sweep(plan, workdir, Cluster(), display, pausing, False), workdir)
+    assert status.main(arguments) == 0
+    shown = capfd.readouterr().out
+    assert "2 cells, 3 search trials, 8 refits, 2 calibrations: 13 jobs in all" in shown
+    assert re.fullmatch(r"\d of 13 jobs done, 0 failed, about \d+ s left\.", lines[0])
+    assert re.search(r"^\d\d:\d\d:\d\d \d+ of 13 jobs done, 0 failed, about", shown, re.MULTILINE)
+    assert "13 of 13 jobs done, 0 failed. Ran" in shown
+    assert "small has finished. 13 of 13 jobs done, 0 failed." in shown
+    assert sum(map(int, re.findall(r"\d+/(\d+) \d", shown))) == 13  # the bars' totals
+    assert not workdir.status("small").exists()
+
+
+def test_a_sweep_is_running_only_while_its_status_file_is_fresh(tmp_path, capsys):
+    path = write_embedded_sweep(tmp_path)
+    arguments = [str(path), f"--workdir={tmp_path}"]
+    assert status.main(arguments) == 2  # It has never run.
+    run_in_process(path, None)
+    (file := Workdir(tmp_path).status("small")).write_text("Starting.")
+    assert status.main(arguments) == 1
+    assert "small is running. Starting." in capsys.readouterr().out
+    os.utime(file, (0, time.time() - 2 * heartbeat.SILENCE))
+    assert status.main(["small", f"--workdir={tmp_path}"]) == 0
+
+
+def test_the_time_left_follows_the_rate_so_far(tmp_path):
+    path = write_embedded_sweep(tmp_path, methods=["linear_probe"], trials=4)
+    [state] = run_in_process(path, None).trials.states
+    longer = type(state)(**vars(state) | {"cell": state.cell.model_copy(update={"trials": 12})})
+    results = {entry.key: entry.result for entry in state.entries}.values()
+    start, worked = min(r.started for r in results), sum(r.seconds for r in results)
+    expected = 2 * sum(trial.result.seconds for trial in state.search)
+    assert seconds_left([state], 0, start + worked) == 0
+    assert seconds_left([longer], 0, start + worked) == pytest.approx(expected, rel=1e-3)
+    assert seconds_left([longer], 0, start + worked / 4) == pytest.approx(expected / 4, rel=1e-3)
+    assert seconds_left([longer], time.time(), time.time()) is None

@@ -1,0 +1,90 @@
+"""Tests of trials.csv, the report's section on the searches, and the export to Optuna."""
+
+import random
+
+import optuna
+import pandas as pd
+import pytest
+import yaml
+from sweeping import SHORT, run_in_process, write_embedded_sweep
+
+from harness import report
+from harness.reports.search import edge_of
+from harness.trials.studies import importances
+
+SPACE = {"probe_lr": {"low": 1e-4, "high": 10.0, "log": True}, "probe_milestones": [[], [1, 2]]}
+
+
+@pytest.fixture(scope="module")
+def searched(tmp_path_factory):
+    methods = {"=probe": {"method": "linear_probe", "search": SPACE}, "landa": SHORT}
+    keys = {"methods": methods, "trials": 12, "sampler": "grouped", "pruner": "halving"}
+    path = write_embedded_sweep(tmp_path_factory.mktemp("search ?#"), **keys)
+    return path, run_in_process(path, None)
+
+
+def test_trials_csv_has_every_trial_and_agrees_with_the_winners(searched):
+    run = searched[1]
+    trials = pd.read_csv(run.report / "trials.csv")
+    assert trials.groupby("method").trial.agg(list).to_dict() == dict.fromkeys(
+        ["'=probe", "landa"], list(range(12))
+    )
+    assert set(trials.state) == {"complete", "pruned"}
+    assert (trials.score.isna() == (trials.state == "pruned")).all()
+    complete = trials.query("state == 'complete'")
+    assert list(complete.score) == pytest.approx(
+        list((complete.score_a + complete.score_b) / 2), abs=1e-3
+    )
+    assert trials.seconds.sum() > 0
+    winners = yaml.safe_load((run.report / "winners.yaml").read_text())
+    assert sorted(trials[trials.winner].trial) == sorted(winner["trial"] for winner in winners)
+    probe = run.cells["=probe"].search[1:]
+    assert list(trials.params_probe_lr[1:12]) == pytest.approx([t.changed["probe_lr"] for t in probe])
+
+
+def test_the_report_ranks_the_parameters(searched):
+    section = searched[1].tables.partition("## The searches")[2].partition("\n## ")[0]
+    rows = [line.split("|") for line in section.split("###")[1].splitlines() if "%" in line]
+    shares = [int(row[3].strip(" %")) for row in rows]
+    assert len(shares) == 2
+    assert shares == sorted(shares, reverse=True)
+    assert sum(shares) == pytest.approx(100, abs=1)
+    assert "were stopped early" in section
+
+
+def test_the_parameter_that_decides_the_score_is_the_most_important():
+    rng = random.Random(0)
+    points = [{"a": rng.random(), "b": rng.random(), "c": rng.randrange(3)} for _ in range(60)]
+    for name in "abc":
+        found = importances(points, [p[name] + rng.gauss(0, 0.02) for p in points], {"c": 3})
+        assert found[name] > 0.9
+
+
+@pytest.mark.parametrize(
+    ("values", "value", "edge"),
+    [
+        ({"low": 1, "high": 1e4, "log": True}, 1.2, "lower"),
+        ({"low": 1, "high": 1e4, "log": True}, 100, None),
+        ({"low": 1, "high": 1e4, "log": False}, 100, "lower"),
+        ({"low": 0, "high": 1, "log": False}, 0.99, "upper"),
+        ({"low": 4, "high": 64, "log": False}, "auto", None),
+        ([0.5, 1.0, 0.1], 1.0, "upper"),
+        ([0.5, 1.0, 0.1], 0.5, None),
+        (["a", "b", "c"], "a", None),
+    ],
+)
+def test_the_edges_of_a_range(values, value, edge):
+    assert edge_of(values, value) == edge
+
+
+def test_optuna_opens_the_exported_studies(searched, capsys):
+    path, run = searched
+    for _ in range(2):  # A second export replaces the first.
+        assert report.main([str(path), f"--workdir={path.parent}", "--optuna"]) == 0
+    uri = capsys.readouterr().out.rpartition("optuna-dashboard ")[2].splitlines()[0].strip("'")
+    assert len(optuna.get_all_study_names(uri)) == 2
+    for state in run.trials.states:
+        study = optuna.load_study(study_name=f"synthetic | {state.cell.name}", storage=uri)
+        assert [trial.value for trial in study.trials] == [trial.score for trial in state.search]
+        assert [t.state.name == "PRUNED" for t in study.trials] == [t.pruned for t in state.search]
+        assert study.best_value == state.winner.score
