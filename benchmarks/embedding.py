@@ -1,6 +1,6 @@
 """Compare the speed of embedding images and prompts with a plain float32 open_clip loop.
 
-    python -m benchmarks.embedding IMAGES [BACKBONE ...] [--compile]
+    python -m benchmarks.embedding IMAGES [BACKBONE ...] [--precision float32] [--compile]
 
 The backbones are OpenAI's three by default. The timings use every core, include decoding the images
 and exclude loading the model.
@@ -71,11 +71,11 @@ def race(title: str, count: int, variants: Mapping[str, Callable[[], Tensor]]) -
         )
 
 
-def compare(name: str, paths: list[Path], also_compiled: bool) -> None:
+def compare(name: str, paths: list[Path], precision: str, also_compiled: bool) -> None:
     architecture = f"{paper.BACKBONES[name][0]}-quickgelu"
     model, _, transform = open_clip.create_model_and_transforms(architecture, "openai")
     tokenizer = open_clip.get_tokenizer(architecture)
-    compute = resolve_compute(Cluster(), "cpu", "auto")
+    compute = resolve_compute(Cluster(), "cpu", precision)
     load = resolve(Backbone(model=name)).loader(compute)
     encoder, model = load(), model.eval()
     images = {
@@ -101,6 +101,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("images", type=Path, help="a folder with .jpg files, at any depth")
     parser.add_argument("backbones", nargs="*", default=list(IMAGES_PER_CORE))
+    parser.add_argument("--precision", choices=("auto", "float32", "bfloat16"), default="auto")
     parser.add_argument(
         "--compile", action="store_true", help="also time torch.compile, which needs a C++ compiler"
     )
@@ -108,7 +109,12 @@ def main() -> None:
     paths = sorted(arguments.images.rglob("*.jpg"))
     for name in arguments.backbones:
         count = CORES * IMAGES_PER_CORE[name]
-        compare(name, paths[:: max(1, len(paths) // count)][:count], arguments.compile)
+        compare(
+            name,
+            paths[:: max(1, len(paths) // count)][:count],
+            arguments.precision,
+            arguments.compile,
+        )
 
 
 if __name__ == "__main__":

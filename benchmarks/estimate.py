@@ -2,8 +2,8 @@
 
     python -m benchmarks.estimate SWEEP [OPTION ...]
 
-The options are those of `harness.sweep`. Memory is the peak of the proportional set sizes of all the
-sweep's processes, which counts shared pages once.
+The options are those of `harness.sweep`. Memory is the peak of the proportional set sizes of all
+the sweep's processes, which counts shared pages once.
 """
 
 import os
@@ -42,7 +42,9 @@ def main() -> None:
             raise RuntimeError("the sweep failed")
         files = [path.stat() for path in Path(folder).rglob("*") if path.is_file()]
         disk = format_bytes(sum({file.st_ino: file.st_size for file in files}.values()))
-        print(f"The run: {time.time() - start:.0f} s, {format_bytes(peak)} of memory, {disk} on disk")
+        print(
+            f"The run: {time.time() - start:.0f} s, {format_bytes(peak)} of memory, {disk} on disk"
+        )
 
 
 if __name__ == "__main__":

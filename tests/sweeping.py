@@ -87,7 +87,11 @@ def run_in_process(path, cluster, *assignments, rerun=(), only=(), time_budget=N
     planned = make_plan(sweep)
     if only:
         planned = planned.narrowed(choose_cells(planned.cells, only, "--only"))
-    options = {"time_budget": time_budget, "log_to_mlflow": False, "rerun": choose_cells(planned.cells, rerun, "--rerun")}
+    options = {
+        "time_budget": time_budget,
+        "log_to_mlflow": False,
+        "rerun": choose_cells(planned.cells, rerun, "--rerun"),
+    }
     run = run_sweep(planned, workdir, cluster, Display(), in_this_process, **options)
     states = run.trials.states
     tables = (workdir.report(sweep.name) / "tables.md").read_text()

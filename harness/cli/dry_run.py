@@ -36,7 +36,12 @@ class _BufferedDisplay(Display):
 
 
 def dry_run(
-    plan: Plan, workdir: Workdir, cluster: Cluster, rerun: Collection[CellPlan] = (), time_budget: float | None = None, with_estimate: bool = True
+    plan: Plan,
+    workdir: Workdir,
+    cluster: Cluster,
+    rerun: Collection[CellPlan] = (),
+    time_budget: float | None = None,
+    with_estimate: bool = True,
 ) -> None:
     """Print each cell's progress and what is left to download or embed. Nothing is downloaded."""
     resources = find_resources(plan, messages := _BufferedDisplay(), fetch=False)
@@ -75,7 +80,11 @@ def dry_run(
 def _show_estimate(found: Estimate, compute: Compute, time_budget: float | None) -> None:
     durations, workers = found.durations(time_budget), found.workers
     times = (f"{format_duration(s)} for {part}" for part, s in durations.items() if s >= 1)
-    places = {"of downloads": found.downloads, "in the cache": found.cache, "in the work directory": found.workdir}
+    places = {
+        "of downloads": found.downloads,
+        "in the cache": found.cache,
+        "in the work directory": found.workdir,
+    }
     sizes = (f"{format_bytes(size)} {place}" for place, size in places.items() if size)
     if any(places.values()):
         terminal.say(

@@ -47,7 +47,7 @@ HASHES = {
     "harness/trials/selection.py": "09da8dcfbe342ac1",
     "harness/trials/calibrating.py": "e74706086827ad74",
     "harness/trials/projections.py": "3d4657251ffc11b6",
-    "harness/embeddings/clip.py": "8aadea487fdf7037",
+    "harness/embeddings/clip.py": "b57449e266c56639",
     "harness/embeddings/decoding.py": "02d50bbb667584b7",
     "harness/embeddings/encoder.py": "55b8c00b40ae22cc",
     "harness/embeddings/image_only.py": "84345104a1ee1ace",

@@ -87,7 +87,9 @@ class IsolatedWorker:
 
 class _Child:
     def __init__(self, build: Callable[[], Work], fork: bool) -> None:
-        context = multiprocessing.get_context("fork") if fork else multiprocessing.get_context("spawn")
+        context = (
+            multiprocessing.get_context("fork") if fork else multiprocessing.get_context("spawn")
+        )
         self._pipe, far_end = context.Pipe()
         self._process = context.Process(target=_serve, args=(build, far_end))
         self._process.start()

@@ -6,7 +6,10 @@ from sweeping import SHORT, run_in_process, write_embedded_sweep, write_sweep
 
 from harness import report, status, sweep
 
-SCENARIOS = [{"sources": ["a", "b"], "target": "target"}, {"sources": ["a", "target"], "target": "b"}]
+SCENARIOS = [
+    {"sources": ["a", "b"], "target": "target"},
+    {"sources": ["a", "target"], "target": "b"},
+]
 KEYS = {"methods": ["gda", "linear_probe"], "scenarios": SCENARIOS, "trials": 3}
 
 

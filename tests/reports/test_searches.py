@@ -26,9 +26,9 @@ def searched(tmp_path_factory):
 def test_trials_csv_has_every_trial_and_agrees_with_the_winners(searched):
     run = searched[1]
     trials = pd.read_csv(run.report / "trials.csv")
-    assert trials.groupby("method").trial.agg(list).to_dict() == dict.fromkeys(
-        ["'=probe", "landa"], list(range(12))
-    )
+    assert trials.groupby("method").trial.agg(list).to_dict() == {
+        name: list(range(12)) for name in ("'=probe", "landa")
+    }
     assert set(trials.state) == {"complete", "pruned"}
     assert (trials.score.isna() == (trials.state == "pruned")).all()
     complete = trials.query("state == 'complete'")
@@ -39,7 +39,9 @@ def test_trials_csv_has_every_trial_and_agrees_with_the_winners(searched):
     winners = yaml.safe_load((run.report / "winners.yaml").read_text())
     assert sorted(trials[trials.winner].trial) == sorted(winner["trial"] for winner in winners)
     probe = run.cells["=probe"].search[1:]
-    assert list(trials.params_probe_lr[1:12]) == pytest.approx([t.changed["probe_lr"] for t in probe])
+    assert list(trials.params_probe_lr[1:12]) == pytest.approx(
+        [t.changed["probe_lr"] for t in probe]
+    )
 
 
 def test_the_report_ranks_the_parameters(searched):
