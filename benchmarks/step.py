@@ -40,18 +40,20 @@ def products_and_adam(method: Landa, task: Task) -> Callable[[], None]:
         *[(batch, D, CLASSES, full), (batch, CLASSES, D, own)],  # Eq. 2, both passes
         *[(batch, D, batch, full), (batch, batch, D, own), (batch, batch, D, own)],  # Eq. 4
     ]
-    products = []
+    products: list[Callable[[], object]] = []
     for n, k, m, kind in shapes:
         a, b = (torch.randn(SOURCES, *s, dtype=kind, device=task.device) for s in ((n, k), (k, m)))
-        kernels = [partial(torch.bmm, a, b), partial(_by_source, a, b)]
+        kernels: list[Callable[[], object]] = [partial(torch.bmm, a, b), partial(_by_source, a, b)]
         products.append(min(kernels, key=lambda f: min(seconds(f, task) for _ in range(ROUNDS))))
     weights = list(Augmenters(SOURCES, D, hidden, torch.Generator()).to(task.device).parameters())
     for weight in weights:
         weight.grad = torch.randn_like(weight)
     optimiser = torch.optim.AdamW(weights, fused=True)
 
+    products.append(optimiser.step)
+
     def run() -> None:
-        for operation in [*products, optimiser.step] * method.augmenter_steps(task):
+        for operation in products * method.augmenter_steps(task):
             operation()
 
     return run

@@ -80,7 +80,7 @@ def from_folder(
         raise AbsentError(_why_no_images(tops[0][0].unwrapped, passed))
     if not inner:
         remarks.common_subfolders = _common_subfolders([folder for folder, _ in classes])
-        remarks.nested = {f.path.name: own for f, _ in classes if len(own := _nested(f)) > 1}
+        remarks.nested = {f.path.name: names for f, _ in classes if len(names := _nested(f)) > 1}
     return found
 
 

@@ -98,15 +98,19 @@ def load_rows(spec: Dataset, needed: Collection[str], optional: Collection[str])
         raise InputError(*(f"{arrays.path}: a source needs {d}_x and {d}_y" for d in missing))
     if "split_seed" in spec.model_fields_set and arrays.parts.keys() == arrays.images.keys():
         raise InputError(f"dataset.split_seed: has no use, because {arrays.path} gives the split")
+
+    def image(domain: str, row: int, label: int) -> Image:
+        part = arrays.parts[domain][row] if domain in arrays.parts else "train"
+        return Image(arrays.path / domain / str(row), domain, label, arrays.keys[domain][row], part)
+
     rows = [
-        Image(arrays.path / domain / str(row), domain, int(y[row]), arrays.keys[domain][row], part)
+        image(domain, row, int(y[row]))
         for domain, (_, y) in sorted(arrays.images.items())
         for row in y.argsort(kind="stable")
-        for part in [arrays.parts[domain][row] if domain in arrays.parts else "train"]
     ]
     # A given split is kept as it is, even if a domain is too small to have every part.
-    given = [image for image in rows if image.domain in arrays.parts]
-    rest = split([image for image in rows if image.domain not in arrays.parts], spec.split_seed)
+    given = [i for i in rows if i.domain in arrays.parts]
+    rest = split([i for i in rows if i.domain not in arrays.parts], spec.split_seed)
     used = (*needed, *optional)
     own = sorted((i for i in given + rest if i.domain in used), key=lambda image: image.domain)
     absent = tuple(domain for domain in optional if domain not in arrays.images)

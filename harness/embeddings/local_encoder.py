@@ -55,7 +55,8 @@ class LocalEncoder:
 @contextmanager
 def _worker_settings() -> Iterator[None]:
     """Give torch the process-wide settings of a sweep's worker, and restore the caller's after."""
-    cuda, cudnn, mkldnn = torch.backends.cuda, torch.backends.cudnn, torch.backends.mkldnn
+    cuda, cudnn = torch.backends.cuda, torch.backends.cudnn
+    mkldnn: Any = torch.backends.mkldnn  # Its attributes are not in torch's type annotations.
     operators: list[Any] = [cuda.matmul, cudnn.conv, cudnn.rnn, mkldnn.matmul, mkldnn.conv]
     with _settings_lock, ExitStack() as restore:
         restore.callback(torch.set_num_threads, torch.get_num_threads())

@@ -120,7 +120,8 @@ def _add_embedding(
     prompts = sizes.classes * len({template for cell in cells for template in templates(cell)})
     for group in prepared.unembedded:
         if (group.dataset, group.backbone) == (cells[0].dataset, cells[0].backbone):
-            images, prompts = map(len, missing(group.cache, group.images, group.texts))
+            files, texts = missing(group.cache, group.images, group.texts)
+            images, prompts = len(files), len(texts)
     total.embedding += images * speed.image + prompts * speed.prompt
     total.overhead += speed.loading
     total.cache += 4 * speed.d * (images + prompts)

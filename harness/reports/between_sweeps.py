@@ -2,7 +2,7 @@
 
 import csv
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 
@@ -52,7 +52,7 @@ def compare_sweeps(first: Recorded, second: Recorded) -> Iterator[Block]:
                 f"the sweeps score {ours.cell.target} on different images or labels, so their "
                 "results cannot be paired; give both the same data, split_seed and whole_target"
             )
-        for setting in REGULAR_SETTINGS if ours.cell.space or theirs.cell.space else ["default"]:
+        for setting in REGULAR_SETTINGS[: 2 if ours.cell.space or theirs.cell.space else 1]:
             if paired := pair_refits(ours, theirs, setting):
                 rows[ours.cell.title + ", tuned" * (setting == "tuned")].append(paired)
     if not rows:
@@ -97,7 +97,7 @@ def _match(
         if any(len({getattr(s.cell, field) for s in sweep}) > 1 for sweep in (first, second))
     ]
 
-    def key(cell: Cell) -> Hashable:
+    def key(cell: Cell) -> tuple[object, ...]:
         return frozenset(cell.sources), cell.target, cell.label, *(getattr(cell, f) for f in fields)
 
     ours, theirs = ({key(state.cell): state for state in sweep} for sweep in (first, second))

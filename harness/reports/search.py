@@ -80,7 +80,7 @@ def _method_section(studies: Sequence[CellState]) -> Iterator[Block]:
 
 
 def _importances(studies: Sequence[CellState], space: dict[str, Any]) -> dict[str, float]:
-    ranked = []
+    ranked: list[list[tuple[dict[str, Any], float]]] = []
     for study in studies:
         trials = [trial for trial in study.search if trial.accuracy]
         # Trials that were stopped early can be compared with the others only on the first fold.

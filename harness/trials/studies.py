@@ -76,7 +76,7 @@ def importances(
     A point gives each parameter's position in its range, from 0 to 1. For the parameters that have
     a number of `choices`, it gives the index of the choice.
     """
-    space = {
+    space: dict[str, BaseDistribution] = {
         name: CategoricalDistribution(range(choices[name]))
         if name in choices
         else FloatDistribution(0, 1)
