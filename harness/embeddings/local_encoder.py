@@ -55,8 +55,8 @@ class LocalEncoder:
 @contextmanager
 def _worker_settings() -> Iterator[None]:
     """Give torch the process-wide settings of a sweep's worker, and restore the caller's after."""
-    cuda, cudnn = torch.backends.cuda, torch.backends.cudnn
-    mkldnn: Any = torch.backends.mkldnn  # Its attributes are not in torch's type annotations.
+    backends: Any = torch.backends  # Some of these attributes are not in torch's type annotations.
+    cuda, cudnn, mkldnn = backends.cuda, backends.cudnn, backends.mkldnn
     operators: list[Any] = [cuda.matmul, cudnn.conv, cudnn.rnn, mkldnn.matmul, mkldnn.conv]
     with _settings_lock, ExitStack() as restore:
         restore.callback(torch.set_num_threads, torch.get_num_threads())
