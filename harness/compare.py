@@ -23,16 +23,17 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run(arguments: argparse.Namespace) -> bool:
     # Imported here, so that --help does not wait for torch.
-    from harness.cli.terminal import show
-    from harness.pipeline.recorded import name_of
+    from harness.cli.terminal import show, warn
+    from harness.pipeline.recorded import load_recorded
     from harness.reports.between_sweeps import Recorded, compare_sweeps
 
     def find(reference: str) -> Recorded:
         folder = Path(reference).expanduser().absolute()
         if folder.is_dir() and folder.parent.name == "runs":
             return Recorded(reference, folder.name, Workdir(folder.parents[1]))
-        name = name_of(reference, (), arguments.workdir)
-        return Recorded(name, name, arguments.workdir)
+        manifest, warnings = load_recorded(reference, (), arguments.workdir)
+        warn(*warnings)
+        return Recorded(manifest.name, manifest.name, arguments.workdir)
 
     show(list(compare_sweeps(find(arguments.first), find(arguments.second))))
     return True

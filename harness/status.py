@@ -20,11 +20,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _run(arguments: argparse.Namespace) -> bool:
     # Imported here, so that --help does not wait for torch.
     from harness.cli.heartbeat import read_heartbeat
-    from harness.cli.terminal import say
-    from harness.pipeline.recorded import name_of
+    from harness.cli.terminal import say, warn
+    from harness.pipeline.recorded import load_recorded, name_of
     from harness.reports.document import describe_gaps
     from harness.store.ledger import Ledger
-    from harness.store.manifests import load_manifest
     from harness.trials.progress import read_state
     from harness.trials.tally import tally
 
@@ -35,7 +34,9 @@ def _run(arguments: argparse.Namespace) -> bool:
             say(f"{name} is running. {line}")
             complete = False
             continue
-        manifest, ledger = load_manifest(workdir.manifest(name)), Ledger(workdir.ledger)
+        manifest, warnings = load_recorded(reference, arguments.assignments, workdir)
+        warn(*warnings)
+        ledger = Ledger(workdir.ledger)
         states = [read_state(cell, ledger) for cell in manifest.cells]
         finished = all(state.finished for state in states) and not manifest.left_out
         rest = f" {manifest.left_out:,} more cells have not run." * bool(manifest.left_out)

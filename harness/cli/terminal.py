@@ -31,10 +31,10 @@ STAGE_TITLES = dict(
     ]
 )
 JOB_KINDS: dict[str, tuple[Stage, ...]] = {
-    "search trials": ("search",),
-    "refits": ("default", "tuned", "oracle"),
-    "calibrations": ("calibration",),
-    "fits for figures": ("view",),
+    "search trial": ("search",),
+    "refit": ("default", "tuned", "oracle"),
+    "calibration": ("calibration",),
+    "figure panel": ("view",),
 }
 
 
@@ -80,14 +80,13 @@ def warn(*lines: str) -> None:
 
 def show_plan(name: str, cells: Sequence[CellPlan]) -> None:
     """Print the numbers of cells and jobs. The progress bars have the same totals."""
-    counts = (
-        f"{n:,} {kind}" for kind, own in JOB_KINDS.items() if (n := count_planned(cells, own))
+    counts = {"cell": len(cells)} | {k: count_planned(cells, own) for k, own in JOB_KINDS.items()}
+    *kinds, jobs = (
+        f"{n:,} {kind}{'s' * (n != 1)}"
+        for kind, n in (counts | {"job": count_planned(cells)}).items()
+        if n or kind == "job"
     )
-    jobs = f"{count_planned(cells):,} jobs in all"
-    say(
-        f"{name}: {len(cells):,} cell{'s' * (len(cells) != 1)}, {', '.join(counts)}: {jobs}",
-        style="bold",
-    )
+    say(f"{name}: {', '.join(kinds)}: {jobs} in all", style="bold")
 
 
 class ProgressBars:

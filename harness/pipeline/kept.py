@@ -52,7 +52,7 @@ def with_kept_cells(manifest: Manifest, prepared: Prepared, workdir: Workdir) ->
 
 
 def _earlier(manifest: Manifest, prepared: Prepared, workdir: Workdir) -> Manifest:
-    """Load the previous manifest, without the cells of other images or other hardware."""
+    """Load the previous manifest, without the cells of other images, backbones or hardware."""
     try:
         earlier = load_manifest(workdir.manifest(manifest.name))
     except InputError:
@@ -62,6 +62,12 @@ def _earlier(manifest: Manifest, prepared: Prepared, workdir: Workdir) -> Manife
         with suppress(OSError):
             if workdir.splits(manifest.name, dataset).read_bytes() == splits_csv(found).encode():
                 changed.remove(dataset)
-    compute = manifest.cells[0].compute
-    cells = (c for c in earlier.cells if c.dataset not in changed and c.compute == compute)
-    return earlier.model_copy(update={"cells": tuple(cells)})
+
+    def is_current(cell: Cell) -> bool:
+        then, now = (
+            m.entries.get(cell.dataset, {}).get(cell.backbone) for m in (earlier, manifest)
+        )
+        is_same = cell.dataset not in changed and cell.compute == manifest.cells[0].compute
+        return is_same and then in (now, None)  # The first release recorded no entries.
+
+    return earlier.model_copy(update={"cells": tuple(filter(is_current, earlier.cells))})

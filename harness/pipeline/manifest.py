@@ -5,8 +5,10 @@ from importlib.metadata import version
 
 from harness.data import description
 from harness.pipeline.embedding import Prepared
+from harness.planning.plan import Plan
 from harness.reports.results import splits_csv
 from harness.schema.manifest import Manifest
+from harness.store.digests import digest
 from harness.store.files import write_atomically
 from harness.store.manifests import save_manifest
 from harness.store.workdir import Workdir
@@ -30,7 +32,17 @@ def build_manifest(prepared: Prepared) -> Manifest:
         main_comparisons=plan.main_comparisons,
         versions={library: version(library) for library in LIBRARIES},
         cells=tuple(prepared.cells),
+        entries=_entries(plan),
     )
+
+
+def _entries(plan: Plan) -> dict[str, dict[str, str]]:
+    found: dict[str, dict[str, str]] = {}
+    for part in plan.parts:
+        for label, backbone in part.backbones.items():
+            entries = (part.dataset.model_dump(mode="json"), backbone.model, backbone.resize)
+            found.setdefault(part.dataset.name, {})[label] = digest(*entries)
+    return found
 
 
 def save_records(prepared: Prepared, manifest: Manifest, workdir: Workdir) -> None:

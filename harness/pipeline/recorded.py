@@ -37,7 +37,7 @@ def load_recorded(
     manifest = load_manifest(workdir.manifest(sweep.name))
     if compare := next((file.compare for file in sweep.parts.values() if file.compare), None):
         manifest = manifest.with_compare(compare)
-    shown = f"This report shows {sweep.name} as it last ran."
+    shown = f"This shows {sweep.name} as it last ran."
     try:
         plan = make_plan(sweep)
     except InputError as error:  # such as a missing file of embeddings

@@ -41,8 +41,13 @@ class Plan:
     only: frozenset[tuple[str, str]] | None = None  # the identities of the cells to run, if not all
 
     def narrowed(self, cells: Iterable[CellPlan]) -> "Plan":
-        """Return a copy that runs only those of its cells that are among `cells`."""
-        return replace(self, only=frozenset(cell.identity for cell in cells))
+        """Return a copy that runs only those of its cells that are among `cells`.
+
+        A control brings the cell whose search it reuses.
+        """
+        cells = list(cells)
+        parents = (c.model_copy(update={"label": c.control.of}) for c in cells if c.control)
+        return replace(self, only=frozenset(cell.identity for cell in (*cells, *parents)))
 
     def is_chosen(self, cell: CellPlan) -> bool:
         return self.only is None or cell.identity in self.only

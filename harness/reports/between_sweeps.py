@@ -11,6 +11,7 @@ from harness.reports.blocks import Block, Bold, Heading, Paragraph, Table
 from harness.reports.comparisons import pair_refits
 from harness.reports.evidence import OVERALL, format_interval
 from harness.reports.intervals import Paired, interval
+from harness.reports.search import describe_budget
 from harness.reports.spreadsheet import escape_formula
 from harness.reports.tables import REGULAR_SETTINGS, joined, signed
 from harness.schema.cell import Cell
@@ -39,8 +40,14 @@ class Recorded:
 
 def compare_sweeps(first: Recorded, second: Recorded) -> Iterator[Block]:
     """Yield a table of each method's accuracy in `first` minus that in `second`, and a verdict."""
+    if len({sweep.workdir.run(sweep.name).resolve() for sweep in (first, second)}) == 1:
+        raise InputError(
+            f"both sweeps are {first.name} in {first.workdir.root}, where the later run replaced "
+            "the earlier; give one another `name`, and run both again, which reuses their results"
+        )
     rows: dict[str, list[Paired]] = defaultdict(list)
-    matches, unmatched = _match(first.states(), second.states())
+    states, gaps = (first.states(), second.states()), []
+    matches, unmatched = _match(*states)
     test_images = cache(_recorded_split)
     for ours, theirs in matches:
         a, b = (
@@ -55,6 +62,8 @@ def compare_sweeps(first: Recorded, second: Recorded) -> Iterator[Block]:
         for setting in REGULAR_SETTINGS[: 2 if ours.cell.space or theirs.cell.space else 1]:
             if paired := pair_refits(ours, theirs, setting):
                 rows[ours.cell.title + ", tuned" * (setting == "tuned")].append(paired)
+            else:
+                gaps.append(ours.cell.name)
     if not rows:
         raise InputError(
             f"{first.title} and {second.title} have no finished result in common; they need the "
@@ -83,6 +92,12 @@ def compare_sweeps(first: Recorded, second: Recorded) -> Iterator[Block]:
         f"{first.title} is {', and '.join(clauses)}." if clauses else "No difference is shown."
     )
     yield from (Paragraph(verdict), Paragraph(OVERALL))
+    for sweep, own in zip((first, second), states, strict=True):
+        backbones = joined(list(dict.fromkeys(state.cell.backbone for state in own)))
+        yield Paragraph(" ".join([f"{sweep.title} uses {backbones}.", *describe_budget(own)]))
+    if gaps:
+        names = abridge(list(dict.fromkeys(gaps)), 3)
+        yield Paragraph(f"These cells are failed, unfinished or without a common seed: {names}.")
     if unmatched:
         yield Paragraph(f"Only one of the sweeps has these cells: {abridge(unmatched, 3)}.")
 

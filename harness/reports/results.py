@@ -58,8 +58,7 @@ def trials_csv(states: Sequence[CellState]) -> str:
             score, *folds = (
                 s and round(s, 4) for s in (trial.score, *map(trial.accuracy.get, domains))
             )
-            # A later trial leaves out the parameters that have no effect.
-            given = trial.changed if trial.number else {n: cell.defaults[n] for n in cell.space}
+            given = state.searched_params(trial)
             values = (json.dumps(v) if isinstance(v, list) else v for v in map(given.get, names))
             found = (outcome, score, round(result.seconds, 3), trial is state.winner, result.error)
             rows.append((*where, cell.rule, trial.number, *found, *folds, *values))

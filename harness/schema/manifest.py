@@ -19,9 +19,13 @@ class Manifest(FrozenModel):
     versions: dict[str, str]
     cells: tuple[Cell, ...]
     left_out: int = 0  # the planned cells that `--only` skipped, and that have no results
+    # A hash of the sweep file's entry for each data set and backbone, for `--only` to compare.
+    entries: dict[str, dict[str, str]] = {}
 
     def with_compare(self, label: str) -> "Manifest":
         """Return a copy whose verdict is about the method `label`."""
+        if label == self.compare:  # `--only` may have left it out.
+            return self
         if label not in (labels := dict.fromkeys(c.label for c in self.cells if c.is_candidate)):
             raise InputError(f"compare: {label} has not run; {suggest(label, labels)}")
         return self.model_copy(update={"compare": label})

@@ -127,6 +127,14 @@ class CellState:
                 return f"{what} failed: {entry.result.error}"
         return None
 
+    def searched_params(self, trial: JobState) -> Params:
+        """A trial's values of the searched parameters, without sampled ones that had no effect."""
+        cell = self.cell
+        # The first group keeps the defaults of the parameters that its trials share.
+        kept = () if group_start(cell, trial.number) else cell.space
+        sampled = cell.varied_in_group if trial.number else ()
+        return {name: cell.defaults[name] for name in kept if name not in sampled} | trial.changed
+
     def job(self, entry: JobState) -> Job:
         params = self.cell.defaults | entry.changed
         if entry.stage in ("search", "calibration"):

@@ -11,6 +11,7 @@ from harness.store.fits import Outcome, WeightStore
 from harness.store.ledger import Ledger, Suggestion
 from harness.trials.jobs import Job, search_job
 from harness.trials.progress import (
+    GROUP_SIZE,
     STAGES,
     CellState,
     JobState,
@@ -33,7 +34,7 @@ class Schedule:
 
     With `fits`, it also stores the weights that may become saved models, and repeats a fit whose
     weights are missing. With `budget`, no trial but a cell's first starts later than that many
-    seconds after the first search trial.
+    seconds after the first search trial, and no cell gets more than `GROUP_SIZE` trials ahead.
     """
 
     def __init__(
@@ -71,7 +72,7 @@ class Schedule:
     def take(self) -> str | None:
         if self._deadline and time.monotonic() >= self._deadline:
             self._end_searches()
-        if not self._ready:
+        if not self._ready or self._is_ahead(self._ready[0][0]):
             return None
         priority, job = heapq.heappop(self._ready)
         if self._budget and not self._deadline and STAGES[priority[0]] == "search":
@@ -94,12 +95,27 @@ class Schedule:
         for index in sorted({index for key in keys for index in self._wanted_by.pop(key)}):
             self._advance(index)
 
+    def _is_ahead(self, priority: tuple[int, ...]) -> bool:
+        """Whether this is a trial that must wait, under a budget, for slower cells to catch up."""
+        if not self._budget or not self._running or STAGES[priority[0]] != "search":
+            return False
+        return any(
+            (started := self._started(state)) < state.cell.searched_trials
+            and started // GROUP_SIZE < priority[1] // GROUP_SIZE
+            and not any(trial.key in self._lost for trial in state.search)
+            for state in self.states.values()
+        )
+
+    def _started(self, state: CellState) -> int:
+        """Count a cell's trials up to the last one that has started."""
+        started = (t for t in reversed(state.search) if t.result or t.key in self._running)
+        return next((trial.number + 1 for trial in started), 0)
+
     def _end_searches(self) -> None:
         """Limit each search to the trials that have started, and queue the remaining jobs anew."""
         self._budget = self._deadline = None
         for index, state in self.states.items():
-            started = (t.number for t in state.search if t.result or t.key in self._running)
-            if (limit := 1 + max(started, default=0)) < state.cell.searched_trials:
+            if (limit := max(1, self._started(state))) < state.cell.searched_trials:
                 self._cells[index] = state.cell.model_copy(update={"trial_limit": limit})
         self._ready, self.states = [], {}
         self._wanted_by = {key: self._wanted_by[key] for key in self._running}

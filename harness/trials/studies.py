@@ -11,7 +11,6 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 from optuna.importance import FanovaImportanceEvaluator
 from optuna.trial import FrozenTrial, TrialState
 
-from harness.schema.cell import CellPlan
 from harness.trials.progress import CellState, JobState
 from harness.trials.pruning import running_scores
 from harness.trials.sampling import contains, distribution
@@ -28,16 +27,15 @@ def export_studies(states: Sequence[CellState], uri: str) -> int:
             for state in searched:
                 name = " | ".join(state.cell.identity)
                 study = optuna.create_study(storage=storage, study_name=name, direction="maximize")
-                study.add_trials([_as_trial(state.cell, trial) for trial in state.search])
+                study.add_trials([_as_trial(state, trial) for trial in state.search])
         finally:
             storage.engine.dispose()
     return len(searched)
 
 
-def _as_trial(cell: CellPlan, trial: JobState) -> FrozenTrial:
+def _as_trial(state: CellState, trial: JobState) -> FrozenTrial:
     """Convert a trial. One that is unfinished is kept as waiting, so that the numbers agree."""
-    # A later trial leaves out the parameters that have no effect. The defaults may be out of range.
-    given = trial.changed if trial.number else cell.defaults
+    cell, given = state.cell, state.searched_params(trial)  # The defaults may be out of range.
     params, distributions = {}, dict[str, BaseDistribution]()
     for name, values in cell.space.items():
         if name in given and contains(values, given[name]):

@@ -1,5 +1,6 @@
 """Tests of running part of a sweep, and of bounding its search."""
 
+import numpy as np
 import pandas as pd
 import pytest
 from sweeping import SHORT, run_in_process, write_embedded_sweep, write_sweep
@@ -85,3 +86,31 @@ def test_a_filter_that_matches_nothing_is_refused(tmp_path, capsys, term, messag
     assert sweep.main([str(path), f"--workdir={tmp_path}", "--only", term]) == 2
     assert message in capsys.readouterr().err
     assert not (tmp_path / "runs").exists()
+
+
+def test_a_changed_data_set_is_not_kept_although_it_is_not_loaded(tmp_path):
+    def write(**changes):
+        dataset = {"name": "second", "embeddings": "embeddings.npz"} | changes
+        write_embedded_sweep(tmp_path / "2", dataset=dataset, scenarios=SCENARIOS[1:])
+
+    write_embedded_sweep(tmp_path / "1")
+    write()
+    (path := tmp_path / "both.yaml").write_text("name: both\ninclude: [1/sweep.yaml, 2/sweep.yaml]")
+    run_in_process(path, None)
+    assert len(run_in_process(path, None, only=["target=target"]).trials.states) == 2
+    write(split_seed=1)
+    assert len(run_in_process(path, None, only=["target=target"]).trials.states) == 1
+
+
+def test_the_compared_method_may_be_left_out(tmp_path):
+    path = write_embedded_sweep(tmp_path, compare="linear_probe", **KEYS)
+    run_in_process(path, None, only=["method=gda"])
+    assert report.main([str(path), f"--workdir={tmp_path}"]) == 0
+
+
+def test_a_control_brings_its_method(tmp_path):
+    path = write_embedded_sweep(tmp_path, methods={"gda": {}, "landa": SHORT}, controls=True)
+    arrays = dict(np.load(file := tmp_path / "embeddings.npz"))
+    np.savez(file, **arrays, **{"the tax code on a {}": arrays["a_text"]})
+    run = run_in_process(path, None, only=["method=landa_alpha_0"])
+    assert set(run.cells) == {"landa", "landa_alpha_0"}

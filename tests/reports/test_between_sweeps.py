@@ -35,13 +35,18 @@ def test_the_difference_is_that_of_the_results_and_changes_sign_with_the_order(f
 
 
 def test_a_sweep_does_not_differ_from_itself(folder, capsys):
-    assert compare.main([str(folder / "sweep.yaml"), "small", f"--workdir={folder}"]) == 0
+    run_in_process(folder / "sweep.yaml", None, "name=copy")
+    assert compare.main([str(folder / "sweep.yaml"), "copy", f"--workdir={folder}"]) == 0
     assert "No difference is shown." in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(
     ("second", "message"),
-    [("test_part", "different images"), ("other", "no finished result in common"), ("x", "x")],
+    [
+        ("test_part", "different images"),
+        ("other", "no finished result in common"),
+        ("small", "another `name`"),
+    ],
 )
 def test_sweeps_that_cannot_be_paired_are_refused(folder, capsys, second, message):
     assert compare.main(["small", second, f"--workdir={folder}"]) == 2

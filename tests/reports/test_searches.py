@@ -36,6 +36,7 @@ def test_trials_csv_has_every_trial_and_agrees_with_the_winners(searched):
         list((complete.score_a + complete.score_b) / 2), abs=1e-3
     )
     assert trials.seconds.sum() > 0
+    assert list(trials.query("method == 'landa'").params_logit_scale[:4]) == [1.0] * 4
     winners = yaml.safe_load((run.report / "winners.yaml").read_text())
     assert sorted(trials[trials.winner].trial) == sorted(winner["trial"] for winner in winners)
     probe = run.cells["=probe"].search[1:]

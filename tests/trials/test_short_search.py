@@ -215,3 +215,19 @@ def test_trials_that_run_when_the_budget_ends_still_count(searched, tmp_path):
         schedule.deliver(job, work(job))
     assert schedule.finished
     assert [len(state.search) for state in schedule.states.values()] == [GROUP_SIZE, 1, 1]
+
+
+def test_spare_workers_do_not_give_fast_methods_more_of_a_budget(searched, tmp_path):
+    cells, blocks, _ = searched
+    cells = [cell.model_copy(update={"seeds": (), "trials": 40}) for cell in cells]
+    schedule = Schedule(cells, Ledger(tmp_path / "ledger.jsonl"), [], budget=1e9)
+    work, slow = Worker(blocks), []
+    while job := schedule.take():  # LanDA's first group never finishes.
+        if '"method":"landa"' in job:
+            slow.append(job)
+        else:
+            schedule.deliver(job, work(job))
+    assert [state.done("search") for state in schedule.states.values()] == [8, 8, 0]
+    schedule.deliver(slow[0], None)  # A search that has lost a trial holds no other back.
+    jobs = list(iter(schedule.take, None))
+    assert len(jobs) > 1
