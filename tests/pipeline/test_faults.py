@@ -122,7 +122,7 @@ def test_a_full_disk_gives_a_clear_error_and_then_a_clean_resume(reference_run, 
     run = Run(reference_run, tmp_path / "kept")
     (disk := tmp_path / "disk").mkdir()
     script = """
-        mount -t tmpfs -o size=112k none "$0"
+        mount -t tmpfs -o size=140k none "$0"
         "$@" || echo "status $?"
         mount -o remount,size=50m "$0"
         "$@"
