@@ -96,8 +96,8 @@ def compare_sweeps(first: Recorded, second: Recorded) -> Iterator[Block]:
         backbones = joined(list(dict.fromkeys(state.cell.backbone for state in own)))
         yield Paragraph(" ".join([f"{sweep.title} uses {backbones}.", *describe_budget(own)]))
     if gaps:
-        names = abridge(list(dict.fromkeys(gaps)), 3)
-        yield Paragraph(f"These cells are failed, unfinished or without a common seed: {names}.")
+        cells = abridge(list(dict.fromkeys(gaps)), 3)
+        yield Paragraph(f"These cells are failed, unfinished or without a common seed: {cells}.")
     if unmatched:
         yield Paragraph(f"Only one of the sweeps has these cells: {abridge(unmatched, 3)}.")
 
