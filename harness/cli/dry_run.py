@@ -17,9 +17,8 @@ from harness.reports.blocks import Table
 from harness.schema.cell import CellPlan, Compute
 from harness.store.ledger import Ledger
 from harness.store.workdir import Workdir
-from harness.trials.progress import CellState, Stage, planned, read_state
-
-_TRIALS_AND_REFITS: tuple[tuple[Stage, ...], ...] = (("search",), ("default", "tuned", "oracle"))
+from harness.trials.progress import CellState, read_state
+from harness.trials.tally import count_planned
 
 
 class _BufferedDisplay(Display):
@@ -99,8 +98,8 @@ def _show_estimate(found: Estimate, compute: Compute, time_budget: float | None)
 
 def _row(plan: CellPlan, state: CellState | None) -> list[str]:
     counts = []
-    for stages in _TRIALS_AND_REFITS:
+    for stages in (terminal.JOB_KINDS["search trial"], terminal.JOB_KINDS["refit"]):
         done = sum(state.done(stage) for stage in stages) if state else 0
-        total = sum(planned(state.cell if state else plan, stage) for stage in stages)
+        total = count_planned([state.cell if state else plan], stages)
         counts.append(f"{done} of {total}" if total else "–")
     return [plan.name, plan.dataset, *counts]

@@ -18,7 +18,7 @@ from harness.pipeline.trials import WORKER_BYTES, worker_memory
 from harness.schema.cell import CellPlan, Compute
 from harness.trials.progress import STAGES, CellState, planned
 
-# These are typical values, from the runs in docs/performance.md.
+# These are assumed values. benchmarks/estimate.py checks the totals against real runs.
 START_SECONDS = 20.0  # starting Ray and its workers, and writing the report
 JOB_SECONDS = 0.05  # the driver's work for each job
 DRIVER_BYTES = 1_000_000_000  # with Ray's own processes

@@ -78,7 +78,7 @@ def with_views(cells: Sequence[CellPlan], methods: Methods, compare: str | None)
         for cell in _one_for_each_method(same_problem, first.label):
             views = (RAW_VIEW,) * (cell is first) + _views(cell, methods)
             roles[dataset, cell.name] = Regular(views=views)
-    return [c.model_copy(update={"role": roles.get((c.dataset, c.name), c.role)}) for c in cells]
+    return [c.model_copy(update={"role": roles.get(c.identity, c.role)}) for c in cells]
 
 
 def _views(cell: CellPlan, methods: Methods) -> tuple[View, ...]:
