@@ -41,6 +41,10 @@ def calibration_error(probabilities: Tensor, y: Tensor) -> float:
     return 100 * gaps.abs().sum().item() / len(y)
 
 
+def log_probabilities(probabilities: Tensor) -> Tensor:
+    """Take the logarithm, which stays finite for a probability that was rounded to zero."""
+    return probabilities.float().clamp_min(torch.finfo(torch.float32).tiny).log()
+
+
 def _log_scaled(probabilities: Tensor, temperature: float) -> Tensor:
-    logits = probabilities.float().clamp_min(torch.finfo(torch.float32).tiny).log()
-    return (logits / temperature).log_softmax(dim=1)
+    return (log_probabilities(probabilities) / temperature).log_softmax(dim=1)

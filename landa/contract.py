@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from landa import weights
+from landa import pixels, weights
 from landa.method import Method
 from landa.task import Source, Target, Task
 
@@ -89,7 +89,8 @@ def separable(
     def images(domain: int, count: int) -> tuple[Tensor, Tensor]:
         y = torch.arange(count) % CLASSES
         jitter = noise * torch.randn(count, D, generator=generator) / D**0.5
-        return normalize(classes[y] + styles[domain] / 2 + image_offset + jitter, dim=1), y
+        x = normalize(classes[y] + styles[domain] / 2 + image_offset + jitter, dim=1)
+        return as_textures(x) if method.reads_pixels else x, y
 
     def text(domain: int | None = None, read: bool = True) -> Tensor:
         style = 0 if domain is None else styles[domain] / 2
@@ -109,6 +110,12 @@ def separable(
         generated=images(-1, 20) if method.reads_generated else None,
     )
     return task, *images(-1, 200)
+
+
+def as_textures(x: Tensor) -> Tensor:
+    """Turn embeddings into images for the backbone `pixels`, by tiling their first coordinates."""
+    tiles = (3 * x[:, :12]).tanh().unflatten(1, (3, 2, 2))
+    return pixels.to_vectors(tiles.repeat_interleave(2, 2).repeat_interleave(2, 3).tile(8, 8))
 
 
 def _require(condition: object, problem: str) -> None:

@@ -32,6 +32,7 @@ class Method(ABC):
     reads_prompts: ClassVar[bool] = True  # `Source.text` and `Target.text`
     sees_target: ClassVar[bool] = False  # `Task.unlabelled`; tables list such methods separately
     reads_generated: ClassVar[bool] = False  # `Task.generated`
+    reads_pixels: ClassVar[bool] = False  # True if it needs the backbone `pixels`
     seeded: ClassVar[bool] = True  # False if every seed gives the same fit
     follows_prompts: ClassVar[bool] = False  # True if source and target prompts must differ
     # Parameters that have no effect when there is only one source.

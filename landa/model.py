@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from landa import weights
+from landa import mixture, weights
 from landa.arrays import Array, as_embeddings
 from landa.calibration import with_temperature
 from landa.classifier import Classifier, checked_predictions, checked_probabilities
@@ -47,6 +48,19 @@ class Model:
     def for_domain(self, name: str) -> "Model":
         """Return the model for images of the named domain. Most methods use one for all domains."""
         return replace(self, classifier=self.classifier.for_domain(name))
+
+    def adapt(self, x: Array, domain: str | None = None) -> "Model":
+        """Return a copy that is adapted to unlabelled embeddings of `domain`, or of the target.
+
+        Warn if they are too few or too uneven over the classes for that to be safe.
+        """
+        domain, temperature = domain or self.about.get("target"), self.temperature or 1
+        given = (self.classifier, self._embeddings(x), len(self.classes), domain)
+        adapted = mixture.adapt(*given, temperature=temperature)
+        for caution in mixture.cautions(adapted):
+            warnings.warn(caution, stacklevel=2)
+        record = {"domain": domain, "images": len(x)}
+        return replace(self, classifier=adapted, about={**self.about, "adapted": record})
 
     def save(self, folder: str | Path) -> None:
         """Write model.json and weights.safetensors to `folder`, replacing any existing ones."""

@@ -23,13 +23,14 @@ from torch.nn.functional import normalize
 from harness.embeddings import cache
 from harness.embeddings.checkpoints import DEMO, resolve
 from harness.schema.cell import Compute
-from harness.schema.sweep_file import Backbone
+from harness.schema.sweep_file import PIXELS, Backbone
 from harness.store import pinned_code, source_code
 from harness.trials.jobs import Job
 from harness.trials.projections import project
 from harness.trials.selection import RULES
 from harness.trials.worker import Worker
 from landa import METHODS, Method, Source, Target, Task
+from landa.contract import as_textures
 
 PATH = Path(__file__).parents[1] / "tests" / "stored" / "pinned-results.json"
 CPU = Compute(device="cpu", precision="float32")
@@ -44,6 +45,7 @@ SHORT = {
     "probe_l2": 0.05,
 }
 SHORT_SCHEDULES = {"lr_milestones": (1,), "probe_milestones": (1,)}
+SHORT_ON_PIXELS = {"steps": 2, "hidden": 4, "batch_size": 8}
 UNSTEADY = {"probe_iterations"}  # diagnostics that depend on rounding
 TOLERANCE = 5e-4
 Numbers = dict[str, list[float]]  # by the name of what was computed
@@ -86,7 +88,7 @@ def hashes() -> dict[str, str]:
     return {f: source_code.code_hash(f) for f in (*source_code.library_files(), *harness_files)}
 
 
-def _task(sizes: tuple[int, ...]) -> tuple[Task, Tensor]:
+def _task(sizes: tuple[int, ...], as_pixels: bool = False) -> tuple[Task, Tensor]:
     """Build a task with overlapping, unbalanced classes, and some images of its target."""
     uniform = np.random.RandomState(0).uniform  # NumPy never changes this generator's output.
 
@@ -99,7 +101,8 @@ def _task(sizes: tuple[int, ...]) -> tuple[Task, Tensor]:
 
     def images(domain: int, count: int) -> tuple[Tensor, Tensor]:
         y = torch.arange(count) % (CLASSES + 1) % CLASSES
-        return normalize(centres[y] / 4 + styles[domain] / 2 + draw(count)), y
+        x = normalize(centres[y] / 4 + styles[domain] / 2 + draw(count))
+        return as_textures(x) if as_pixels else x, y
 
     def text(domain: int) -> Tensor:
         return normalize(centres / 20 + styles[domain] / 2 + 1)
@@ -130,8 +133,9 @@ def _cases(kind: type[Method]) -> Iterator[tuple[str, dict[str, Any], tuple[int,
 
 def _method_numbers(kind: type[Method]) -> Iterator[tuple[str, list[float]]]:
     short = {k: v for k, v in (SHORT | SHORT_SCHEDULES).items() if k in kind.parameter_types()}
+    short |= SHORT_ON_PIXELS if kind.reads_pixels else {}
     for case, changed, sizes in _cases(kind):
-        task, x = _task(sizes)
+        task, x = _task(sizes, kind.reads_pixels)
         faster = {"lr": 0.003} if "steps" in short else {}  # so that a few steps have an effect
         fit = kind(**short | faster | changed).fit(task, 0)
         numbers = fit.for_domain("target").predict_proba(x).flatten().tolist()
@@ -189,6 +193,8 @@ def _embedding_numbers() -> Iterator[tuple[str, list[float]]]:
     Image.frombytes("RGB", (40, 50), pixels).save(file, "PNG")
     yield "image", encoder({"": file.getvalue()}).vectors[0, :8].tolist()
     yield "text", encoder({"": "an outlined 7"}).vectors[0, :8].tolist()
+    passed = resolve(Backbone(model=PIXELS)).loader(CPU)()({"": file.getvalue()})
+    yield "pixels", (100 * passed.vectors[0, ::384]).tolist()
 
 
 def main() -> int:

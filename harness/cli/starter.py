@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness.data.catalog import CATALOG
 from harness.data.survey import Layout
-from harness.schema.sweep_file import TIMM, Table
+from harness.schema.sweep_file import Backbone, Table
 
 _TEMPLATE = """\
 # yaml-language-server: $schema={schema}
@@ -45,6 +45,7 @@ _METHODS_NEEDING_TEXT = """\
   gda: {}
   lads: {}
   landa: {}
+  text_kernel: {search: {}}  # zero-shot corrected on the sources; it tunes itself
 """
 
 
@@ -78,7 +79,7 @@ def sweep_text(
         example=_quoted(layout.example),
         scenarios=scenarios,
         backbone=_quoted(backbone),
-        methods="" if backbone.startswith(TIMM) else _METHODS_NEEDING_TEXT,
+        methods=_METHODS_NEEDING_TEXT if Backbone(model=backbone).has_text else "",
     )
 
 

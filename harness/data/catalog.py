@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness import demo
+from harness.data.downloads import digits_five
 from harness.data.names import normalise_name
 from harness.errors import InputError
 from harness.schema.cell import Params
@@ -122,6 +123,18 @@ CATALOG = {
         class_count=10,
         published={"stem": {"beta": 0.01}},
     ),
+    digits_five.NAME: BuiltIn(
+        {
+            "mnist": "a white handwritten number {} on a black background",
+            "mnist_m": "a handwritten number {} on a colourful background",
+            "svhn": "a street photo of the house number {}",
+            "syn": "the number {} printed in a computer font",
+            "usps": "a blurry scan of the handwritten number {}",
+        },
+        credit="Digits-five was assembled by Xu et al. (2018) and Peng et al. (2019) from MNIST "
+        "(LeCun et al.), MNIST-M and Synthetic Digits (Ganin et al.), SVHN (Netzer et al.) and "
+        "USPS (Hull), for research use only.",
+    ),
     "digits": BuiltIn(
         demo.PROMPTS,
         credit="The handwritten digits are scikit-learn's copy of Alpaydin and Kaynak's; "
@@ -174,8 +187,17 @@ def builtin_lists(name: str) -> Lists | None:
     return Lists(train=folder / "{domain}_train.txt", test=folder / "{domain}_test.txt")
 
 
+def mat_files(dataset: Dataset) -> digits_five.MatFiles | None:
+    """Return Digits-five's MATLAB files, if the data set is given as those and not as images."""
+    if dataset.name != digits_five.NAME or dataset.table or dataset.lists or dataset.parquet:
+        return None
+    return digits_five.MatFiles.find(dataset.root or data_folder() / dataset.name)
+
+
 def folder_of(dataset: Dataset) -> Path:
     """Return the folder for a data set's images. DomainNet and Mini-DomainNet share one."""
+    if packed := mat_files(dataset):
+        return packed.destination
     shared = builtin_lists(dataset.name) and not dataset.parquet
     return dataset.root or data_folder() / ("domainnet" if shared else dataset.name)
 

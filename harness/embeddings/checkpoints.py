@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 
 from harness import demo, paper
+from harness.embeddings import pixels
 from harness.embeddings.encoder import BaseEncoder, Files
 from harness.errors import InputError
 from harness.schema.cell import Compute, FrozenModel
-from harness.schema.sweep_file import HUB, LOCAL, TIMM, Backbone
+from harness.schema.sweep_file import HUB, LOCAL, PIXELS, TIMM, Backbone
 from harness.store.checksums import read_checked, with_checksum
 from harness.store.digests import digest, file_digests
 from harness.store.files import cache_folder, write_atomically
@@ -42,13 +43,13 @@ class Checkpoint(FrozenModel):
     """A model's files: an open_clip or timm folder, or weights for an open_clip architecture."""
 
     files: dict[str, Path]
-    architecture: str | None = None  # "timm" for a timm folder
+    architecture: str | None = None  # "timm" for a timm folder, "pixels" for no model
     options: dict[str, Any] = {}  # for open_clip.create_model_from_pretrained
 
     def fingerprint(self) -> str:
         """Hash the weights, the architecture and the preprocessing, but not the files' location."""
         paths = list(self.files.values())
-        contents = file_digests(paths, paths[0].parent)
+        contents = file_digests(paths, paths[0].parent) if paths else {}
         if unreadable := [path for path in paths if path not in contents]:
             raise InputError(f"{unreadable[0]}: cannot be read")
         named = {name: contents[path] for name, path in self.files.items()}
@@ -71,6 +72,8 @@ def _load(
         from harness.embeddings import image_only
 
         return image_only.Encoder(files, options, compute)
+    if architecture == PIXELS:
+        return pixels.Encoder(options.get("image_resize_mode") == "squash", compute)
     from harness.embeddings import clip
 
     return clip.Encoder(files, architecture, options, compute)
@@ -80,6 +83,8 @@ def resolve(backbone: Backbone) -> Checkpoint:
     """Return a backbone's checkpoint, downloading it if necessary."""
     if backbone.model == DEMO:
         checkpoint = _from_folder(demo.MODEL_FOLDER, "open_clip")
+    elif backbone.model == PIXELS:
+        checkpoint = Checkpoint(files={}, architecture=PIXELS)
     elif backbone.copy_of and (weights := _bare_weights(backbone)):
         checkpoint = _from_tag(ALIASES[backbone.copy_of], weights)
     elif backbone.folder:
@@ -97,7 +102,7 @@ def check_name(backbone: Backbone) -> None:
     This uses no network, so it cannot tell whether a hub repository exists.
     """
     model = backbone.model.removeprefix(TIMM)
-    if backbone.model in (*ALIASES, DEMO) or backbone.folder:
+    if backbone.model in (*ALIASES, DEMO, PIXELS) or backbone.folder:
         return
     if model.startswith(HUB):
         if not re.fullmatch(r"([\w.-]+/)?[\w.-]+", model.removeprefix(HUB)):
@@ -167,7 +172,7 @@ def _with_resize_mode(checkpoint: Checkpoint, backbone: Backbone) -> Checkpoint:
 
 def is_downloaded(backbone: Backbone) -> bool:
     """Whether `resolve` is known to need no download."""
-    local = backbone.model == DEMO or backbone.folder
+    local = backbone.model in (DEMO, PIXELS) or backbone.folder
     return bool(local or _cached_checkpoint(ALIASES.get(backbone.model, backbone.model)))
 
 
@@ -263,7 +268,7 @@ def _parse_tag(model: str) -> tuple[str, str]:
         raise InputError(_file_advice(Path(model)))
     from harness.embeddings import clip
 
-    return clip.parse_name(model, [*ALIASES, DEMO])
+    return clip.parse_name(model, [*ALIASES, DEMO, PIXELS])
 
 
 def _from_tag(model: str, path: Path | None = None) -> Checkpoint:

@@ -1,5 +1,7 @@
 """The metadata that a sweep stores with a saved model, under `about` in model.json."""
 
+from pydantic import Field
+
 from harness.schema.cell import Compute, FrozenModel, Params
 from harness.schema.sweep_file import Backbone, Prompts
 
@@ -10,6 +12,13 @@ class Origin(FrozenModel):
     backbone: Backbone | None  # None if the embeddings were precomputed
     fingerprint: str | None  # a hash of the backbone's weights and preprocessing
     class_folders: tuple[str, ...]
+
+
+class Adaptation(FrozenModel):
+    """The unlabelled images to which a model was adapted after its sweep."""
+
+    domain: str | None
+    images: int
 
 
 class About(Origin):
@@ -27,3 +36,4 @@ class About(Origin):
     shots: int | None = None  # the training images for each class and source; None for all
     accuracy: dict[str, float]  # on each domain's test part, in percent
     ledger_key: str
+    adapted: Adaptation | None = Field(None, exclude=True)  # `accuracy` is from before that

@@ -16,8 +16,8 @@ from harness.planning.variants import Variant, check_common, resolve_variant
 from harness.schema.cell import CellPlan
 from harness.schema.loading import Sweep
 from harness.schema.sweep_file import (
+    PIXELS,
     PRECOMPUTED,
-    TIMM,
     Backbone,
     MethodEntry,
     Scenario,
@@ -96,7 +96,7 @@ def _plan_file(path: Path, file: SweepFile, contents: Mapping[Path, Contents]) -
         return found
 
     def has_text(backbone: Backbone) -> bool:
-        return embeddings.has_text if embeddings else not backbone.model.startswith(TIMM)
+        return embeddings.has_text if embeddings else backbone.has_text
 
     def variants_for(backbone: Backbone) -> list[Variant]:
         return variants(None if has_text(backbone) else backbone.label)
@@ -113,7 +113,12 @@ def _plan_file(path: Path, file: SweepFile, contents: Mapping[Path, Contents]) -
     for backbone in (backbone for own in backbone_lists.values() for backbone in own):
         if backbones.setdefault(backbone.label, backbone) != backbone:
             problems.add(f"backbones: two are called {backbone.label}; give each a `name`")
-        variants_for(backbone)
+        for variant in variants_for(backbone):
+            if variant.method.reads_pixels and backbone.model not in (PIXELS, PRECOMPUTED):
+                problems.add(
+                    f"methods.{variant.label}: trains on pixels, and {backbone.label} gives "
+                    f"embeddings; move it to a sweep with `backbones: [{PIXELS}]`"
+                )
     rows = sum(1 + sum(map(len, variant.curves.values())) for variant in variants(None))
     n_cells = sum(len(s.backbones or file.backbones) for s in scenarios) * rows
     if n_cells > MAX_CELLS:

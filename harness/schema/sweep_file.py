@@ -23,6 +23,7 @@ from harness.schema.documents import CommandLineString
 
 LOCAL, HUB, TIMM = "local-dir:", "hf-hub:", "timm:"
 PRECOMPUTED = "precomputed"  # the backbone of a data set that is given as embeddings
+PIXELS = "pixels"  # the backbone that passes an image's pixels through
 MAX_DOMAINS = 100
 MAX_PROMPTS = 100  # per domain
 Prompts = str | tuple[str, ...]  # one domain's prompts; the embeddings of several are averaged
@@ -211,6 +212,10 @@ class Backbone(Section):
     def folder(self) -> Path | None:
         model = self.model.removeprefix(TIMM)
         return Path(model.removeprefix(LOCAL)) if model.startswith(LOCAL) else None
+
+    @property
+    def has_text(self) -> bool:
+        return self.model != PIXELS and not self.model.startswith(TIMM)
 
     @property
     def label(self) -> str:

@@ -22,9 +22,8 @@ SCORING = (
 )
 FIGURES = ("harness/trials/projections.py",)
 FIGURES_VERSION = 1  # increase it when that file would give other results
-EMBEDDING = tuple(
-    f"harness/embeddings/{name}.py" for name in ("clip", "decoding", "encoder", "image_only")
-)
+_ENCODING = ("clip", "decoding", "encoder", "image_only", "pixels")
+EMBEDDING = (*(f"harness/embeddings/{name}.py" for name in _ENCODING), "landa/pixels.py")
 _DOCUMENTED = (ast.Module, ast.ClassDef, ast.FunctionDef)
 
 

@@ -1,6 +1,7 @@
 """The built-in methods, keyed by the names that sweep files use."""
 
 from landa.method import Method
+from landa.methods.digits import M3sdaDigits, SourceOnlyDigits, StemDigits
 from landa.methods.gda import Gda
 from landa.methods.generated_probe import GeneratedProbe
 from landa.methods.lads import Lads
@@ -8,6 +9,9 @@ from landa.methods.landa import Landa
 from landa.methods.linear_probe import LinearProbe
 from landa.methods.m3sda import M3sda
 from landa.methods.stem import Stem
+from landa.methods.stem_original import StemOriginal
+from landa.methods.text_kernel import TextKernel
+from landa.methods.text_kernel_em import TextKernelEm
 from landa.methods.wise_ft import WiseFt
 from landa.methods.zero_shot import ZeroShotAdapted, ZeroShotEnsemble, ZeroShotGeneric
 
@@ -21,8 +25,14 @@ METHODS: dict[str, type[Method]] = {
     "generated_probe": GeneratedProbe,
     "lads": Lads,
     "landa": Landa,
+    "text_kernel": TextKernel,
+    "text_kernel_em": TextKernelEm,
     "stem": Stem,
+    "stem_original": StemOriginal,
     "m3sda": M3sda,
+    "source_only_digits": SourceOnlyDigits,
+    "stem_digits": StemDigits,
+    "m3sda_digits": M3sdaDigits,
 }
 # The methods that appear in every table of the LanDA paper. A sweep runs these by default.
 PAPER_METHODS = ("zero_shot_generic", "zero_shot_adapted", "linear_probe", "lads", "landa")
@@ -39,7 +49,13 @@ __all__ = [
     "Landa",
     "LinearProbe",
     "M3sda",
+    "M3sdaDigits",
+    "SourceOnlyDigits",
     "Stem",
+    "StemDigits",
+    "StemOriginal",
+    "TextKernel",
+    "TextKernelEm",
     "WiseFt",
     "ZeroShotAdapted",
     "ZeroShotEnsemble",

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice, pairwise
 from typing import Annotated
 
 import torch
@@ -13,9 +12,10 @@ from landa.classifier import Classifier, Hidden, Linear
 from landa.method import Method
 from landa.space import Allowed, Count, Positive
 from landa.task import Task
+from landa.training import stepping
 from landa.training.layers import Dense, Features, MovingAverage
 
-SNAPSHOTS = 20
+SNAPSHOTS = stepping.SNAPSHOTS
 Rate = Annotated[float, Allowed("0 or more, and below 1", lambda v: 0 <= v < 1)]
 # A function from a batch and its source labels, (sources, batch), to named scalars. The batch is
 # (sources + 1, batch, d), with the target last. "loss" is minimised, and all scalars are logged.
@@ -81,8 +81,7 @@ class Aligning(Method):
         return Features(d, self.hidden, generator, batch_norm, self.leak)
 
     def adam(self, *layers: nn.Module) -> torch.optim.Adam:
-        weights = [weight for layer in layers for weight in layer.parameters()]
-        return torch.optim.Adam(weights, self.lr, betas=(0.5, 0.999), fused=True)
+        return stepping.adam([weight for layer in layers for weight in layer.parameters()], self.lr)
 
     def drop(self, z: Tensor, generator: torch.Generator) -> Tensor:
         """Apply dropout, with the mask drawn from `generator`."""
@@ -118,31 +117,21 @@ class Aligning(Method):
             leak = getattr(layers[0], "leak", 0.0)  # a plain Dense is followed by a plain ReLU
             return Hidden(weight, dense.bias - weight @ centre, head(), leak)
 
-        optimiser, history, snapshots = self.adam(*layers), [], {}
-        boundaries = sorted({self.steps * part // SNAPSHOTS for part in range(SNAPSHOTS + 1)})
-        for first, last in pairwise(boundaries):
-            values = []
-            for rows in islice(batches, last - first):
-                terms = step(x.index_select(0, rows.flatten()).view(*rows.shape, -1), y[rows[:-1]])
-                optimiser.zero_grad()
-                terms["loss"].backward()
-                optimiser.step()
-                average.update()
-                values.append(torch.stack(list(terms.values())).detach())
-            history.append(torch.stack(values).mean(dim=0))
-            with average.applied():
-                snapshots[last] = to_classifier(layers[0].frozen())
-        if not history[-1].isfinite().all():
-            raise FloatingPointError("the fit diverged: its loss is not finite")
+        losses = (
+            step(x.index_select(0, rows.flatten()).view(*rows.shape, -1), y[rows[:-1]])
+            for rows in batches
+        )
+        fit = stepping.take_steps(
+            losses,
+            self.steps,
+            self.adam(*layers),
+            average,
+            lambda: to_classifier(layers[0].frozen()),
+        )
         sources = {}
         if isinstance(shared := layers[0], Features) and shared.gain is not None:
             with average.applied():
                 for k, source in enumerate(task.sources):
                     sources[source.name] = to_classifier(shared.frozen(domain=k))
-        return replace(
-            snapshots[self.steps],
-            sources=sources,
-            curves=dict(zip(terms, torch.stack(history).T.tolist(), strict=True)),
-            diagnostics={"parameters": sum(w.numel() for w in weights), "steps": self.steps},
-            snapshots=snapshots,
-        )
+        assert isinstance(fit, Hidden)
+        return replace(fit, sources=sources)

@@ -14,6 +14,8 @@ SHORT = {"epochs": 10, "batch_size": 32, "steps": 150}
 def method(request):
     kind = METHODS[request.param]
     short = {name: value for name, value in SHORT.items() if name in kind.parameter_types()}
+    if kind.reads_pixels:
+        return kind(hidden=8, batch_size=10, steps=50, lr=0.01, noise=0.1, averaging=0.5)
     return kind(**short | ({"lr": 1e-3} if "steps" in short else {}))
 
 
@@ -77,5 +79,5 @@ def test_cuda_agrees_with_the_cpu(method):
     )
     found, expected = method.fit(moved, 0).predict_proba(x.cuda()), method.fit(task, 0)
     assert (found.argmax(dim=1).cpu() == expected.predict(x)).float().mean() > 0.95
-    if not method.sees_target:  # methods that see the target use the device's random generator
+    if not hasattr(method, "steps"):  # The others use the device's random generator.
         assert torch.allclose(found.cpu(), expected.predict_proba(x), atol=0.02)

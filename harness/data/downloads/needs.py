@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.data.catalog import CATALOG, builtin_lists, folder_of
+from harness.data.catalog import CATALOG, builtin_lists, folder_of, mat_files
 from harness.data.downloads import Counter, Download, PendingDownload
 from harness.data.downloads.domainnet import Archives, ListFiles
 from harness.data.downloads.parquet import ParquetSet
@@ -50,6 +50,8 @@ class RequiredData:
         lists = builtin_lists(dataset.name)
         if lists and lists.train and dataset.lists == lists:
             found.append((ListFiles(mini=dataset.name != "domainnet"), lists.train.parent))
+        if packed := mat_files(dataset):
+            return [(packed, packed.destination)]
         if dataset.root:
             return found
         if dataset.parquet:

@@ -1,0 +1,43 @@
+"""TextKernel, adapted to the target's unlabelled images."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+from landa import mixture
+from landa.classifier import Classifier
+from landa.methods.text_kernel import TextKernel
+from landa.space import Count, Positive, Range, Space
+from landa.task import Task
+
+
+@dataclass(frozen=True, kw_only=True)
+class TextKernelEm(TextKernel):
+    """TextKernel as the prior of a Gaussian mixture, fitted by expectation maximisation (EM)."""
+
+    title = "TextKernel+EM"
+    description = "TextKernel with a Gaussian mixture fitted to the target"
+    sees_target = True
+    space: ClassVar[Space] = {
+        **TextKernel.space,
+        "mixture_weight": Range(0.05, 1.0, log=True),
+        "mixture_shrinkage": Range(0.3, 3.0, log=True),
+    }
+
+    mixture_weight: Positive = mixture.WEIGHT
+    mixture_shrinkage: Positive = mixture.SHRINKAGE
+    rounds: Count = mixture.ROUNDS
+
+    def fit(self, task: Task, seed: int) -> Classifier:
+        if task.unlabelled is None or not len(task.unlabelled):
+            raise ValueError(f"{self.title} needs unlabelled images of the target")
+        prior = super().fit(task, seed)
+        adapted = mixture.adapt(
+            prior,
+            task.unlabelled,
+            task.classes,
+            task.target.name,
+            rounds=self.rounds,
+            weight=self.mixture_weight,
+            shrinkage=self.mixture_shrinkage,
+        )
+        return replace(adapted, diagnostics=prior.diagnostics | adapted.diagnostics)

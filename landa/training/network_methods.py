@@ -1,0 +1,93 @@
+"""Base classes of the methods that train a network of STEM's Table 1 as its authors' code does."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Annotated
+
+import torch
+from torch import Tensor, nn
+
+from landa.classifier import Classifier
+from landa.method import Method
+from landa.space import Allowed, Count, Positive, Weight
+from landa.task import Task
+from landa.training.aligning import Rate, batch_rows
+from landa.training.layers import MovingAverage
+from landa.training.networks import DenseNetwork, DigitsNetwork, Network, repeatable_convolutions
+from landa.training.stepping import adam, take_steps
+
+# A function from one batch to named scalars, of which "loss" is minimised. The batch is the
+# sources' inputs, (sources, batch, d), their labels, and the target's inputs, (sources × batch, d).
+Step = Callable[[Tensor, Tensor, Tensor], dict[str, Tensor]]
+Pair = Annotated[int, Allowed("2 or more, for batch normalisation", lambda v: v >= 2)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class NetworkMethod(Method):
+    """Trains the network for frozen features, with the authors' settings for Office-Caltech10."""
+
+    reads_prompts = False
+
+    hidden: Count = 256  # the units of the dense layer, or the channels of each convolution
+    dropout: Rate = 0.5
+    noise: Weight = 1.0  # σ of the Gaussian noise that follows dropout
+    steps: Count = 20_000
+    batch_size: Pair = 20  # for each source; the target's batch is as large as all of theirs
+    lr: Positive = 1e-4
+    averaging: Rate = 0.998  # the decay of the weights' moving average; 0 turns averaging off
+
+    def needs_text(self) -> bool:
+        return False
+
+    def network(self, task: Task, seed: int) -> Network:
+        settings = (self.hidden, self.dropout, self.noise)
+        random = torch.Generator(task.device).manual_seed(seed)
+        if self.reads_pixels:
+            return DigitsNetwork(*settings, random)
+        return DenseNetwork(task.sources[0].x.shape[1], *settings, random)
+
+    def train(
+        self,
+        task: Task,
+        network: Network,
+        heads: Sequence[nn.Module],
+        step: Step,
+        frozen_head: Callable[[], Classifier],
+    ) -> Classifier:
+        """Train `network` and `heads`. The result applies `network`, then `frozen_head()`."""
+        x, y = task.pooled()
+        # A method that does not see the target is given source images in its place.
+        target = task.unlabelled if self.sees_target else x
+        if target is None or not len(target):
+            raise ValueError(f"{self.title} needs unlabelled images of the target")
+        labels, size = [source.y for source in task.sources], self.batch_size
+        batches = batch_rows(labels, len(target), size * len(labels), False, network.random)
+
+        def losses() -> Iterator[dict[str, Tensor]]:
+            for rows in batches:
+                own, unlabelled = rows[:-1, :size], target[rows[-1] - len(x)]
+                with torch.autocast(x.device.type, torch.bfloat16, task.precision != x.dtype):
+                    terms = step(network.inputs(x[own]), y[own], network.inputs(unlabelled))
+                yield terms
+
+        weights = [weight for module in (network, *heads) for weight in module.parameters()]
+        with repeatable_convolutions():
+            return take_steps(
+                losses(),
+                self.steps,
+                adam(weights, self.lr),
+                MovingAverage(weights, self.averaging),
+                lambda: network.frozen(frozen_head()),
+            )
+
+
+@dataclass(frozen=True, kw_only=True)
+class DigitsMethod(NetworkMethod):
+    """Trains the network for digits from pixels, with the authors' settings for Digits-five."""
+
+    reads_pixels = True
+
+    hidden: Count = 64
+    steps: Count = 40_000
+    batch_size: Pair = 50
+    lr: Positive = 2e-4
