@@ -1,24 +1,42 @@
-"""Measure a trial worker's peak memory and time, at Mini-DomainNet's size and ten times that.
+"""Measure a trial worker's peak memory and time, on synthetic embeddings of two sizes.
 
-    python -m benchmarks.memory
+    python -m benchmarks.memory [landa | text_kernel]
 
-It runs a one-epoch LanDA refit on the three largest domains, in a new process. That process
-memory-maps its arrays from files, as a worker does from Ray's object store, and the mapped pages
-count towards the peak. Linux only.
+It runs one refit, of one epoch for LanDA, with the smallest domain as the target, in a new process.
+That process memory-maps its arrays from files, as a worker does from Ray's object store, and the
+mapped pages count towards the peak. Linux only.
 """
 
 import multiprocessing
 import re
+import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.synthetic import MINI_DOMAINNET, World
+from benchmarks.synthetic import MINI_DOMAINNET, OFFICE_HOME, World
+from harness.data.catalog import CATALOG
 from harness.store.ledger import Result
 from harness.trials.jobs import refit_job
 from harness.trials.worker import Worker
+
+
+def _largest_first(sizes: dict[str, int], scale: float = 1) -> dict[str, int]:
+    return {name: round(scale * sizes[name]) for name in sorted(sizes, key=lambda n: -sizes[n])}
+
+
+SIZES = {  # The training images of each domain, and the number of classes.
+    "landa": [
+        ("Mini-DomainNet", MINI_DOMAINNET, 40),
+        ("Ten times Mini-DomainNet", _largest_first(MINI_DOMAINNET, 10), 345),
+    ],
+    "text_kernel": [
+        ("Office-Home", _largest_first(OFFICE_HOME), 65),
+        ("DomainNet", _largest_first(CATALOG["domainnet"].counts, 0.7), 345),
+    ],
+}
 
 
 def _refit(job: str, folder: Path) -> tuple[float, float]:
@@ -33,15 +51,15 @@ def _refit(job: str, folder: Path) -> tuple[float, float]:
     return result.seconds, int(peak) * 1024 / 1e9
 
 
-def main() -> None:
+def main(method: str) -> None:
     # Imported here so that the worker process does not load it and count its memory.
     from benchmarks.harnessed import build_cells
 
-    *sources, target = MINI_DOMAINNET
-    keys = {"scenarios": [{"sources": sources, "target": target}], "methods": ["landa"]}
-    for scale, classes in ((1, 40), (10, 345)):
-        world = World({name: scale * size for name, size in MINI_DOMAINNET.items()}, classes)
-        [cell], blocks = build_cells(world, **keys, params={"epochs": 1, "probe_epochs": 1})
+    params = {"epochs": 1, "probe_epochs": 1} if method == "landa" else {}
+    for label, sizes, classes in SIZES[method]:
+        *sources, target = sizes
+        keys = {"scenarios": [{"sources": sources, "target": target}], "methods": [method]}
+        [cell], blocks = build_cells(World(sizes, classes), **keys, params=params)
         with tempfile.TemporaryDirectory() as folder:
             for name, block in blocks.items():
                 Path(folder, name).mkdir()
@@ -50,8 +68,8 @@ def main() -> None:
             job = refit_job(cell, cell.defaults, 0).model_dump_json()
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as worker:
                 seconds, peak = worker.submit(_refit, job, Path(folder)).result()
-        print(f"{scale:2}× the images, {classes} classes: {seconds:.1f} s, {peak:.2f} GB")
+        print(f"{label}, {classes} classes: {seconds:.1f} s, {peak:.2f} GB", flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1] if sys.argv[1:] else "landa")

@@ -3,11 +3,11 @@
 import argparse
 import signal
 import sys
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
 from harness.cli.command import run_command
+from harness.cli.model_arguments import add_model_arguments, image_files
 from harness.data.names import normalise_name, printable
 from harness.errors import InputError, abridge
 from harness.reports.spreadsheet import FORMULA_STARTS, csv_lines
@@ -19,14 +19,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         description=__doc__,
         epilog="Exit status: 0 done, 1 some images could not be read, 2 bad input.",
     )
-    parser.add_argument("model", metavar="MODEL", type=Path, help="a folder in runs/*/models/")
-    parser.add_argument(
-        "images",
-        metavar="IMAGES",
-        nargs="+",
-        type=Path,
-        help="image files, or folders to search recursively",
-    )
+    add_model_arguments(parser)
     parser.add_argument(
         "--accuracy",
         action="store_true",
@@ -45,21 +38,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         help="abstain, by leaving the class empty, if its probability is below P (0 to 1)",
     )
     parser.add_argument(
-        "--no-cache",
-        action="store_true",
-        help="neither read the embedding cache nor add these images to it",
-    )
-    parser.add_argument(
-        "--backbone", help="the new location of the model's backbone, as local-dir:FOLDER"
-    )
-    parser.add_argument(
         "--domain",
-        help="the images' domain, if it is not the target; affects only adapted zero-shot",
-    )
-    parser.add_argument(
-        "--method",
-        metavar="FILE.py:CLASS",
-        help="your own method; needed if its code defines the model's classifier class",
+        help="the images' domain, if it is not the target; most models treat all alike",
     )
     arguments = parser.parse_args(argv)
     if arguments.top_k is not None and arguments.top_k < 1:
@@ -76,7 +56,7 @@ def _run(arguments: argparse.Namespace) -> bool:
 
     folder, cache = arguments.model.expanduser(), not arguments.no_cache
     predictor = Predictor(folder, arguments.backbone, arguments.domain, arguments.method, cache)
-    paths, classes = _image_files(arguments.images), predictor.classes
+    paths, classes = image_files(arguments.images), predictor.classes
     spellings = (classes, predictor.about.class_folders)
     truth = _labels(paths, *spellings) if arguments.accuracy else {}
     ranking = Ranking(classes, arguments.top_k, arguments.min_probability)
@@ -101,27 +81,6 @@ def _run(arguments: argparse.Namespace) -> bool:
     for line in tally.lines():
         print(line, file=sys.stderr)
     return n_read == len(paths)
-
-
-def _image_files(given: Sequence[Path]) -> list[Path]:
-    from harness.data.discovery import SUFFIXES, files_in
-
-    paths, problems = [], []
-    for path in (path.expanduser() for path in given):
-        files = sorted(files_in(path))
-        others = Counter(f.suffix or "none" for f in files if f.suffix.lower() not in SUFFIXES)
-        if others:
-            counts = abridge(f"{count:,} {suffix}" for suffix, count in others.most_common())
-            print(
-                f"{path}: skipped files with these suffixes: {printable(counts)}", file=sys.stderr
-            )
-        found = [path] if path.is_file() else [f for f in files if f.suffix.lower() in SUFFIXES]
-        paths += found
-        if not found:
-            problems.append(f"{path}: {'has no images' if path.is_dir() else 'is not there'}")
-    if problems:
-        raise InputError(*problems)
-    return paths
 
 
 def _labels(paths: Sequence[Path], *spellings: Sequence[str]) -> dict[Path, int]:

@@ -80,7 +80,7 @@ def discriminant(
     (n, d), counts = x.shape, posterior.sum(dim=0).double()[:, None] + 1
     means = (posterior.T @ x).double() / counts
     covariance = (scatter - (counts * means).T @ means) / n
-    variance = covariance.diagonal().mean().clamp_min(1e-8)  # Identical images have none.
+    variance = covariance.diagonal().mean().clamp_min(1e-6)  # Identical images have none.
     covariance.diagonal().add_(shrinkage * (1 + 2 * d / n) * variance)
     slopes = torch.cholesky_solve(means.T, torch.linalg.cholesky(covariance)).T
     return slopes.float().contiguous(), -torch.linalg.vecdot(slopes, means).float() / 2

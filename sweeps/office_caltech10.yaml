@@ -21,6 +21,7 @@ methods:
       alpha: [0, 0.1, 0.5, 1]
       beta: [0, 0.01, 0.1, 0.5, 1]
       gamma: [0, 0.01, 0.1, 0.5]
+  stem_original: {search: {}}
 compare: stem
 trials: 20
 sampler: grouped

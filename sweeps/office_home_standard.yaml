@@ -16,6 +16,7 @@ methods:
   gda: {}
   lads: {}
   landa: {}
+  text_kernel: {}
 main_comparisons: [linear_probe, lads]
 controls: true
 trials: 20

@@ -14,8 +14,10 @@ methods:
   gda: {}
   lads: {}
   landa: {}
-  # These two train on unlabelled target images. They run a tenth of STEM's published steps,
-  # which is at least 30 epochs on PACS.
+  text_kernel: {}
+  # These three train on unlabelled target images. STEM and M3SDA run a tenth of STEM's published
+  # steps, which is at least 30 epochs on PACS.
+  text_kernel_em: {}
   stem: {params: {steps: 2000}}
   m3sda: {params: {steps: 2000}}
 main_comparisons: [linear_probe, lads]

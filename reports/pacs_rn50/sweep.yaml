@@ -1,5 +1,6 @@
 # yaml-language-server: $schema=../../sweeps/sweep.schema.json
 name: pacs_rn50
+note: PACS under RN50 is development data for TextKernel and TextKernel+EM, which flatters them.
 dataset: {name: pacs, root: ../../data/pacs}
 whole_target: true
 backbones: [RN50]
@@ -12,10 +13,15 @@ methods:
   gda: {search: {}}
   lads: {}
   landa: {}
+  text_kernel: {search: {}}
+  text_kernel_em: {search: {}}
   stem: {params: {steps: 2000}, search: {}}
   m3sda: {params: {steps: 2000}, search: {}}
-main_comparisons: [linear_probe, lads]
+compare: text_kernel
+main_comparisons: [landa]
 precision: float32
 trials: 8
+sampler: grouped
+pruner: halving
 calibrate: false
-seeds: [0, 1, 2, 3, 4]
+seeds: [0, 1, 2]

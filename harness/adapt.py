@@ -1,0 +1,50 @@
+"""Adapt a saved model to unlabelled images of its target, and save the result as a new model."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from harness.cli.command import run_command
+from harness.cli.model_arguments import add_model_arguments, image_files
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="python -m harness.adapt",
+        description=__doc__,
+        epilog="Exit status: 0 done, 1 done without some unreadable images, 2 bad input.",
+    )
+    add_model_arguments(parser)
+    parser.add_argument(
+        "--output",
+        metavar="FOLDER",
+        type=Path,
+        help="the new model's folder (default: MODEL's name and -adapted, in the current folder)",
+    )
+    arguments = parser.parse_args(argv)
+    return run_command(lambda: _run(arguments))
+
+
+def _run(arguments: argparse.Namespace) -> bool:
+    # Imported here, so that --help does not wait for torch.
+    from harness.models.adapting import adapt_saved_model
+    from harness.models.predictor import Predictor
+
+    folder = arguments.model.expanduser()
+    output = (arguments.output or Path(f"{folder.resolve().name}-adapted")).expanduser()
+    predictor = Predictor(
+        folder, arguments.backbone, None, arguments.method, not arguments.no_cache
+    )
+    outcome = adapt_saved_model(predictor, image_files(arguments.images), output)
+    for line in (*outcome.skipped, *(f"Warning: {caution}" for caution in outcome.cautions)):
+        print(line, file=sys.stderr)
+    print(
+        f"Adapted to {outcome.images:,} different images, which changed the predicted class of "
+        f"{outcome.changed:,} of them. The new model is in {output}."
+    )
+    return not outcome.skipped
+
+
+if __name__ == "__main__":
+    sys.exit(main())
