@@ -35,7 +35,7 @@ def _draws(y: Tensor, classes: int, seed: int) -> Iterator[tuple[str, Tensor]]:
         ranked = members[start:] + members[:start]
         for ratio in RATIOS:
             kept = [rows[: round(len(ranked[0]) * ratio**k)] for k, rows in enumerate(ranked)]
-            if sum(map(len, kept)) >= mixture.FEWEST_PER_CLASS * classes:
+            if sum(map(len, kept)) >= 10 * classes:  # so that unevenness is the only problem
                 yield "uneven", torch.cat(kept)
 
 

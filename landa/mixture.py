@@ -11,7 +11,7 @@ from landa.matmul import inner
 
 ROUNDS, WEIGHT, SHRINKAGE = 10, 0.3, 1.0
 # Adaptation is safe from these values up. docs/adapting.md has the measurements behind them.
-FEWEST_PER_CLASS, LEAST_EVENNESS = 10, 0.6
+FEWEST_PER_CLASS, LEAST_EVENNESS = 5, 0.6
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,7 @@ def cautions(adapted: Adapted) -> list[str]:
     if images < FEWEST_PER_CLASS * classes:
         found.append(
             f"There are only {images:,.0f} unlabelled images for {classes:,} classes. With fewer "
-            f"than {FEWEST_PER_CLASS * classes:,}, adapting is about as likely to hurt as to help."
+            f"than {FEWEST_PER_CLASS * classes:,}, adapting may be as likely to hurt as to help."
         )
     elif even < LEAST_EVENNESS:
         found.append(

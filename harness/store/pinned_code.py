@@ -31,7 +31,7 @@ HASHES = {
     "landa/methods/text_kernel_em.py": "01563f497b1068bc",
     "landa/methods/wise_ft.py": "396149d34c6e1508",
     "landa/methods/zero_shot.py": "7fa436dd08fd2bf5",
-    "landa/mixture.py": "fc137de2e9fdbcb1",
+    "landa/mixture.py": "51de6da1cca5e42e",
     "landa/model.py": "5c2c9c6c8326aa7d",
     "landa/pixels.py": "27d72a746d6d1976",
     "landa/space.py": "94ce0403aab89329",
