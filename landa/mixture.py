@@ -105,7 +105,7 @@ def cautions(adapted: Adapted) -> list[str]:
             f"There are only {images:,.0f} unlabelled images for {classes:,} classes. With fewer "
             f"than {FEWEST_PER_CLASS * classes:,}, adapting may be as likely to hurt as to help."
         )
-    elif even < LEAST_EVENNESS:
+    if even < LEAST_EVENNESS:
         found.append(
             f"The unlabelled images are uneven: by the model's predictions, they amount to "
             f"{even * classes:.1f} of its {classes:,} classes. The adapted model may be worse on "

@@ -49,18 +49,21 @@ class Model:
         """Return the model for images of the named domain. Most methods use one for all domains."""
         return replace(self, classifier=self.classifier.for_domain(name))
 
-    def adapt(self, x: Array, domain: str | None = None) -> "Model":
-        """Return a copy that is adapted to unlabelled embeddings of `domain`, or of the target.
+    def adapt(self, x: Array) -> "Model":
+        """Return a copy that is adapted to unlabelled embeddings of the target.
 
-        Warn if they are too few or too uneven over the classes for that to be safe.
+        Warn if they are too few or too uneven over the classes for that to be safe, or if they
+        replace an earlier adaptation.
         """
-        domain, temperature = domain or self.about.get("target"), self.temperature or 1
+        domain, temperature = self.about.get("target"), self.temperature or 1
         given = (self.classifier, self._embeddings(x), len(self.classes), domain)
         adapted = mixture.adapt(*given, temperature=temperature)
-        for caution in mixture.cautions(adapted):
+        cautions = mixture.cautions(adapted)
+        if adapted.prior is not self.classifier:
+            cautions.append("This replaces the model's earlier adaptation, so give all the images.")
+        for caution in cautions:
             warnings.warn(caution, stacklevel=2)
-        record = {"domain": domain, "images": len(x)}
-        return replace(self, classifier=adapted, about={**self.about, "adapted": record})
+        return replace(self, classifier=adapted, about={**self.about, "adapted_images": len(x)})
 
     def save(self, folder: str | Path) -> None:
         """Write model.json and weights.safetensors to `folder`, replacing any existing ones."""

@@ -148,7 +148,7 @@ def complete(dataset: Dataset) -> Dataset:
 
     Values that the user gave take precedence over the defaults.
     """
-    builtin = CATALOG.get(dataset.name)
+    builtin = None if is_own_digits_five(dataset) else CATALOG.get(dataset.name)
     if dataset.table and not dataset.root:
         dataset = dataset.model_copy(update={"root": dataset.table.source.parent})
     if not builtin and not (
@@ -187,11 +187,18 @@ def builtin_lists(name: str) -> Lists | None:
     return Lists(train=folder / "{domain}_train.txt", test=folder / "{domain}_test.txt")
 
 
+def is_own_digits_five(dataset: Dataset) -> bool:
+    """Whether a data set of that name brings its own domains, as it had to in earlier releases."""
+    describes_itself = dataset.embeddings or (len(dataset.prompts) > 1 and not mat_files(dataset))
+    return dataset.name == digits_five.NAME and bool(describes_itself)
+
+
 def mat_files(dataset: Dataset) -> digits_five.MatFiles | None:
     """Return Digits-five's MATLAB files, if the data set is given as those and not as images."""
     if dataset.name != digits_five.NAME or dataset.table or dataset.lists or dataset.parquet:
         return None
-    return digits_five.MatFiles.find(dataset.root or data_folder() / dataset.name)
+    root = dataset.root or data_folder() / dataset.name
+    return None if dataset.embeddings else digits_five.MatFiles.find(root)
 
 
 def folder_of(dataset: Dataset) -> Path:

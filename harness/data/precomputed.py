@@ -72,8 +72,11 @@ class Arrays:
         """Return the text embeddings for a prompt template, one row per class."""
         key = CLASS_TEXT if template == "{}" else template.removesuffix(_PROMPT_SUFFIX)
         if key not in self.texts:
+            what = ", averaged over CLIP's 80 templates" * (key == IMAGENET_TEMPLATES)
+            advice = ", or run harness.embed with this method in the sweep" * bool(self.order)
             raise InputError(
-                f"{self.path}: has no array {key!r}, with a row for each class; add it"
+                f"{self.path}: has no array {key!r}, with a row for each class{what}; "
+                f"add it{advice}"
             )
         return self.texts[key]
 

@@ -10,7 +10,7 @@ from harness.embeddings.encoder import BaseEncoder, Files
 from harness.errors import InputError
 from harness.generation.restyler import Restyler
 from harness.schema.cell import Compute
-from harness.schema.sweep_file import HUB, TIMM, Backbone, Generated
+from harness.schema.sweep_file import HUB, Backbone, Generated
 
 DEFAULTS = {
     "diffusion": {"model": "stable-diffusion-v1-5/stable-diffusion-v1-5", "size": 512, "steps": 50},
@@ -28,7 +28,7 @@ def loader(spec: Generated, compute: Compute) -> Callable[[], Restyler]:
     unset = {k: v for k, v in DEFAULTS[str(spec.generator)].items() if getattr(spec, k) is None}
     spec, guide = spec.model_copy(update=unset), None
     if spec.generator == "vqgan":
-        if spec.clip.model.startswith(TIMM):
+        if not spec.clip.has_text:
             raise InputError(
                 f"generated.clip: {spec.clip.label} has no text encoder to guide VQGAN"
             )

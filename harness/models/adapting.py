@@ -53,6 +53,6 @@ def _require_replaceable(output: Path) -> None:
     with suppress(OSError, ValueError, LookupError, TypeError):
         if not output.exists() or not any(output.iterdir()):
             return
-        if "adapted" in read_card(output)["about"]:
+        if "adapted_images" in read_card(output)["about"]:
             return
     raise InputError(f"{output}: exists, and is not an adapted model; give another --output")

@@ -14,13 +14,6 @@ class Origin(FrozenModel):
     class_folders: tuple[str, ...]
 
 
-class Adaptation(FrozenModel):
-    """The unlabelled images to which a model was adapted after its sweep."""
-
-    domain: str | None
-    images: int
-
-
 class About(Origin):
     """How a saved model was trained, and how it scored."""
 
@@ -36,4 +29,5 @@ class About(Origin):
     shots: int | None = None  # the training images for each class and source; None for all
     accuracy: dict[str, float]  # on each domain's test part, in percent
     ledger_key: str
-    adapted: Adaptation | None = Field(None, exclude=True)  # `accuracy` is from before that
+    # The unlabelled images to which it was adapted later. `accuracy` is from before that.
+    adapted_images: int | None = Field(None, exclude=True)

@@ -153,7 +153,7 @@ def _adapt_to_embeddings(file: SweepFile, contents: Contents) -> SweepFile:
     ]
     if unused:
         raise InputError(*(f"{key}: has no use when dataset.embeddings is set" for key in unused))
-    if file.dataset.name in catalog.CATALOG:
+    if file.dataset.name in catalog.CATALOG and not catalog.is_own_digits_five(file.dataset):
         raise InputError("dataset.name: belongs to a built-in data set; choose another name")
     prompts = contents.prompts(s.target for s in file.scenarios or ())
     dataset = file.dataset.model_copy(update={"prompts": prompts})

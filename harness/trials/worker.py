@@ -196,7 +196,7 @@ class Worker:
         if self._class(job).sees_target:
             x = self._read(job, job.unlabelled or job.train[target.name])["x"]
             # Reorder the rows: a held-out source is sorted by class, which would leak its labels.
-            unlabelled = x[x[:, 0].argsort(stable=True)]
+            unlabelled = sorted_by_content(x)
         if name := job.generated.get(target.name):
             generated = self._read(job, name)["x"], self._read(job, name)["y"]
         precision = getattr(torch, job.compute.precision)
@@ -214,6 +214,12 @@ class Worker:
         if name := job.text.get(domain):
             return self._read(job, name)["x"]
         return self._read(job, job.class_text)["x"][:, :0]
+
+
+def sorted_by_content(x: Tensor) -> Tensor:
+    """Sort rows by their first value. Pixels often tie on that, so all values break ties."""
+    x = x[(x @ torch.arange(x.shape[1], device=x.device).sin()).argsort(stable=True)]
+    return x[x[:, 0].argsort(stable=True)]
 
 
 def _copy_for_user_method(job: Job, shared: T) -> T:

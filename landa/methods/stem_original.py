@@ -1,4 +1,4 @@
-"""STEM (Nguyen et al., ICCV 2021), trained as its authors' code trains it."""
+"""STEM (Nguyen et al., ICCV 2021), following its authors' code. See docs/stem.md."""
 
 from dataclasses import dataclass
 from typing import ClassVar

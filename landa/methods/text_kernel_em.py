@@ -1,12 +1,11 @@
 """TextKernel, adapted to the target's unlabelled images."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar
 
 from landa import mixture
 from landa.classifier import Classifier
 from landa.methods.text_kernel import TextKernel
-from landa.space import Count, Positive, Range, Space
+from landa.space import Count, Positive
 from landa.task import Task
 
 
@@ -17,12 +16,8 @@ class TextKernelEm(TextKernel):
     title = "TextKernel+EM"
     description = "TextKernel with a Gaussian mixture fitted to the target"
     sees_target = True
-    space: ClassVar[Space] = {
-        **TextKernel.space,
-        "mixture_weight": Range(0.05, 1.0, log=True),
-        "mixture_shrinkage": Range(0.3, 3.0, log=True),
-    }
 
+    # These are not searched by default, because source validation would not see their effect.
     mixture_weight: Positive = mixture.WEIGHT
     mixture_shrinkage: Positive = mixture.SHRINKAGE
     rounds: Count = mixture.ROUNDS

@@ -60,10 +60,10 @@ class Layer(nn.Module):
     def forward(self, x: Tensor, track: bool) -> Tensor:
         """Normalise by the batch's statistics. With `track`, add them to the running ones."""
         self.batches += track
-        running = (self.mean, self.variance) if track else (None, None)
+        mean, variance = (self.mean, self.variance) if track else (None, None)
         share = max(NORM_MOMENTUM, 1 / max(1, self.batches))  # gives the initial values no weight
         z = _apply(x, self.weight)
-        return functional.batch_norm(z, *running, self.gain, self.bias, True, share, EPSILON)
+        return functional.batch_norm(z, mean, variance, self.gain, self.bias, True, share, EPSILON)
 
     def frozen(self) -> Affine:
         scale = self.gain.detach() * (self.variance + EPSILON).rsqrt()

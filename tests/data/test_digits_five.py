@@ -2,12 +2,15 @@
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 from scipy.io import savemat
 from sweeping import plan, resources_of, run_in_process, write_sweep
 
 from harness import adapt, predict
 from harness.errors import InputError
+from harness.trials.worker import sorted_by_content
+from landa import pixels
 
 DOMAINS = ["mnist", "mnist_m", "svhn", "syn", "usps"]
 COUNTS = {"train": 30, "test": 20}
@@ -72,7 +75,7 @@ def test_every_image_keeps_its_digit_its_part_and_its_orientation(root, tmp_path
 
 def test_a_missing_file_is_named_unless_its_domain_is_unused(root, tmp_path):
     (root / "svhn_test_32x32.mat").unlink()
-    with pytest.raises(InputError, match=r"svhn_test_32x32\.mat: is not there; add it"):
+    with pytest.raises(InputError, match=r"lacks svhn_test_32x32\.mat\. "):
         resources_of(sweep_on(root, tmp_path))
     scenarios = [{"sources": ["mnist", "syn"], "target": "usps"}]
     found = resources_of(sweep_on(root, tmp_path, scenarios=scenarios)).images["digits_five"]
@@ -93,6 +96,39 @@ def test_a_damaged_file_is_named_and_its_repair_is_noticed(root, tmp_path, damag
         resources_of(sweep_on(root, tmp_path))
     path.write_bytes(content)
     assert len(resources_of(sweep_on(root, tmp_path)).images["digits_five"].images) == 250
+
+
+def test_only_a_changed_domain_is_unpacked_again(root, tmp_path):
+    def times():
+        found = resources_of(sweep_on(root, tmp_path)).images["digits_five"]
+        assert not found.passed_over
+        return {image.domain: image.path.stat().st_mtime_ns for image in found.images}
+
+    before = times()
+    (root / "usps_28x28.mat").touch()
+    assert [domain for domain, time in times().items() if time != before[domain]] == ["usps"]
+
+
+@pytest.mark.parametrize("folder", ["zipped", "absent"])
+def test_a_root_without_the_files_says_how_to_get_them(tmp_path, folder):
+    (tmp_path / "zipped").mkdir()
+    (tmp_path / "zipped" / "Digit-Five.zip").touch()
+    with pytest.raises(InputError, match=r"lacks mnist_data\.mat, .*unzip"):
+        resources_of(sweep_on(tmp_path / folder, tmp_path))
+
+
+def test_a_users_own_data_set_of_that_name_keeps_its_own_domains(digits, tmp_path):
+    prompts = {"printed": "a printed {}", "outlined": "an outlined {}"}
+    dataset = {"name": "digits_five", "root": str(digits), "prompts": prompts}
+    cells = plan(sweep_on(digits, tmp_path, dataset=dataset))
+    assert {cell.target for cell in cells} == set(prompts)
+
+
+def test_the_order_of_unlabelled_pixels_does_not_reveal_their_classes():
+    images = torch.rand(50, *pixels.SHAPE, generator=torch.Generator().manual_seed(0))
+    images[:, :, 0, 0] = -1  # as in MNIST, whose corners are black
+    x = pixels.to_vectors(images)
+    assert torch.equal(sorted_by_content(x), sorted_by_content(x.flip(0)))
 
 
 def test_a_method_for_pixels_is_refused_on_another_backbone(root, tmp_path):

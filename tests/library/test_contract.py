@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import pytest
 import torch
 
-from landa import METHODS, Gda, Linear, LinearProbe, contract
+from landa import METHODS, Gda, Linear, LinearProbe, contract, weights
 
 SHORT = {"epochs": 10, "batch_size": 32, "steps": 150}
 
@@ -65,7 +65,7 @@ def test_a_contract_violation_is_detected(change, message):
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 def test_cuda_agrees_with_the_cpu(method):
-    task, x, _ = contract.separable(method, (100, 100, 100))
+    task, x, y = contract.separable(method, (100, 100, 100))
     moved = replace(
         task,
         sources=tuple(
@@ -77,7 +77,15 @@ def test_cuda_agrees_with_the_cpu(method):
         unlabelled=task.unlabelled.cuda() if method.sees_target else None,
         generated=task.generated and tuple(part.cuda() for part in task.generated),
     )
-    found, expected = method.fit(moved, 0).predict_proba(x.cuda()), method.fit(task, 0)
+    fit = method.fit(moved, 0)
+    found = fit.predict_proba(x.cuda())
+    assert torch.equal(found, method.fit(moved, 0).predict_proba(x.cuda()))
+    on_cpu = weights.loads(weights.dumps(fit))
+    assert torch.allclose(found.cpu(), on_cpu.predict_proba(x), atol=1e-3)
+    if method.reads_pixels:  # These short fits vary too much between random streams.
+        assert (found.argmax(dim=1).cpu() == y).float().mean() > 2 / contract.CLASSES
+        return
+    expected = method.fit(task, 0)
     assert (found.argmax(dim=1).cpu() == expected.predict(x)).float().mean() > 0.95
     if not hasattr(method, "steps"):  # The others use the device's random generator.
         assert torch.allclose(found.cpu(), expected.predict_proba(x), atol=0.02)

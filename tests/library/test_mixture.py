@@ -57,10 +57,11 @@ def test_adapting_again_replaces_the_earlier_adaptation(tmp_path):
     world = World(noise=2, lean=0.3)
     first, second = (world.images(domain, 100)[0] for domain in ("a", "target"))
     model_of(world).adapt(first).save(tmp_path)
-    twice = landa.load(tmp_path).adapt(second)
+    with pytest.warns(UserWarning, match="replaces the model's earlier adaptation"):
+        twice = landa.load(tmp_path).adapt(second)
     once = model_of(world).adapt(second)
     assert torch.allclose(twice.predict_proba(first), once.predict_proba(first), atol=1e-5)
-    assert twice.about["adapted"] == {"domain": "night", "images": 100}
+    assert twice.about["adapted_images"] == 100
 
 
 def test_other_domains_keep_their_own_classifiers():

@@ -61,7 +61,9 @@ def test_only_the_adapting_methods_depend_on_the_target_and_all_train_in_bfloat1
     other = replace(task, unlabelled=x[:80])
     first, second = (method.fit(one, 0).predict_proba(x[:5]) for one in (task, other))
     assert torch.equal(first, second) != kind.sees_target
+    exact = method.fit(replace(task, precision=torch.float32), 0).predict_proba(x[:5])
     assert first.dtype == torch.float32
+    assert not torch.equal(first, exact)
 
 
 def test_embeddings_are_refused_in_place_of_pixels():

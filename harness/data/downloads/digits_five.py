@@ -11,7 +11,7 @@ from PIL import Image
 
 from harness.data.downloads import Counter, PendingDownload
 from harness.data.downloads.staging import replace_folder, workspace
-from harness.errors import InputError, Problems
+from harness.errors import InputError
 from harness.store.digests import digest
 from harness.store.files import data_folder
 
@@ -35,33 +35,41 @@ class MatFiles:
 
     @classmethod
     def find(cls, root: Path) -> "MatFiles | None":
-        """Return the files in `root` or in one of its subfolders, or None if there are none."""
-        if found := [f for f in map(cls, (root, *sorted(root.glob("*/")))) if f._present()]:
-            return found[0]
-        return None
+        """Return the files in `root` or in a subfolder. Return None if it has image folders.
+
+        If it has neither, the result names the missing files when it is used.
+        """
+        subfolders = sorted(root.glob("*/"))
+        for found in map(cls, (root, *subfolders)):
+            if any(path.is_file() for domain in FILES for path in found._paths(domain)):
+                return found
+        return None if subfolders else cls(root)
 
     @property
     def destination(self) -> Path:
-        """The folder for the images. It changes when a file does, so it is never out of date."""
-        states = [(str(p), p.stat().st_size, p.stat().st_mtime_ns) for p in self._present()]
-        return data_folder() / f"{NAME}-{digest(states)[:12]}"
+        """The folder for the images."""
+        return data_folder() / f"{NAME}-{digest(str(self.root))[:12]}"
 
     def _paths(self, domain: str) -> list[Path]:
         return [self.root / FILES[domain][0].format(part) for part in PARTS]
 
-    def _present(self) -> list[Path]:
-        return [path for domain in FILES for path in self._paths(domain) if path.is_file()]
+    def _stamp(self, folder: Path, domain: str) -> Path:
+        """Return the file, beside `folder`, that marks a domain's present files as unpacked."""
+        states = [(path.stat().st_size, path.stat().st_mtime_ns) for path in self._paths(domain)]
+        return folder.with_name(f".{folder.name}-{domain}-{digest(states)[:12]}")
 
     def _to_unpack(self, folder: Path, domains: Collection[str]) -> list[str]:
-        problems, wanted = Problems(), [d for d in FILES if d in domains]
-        for domain in wanted:
-            for path in dict.fromkeys(self._paths(domain)):
-                if not path.is_file():
-                    problems.add(
-                        f"{path}: is not there; add it, or leave {domain} out of `scenarios`"
-                    )
-        problems.raise_if_any()
-        return [domain for domain in wanted if not (folder / domain).is_dir()]
+        wanted = [domain for domain in FILES if domain in domains]
+        paths = dict.fromkeys(path for domain in wanted for path in self._paths(domain))
+        if missing := [path.name for path in paths if not path.is_file()]:
+            raise InputError(
+                f"{self.root}: lacks {', '.join(missing)}. Digits-five is not downloaded for you: "
+                "unzip M3SDA's Digit-Five files and give their folder as dataset.root, or leave "
+                "their domains out of `scenarios`"
+            )
+        return [
+            d for d in wanted if not ((folder / d).is_dir() and self._stamp(folder, d).exists())
+        ]
 
     def pending(self, folder: Path, domains: Collection[str]) -> list[PendingDownload]:
         return [
@@ -79,12 +87,15 @@ class MatFiles:
         with workspace(folder.with_name(f".{folder.name}"), counter) as scratch:
             folder.mkdir(exist_ok=True)
             for domain in self._to_unpack(folder, domains):
+                for outdated in folder.parent.glob(f".{folder.name}-{domain}-*"):
+                    outdated.unlink()
                 with replace_folder(scratch, folder / domain) as draft:
                     for part, path in zip(PARTS, self._paths(domain), strict=True):
                         images, labels = read_part(path, domain, part)
                         update = counter(f"Unpacking {domain}, {part}")
                         for done in _write(images, labels, draft / part):
                             update(done, len(labels))
+                self._stamp(folder, domain).touch()
 
 
 def read_part(path: Path, domain: str, part: str) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
