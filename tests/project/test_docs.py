@@ -135,8 +135,9 @@ def test_links_lead_somewhere(page):
     assert page.name == "README.md" or f"(docs/{page.name})" in PAGES[0].read_text("utf-8")
 
 
-def test_the_methods_page_names_every_parameter():
-    page = (ROOT / "docs/methods.md").read_text(encoding="utf-8")
+def test_the_methods_pages_name_every_parameter():
+    pages = ("methods", "text-kernel", "adapting", "stem")
+    page = "".join((ROOT / f"docs/{name}.md").read_text(encoding="utf-8") for name in pages)
     names = {*METHODS, *(name for kind in METHODS.values() for name in kind.parameter_types())}
     assert [name for name in names if f"`{name}`" not in page] == []
 

@@ -1,0 +1,86 @@
+"""Print the README's table, and draw reports/overview.png, from the committed reports.
+
+python -m scripts.overview
+"""
+
+from pathlib import Path
+
+import matplotlib
+import pandas as pd
+from matplotlib.figure import Figure
+
+from harness.reports.figures.canvas import STYLE
+
+REPORTS = Path(__file__).parents[1] / "reports"
+DEVELOPMENT = {"pacs_rn50": "PACS, RN50", "office_caltech10_rn50": "Office-Caltech10, RN50"}
+UNSEEN = {"pacs_vit_b16": "PACS, ViT-B/16", "domainnet_sample": "DomainNet sample, RN50"}
+DESCRIBED_ONLY = {
+    "zero_shot_generic": "Zero-shot, class names",
+    "zero_shot_adapted": "Zero-shot, the target's prompt",
+    "zero_shot_ensemble": "Zero-shot, 80 prompts",
+    "linear_probe": "Linear probe",
+    "wise_ft": "WiSE-FT",
+    "gda": "GDA",
+    "lads": "LADS",
+    "landa": "LanDA",
+    "text_kernel": "TextKernel (ours)",
+}
+WITH_IMAGES = {"m3sda": "M3SDA", "stem": "STEM", "text_kernel_em": "TextKernel+EM (ours)"}
+METHODS = DESCRIBED_ONLY | WITH_IMAGES
+
+
+def accuracies() -> pd.DataFrame:
+    """Return each method's untuned accuracy on the target, averaged over scenarios and seeds."""
+    columns = {}
+    for name in DEVELOPMENT | UNSEEN:
+        rows = pd.read_csv(REPORTS / name / "results.csv")
+        rows = rows[(rows.setting == "default") & (rows.domain == rows.target)]
+        columns[name] = rows.groupby("method").accuracy.mean()
+    return pd.DataFrame(columns).loc[list(METHODS)]
+
+
+def table(scores: pd.DataFrame) -> str:
+    scores = scores.assign(mean=scores[list(UNSEEN)].mean(axis=1))
+    header = [*(f"{title} †" for title in DEVELOPMENT.values()), *UNSEEN.values()]
+    lines = [["Accuracy on the target (%)", *header, "Mean of the unseen"]]
+    lines.append(["---", *["---:"] * len(scores.columns)])
+    for methods in (DESCRIBED_ONLY, WITH_IMAGES):
+        if methods is WITH_IMAGES:
+            lines.append(["*With unlabelled target images*", *[""] * len(scores.columns)])
+        own = scores.loc[list(methods)].round(2)
+        for name, title in methods.items():
+            pairs = zip(own.loc[name], own.max(), strict=True)
+            lines.append([title, *(f"**{v:.2f}**" if v == top else f"{v:.2f}" for v, top in pairs)])
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def draw(scores: pd.DataFrame) -> Figure:
+    figure = Figure((1.9 + 1.55 * len(scores.columns), 3.5))
+    grid = figure.subplots(1, len(scores.columns), sharey=True)
+    labels = [f"{title} ‡" if name in WITH_IMAGES else title for name, title in METHODS.items()]
+    colours = ["C3" if name.startswith("text_kernel") else "C0" for name in METHODS]
+    for axes, (name, title) in zip(grid, (DEVELOPMENT | UNSEEN).items(), strict=True):
+        axes.scatter(scores[name], labels, color=colours, s=18, zorder=2)
+        axes.axhline(len(DESCRIBED_ONLY) - 0.5, color="0.3", linewidth=0.8)
+        axes.grid(axis="y", color="0.9")
+        kind = "development" if name in DEVELOPMENT else "unseen"
+        axes.set_title(f"{title.replace(', ', chr(10))}, {kind}", fontsize=8)
+        axes.margins(x=0.12)
+    grid[0].invert_yaxis()
+    figure.supxlabel(
+        "Accuracy on the target (%); each panel has its own scale. "
+        "‡ sees unlabelled target images.",
+        fontsize=8,
+    )
+    return figure
+
+
+def main() -> None:
+    scores = accuracies()
+    with matplotlib.rc_context(STYLE):
+        draw(scores).savefig(REPORTS / "overview.png", metadata={"Software": None})
+    print(table(scores))
+
+
+if __name__ == "__main__":
+    main()
