@@ -45,6 +45,7 @@ def test_init_reports_on_a_folder_and_writes_a_sweep_that_runs(
     )
     assert "Which model to use for 007+Day: light+no → night" in done.tables
     assert done.cells["landa"].cell.prompts["night"] == 'an "outlined" {}'
+    assert done.cells["text_kernel"].winner.score > 50  # so the recommendation can choose it
 
     assert init.main(arguments) == 2
     assert "already exists" in capsys.readouterr().err

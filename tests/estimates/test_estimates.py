@@ -11,7 +11,7 @@ from harness.estimates.fits import Timing, stage_seconds, time_method
 from harness.estimates.sizes import Sizes, sizes_of
 from harness.estimates.totals import Estimate
 from harness.schema.sweep_file import Backbone
-from landa import METHODS
+from landa import METHODS, pixels
 
 SIZES = Sizes(10, dict.fromkeys(["handwritten", "printed", "coloured"], 100), {})
 # A fit on three sources takes 50 × 0.6 + 3 seconds, and a fold on two takes two thirds of that.
@@ -52,9 +52,13 @@ def test_a_built_in_data_set_has_sizes_before_it_is_downloaded():
 
 
 @pytest.mark.parametrize("method", [name for name in METHODS if not METHODS[name].reads_generated])
-def test_every_method_fits_on_the_random_embeddings(tmp_path, method):
-    [cell] = plan(write_sweep(tmp_path, methods=[method]))
-    assert time_method(cell, SIZES, 16, CPU, ()).weights > 0
+def test_every_method_fits_on_the_random_embeddings(tmp_path, method, monkeypatch):
+    keys, d = {}, 16
+    if METHODS[method].reads_pixels:
+        keys, d = {"backbones": ["pixels"], "params": {"hidden": 2, "batch_size": 2}}, pixels.D
+        monkeypatch.setitem(fits.LENGTHS, "steps", (1, 2))
+    [cell] = plan(write_sweep(tmp_path, methods=[method], **keys))
+    assert time_method(cell, SIZES, d, CPU, ()).weights > 0
 
 
 def test_a_backbone_is_timed_with_or_without_its_weights():

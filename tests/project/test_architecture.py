@@ -12,7 +12,18 @@ from packaging.requirements import Requirement
 from landa import METHODS
 
 ROOT = Path(__file__).parents[2]
-COMMANDS = {"sweep", "report", "init", "predict", "trial", "generate", "embed", "status", "compare"}
+COMMANDS = {
+    "sweep",
+    "report",
+    "init",
+    "predict",
+    "trial",
+    "generate",
+    "embed",
+    "status",
+    "compare",
+    "adapt",
+}
 HOMES = {
     "ray": "harness/cluster/",
     "optuna": ("harness/trials/sampling.py", "harness/trials/studies.py"),

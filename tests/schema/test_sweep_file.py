@@ -258,10 +258,11 @@ def test_an_include_runs_several_files_as_one(tmp_path):
     ("name", "cells"),
     [
         ("quickstart", 2 * 5),
-        ("pacs", 4 * 3 * 12),
-        ("office_home_standard", 4 * 3 * 10),
-        ("domainnet", 6 * 3 * 10),
-        ("office_caltech10", 4 * (3 + 13)),
+        ("pacs", 4 * 3 * 14),
+        ("office_home_standard", 4 * 3 * 11),
+        ("domainnet", 6 * 3 * 11),
+        ("office_caltech10", 4 * (4 + 13)),
+        ("digits_five", 5 * 3),
     ],
 )
 def test_shipped_sweeps_can_be_planned_by_name(name, cells):
