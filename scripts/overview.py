@@ -13,7 +13,7 @@ from harness.reports.figures.canvas import STYLE
 
 REPORTS = Path(__file__).parents[1] / "reports"
 DEVELOPMENT = {"pacs_rn50": "PACS, RN50", "office_caltech10_rn50": "Office-Caltech10, RN50"}
-UNSEEN = {"pacs_vit_b16": "PACS, ViT-B/16", "domainnet_sample": "DomainNet sample, RN50"}
+UNSEEN = {"pacs_vit_b16": "PACS, ViT-B/16"}
 DESCRIBED_ONLY = {
     "zero_shot_generic": "Zero-shot, class names",
     "zero_shot_adapted": "Zero-shot, the target's prompt",
@@ -40,9 +40,8 @@ def accuracies() -> pd.DataFrame:
 
 
 def table(scores: pd.DataFrame) -> str:
-    scores = scores.assign(mean=scores[list(UNSEEN)].mean(axis=1))
     header = [*(f"{title} †" for title in DEVELOPMENT.values()), *UNSEEN.values()]
-    lines = [["Accuracy on the target (%)", *header, "Mean of the unseen"]]
+    lines = [["Accuracy on the target (%)", *header]]
     lines.append(["---", *["---:"] * len(scores.columns)])
     for methods in (DESCRIBED_ONLY, WITH_IMAGES):
         if methods is WITH_IMAGES:
@@ -55,7 +54,7 @@ def table(scores: pd.DataFrame) -> str:
 
 
 def draw(scores: pd.DataFrame) -> Figure:
-    figure = Figure((1.9 + 1.55 * len(scores.columns), 3.5))
+    figure = Figure((1.9 + 1.7 * len(scores.columns), 3.5))
     grid = figure.subplots(1, len(scores.columns), sharey=True)
     labels = [f"{title} ‡" if name in WITH_IMAGES else title for name, title in METHODS.items()]
     colours = ["C3" if name.startswith("text_kernel") else "C0" for name in METHODS]

@@ -1,7 +1,7 @@
 # yaml-language-server: $schema=../../sweeps/sweep.schema.json
 name: digits_end_to_end
 note: >-
-  These are samples of three of the five domains of Digits-five, and training stops after 4,000 of
+  These are samples of three of the five domains of Digits-five, and training stops after 1,500 of
   the published 40,000 steps, so the figures cannot be compared with published ones.
 dataset: {name: digits_five, root: ../../data/digits_sample}
 scenarios:
@@ -13,9 +13,9 @@ methods:
   source_only_digits: {}
   m3sda_digits: {}
   stem_digits: {}
-params: {steps: 4000}
+params: {steps: 1500}
 compare: stem_digits
 precision: bfloat16
 trials: 1
 calibrate: false
-seeds: [0, 1, 2]
+seeds: [0]

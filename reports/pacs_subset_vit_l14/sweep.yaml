@@ -15,13 +15,8 @@ methods:
   gda: {}
   lads: {}
   landa: {}
-  text_kernel: {}
-  text_kernel_em: {}
-  stem: {params: {steps: 2000}}
-  m3sda: {params: {steps: 2000}}
-compare: text_kernel
-main_comparisons: [landa]
-precision: bfloat16
+main_comparisons: [linear_probe, lads]
+precision: float32
 trials: 1
 calibrate: false
 seeds: [0, 1, 2]
