@@ -20,8 +20,6 @@ methods:
 compare: text_kernel
 main_comparisons: [landa]
 precision: float32
-trials: 8
-sampler: grouped
-pruner: halving
+trials: 1
 calibrate: false
 seeds: [0, 1, 2]
