@@ -15,7 +15,7 @@ from synthetic import World
 
 from harness import trial
 from landa import METHODS
-from scripts import write_schema
+from scripts import overview, write_schema
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -133,6 +133,10 @@ def test_links_lead_somewhere(page):
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8").lower(), re.MULTILINE)
             assert anchor in {re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings}
     assert page.name == "README.md" or f"(docs/{page.name})" in PAGES[0].read_text("utf-8")
+
+
+def test_the_readmes_table_agrees_with_the_reports():
+    assert overview.table(overview.accuracies()) in PAGES[0].read_text("utf-8")
 
 
 def test_the_methods_pages_name_every_parameter():
