@@ -55,6 +55,12 @@ class Task:
     def classes(self) -> int:
         return len(self.class_text)
 
+    def require_unlabelled(self, method: str) -> Tensor:
+        """Return `unlabelled`, or raise an error that names `method` if there are no images."""
+        if self.unlabelled is None or not len(self.unlabelled):
+            raise ValueError(f"{method} needs unlabelled images of the target")
+        return self.unlabelled
+
     def pooled(self) -> tuple[Tensor, Tensor]:
         """Return the embeddings and labels of all sources, concatenated in order."""
         for source in self.sources:

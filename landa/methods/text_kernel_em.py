@@ -23,12 +23,11 @@ class TextKernelEm(TextKernel):
     rounds: Count = mixture.ROUNDS
 
     def fit(self, task: Task, seed: int) -> Classifier:
-        if task.unlabelled is None or not len(task.unlabelled):
-            raise ValueError(f"{self.title} needs unlabelled images of the target")
+        unlabelled = task.require_unlabelled(self.title)
         prior = super().fit(task, seed)
         adapted = mixture.adapt(
             prior,
-            task.unlabelled,
+            unlabelled,
             task.classes,
             task.target.name,
             rounds=self.rounds,

@@ -97,18 +97,15 @@ class Aligning(Method):
         generator: torch.Generator,
     ) -> Classifier:
         """Train `layers` on the loss from `step`. The result applies `layers[0]`, then `head()`."""
-        if task.unlabelled is None or not len(task.unlabelled):
-            raise ValueError(f"{self.title} needs unlabelled images of the target")
+        unlabelled = task.require_unlabelled(self.title)
         x, y = task.pooled()
         # Unit vectors have tiny coordinates, so centre them and scale to an overall variance of 1.
-        x = torch.cat([x, task.unlabelled])
+        x = torch.cat([x, unlabelled])
         centre = x.mean(dim=0)
         scale = x.sub_(centre).std().reciprocal()
         x *= scale
         labels = [source.y for source in task.sources]
-        batches = batch_rows(
-            labels, len(task.unlabelled), self.batch_size, self.balanced, generator
-        )
+        batches = batch_rows(labels, len(unlabelled), self.batch_size, self.balanced, generator)
         weights = [weight for layer in layers for weight in layer.parameters()]
         average = MovingAverage(weights, self.averaging)
 

@@ -57,9 +57,7 @@ class NetworkMethod(Method):
         """Train `network` and `heads`. The result applies `network`, then `frozen_head()`."""
         x, y = task.pooled()
         # A method that does not see the target is given source images in its place.
-        target = task.unlabelled if self.sees_target else x
-        if target is None or not len(target):
-            raise ValueError(f"{self.title} needs unlabelled images of the target")
+        target = task.require_unlabelled(self.title) if self.sees_target else x
         labels, size = [source.y for source in task.sources], self.batch_size
         batches = batch_rows(labels, len(target), size * len(labels), False, network.random)
 
