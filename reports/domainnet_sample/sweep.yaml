@@ -23,9 +23,12 @@ methods:
   gda: {}
   lads: {}
   landa: {}
+  text_kernel: {}
+  text_kernel_em: {}
   stem: {params: {steps: 2000}}
   m3sda: {params: {steps: 2000}}
-main_comparisons: [linear_probe, lads]
+compare: text_kernel
+main_comparisons: [landa]
 precision: float32
 trials: 1
 calibrate: false

@@ -1,6 +1,8 @@
 # yaml-language-server: $schema=../../sweeps/sweep.schema.json
 name: pacs_small
-note: The methods train on every 25th image of each source, which leaves 67 to 158 images a source.
+note: >-
+  The methods train on every 25th image of each source, which leaves 67 to 158 images a source.
+  PACS under RN50 is development data for TextKernel and TextKernel+EM, which flatters them.
 dataset:
   name: pacs
   root: ../../data/pacs
@@ -20,7 +22,10 @@ methods:
   landa: {}
   # LADS's published batch of 256 makes an epoch one step here.
   "LADS, automatic batch": {method: lads, params: {batch_size: auto}}
-main_comparisons: [linear_probe, lads]
+  text_kernel: {}
+  text_kernel_em: {}
+compare: text_kernel
+main_comparisons: [landa]
 precision: float32
 trials: 1
 calibrate: false

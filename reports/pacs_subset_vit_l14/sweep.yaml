@@ -15,8 +15,13 @@ methods:
   gda: {}
   lads: {}
   landa: {}
-main_comparisons: [linear_probe, lads]
-precision: float32
+  text_kernel: {}
+  text_kernel_em: {}
+  stem: {params: {steps: 2000}}
+  m3sda: {params: {steps: 2000}}
+compare: text_kernel
+main_comparisons: [landa]
+precision: bfloat16
 trials: 1
 calibrate: false
 seeds: [0, 1, 2]
