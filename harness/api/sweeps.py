@@ -14,7 +14,7 @@ from harness.cli.terminal import ProgressBars
 from harness.cluster import Cluster, Node
 from harness.cluster.hardware import choose_compute
 from harness.embeddings.cache import EmbeddingCache
-from harness.embeddings.embed_missing import batches, missing
+from harness.embeddings.embed_missing import batches, counting, missing
 from harness.embeddings.local_encoder import LocalEncoder
 from harness.errors import InputError, Problems
 from harness.pipeline import run
@@ -90,10 +90,10 @@ def _fill_cache(plan: Plan, workdir: Workdir, cluster: Cluster, display: Display
         waiting = partial(display.warn, "Waiting for another sweep that is embedding.")
         with problems.collect(f"backbone {group.backbone}: "), group.cache.writing(waiting):
             files, texts = missing(group.cache, group.images, group.texts)
-            count(done := 0, total := len(files) + len(texts))
+            finished = counting(texts, files, count)
             for batch in batches(texts, files):
                 group.cache.add(encoder(batch))
-                count(done := done + len(batch), total)
+                finished(batch)
         problems.raise_if_any()
 
 

@@ -40,9 +40,9 @@ def embed_missing(
         return
     with cache.writing(lambda: cluster.notify("Waiting for another sweep that is embedding.")):
         files, prompts = missing(cache, images, texts)
-        if not (total := len(files) + len(prompts)):
+        if not files and not prompts:
             return
-        progress(done := 0, total)
+        finished = counting(prompts, files, progress)
 
         from harness.cluster.pool import pool_map
 
@@ -51,8 +51,25 @@ def embed_missing(
         with closing(shards):
             for shard in shards:
                 cache.add(shard)
-                done += len(shard.keys) + len(shard.unreadable)
-                progress(done, total)
+                finished([*shard.keys, *shard.unreadable])
+
+
+def counting(
+    prompts: Mapping[str, str], files: Mapping[str, Path], progress: Callable[[int, int], None]
+) -> Callable[[Iterable[str]], None]:
+    """Return a callback that takes the keys of a finished batch, and reports the progress.
+
+    Prompts are counted only if there are no images. They come first and take far less time, so
+    they would distort the estimate of the time left.
+    """
+    total, waiting = len(files or prompts), set(files or prompts)
+
+    def finished(keys: Iterable[str]) -> None:
+        waiting.difference_update(keys)
+        progress(total - len(waiting), total)
+
+    finished([])
+    return finished
 
 
 def batches(prompts: Mapping[str, str], files: Mapping[str, Path]) -> Iterator[Mapping[str, Any]]:

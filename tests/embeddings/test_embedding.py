@@ -53,6 +53,15 @@ def test_only_new_content_is_embedded_and_a_broken_file_is_skipped(tmp_path, clu
     assert embed(resources_of(path), NoCluster())[0] == new_cells
 
 
+def test_progress_counts_the_images_and_not_the_prompts(tmp_path, cluster, monkeypatch):
+    monkeypatch.setenv("LANDA_CACHE", str(tmp_path / "empty cache"))
+    resources, counts, display = resources_of(write_sweep(tmp_path)), [], Display()
+    display.counter = lambda title: lambda *count: counts.append(count)
+    prepare(resources, Compute(device="cpu", precision="float32"), cluster, display)
+    images = len(list(resources.images["digits"].root.glob("*/*/*")))
+    assert (counts[0], counts[-1]) == ((0, images), (images, images))
+
+
 def test_weights_that_do_not_load_are_bad_input(tmp_path, cluster):
     folder = shutil.copytree(demo.MODEL_FOLDER, tmp_path / "model")
     (folder / "open_clip_model.safetensors").write_bytes(b"cut short")
