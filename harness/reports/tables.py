@@ -24,6 +24,8 @@ SETTING_TITLES: dict[Setting, str] = {
     "oracle": "Oracle (selected on the target)",
 }
 CHANGED_TITLE = "Default settings with the sweep file's changes"
+UNPUBLISHED_TITLE = "Default settings"
+UNPUBLISHED_METHODS = {"text_kernel", "text_kernel_em"}  # this project's own
 SCENARIO_CAPTION = (
     "Accuracy in percent, as the mean ± the standard deviation over seeds. ID (in-domain) columns "
     "are the sources, OD (out-of-domain) is the target, and EXT (extended domain) is "
@@ -39,9 +41,13 @@ class Score:
 
 
 def setting_title(setting: Setting, cells: Iterable[CellPlan]) -> str:
-    """The heading for the results of `cells`. It says "Published" only if no parameter changed."""
-    changed = setting == "default" and any(cell.fixed for cell in cells)
-    return CHANGED_TITLE if changed else SETTING_TITLES[setting]
+    """The heading for the results of `cells`. It says "Published" only where that is true."""
+    untuned = list(cells) if setting == "default" else []
+    if any(cell.fixed for cell in untuned):
+        return CHANGED_TITLE
+    if any(cell.method in UNPUBLISHED_METHODS for cell in untuned):
+        return UNPUBLISHED_TITLE
+    return SETTING_TITLES[setting]
 
 
 def joined(words: Sequence[str], conjunction: str = "and") -> str:

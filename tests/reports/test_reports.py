@@ -197,6 +197,13 @@ def test_changed_parameters_are_not_called_published(plans, tmp_path):
     assert "Published" not in report_text(invent(plans(params={"epochs": 2}), level), tmp_path)
 
 
+def test_the_settings_of_our_own_method_are_not_called_published(plans, tmp_path):
+    cells = plans(methods={"text_kernel": {}, "linear_probe": {}}, compare="text_kernel")
+    text = report_text(invent(cells, lambda *_: 0.8), tmp_path)
+    assert "## Default settings\n" in text
+    assert "Published" not in text
+
+
 def test_each_table_is_also_a_fragment_and_only_stale_fragments_are_deleted(plans, tmp_path):
     folder = tmp_path / "reports/invented/tables"
     report_text(invent(plans(), level), tmp_path)
