@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from datetime import timedelta
+from operator import attrgetter
 from statistics import median
 
 from harness.trials.progress import CellState, JobState
@@ -16,12 +17,9 @@ def slow_job_warning(states: Collection[CellState], key: str, seconds: float) ->
     if not (match := next(found, None)):
         return None
     state, entry = match
-    peers = [
-        other.result.seconds
-        for peer in states
-        for other in peer.entries
-        if other.result and not other.result.error and _kind(peer, other) == _kind(state, entry)
-    ]
+    peers = _durations(states, state, _stage(state, entry))
+    if entry.stage == "view" and peers:  # A panel may include a fit, unlike those that have ended.
+        peers = [max(peers) + max(_durations(states, state, "refit"), default=0)]
     if entry.stage == "search" and (state.cell.pruned or state.cell.varied_in_group) and peers:
         peers = [max(peers)]  # Most such trials are far shorter than a whole one.
     if seconds < (SLOW_FACTOR * median(peers) if peers else SLOW_WITHOUT_PEERS):
@@ -35,9 +33,20 @@ def slow_job_warning(states: Collection[CellState], key: str, seconds: float) ->
     )
 
 
-def _kind(state: CellState, entry: JobState) -> tuple[str, ...]:
-    stage = "refit" if entry.stage in state.cell.settings else entry.stage
-    return state.cell.dataset, state.cell.backbone, state.cell.label, stage
+def _durations(states: Collection[CellState], like: CellState, stage: str) -> list[float]:
+    """The seconds that this stage's finished jobs took, in every scenario of `like`'s method."""
+    kind = attrgetter("cell.dataset", "cell.backbone", "cell.label")
+    return [
+        entry.result.seconds
+        for state in states
+        if kind(state) == kind(like)
+        for entry in state.entries
+        if entry.result and not entry.result.error and _stage(state, entry) == stage
+    ]
+
+
+def _stage(state: CellState, entry: JobState) -> str:
+    return "refit" if entry.stage in state.cell.settings else entry.stage
 
 
 def _clock(seconds: float) -> str:

@@ -3,8 +3,10 @@
 import os
 import pickle
 from contextlib import closing, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -222,3 +224,17 @@ def test_a_job_is_slow_when_it_takes_ten_times_as_long_as_its_kind(tmp_path):
     warning = slow_jobs.slow_job_warning(states, search[2].key, 11 * usual)
     assert "| gda: trial 2 has run for" in warning
     assert "such jobs usually take" in warning
+
+
+def test_a_figure_panel_is_allowed_the_time_of_a_fit(tmp_path):
+    state = run_in_process(write_embedded_sweep(tmp_path), None).cells["gda"]
+    [refit] = state.entries
+
+    def job(stage, key, seconds):
+        result = seconds and refit.result.model_copy(update={"seconds": seconds})
+        return replace(refit, stage=stage, key=key, result=result)
+
+    jobs = [job("default", "fit", 100), job("view", "raw", 5), job("view", "trained", None)]
+    states = [SimpleNamespace(cell=state.cell, entries=jobs)]
+    assert slow_jobs.slow_job_warning(states, "trained", 1000) is None
+    assert "figure panel 0 has run for" in slow_jobs.slow_job_warning(states, "trained", 1100)
