@@ -13,7 +13,11 @@ from harness.reports.figures.canvas import STYLE
 
 REPORTS = Path(__file__).parents[1] / "reports"
 DEVELOPMENT = {"pacs_rn50": "PACS, RN50", "office_caltech10_rn50": "Office-Caltech10, RN50"}
-UNSEEN = {"pacs_vit_b16": "PACS, ViT-B/16"}
+UNSEEN = {
+    "pacs_vit_b16": "PACS, ViT-B/16",
+    "domainnet_sample": "DomainNet sample, RN50",
+    "digits_rn50": "Digits sample, RN50",
+}
 DESCRIBED_ONLY = {
     "zero_shot_generic": "Zero-shot, class names",
     "zero_shot_adapted": "Zero-shot, the target's prompt",
@@ -29,13 +33,18 @@ WITH_IMAGES = {"m3sda": "M3SDA", "stem": "STEM", "text_kernel_em": "TextKernel+E
 METHODS = DESCRIBED_ONLY | WITH_IMAGES
 
 
-def accuracies() -> pd.DataFrame:
-    """Return each method's untuned accuracy on the target, averaged over scenarios and seeds."""
+def accuracies(tuned: bool = True) -> pd.DataFrame:
+    """Return each method's accuracy on the target, averaged over scenarios and seeds.
+
+    With `tuned`, a method that a report tuned has its tuned accuracy, whether higher or lower.
+    """
     columns = {}
     for name in DEVELOPMENT | UNSEEN:
         rows = pd.read_csv(REPORTS / name / "results.csv")
-        rows = rows[(rows.setting == "default") & (rows.domain == rows.target)]
-        columns[name] = rows.groupby("method").accuracy.mean()
+        means = rows[rows.domain == rows.target].groupby(["setting", "method"]).accuracy.mean()
+        columns[name] = means["default"]
+        if tuned and "tuned" in means:
+            columns[name] = means["tuned"].combine_first(means["default"])
     return pd.DataFrame(columns).loc[list(METHODS)]
 
 
@@ -43,13 +52,15 @@ def table(scores: pd.DataFrame) -> str:
     header = [*(f"{title} †" for title in DEVELOPMENT.values()), *UNSEEN.values()]
     lines = [["Accuracy on the target (%)", *header]]
     lines.append(["---", *["---:"] * len(scores.columns)])
+    marks = (scores != accuracies(tuned=False)).map(lambda tuned: " §" if tuned else "")
     for methods in (DESCRIBED_ONLY, WITH_IMAGES):
         if methods is WITH_IMAGES:
             lines.append(["*With unlabelled target images*", *[""] * len(scores.columns)])
         own = scores.loc[list(methods)].round(2)
         for name, title in methods.items():
             pairs = zip(own.loc[name], own.max(), strict=True)
-            lines.append([title, *(f"**{v:.2f}**" if v == top else f"{v:.2f}" for v, top in pairs)])
+            cells = [f"**{v:.2f}**" if v == top else f"{v:.2f}" for v, top in pairs]
+            lines.append([title, *map("".join, zip(cells, marks.loc[name], strict=True))])
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
@@ -68,7 +79,7 @@ def draw(scores: pd.DataFrame) -> Figure:
     grid[0].invert_yaxis()
     figure.supxlabel(
         "Accuracy on the target (%); each panel has its own scale. "
-        "‡ sees unlabelled target images.",
+        "‡ sees unlabelled target images. Methods that were tuned are shown tuned.",
         fontsize=8,
     )
     return figure
