@@ -52,7 +52,7 @@ def table(scores: pd.DataFrame) -> str:
     header = [*(f"{title} †" for title in DEVELOPMENT.values()), *UNSEEN.values()]
     lines = [["Accuracy on the target (%)", *header]]
     lines.append(["---", *["---:"] * len(scores.columns)])
-    marks = (scores != accuracies(tuned=False)).map(lambda tuned: " §" if tuned else "")
+    is_tuned = scores != accuracies(tuned=False)
     for methods in (DESCRIBED_ONLY, WITH_IMAGES):
         if methods is WITH_IMAGES:
             lines.append(["*With unlabelled target images*", *[""] * len(scores.columns)])
@@ -60,7 +60,8 @@ def table(scores: pd.DataFrame) -> str:
         for name, title in methods.items():
             pairs = zip(own.loc[name], own.max(), strict=True)
             cells = [f"**{v:.2f}**" if v == top else f"{v:.2f}" for v, top in pairs]
-            lines.append([title, *map("".join, zip(cells, marks.loc[name], strict=True))])
+            marked = zip(cells, is_tuned.loc[name], strict=True)
+            lines.append([title, *(f"{cell} §" if tuned else cell for cell, tuned in marked)])
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
