@@ -1,21 +1,19 @@
 # yaml-language-server: $schema=../../sweeps/sweep.schema.json
 name: digits_end_to_end
 note: >-
-  These are samples of three of the five domains of Digits-five, and training stops after 1,500 of
+  These are samples of three of the five domains of Digits-five, and training stops after 700 of
   the published 40,000 steps, so the figures cannot be compared with published ones.
 dataset: {name: digits_five, root: ../../data/digits_sample}
 scenarios:
-  - {sources: [mnist_m, usps], target: mnist}
   - {sources: [mnist, usps], target: mnist_m}
-  - {sources: [mnist, mnist_m], target: usps}
 backbones: [pixels]
 methods:
   source_only_digits: {}
   m3sda_digits: {}
   stem_digits: {}
-params: {steps: 1500}
+params: {steps: 700}
 compare: stem_digits
-precision: bfloat16
+precision: float32
 trials: 1
 calibrate: false
 seeds: [0]
