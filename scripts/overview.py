@@ -18,6 +18,7 @@ UNSEEN = {
     "domainnet_sample": "DomainNet sample, RN50",
     "digits_rn50": "Digits sample, RN50",
 }
+BENCHMARKS = DEVELOPMENT | UNSEEN
 DESCRIBED_ONLY = {
     "zero_shot_generic": "Zero-shot, class names",
     "zero_shot_adapted": "Zero-shot, the target's prompt",
@@ -33,26 +34,30 @@ WITH_IMAGES = {"m3sda": "M3SDA", "stem": "STEM", "text_kernel_em": "TextKernel+E
 METHODS = DESCRIBED_ONLY | WITH_IMAGES
 
 
-def accuracies(tuned: bool = True) -> pd.DataFrame:
-    """Return each method's accuracy on the target, averaged over scenarios and seeds.
+def accuracies() -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return each method's mean accuracy on the target in each report, and whether it was tuned.
 
-    With `tuned`, a method that a report tuned has its tuned accuracy, whether higher or lower.
+    A method that a report tuned has its tuned accuracy, whether that is higher or lower.
     """
-    columns = {}
-    for name in DEVELOPMENT | UNSEEN:
-        rows = pd.read_csv(REPORTS / name / "results.csv")
-        means = rows[rows.domain == rows.target].groupby(["setting", "method"]).accuracy.mean()
-        columns[name] = means["default"]
-        if tuned and "tuned" in means:
-            columns[name] = means["tuned"].combine_first(means["default"])
-    return pd.DataFrame(columns).loc[list(METHODS)]
+    rows = pd.concat(
+        pd.read_csv(REPORTS / name / "results.csv").assign(report=name) for name in BENCHMARKS
+    )
+    on_target = rows[rows.domain == rows.target]
+    default, tuned = (
+        on_target[on_target.setting == setting]
+        .pivot_table("accuracy", index="method", columns="report")
+        .reindex(index=list(METHODS), columns=list(BENCHMARKS))
+        for setting in ("default", "tuned")
+    )
+    scores = tuned.fillna(default)
+    # A report with a search repeats the default rows of the methods that it did not tune.
+    return scores, scores != default
 
 
-def table(scores: pd.DataFrame) -> str:
+def table(scores: pd.DataFrame, is_tuned: pd.DataFrame) -> str:
     header = [*(f"{title} †" for title in DEVELOPMENT.values()), *UNSEEN.values()]
     lines = [["Accuracy on the target (%)", *header]]
     lines.append(["---", *["---:"] * len(scores.columns)])
-    is_tuned = scores != accuracies(tuned=False)
     for methods in (DESCRIBED_ONLY, WITH_IMAGES):
         if methods is WITH_IMAGES:
             lines.append(["*With unlabelled target images*", *[""] * len(scores.columns)])
@@ -70,7 +75,7 @@ def draw(scores: pd.DataFrame) -> Figure:
     grid = figure.subplots(1, len(scores.columns), sharey=True)
     labels = [f"{title} ‡" if name in WITH_IMAGES else title for name, title in METHODS.items()]
     colours = ["C3" if name.startswith("text_kernel") else "C0" for name in METHODS]
-    for axes, (name, title) in zip(grid, (DEVELOPMENT | UNSEEN).items(), strict=True):
+    for axes, (name, title) in zip(grid, BENCHMARKS.items(), strict=True):
         axes.scatter(scores[name], labels, color=colours, s=18, zorder=2)
         axes.axhline(len(DESCRIBED_ONLY) - 0.5, color="0.3", linewidth=0.8)
         axes.grid(axis="y", color="0.9")
@@ -87,10 +92,10 @@ def draw(scores: pd.DataFrame) -> Figure:
 
 
 def main() -> None:
-    scores = accuracies()
+    scores, is_tuned = accuracies()
     with matplotlib.rc_context(STYLE):
         draw(scores).savefig(REPORTS / "overview.png", metadata={"Software": None})
-    print(table(scores))
+    print(table(scores, is_tuned))
 
 
 if __name__ == "__main__":

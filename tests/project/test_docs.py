@@ -136,7 +136,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_readmes_table_agrees_with_the_reports():
-    assert overview.table(overview.accuracies()) in PAGES[0].read_text("utf-8")
+    assert overview.table(*overview.accuracies()) in PAGES[0].read_text("utf-8")
 
 
 def test_the_methods_pages_name_every_parameter():
