@@ -2,7 +2,8 @@
 name: digits_end_to_end
 note: >-
   These are samples of three of the five domains of Digits-five, and training stops after 700 of
-  the published 40,000 steps, so the figures cannot be compared with published ones.
+  the published 40,000 steps, so the figures cannot be compared with published ones. STEM and M3SDA
+  do not yet fit their own sources at that point, so the figures do not rank the methods either.
 dataset: {name: digits_five, root: ../../data/digits_sample}
 scenarios:
   - {sources: [mnist, usps], target: mnist_m}
