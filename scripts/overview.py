@@ -39,19 +39,15 @@ def accuracies() -> tuple[pd.DataFrame, pd.DataFrame]:
 
     A method that a report tuned has its tuned accuracy, whether that is higher or lower.
     """
-    rows = pd.concat(
-        pd.read_csv(REPORTS / name / "results.csv").assign(report=name) for name in BENCHMARKS
-    )
-    on_target = rows[rows.domain == rows.target]
-    default, tuned = (
-        on_target[on_target.setting == setting]
-        .pivot_table("accuracy", index="method", columns="report")
-        .reindex(index=list(METHODS), columns=list(BENCHMARKS))
-        for setting in ("default", "tuned")
-    )
-    scores = tuned.fillna(default)
+    default, shown = {}, {}
+    for name in BENCHMARKS:
+        rows = pd.read_csv(REPORTS / name / "results.csv")
+        means = rows[rows.domain == rows.target].groupby(["setting", "method"]).accuracy.mean()
+        default[name] = means["default"]
+        shown[name] = means.get("tuned", default[name]).combine_first(default[name])
+    scores, untuned = (pd.DataFrame(columns).loc[list(METHODS)] for columns in (shown, default))
     # A report with a search repeats the default rows of the methods that it did not tune.
-    return scores, scores != default
+    return scores, scores != untuned
 
 
 def table(scores: pd.DataFrame, is_tuned: pd.DataFrame) -> str:
