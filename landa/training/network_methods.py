@@ -1,7 +1,7 @@
 """Base classes of the methods that train a network of STEM's Table 1 as its authors' code does."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 import torch
@@ -13,13 +13,21 @@ from landa.space import Allowed, Count, Positive, Weight
 from landa.task import Task
 from landa.training.aligning import Rate, batch_rows
 from landa.training.layers import MovingAverage
-from landa.training.networks import DenseNetwork, DigitsNetwork, Network, repeatable_convolutions
+from landa.training.networks import (
+    Convolutional,
+    DenseNetwork,
+    DigitsNetwork,
+    Head,
+    Network,
+    repeatable_convolutions,
+)
 from landa.training.stepping import adam, take_steps
 
 # A function from one batch to named scalars, of which "loss" is minimised. The batch is the
 # sources' inputs, (sources, batch, d), their labels, and the target's inputs, (sources × batch, d).
 Step = Callable[[Tensor, Tensor, Tensor], dict[str, Tensor]]
 Pair = Annotated[int, Allowed("2 or more, for batch normalisation", lambda v: v >= 2)]
+STATISTICS_SAMPLE = 256  # the images of a domain from which its statistics are recomputed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,8 +83,18 @@ class NetworkMethod(Method):
                 self.steps,
                 adam(weights, self.lr),
                 MovingAverage(weights, self.averaging),
-                lambda: network.frozen(frozen_head()),
+                lambda: self.frozen(task, network, heads, frozen_head),
             )
+
+    def frozen(
+        self,
+        task: Task,
+        network: Network,
+        heads: Sequence[nn.Module],
+        frozen_head: Callable[[], Classifier],
+    ) -> Classifier:
+        """Return the classifier that the current weights give."""
+        return network.frozen(frozen_head())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,3 +107,29 @@ class DigitsMethod(NetworkMethod):
     steps: Count = 40_000
     batch_size: Pair = 50
     lr: Positive = 2e-4
+    # Whether prediction normalises each domain by its own statistics, measured after training.
+    # The authors' code uses the running statistics, which suit a short schedule poorly.
+    recompute_statistics: bool = False
+
+    def frozen(
+        self,
+        task: Task,
+        network: Network,
+        heads: Sequence[nn.Module],
+        frozen_head: Callable[[], Classifier],
+    ) -> Classifier:
+        if not self.recompute_statistics:
+            return network.frozen(frozen_head())
+
+        def normalised_for(x: Tensor) -> Classifier:
+            # A generator of its own leaves the training batches as they are.
+            random = torch.Generator(x.device).manual_seed(network.random.initial_seed())
+            rows = torch.randint(len(x), (STATISTICS_SAMPLE,), generator=random, device=x.device)
+            network.recompute_statistics(x[rows], [h for h in heads if isinstance(h, Head)])
+            return network.frozen(frozen_head())
+
+        if not self.sees_target:  # It is trained on batches that mix the sources.
+            return normalised_for(task.pooled()[0])
+        target = normalised_for(task.require_unlabelled(self.title))
+        assert isinstance(target, Convolutional)
+        return replace(target, sources={s.name: normalised_for(s.x) for s in task.sources})

@@ -1,13 +1,14 @@
 """The two networks of Table 1 in STEM's supplement: one for frozen features, one for digits.
 
 As in the authors' code, every layer of a generator or a classifier is batch-normalised, including
-the logits. Each call normalises its own batch, and all domains share the running statistics.
+the logits. Each call normalises its own batch, and all domains share the running statistics,
+unless `Network.recompute_statistics` replaces them.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
@@ -117,10 +118,26 @@ class Network(nn.Module, ABC):
         return x
 
     def perturbed(self, z: Tensor) -> Tensor:
-        """Apply dropout, and add Gaussian noise."""
+        """Apply dropout, and add Gaussian noise, in training mode only."""
+        if not self.training:
+            return z
         kept = torch.empty_like(z).bernoulli_(1 - self.dropout, generator=self.random)
         noise = torch.empty_like(z).normal_(0, self.noise, generator=self.random)
         return torch.addcmul(noise, z, kept, value=1 / (1 - self.dropout))
+
+    @torch.no_grad()
+    def recompute_statistics(self, x: Tensor, heads: Sequence[Head]) -> None:
+        """Replace the running statistics with those of the embeddings `x`, as prediction sees them.
+
+        That is under the current weights, and without dropout or noise.
+        """
+        for module in nn.ModuleList([self, *heads]).modules():
+            if isinstance(module, Layer):
+                module.batches = 0
+        z = self.eval()(self.inputs(x), track=True)
+        self.train()
+        for head in heads:
+            head(z, track=True)
 
     @abstractmethod
     def head(self, classes: int) -> Head:
@@ -203,6 +220,11 @@ class Convolutional(Classifier):
 
     blocks: Sequence[Sequence[Affine]]
     head: Classifier
+    # A classifier for each source whose images are normalised differently from the target's.
+    sources: Mapping[str, Classifier] = field(default_factory=dict)
+
+    def for_domain(self, name: str) -> Classifier:
+        return self.sources.get(name, self)
 
     def predict_proba(self, x: Tensor) -> Tensor:
         with repeatable_convolutions():

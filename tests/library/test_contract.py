@@ -8,6 +8,18 @@ import torch
 from landa import METHODS, Gda, Linear, LinearProbe, contract, weights
 
 SHORT = {"epochs": 10, "batch_size": 32, "steps": 150}
+# A network this narrow loses too much to the published dropout, and its weights change too quickly
+# for running statistics to follow.
+SHORT_ON_PIXELS = {
+    "hidden": 8,
+    "batch_size": 10,
+    "steps": 50,
+    "lr": 0.01,
+    "dropout": 0.1,
+    "noise": 0.1,
+    "averaging": 0.5,
+    "recompute_statistics": True,
+}
 
 
 @pytest.fixture(params=METHODS)
@@ -15,13 +27,19 @@ def method(request):
     kind = METHODS[request.param]
     short = {name: value for name, value in SHORT.items() if name in kind.parameter_types()}
     if kind.reads_pixels:
-        return kind(hidden=8, batch_size=10, steps=50, lr=0.01, noise=0.1, averaging=0.5)
+        return kind(**SHORT_ON_PIXELS)
     return kind(**short | ({"lr": 1e-3} if "steps" in short else {}))
 
 
 @pytest.mark.parametrize("shape", contract.SHAPES)
 def test_the_method_learns_a_separable_task(method, shape):
     contract.learns(method, shape)
+
+
+@pytest.mark.parametrize("kind", [kind for kind in METHODS.values() if kind.reads_pixels])
+def test_a_network_for_digits_also_learns_with_running_statistics(kind):
+    slower = {"recompute_statistics": False, "lr": 0.003, "steps": 80}
+    contract.learns(kind(**SHORT_ON_PIXELS | slower), "two sources")
 
 
 def test_the_seed_alone_determines_the_fit(method):

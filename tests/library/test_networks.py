@@ -48,6 +48,32 @@ def test_the_saved_classifier_computes_what_the_network_did(kind):
     assert torch.allclose(network.frozen(head.frozen()).predict_proba(x), expected, atol=0.01)
 
 
+def test_recomputed_statistics_are_those_of_the_given_images_without_dropout_or_noise():
+    x = contract.separable(StemDigits(), (10,))[1]
+    plain, network = (DigitsNetwork(8, *strength, seeded()) for strength in ((0, 0), (0.5, 1)))
+    plain_head, head = plain.head(5), network.head(5)
+    with torch.no_grad():
+        expected = plain_head(plain(plain.inputs(x))).softmax(dim=1)
+        head(network(torch.randn(9, pixels.VALUES, generator=seeded()), track=True), track=True)
+    network.recompute_statistics(x, [head])
+    assert torch.allclose(network.frozen(head.frozen()).predict_proba(x), expected, atol=0.01)
+
+
+@pytest.mark.parametrize("kind", [SourceOnlyDigits, M3sdaDigits, StemDigits])
+def test_recomputing_statistics_changes_the_predictions_but_not_the_training(kind):
+    task, x, _ = contract.separable(StemDigits(), (20, 1))
+    method = kind(hidden=4, steps=3, batch_size=4)
+    running, recomputed = (
+        replace(method, recompute_statistics=value).fit(task, 0) for value in (False, True)
+    )
+    assert running.curves == recomputed.curves
+    assert not torch.allclose(running.predict_proba(x), recomputed.predict_proba(x), atol=0.01)
+    assert running.for_domain("source 0") is running
+    # Only a method that trains on each domain separately has statistics for each.
+    own = recomputed.for_domain("source 0").predict_proba(x)
+    assert torch.equal(own, recomputed.predict_proba(x)) != kind.sees_target
+
+
 def test_dropout_and_noise_have_the_published_strength():
     z = DenseNetwork(4, 4, 0.5, 1.0, seeded()).perturbed(torch.full((100_000,), 3.0))
     assert z.mean() == pytest.approx(3, abs=0.05)
