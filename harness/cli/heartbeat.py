@@ -41,17 +41,23 @@ class Heartbeat:
             with suppress(OSError):
                 self._path.unlink()
 
-    def counter(self, title: str) -> Callable[[int, int], None]:
-        """Return a callback `update(done, total)` for work that proceeds at a steady rate."""
-        first: list[tuple[float, int]] = []  # when some work was first done, and how much
+    def counter(
+        self, title: str, clock: Callable[[], float] = time.monotonic
+    ) -> Callable[[int, int], None]:
+        """Return a callback `update(done, total)` for work that proceeds at a steady rate.
+
+        The rate is measured from the first call. Workers that start together also finish their
+        first batches together, so the time between those batches says nothing about the rate.
+        """
+        first: list[tuple[float, int]] = []  # the time and the count at the first call
 
         def update(done: int, total: int) -> None:
-            line, now = f"{title}: {done:,} of {total:,} done", time.monotonic()
-            if first and done > first[0][1]:
+            line, now = f"{title}: {done:,} of {total:,} done", clock()
+            if not first:
+                first.append((now, done))
+            elif done > first[0][1]:
                 left = (total - done) * (now - first[0][0]) / (done - first[0][1])
                 line += f", about {format_duration(left)} left"
-            elif done and not first:
-                first.append((now, done))
             self._describe = lambda: line
 
         return update

@@ -123,6 +123,8 @@ class ProgressBars:
             nonlocal task
             if task is None:
                 task = self._display.add_task(title, total=total, completed=done)
+                # Without this empty step, rich measures the rate from the first finished batch.
+                self._display.advance(task, 0)
                 self._display.start()
             self._display.update(task, completed=done, total=total)
 

@@ -1,5 +1,6 @@
 """Tests of durations, the plain lines of progress, and `harness.status`."""
 
+import io
 import os
 import random
 import re
@@ -8,12 +9,13 @@ from argparse import ArgumentTypeError
 
 import pytest
 from processes import until
+from rich.console import Console
 from sweeping import in_this_process, run_in_process, write_embedded_sweep
 
 from harness import status
 from harness.cli import heartbeat
 from harness.cli.summary import show_run
-from harness.cli.terminal import Terminal
+from harness.cli.terminal import ProgressBars, Terminal
 from harness.cli.units import parse_duration
 from harness.cluster import Cluster
 from harness.pipeline.plan import make_plan
@@ -75,6 +77,30 @@ def test_a_sweep_is_running_only_while_its_status_file_is_fresh(tmp_path, capsys
     assert "small is running. Starting." in capsys.readouterr().out
     os.utime(file, (0, time.time() - 2 * heartbeat.SILENCE))
     assert status.main(["small", f"--workdir={tmp_path}"]) == 0
+
+
+@pytest.mark.parametrize("resumed", [0, 500])
+def test_batches_that_finish_together_do_not_shorten_the_time_left(tmp_path, resumed):
+    path, times = tmp_path / "status", iter([0, 299, 300])
+    beat = heartbeat.Heartbeat(path)
+    update = beat.counter("Embedding", lambda: next(times))
+    for done in (0, 64, 128):
+        update(resumed + done, resumed + 1280)
+    with beat:
+        until(path.exists)
+        assert heartbeat.read_heartbeat(path).endswith("done, about 45 min left.")
+
+
+def test_batches_that_finish_together_do_not_shorten_a_bars_time_left():
+    now, output = 0, io.StringIO()
+    with ProgressBars(Console(file=output, get_time=lambda: now)) as bars:
+        update = bars.counter("Embedding")
+        update(0, 1280)
+        now = 299
+        update(64, 1280)
+        now = 300
+        update(128, 1280)
+    assert re.search(r"0:45:0[01]", output.getvalue())  # Rich rounds up.
 
 
 def test_the_time_left_follows_the_rate_so_far(tmp_path):
