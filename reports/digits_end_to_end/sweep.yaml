@@ -1,9 +1,9 @@
 # yaml-language-server: $schema=../../sweeps/sweep.schema.json
 name: digits_end_to_end
 note: >-
-  These are samples of three of the five domains of Digits-five, and training stops after 700 of
-  the published 40,000 steps, so the figures cannot be compared with published ones. STEM and M3SDA
-  do not yet fit their own sources at that point, so the figures do not rank the methods either.
+  These are samples of three of the five domains of Digits-five. Training takes 500 steps with 20
+  images of each source, where the published schedule has 40,000 steps with 50, so the figures
+  cannot be compared with published ones. With one scenario and one seed, they do not rank the methods.
 dataset: {name: digits_five, root: ../../data/digits_sample}
 scenarios:
   - {sources: [mnist, usps], target: mnist_m}
@@ -12,7 +12,8 @@ methods:
   source_only_digits: {}
   m3sda_digits: {}
   stem_digits: {}
-params: {steps: 700}
+# A higher learning rate, faster averaging and recomputed statistics suit the short schedule.
+params: {steps: 500, batch_size: 20, lr: 0.001, averaging: 0.98, recompute_statistics: true}
 compare: stem_digits
 precision: float32
 trials: 1
