@@ -1,5 +1,6 @@
 """Terminal output: text, tables and progress bars."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -100,7 +101,7 @@ class ProgressBars:
             progress.TimeRemainingColumn(elapsed_when_finished=True),
             console=console or Console(),
             refresh_per_second=2,
-            speed_estimate_period=900,  # a trial can take minutes
+            speed_estimate_period=math.inf,  # One trial can take hours.
             redirect_stdout=False,
             redirect_stderr=False,
         )

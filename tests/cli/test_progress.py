@@ -91,16 +91,17 @@ def test_batches_that_finish_together_do_not_shorten_the_time_left(tmp_path, res
         assert heartbeat.read_heartbeat(path).endswith("done, about 45 min left.")
 
 
-def test_batches_that_finish_together_do_not_shorten_a_bars_time_left():
+@pytest.mark.parametrize(("seconds", "left"), [(300, "0:45:0"), (4000, "10:00:0")])
+def test_batches_that_finish_together_do_not_shorten_a_bars_time_left(seconds, left):
     now, output = 0, io.StringIO()
     with ProgressBars(Console(file=output, get_time=lambda: now)) as bars:
         update = bars.counter("Embedding")
         update(0, 1280)
-        now = 299
+        now = seconds - 1
         update(64, 1280)
-        now = 300
+        now = seconds
         update(128, 1280)
-    assert re.search(r"0:45:0[01]", output.getvalue())  # Rich rounds up.
+    assert re.search(f"{left}[01]", output.getvalue())  # Rich rounds up.
 
 
 def test_the_time_left_follows_the_rate_so_far(tmp_path):
