@@ -13,8 +13,8 @@ from harness.reports.figures.canvas import STYLE
 
 REPORTS = Path(__file__).parents[1] / "reports"
 DEVELOPMENT = {"pacs_rn50": "PACS, RN50", "office_caltech10_rn50": "Office-Caltech10, RN50"}
-UNSEEN = {
-    "pacs_vit_b16": "PACS, ViT-B/16",
+NEW_BACKBONES = {"pacs_vit_b16": "PACS, ViT-B/16"}  # on the images of a development set
+UNSEEN = NEW_BACKBONES | {
     "domainnet_sample": "DomainNet sample, RN50",
     "digits_rn50": "Digits sample, RN50",
 }
@@ -75,8 +75,9 @@ def draw(scores: pd.DataFrame) -> Figure:
         axes.scatter(scores[name], labels, color=colours, s=18, zorder=2)
         axes.axhline(len(DESCRIBED_ONLY) - 0.5, color="0.3", linewidth=0.8)
         axes.grid(axis="y", color="0.9")
-        kind = "development" if name in DEVELOPMENT else "unseen"
-        axes.set_title(f"{title.replace(', ', chr(10))}, {kind}", fontsize=8)
+        unseen = "unseen backbone" if name in NEW_BACKBONES else "unseen data"
+        kind = "development" if name in DEVELOPMENT else unseen
+        axes.set_title("\n".join([title, f"({kind})"]), fontsize=8)
         axes.margins(x=0.12)
     grid[0].invert_yaxis()
     figure.supxlabel(

@@ -4,6 +4,8 @@ note: >-
   These are samples of three of the five domains of Digits-five. Training takes 500 steps with 20
   images of each source, where the published schedule has 40,000 steps with 50, so the figures
   cannot be compared with published ones. With one scenario and one seed, they do not rank the methods.
+  The settings were chosen on this scenario's sources. Only STEM and M3SDA normalise the target by
+  its own batch statistics.
 dataset: {name: digits_five, root: ../../data/digits_sample}
 scenarios:
   - {sources: [mnist, usps], target: mnist_m}

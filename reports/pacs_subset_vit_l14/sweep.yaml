@@ -2,7 +2,8 @@
 name: pacs_subset_vit_l14
 note: >-
   This is a subset of PACS, with at most 150 images of each class in each domain, so its figures
-  cannot be compared with published ones.
+  cannot be compared with published ones. TextKernel was designed on these images under RN50, so only
+  the backbone is new to it.
 dataset: {name: pacs, root: ../../data/pacs_subset}
 whole_target: true
 backbones: [ViT-L/14]

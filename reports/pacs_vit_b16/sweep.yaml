@@ -1,5 +1,6 @@
 # yaml-language-server: $schema=../../sweeps/sweep.schema.json
 name: pacs_vit_b16
+note: TextKernel was designed on these images under RN50, so only the backbone is new to it.
 dataset: {name: pacs, root: ../../data/pacs}
 whole_target: true
 backbones: [ViT-B/16]
