@@ -13,7 +13,8 @@ from harness.reports.figures.canvas import STYLE
 
 REPORTS = Path(__file__).parents[1] / "reports"
 DEVELOPMENT = {"pacs_rn50": "PACS, RN50", "office_caltech10_rn50": "Office-Caltech10, RN50"}
-NEW_BACKBONES = {"pacs_vit_b16": "PACS, ViT-B/16"}  # on the images of a development set
+# These embed the images of a development set.
+NEW_BACKBONES = {"pacs_vit_b16": "PACS, ViT-B/16", "pacs_subset_vit_l14": "PACS subset, ViT-L/14"}
 UNSEEN = NEW_BACKBONES | {
     "domainnet_sample": "DomainNet sample, RN50",
     "digits_rn50": "Digits sample, RN50",
