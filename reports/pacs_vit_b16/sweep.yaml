@@ -19,7 +19,7 @@ methods:
   m3sda: {params: {steps: 2000}}
 compare: text_kernel
 main_comparisons: [landa]
-precision: bfloat16
+precision: float32
 trials: 1
 calibrate: false
 seeds: [0, 1, 2]
