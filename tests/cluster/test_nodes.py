@@ -10,6 +10,7 @@ import pytest
 import yaml
 from processes import CAN_MOUNT, Nodes, ProcessGroup, needs_proc, sweep
 from ray.autoscaler._private.util import validate_config
+from sweeping import write_method
 
 from harness import demo
 from harness.store.ledger import Ledger
@@ -32,6 +33,22 @@ def test_the_launcher_config_is_valid_and_opens_no_public_port():
     assert "--dashboard-host=127.0.0.1" in config["head_start_ray_commands"][-1]
 
 
+def held_methods(folder, signals):
+    """Return the options that add two methods whose one job each lasts until `signals/go` exists.
+
+    Each job first creates `signals/<process id>.held`.
+    """
+    options = []
+    for name in ("held_a", "held_b"):
+        body = (
+            f"open(f'{signals}/{{os.getpid()}}.held', 'w').close()\n"
+            f"        while not os.path.exists('{signals}/go'): time.sleep(0.1)"
+        )
+        entry = write_method(folder / f"{name}.py", body) | {"search": {}}
+        options.append(f"--set=methods.{name}={json.dumps(entry)}")
+    return options
+
+
 def test_a_sweep_survives_workers_that_share_no_disk_join_late_and_die(reference_run, tmp_path):
     path, expected, keys = reference_run
     model = shutil.copytree(demo.MODEL_FOLDER, tmp_path / "model")
@@ -40,27 +57,35 @@ def test_a_sweep_survives_workers_that_share_no_disk_join_late_and_die(reference
     backbone = f"--set=backbones={{model: 'local-dir:{model}', name: tiny-digits}}"
     ledger = tmp_path / "runs/ledger.jsonl"
 
-    def running(node, name):
-        return [pid for pid, title in node.members().items() if title.startswith(f"ray::{name}")]
+    def holds_a_job(node):
+        return any((nodes.home / f"{pid}.held").exists() for pid in node.members())
 
     with Nodes(hidden=tmp_path) as nodes:
         nodes.head()
         env = nodes.env | own | {"RAY_ADDRESS": nodes.address, "TMPDIR": tmp_path / "tmp"}
-        with sweep(path, backbone, "--workdir", tmp_path, env=env) as driver:
+        # The held jobs keep the sweep from ending, however late the third node starts.
+        held = held_methods(tmp_path, nodes.home)
+        with sweep(path, backbone, *held, "--workdir", tmp_path, env=env) as driver:
             driver.wait_until(lambda: "Waiting for a node with a CPU" in driver.shown)
             first = nodes.worker()
             assert not CAN_MOUNT or not Path(f"/proc/{first.pid}/root{model}").exists()
             driver.wait_until(lambda: len(list(own["LANDA_CACHE"].glob("*/*/*.safetensors"))) > 1)
-            assert running(first, "_Host")
+            assert any(title.startswith("ray::_Host") for title in first.members().values())
             first.kill_all()
 
-            second, third = nodes.worker(), nodes.worker()
-            driver.wait_until(lambda: running(second, "Trial") and running(third, "Trial"))
-            driver.wait_until(lambda: Ledger(ledger).results)
+            second = nodes.worker()
+            driver.wait_until(lambda: holds_a_job(second))
+            third = nodes.worker()
+            driver.wait_until(lambda: holds_a_job(third))
+            assert 0 < len(Ledger(ledger).results) < len(keys)
             second.kill_all()
-            assert len(Ledger(ledger).results) < len(keys)
+            (nodes.home / "go").touch()
             driver.ends()
-        assert (tmp_path / "reports/small/results.csv").read_text() == expected
+        assert len(list(nodes.home.glob("*.held"))) == 3  # The lost job ran again.
+        errors = [result.error for result in Ledger(ledger).results.values()]
+        assert errors == [None] * (len(keys) + 2)
+        rows = (tmp_path / "reports/small/results.csv").read_text().splitlines(keepends=True)
+        assert "".join(row for row in rows if ",held_" not in row) == expected
 
         with sweep(path, "--workdir", tmp_path, "--set=device=cuda", "--wait=1", env=env) as driver:
             assert "needs a node with a GPU, which the Ray cluster at" in driver.ends(2)

@@ -92,10 +92,6 @@ def test_a_driver_stopped_in_each_stage_resumes_and_leaves_no_processes(
 def test_two_sweeps_share_a_cache_while_workers_and_mlflow_db_are_lost(reference_run, tmp_path):
     one, other = (Run(reference_run, tmp_path / name, tmp_path / "cache") for name in "ab")
     with one.start() as first, other.start("--workers=1") as second:
-        first.wait_until((one.folder / "runs/small/sweep.log").exists)
-        with one.start() as again:
-            assert "small is already running" in again.ends(2)
-
         first.wait_until(one.results)
         workers = [pid for pid, title in first.members().items() if "Trainable" in title]
         os.kill(workers[0], signal.SIGKILL)
@@ -168,7 +164,7 @@ def test_a_sweep_whose_output_is_closed_goes_on_quietly(tmp_path):
 
 
 @pytest.mark.parametrize("to_all", [False, True], ids=["Kubernetes", "Slurm"])
-def test_sigterm_stops_a_sweep_as_ctrl_c_does(tmp_path, to_all):
+def test_a_running_sweep_cannot_start_again_and_stops_on_sigterm_as_on_ctrl_c(tmp_path, to_all):
     (wait := tmp_path / "wait").touch()
     body = f"open('{tmp_path}/started', 'w'); os.path.exists('{wait}') and time.sleep(999)"
     methods = {"gda": {}, "mine": write_method(tmp_path / "my_slow.py", body)}
@@ -176,6 +172,8 @@ def test_sigterm_stops_a_sweep_as_ctrl_c_does(tmp_path, to_all):
     run = Run((None, None, None), tmp_path)
     with sweep(*arguments, "--workers=1") as driver:
         driver.wait_until(lambda: run.results() and (tmp_path / "started").exists())
+        with sweep(*arguments) as again:
+            assert "small is already running" in again.ends(2)
         # Slurm signals every process of the job, and Ray's are in several process groups.
         for pid in driver.members() if to_all else [driver.pid]:
             os.kill(pid, signal.SIGTERM)
