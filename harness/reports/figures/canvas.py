@@ -5,7 +5,9 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
+from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
 from harness.reports.blocks import Picture
@@ -30,7 +32,13 @@ def panels(count: int, across: int = 3) -> tuple[Figure, list[Axes]]:
 
 
 def colours(names: Iterable[Any]) -> dict[Any, str]:
-    return {name: f"C{number}" for number, name in enumerate(dict.fromkeys(names))}
+    """Give each name a colour of its own, in the order in which the names first appear."""
+    distinct = list(dict.fromkeys(names))
+    if len(distinct) <= 20:  # matplotlib's ten default colours, and then a lighter shade of each
+        palette = colormaps["tab20"]([*range(0, 20, 2), *range(1, 20, 2)])
+    else:
+        palette = colormaps["turbo"].resampled(len(distinct))(range(len(distinct)))
+    return {name: to_hex(colour) for name, colour in zip(distinct, palette, strict=False)}
 
 
 def legend(figure: Figure, handles: dict[str, Any], across: int = 5) -> None:
