@@ -1,6 +1,6 @@
 """Compare the speed of embedding images and prompts with a plain float32 open_clip loop.
 
-    python -m benchmarks.embedding IMAGES [BACKBONE ...] [--precision float32] [--compile]
+    python -m benchmarks.embedding IMAGES [BACKBONE ...] [--precision bfloat16] [--compile]
 
 The backbones are OpenAI's three by default. The timings use every core, include decoding the images
 and exclude loading the model.
@@ -101,7 +101,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("images", type=Path, help="a folder with .jpg files, at any depth")
     parser.add_argument("backbones", nargs="*", default=list(IMAGES_PER_CORE))
-    parser.add_argument("--precision", choices=("auto", "float32", "bfloat16"), default="auto")
+    parser.add_argument("--precision", choices=("float32", "bfloat16"), default="float32")
     parser.add_argument(
         "--compile", action="store_true", help="also time torch.compile, which needs a C++ compiler"
     )

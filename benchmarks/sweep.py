@@ -7,6 +7,7 @@ with d = 512. The baseline uses one Tuner per cell, with Ray's OptunaSearch and 
 Both start with cached embeddings and with Ray already running.
 """
 
+import argparse
 import os
 import time
 from collections import Counter
@@ -111,8 +112,11 @@ def baseline(cells: Sequence[Cell], blocks: dict[str, Block], folder: Path) -> l
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--precision", choices=("float32", "bfloat16"), default="float32")
     scenarios = [{"sources": [d for d in SIZES if d != t], "target": t} for t in TARGETS]
     keys, rows = {"scenarios": scenarios, "trials": 20, "seeds": [0]}, []
+    keys["precision"] = parser.parse_args().precision
     with scratch() as folder, Cluster() as cluster:
         cluster.nodes()
         for name, search in SEARCHES.items():

@@ -2,11 +2,13 @@
 
 import argparse
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import count
 from pathlib import Path
 
 from harness.cli.command import run_command
 from harness.cli.model_arguments import add_model_arguments, image_files
+from harness.errors import InputError
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -28,20 +30,26 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run(arguments: argparse.Namespace) -> bool:
     # Imported here, so that --help does not wait for torch.
-    from harness.models.adapting import adapt_saved_model
+    from harness.models.adapting import adapt_saved_model, is_unused
     from harness.models.predictor import Predictor
+    from landa.model import CARD
 
     folder = arguments.model.expanduser()
-    output = (arguments.output or Path(f"{folder.resolve().name}-adapted")).expanduser()
+    name = f"{folder.resolve().name}-adapted"
+    outputs: Iterable[Path] = (Path(name + f"-{n}" * (n > 1)) for n in count(1))
+    if arguments.output:
+        outputs = [output := arguments.output.expanduser()]
+        if not is_unused(output) and not (output / CARD).is_file():
+            raise InputError(f"{output}: exists, and is not empty; give another --output")
     predictor = Predictor(
         folder, arguments.backbone, None, arguments.method, not arguments.no_cache
     )
-    outcome = adapt_saved_model(predictor, image_files(arguments.images), output)
+    outcome = adapt_saved_model(predictor, image_files(arguments.images), outputs)
     for line in (*outcome.skipped, *(f"Warning: {caution}" for caution in outcome.cautions)):
         print(line, file=sys.stderr)
     print(
         f"Adapted to {outcome.images:,} different images, which changed the predicted class of "
-        f"{outcome.changed:,} of them. The new model is in {output}."
+        f"{outcome.changed:,} of them. The new model is in {outcome.folder}."
     )
     return not outcome.skipped
 

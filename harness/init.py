@@ -89,6 +89,8 @@ def _run(arguments: argparse.Namespace) -> bool:
 
     folder, table = arguments.folder.expanduser(), arguments.table and arguments.table.expanduser()
     layout = survey(folder, arguments.target, table, dict(arguments.column))
+    if layout.refusal:
+        raise InputError(layout.refusal)
     path = (arguments.output or Path(f"{folder.resolve().name}.yaml")).expanduser()
     if path.exists():
         raise InputError(f"{path}: already exists; move it, or choose another path with --output")
@@ -105,6 +107,8 @@ def _run(arguments: argparse.Namespace) -> bool:
     file = validate(SweepFile, parse_document(text, str(path)), "", path.parent.absolute())
     plan = make_plan(Sweep(file.name, {folder: file}))
     found = gather_images(plan, terminal.Terminal(), screen=_without_unreadable)[file.dataset.name]
+    if target and "domain" not in dict(arguments.column):
+        _refuse_target_in_sources(found, layout, target)
     if layout.table:
         named = (f"{key} from {name}" for key in COLUMNS if (name := getattr(layout.table, key)))
         terminal.say(f"Read {layout.table.source.name}: {', '.join(named)}.")
@@ -133,6 +137,26 @@ def _target(layout: "Layout", given: str | None, folder: Path) -> str | None:
     return target
 
 
+def _refuse_target_in_sources(found: "ImageSet", layout: "Layout", target: str) -> None:
+    """Raise if a folder's name or an unread table says that a source's image is the target's."""
+    name = normalise_name(target)
+    for image in (image for image in found.images if image.domain != target):
+        shown = f"{image.path}: would be trained on, as an image of {image.domain}"
+        if table := layout.target_files.get(image.path):
+            raise InputError(
+                f"{shown}, but {table.name} says that it is of the target, {target}. Move the "
+                "target's images to a folder of their own, or read the labels and domains from a "
+                "table, with --table"
+            )
+        folders = Path(found.relative(image.path)).parent.parts
+        if name in map(normalise_name, folders):
+            raise InputError(
+                f"{shown}, but is in a folder named after the target. Arrange the images as "
+                "<domain>/<class>/, give the domains in a table (--table FILE --column "
+                "domain=NAME), or give the target another name"
+            )
+
+
 def _without_unreadable(found: "ImageSet") -> "ImageSet":
     from harness.cli import terminal
     from harness.embeddings.decoding import why_unreadable
@@ -140,7 +164,7 @@ def _without_unreadable(found: "ImageSet") -> "ImageSet":
     reasons = dict[str, str]()
     with terminal.ProgressBars() as bars, ThreadPoolExecutor() as threads:
         progress = bars.counter("Reading the images")
-        errors = threads.map(why_unreadable, (image.path for image in found.images))
+        errors = threads.map(why_unreadable, found.images)
         for done, (image, reason) in enumerate(zip(found.images, errors, strict=True), start=1):
             reasons |= {image.digest: reason} if reason else {}
             progress(done, len(found.images))

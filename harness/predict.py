@@ -1,6 +1,7 @@
-"""Classify images with a model that a sweep saved, and print CSV: path, class, probability."""
+"""Classify images with a saved model, and print CSV: path, class, probability, label."""
 
 import argparse
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -57,9 +58,9 @@ def _run(arguments: argparse.Namespace) -> bool:
     folder, cache = arguments.model.expanduser(), not arguments.no_cache
     predictor = Predictor(folder, arguments.backbone, arguments.domain, arguments.method, cache)
     paths, classes = image_files(arguments.images), predictor.classes
-    spellings = (classes, predictor.about.class_folders)
-    truth = _labels(paths, *spellings) if arguments.accuracy else {}
-    ranking = Ranking(classes, arguments.top_k, arguments.min_probability)
+    spellings = (classes, predictor.about.class_folders, predictor.labels)
+    truth = _labels(arguments.images, paths, *spellings) if arguments.accuracy else {}
+    ranking = Ranking(classes, predictor.labels, arguments.top_k, arguments.min_probability)
     if ranking.min_probability is not None and predictor.model.temperature is None:
         print(f"--min-probability: {UNCALIBRATED}", file=sys.stderr)
 
@@ -83,14 +84,30 @@ def _run(arguments: argparse.Namespace) -> bool:
     return n_read == len(paths)
 
 
-def _labels(paths: Sequence[Path], *spellings: Sequence[str]) -> dict[Path, int]:
-    """Label each image by its nearest parent folder that is named after a class."""
+def _labels(
+    given: Sequence[Path], paths: Sequence[Path], *spellings: Sequence[str]
+) -> dict[Path, int]:
+    """Label each image by its nearest folder that is named after a class, within those `given`.
+
+    A given folder is itself a class only if it has no class folders. A given file has the class of
+    the folder that it is in.
+    """
     known = {normalise_name(name): label for names in spellings for label, name in enumerate(names)}
-    labels = {}
+
+    def nearest(folders: Sequence[str]) -> int | None:
+        return next((known[n] for n in map(normalise_name, folders[::-1]) if n in known), None)
+
+    tops = {top.expanduser(): list[Path]() for top in given}
     for path in paths:
-        for folder in path.absolute().parent.parts:
-            if normalise_name(folder) in known:
-                labels[path] = known[normalise_name(folder)]
+        for top in filter(tops.__contains__, (path, *path.parents)):
+            tops[top].append(path)
+    labels: dict[Path, int] = {}
+    for top, own in tops.items():
+        found = {path: nearest(path.relative_to(top).parent.parts) for path in own}
+        if set(found.values()) == {None}:
+            folder = os.path.abspath(top if top.is_dir() else top.parent)  # noqa: PTH100 (no links)
+            found = dict.fromkeys(own, nearest([Path(folder).name]))
+        labels |= {path: label for path, label in found.items() if label is not None}
     if unlabelled := [str(path) for path in paths if path not in labels]:
         raise InputError(
             f"--accuracy: no class folder ({abridge(spellings[-1])}) holds {abridge(unlabelled, 3)}"

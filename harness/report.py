@@ -31,7 +31,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _run(arguments: argparse.Namespace) -> bool:
     # Imported here, so that --help does not wait for torch.
     from harness.cli import terminal
-    from harness.cli.summary import show_results
+    from harness.cli.summary import describe_earlier, show_results
     from harness.pipeline.recorded import load_recorded
     from harness.reports.comparisons import compare_methods
     from harness.reports.writing import write_report
@@ -45,8 +45,9 @@ def _run(arguments: argparse.Namespace) -> bool:
     for reference in arguments.sweeps:
         manifest, warnings = load_recorded(reference, arguments.assignments, workdir)
         findings = compare_methods(manifest, [read_state(cell, ledger) for cell in manifest.cells])
-        write_report(findings, workdir)
+        earlier = write_report(findings, workdir)
         terminal.say(f"Tables  {workdir.report(manifest.name) / 'tables.md'}")
+        terminal.say(*describe_earlier(earlier))
         if arguments.optuna:
             terminal.say(_export(findings.states, workdir.optuna(manifest.name)))
         if ledger.damaged_lines and not all(state.finished for state in findings.states):
@@ -59,14 +60,14 @@ def _run(arguments: argparse.Namespace) -> bool:
 
 def _export(states: "Sequence[CellState]", path: Path) -> str:
     """Write the studies to `path`, and return the line that says how to open them."""
-    from harness.store.files import write_atomically
+    from harness.store.outputs import replace_file
     from harness.tracking.database import database_uri
     from harness.trials.studies import export_studies
 
     with tempfile.TemporaryDirectory() as folder:
         if not export_studies(states, database_uri(draft := Path(folder, path.name))):
             return "No search trial has finished, so there is nothing to export to Optuna."
-        write_atomically(path, draft.read_bytes())
+        replace_file(path, draft.read_bytes())  # optuna-dashboard stores the user's notes in it.
     return f"Optuna  optuna-dashboard {shlex.quote(database_uri(path))}"
 
 

@@ -37,9 +37,13 @@ def _run(arguments: argparse.Namespace) -> bool:
         manifest, warnings = load_recorded(reference, arguments.assignments, workdir)
         warn(*warnings)
         ledger = Ledger(workdir.ledger)
-        states = [read_state(cell, ledger) for cell in manifest.cells]
+        # Count the trials that a time budget left out as unfinished.
+        cells = (cell.model_copy(update={"trial_limit": None}) for cell in manifest.cells)
+        states = [read_state(cell, ledger) for cell in cells]
         finished = all(state.finished for state in states) and not manifest.left_out
         rest = f" {manifest.left_out:,} more cells have not run." * bool(manifest.left_out)
+        if not finished and any(cell.trial_limit for cell in manifest.cells):
+            rest += " A time budget ended its search; run it again to continue."
         say(f"{name} {'has finished' if finished else 'is not running'}. {tally(states)}.{rest}")
         say(*describe_gaps(failed := [state for state in states if state.failure]), style="red")
         complete &= finished and not failed

@@ -62,7 +62,7 @@ def _run(arguments: argparse.Namespace) -> bool:
     sweeps = [load_sweep(reference, arguments.assignments) for reference in arguments.sweeps]
 
     from harness.pipeline.plan import make_plan
-    from harness.planning.filters import choose_cells
+    from harness.planning.filters import choose_cells, require_overlap
 
     plans = [make_plan(sweep) for sweep in sweeps]
     cells = [cell for plan in plans for cell in plan.cells]
@@ -70,6 +70,7 @@ def _run(arguments: argparse.Namespace) -> bool:
     if arguments.only:
         only = choose_cells(cells, arguments.only, "--only")
         plans = [narrowed for plan in plans if (narrowed := plan.narrowed(only)).chosen]
+        require_overlap(rerun, [cell for plan in plans for cell in plan.chosen])
 
     from harness.cli.dry_run import dry_run
     from harness.cli.summary import show_run
@@ -83,10 +84,12 @@ def _run(arguments: argparse.Namespace) -> bool:
         if arguments.dry_run:
             dry_run(plan, workdir, cluster, rerun, budget, not arguments.no_estimate)
         else:
-            display = Terminal(workdir.status(plan.name), bool(budget))
+            display = Terminal(bool(budget))
             run = run_sweep(plan, workdir, cluster, display, rerun=rerun, time_budget=budget)
             show_run(run, workdir)
             states += run.trials.chosen
+    if arguments.dry_run:
+        return not any(plan.search_faults for plan in plans)
     return all(state.finished and not state.failure for state in states)
 
 

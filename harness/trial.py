@@ -40,6 +40,7 @@ def _run(arguments: argparse.Namespace, defer: Callable[[Callable[[], None]], No
     from harness.cluster.hardware import choose_compute
     from harness.pipeline.embedding import prepare
     from harness.pipeline.plan import make_plan
+    from harness.pipeline.rerun import with_reruns
     from harness.pipeline.resources import find_resources
     from harness.schema.loading import load_sweep
     from harness.store.ledger import Ledger
@@ -62,8 +63,8 @@ def _run(arguments: argparse.Namespace, defer: Callable[[Callable[[], None]], No
     with display.computing(workdir.log(plan.name), cluster := Cluster("local")):
         compute = choose_compute(cluster, plan.options, workdir.manifest(plan.name))
         prepared = prepare(resources, compute, cluster, display)
-    [cell] = prepared.cells
-    state = read_state(cell, Ledger(workdir.ledger))
+    [cell] = with_reruns(prepared, ledger := Ledger(workdir.ledger)).cells
+    state = read_state(cell, ledger)
     if arguments.trial is not None and arguments.trial not in range(len(state.search)):
         raise InputError(
             f"--trial {arguments.trial}: the search has suggested {len(state.search)} trials "

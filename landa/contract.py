@@ -24,10 +24,19 @@ SHAPES = {
 
 def check(method: Method) -> None:
     """Run all checks on `method`, and raise AssertionError at the first failure."""
+    can_be_searched(method)
     for shape in SHAPES:
         learns(method, shape)
     is_repeatable(method)
     survives_saving(method)
+
+
+def can_be_searched(method: Method) -> None:
+    """Check that the method accepts the values of its search space."""
+    try:
+        method.checked_space(method.space)
+    except ValueError as error:
+        _require(False, f"its space cannot be searched: {error}")
 
 
 def learns(method: Method, shape: str) -> None:

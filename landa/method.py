@@ -2,12 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, get_type_hints
 
 from landa.classifier import Classifier
 from landa.experiments import Ablation, Control
-from landa.space import Space, check
+from landa.space import Choice, Range, Space, check, for_type
 from landa.task import Task
 
 # A special entry for a method's `prompts`. It requests the mean embedding of the 80 templates that
@@ -60,6 +60,24 @@ class Method(ABC):
     def parameter_types(cls) -> dict[str, Any]:
         hints = get_type_hints(cls, include_extras=True)
         return {field.name: hints[field.name] for field in fields(cls)}
+
+    def checked_space(self, space: Space) -> dict[str, Range | Choice]:
+        """Return `space` in the parameters' types. Raise ValueError if it cannot be searched.
+
+        Each option, and each end of a range, is tried with the other parameters as they are here.
+        """
+        hints, checked = self.parameter_types(), {}
+        for name, given in space.items():
+            if name not in hints or not isinstance(given, Range | Choice):
+                raise ValueError(f"{name} should be a field, with a landa.Range or a landa.Choice")
+            try:
+                checked[name] = values = for_type(hints[name], given)
+                tried = values.options if isinstance(values, Choice) else (values.low, values.high)
+                for value in tried:
+                    replace(self, **{name: value}).idle()
+            except Exception as error:  # A method's own checks may raise anything.
+                raise ValueError(f"{name}: {str(error).removeprefix(f'{name} ')}") from error
+        return checked
 
     def idle(self) -> set[str]:
         """Return the parameters that have no effect, given the values of the others.

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, get_args, get_origin
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 
 @dataclass(frozen=True)
 class Range:
-    """A closed interval to search. If both ends are `int`, only integers are searched."""
+    """A closed interval to search. The type of the parameter decides whether it is of integers."""
 
     low: int | float
     high: int | float
@@ -59,6 +60,38 @@ BatchSize = Annotated[
 Milestones = Annotated[
     tuple[int, ...], Allowed("epochs of 1 or more", lambda v: all(epoch >= 1 for epoch in v))
 ]
+
+
+def for_type(hint: Any, values: Range | Choice) -> Range | Choice:
+    """Return `values` for a parameter of the type `hint`. Raise ValueError if they cannot be."""
+    types = _plain_types(hint)
+    if isinstance(values, Choice):
+        options = tuple(v.item() if hasattr(v, "item") else v for v in values.options)  # NumPy's
+        allowed = (*types, *([int] if float in types else []))
+        for option in options if types <= {bool, int, float, str, NoneType} else ():
+            if not isinstance(option, allowed):
+                raise ValueError(f"cannot be {option!r}, which is of another type")
+        return Choice(options)
+    if not math.isfinite(values.high - values.low):
+        raise ValueError("needs a range with finite ends")
+    if types & {float, Any}:
+        return Range(float(values.low), float(values.high), values.log)
+    if int not in types:
+        raise ValueError("is not a number, so it needs a Choice and not a Range")
+    if (low := math.ceil(values.low)) >= (high := math.floor(values.high)):
+        raise ValueError("is an integer, and its range has fewer than two")
+    return Range(low, high, values.log)
+
+
+def _plain_types(hint: Any) -> set[Any]:
+    """Return the types that `hint` allows, without unions, literals and conditions."""
+    origin, arguments = get_origin(hint), get_args(hint)
+    if origin is Literal:
+        return set(map(type, arguments))
+    if origin in (Annotated, Union, UnionType):
+        members = arguments[:1] if origin is Annotated else arguments
+        return {plain for member in members for plain in _plain_types(member)}
+    return {origin or hint}
 
 
 def check(hint: Any, value: Any) -> None:

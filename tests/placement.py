@@ -59,7 +59,7 @@ def main(address, gpus, share):
         from harness.cluster.tuning import run_queue
 
         cluster.notify = print
-        gpu_check.check = lambda: gpu_check.GpuCheck(None)  # A logical GPU would fail it.
+        gpu_check.check = lambda: None  # A logical GPU would fail it.
         device = resolve_compute(cluster, "auto", "float32").device
         embedded = set()
         items = iter(lambda: len(embedded) >= gpus or time.time() > deadline, True)

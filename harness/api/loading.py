@@ -1,6 +1,6 @@
 """Loading a backbone or a saved model."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ from harness.embeddings.embedder import Embedder
 from harness.errors import InputError, suggest
 from harness.models.predictor import Predictor
 from harness.schema.loading import validate
-from harness.schema.sweep_file import Backbone
+from harness.schema.sweep_file import Backbone, Dataset
 
 DEVICES, PRECISIONS = ("auto", "cpu", "cuda"), ("auto", "float32", "bfloat16")
 
@@ -22,19 +22,21 @@ def load_backbone(
     device: str = "auto",
     precision: str = "auto",
     cache: bool = True,
+    pixel_range: Sequence[float] | None = None,
 ) -> Embedder:
     """Return a backbone that embeds images and texts, downloading its weights if necessary.
 
-    `backbone`, `device` and `precision` take the values that they take in a sweep file. With
-    `cache`, embeddings are looked up in the embedding cache and added to it.
+    `backbone`, `device`, `precision` and `pixel_range` take the values that they take in a sweep
+    file. With `cache`, embeddings are looked up in the embedding cache and added to it.
     """
     for name, value, known in (("device", device, DEVICES), ("precision", precision, PRECISIONS)):
         if value not in known:
             raise InputError(f"{name}: cannot be {value}; {suggest(str(value), known)}")
     spec = validate(Backbone, backbone, "backbone: ")
+    ends = validate(Dataset, {"name": "images", "pixel_range": pixel_range}, "").pixel_range
     checkpoint = resolve(spec)
     compute = resolve_compute(Cluster("local"), device, precision)
-    return Embedder(spec.label, checkpoint, compute, cache)
+    return Embedder(spec.label, checkpoint, compute, cache, ends)
 
 
 def load_model(

@@ -2,7 +2,8 @@
 
 import json
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,8 @@ from typing import Any
 from harness.api.executor import run_in_subprocess
 from harness.api.results import SweepResults, collect_results
 from harness.cli.console import Console
-from harness.cli.terminal import ProgressBars
+from harness.cli.heartbeat import StatusDisplay
+from harness.cli.terminal import ProgressBars, each
 from harness.cluster import Cluster, Node
 from harness.cluster.hardware import choose_compute
 from harness.embeddings.cache import EmbeddingCache
@@ -22,7 +24,7 @@ from harness.pipeline.display import Display
 from harness.pipeline.embedding import groups
 from harness.pipeline.plan import make_plan
 from harness.pipeline.resources import find_resources
-from harness.planning.filters import choose_cells
+from harness.planning.filters import choose_cells, require_overlap
 from harness.planning.plan import Plan
 from harness.schema.cell import Cell
 from harness.schema.loading import load_sweep
@@ -55,14 +57,14 @@ def run_sweep(
     again = choose_cells(plan.cells, [rerun] if isinstance(rerun, str) else rerun, "rerun")
     if terms := [only] if isinstance(only, str) else only:
         plan = plan.narrowed(choose_cells(plan.cells, terms, "only"))
+        require_overlap(again, plan.chosen)
     if time_budget is not None and not time_budget > 0:
         raise InputError("time_budget: should be a number of seconds above zero, or None")
     where = Workdir(Path(workdir).expanduser().absolute())
     execute = partial(run_in_subprocess, log_path=where.log(plan.name))
     with ProgressBars(Console(quiet=not progress)) as bars:
-        display, cluster = _Progress(bars), _NoCluster("local")
+        display, cluster = _Progress(bars, plan, where, bool(time_budget)), _NoCluster("local")
         cluster.notify = display.warn
-        _fill_cache(plan, where, cluster, display)
         done = run.run_sweep(plan, where, cluster, display, execute, mlflow, again, time_budget)
     results = collect_results(done, where)
     for line in results.warnings:
@@ -104,11 +106,19 @@ class _NoCluster(Cluster):
         raise InputError("the images or the cache changed while the sweep ran; run it again")
 
 
-class _Progress(Display):
+class _Progress(StatusDisplay):
     """A display that shows progress bars, and issues each warning once, as a Python warning."""
 
-    def __init__(self, bars: ProgressBars) -> None:
+    def __init__(self, bars: ProgressBars, plan: Plan, workdir: Workdir, has_budget: bool) -> None:
+        super().__init__(has_budget)
         self._bars, self._issued = bars, set[str]()
+        self._fill_cache = partial(_fill_cache, plan, workdir)
+
+    @contextmanager
+    def computing(self, log_path: Path, cluster: Cluster) -> Iterator[None]:
+        """Embed in this process first. The sweep already counts as running then."""
+        self._fill_cache(cluster, self)
+        yield
 
     def warn(self, line: str) -> None:
         if line not in self._issued:
@@ -116,7 +126,7 @@ class _Progress(Display):
             warnings.warn(line, stacklevel=2)
 
     def counter(self, title: str) -> Callable[[int, int], None]:
-        return self._bars.counter(title)
+        return each(self._bars.counter(title), super().counter(title))
 
     def cell_listener(self, cells: Sequence[Cell]) -> Callable[[int, CellState], None]:
-        return self._bars.stages(cells)
+        return each(self._bars.stages(cells), super().cell_listener(cells))

@@ -11,6 +11,7 @@ from harness.embeddings.embed_missing import missing
 from harness.estimates.totals import Estimate, estimate
 from harness.pipeline.display import Display
 from harness.pipeline.embedding import prepare
+from harness.pipeline.rerun import with_reruns
 from harness.pipeline.resources import find_resources
 from harness.planning.plan import Plan
 from harness.reports.blocks import Table
@@ -50,7 +51,8 @@ def dry_run(
     cluster.notify = terminal.warn
     with cluster:
         compute = choose_compute(cluster, plan.options, workdir.manifest(plan.name))
-    prepared = prepare(resources, compute, None, messages)
+    ledger = Ledger(workdir.ledger)
+    prepared = with_reruns(prepare(resources, compute, None, messages), ledger)
     for group in prepared.unembedded:
         files, prompts = missing(group.cache, group.images, group.texts)
         messages.say(
@@ -58,7 +60,6 @@ def dry_run(
             f"prompts of {group.dataset}."
         )
 
-    ledger = Ledger(workdir.ledger)
     ledger.forget_failures()
     states = {c.identity: read_state(c, ledger) for c in filter(plan.is_chosen, prepared.cells)}
     for chosen in rerun:

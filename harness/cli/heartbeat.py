@@ -2,12 +2,14 @@
 
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
 from harness.cli.units import format_duration
+from harness.pipeline.display import Display
+from harness.schema.cell import Cell
 from harness.store.files import write_atomically
 from harness.trials.progress import CellState
 from harness.trials.tally import seconds_left, tally
@@ -94,6 +96,24 @@ class Heartbeat:
                 shown = now
             if self._stopping.wait(BEAT):
                 return
+
+
+class StatusDisplay(Display):
+    """A display that keeps a running sweep's progress in its status file."""
+
+    def __init__(self, has_budget: bool = False) -> None:
+        self._status, self._has_budget = Heartbeat(), has_budget
+
+    def counter(self, title: str) -> Callable[[int, int], None]:
+        return self._status.counter(title)
+
+    def cell_listener(self, cells: Sequence[Cell]) -> Callable[[int, CellState], None]:
+        return self._status.cell_listener(len(cells), self._has_budget)
+
+    @contextmanager
+    def running(self, status: Path) -> Iterator[None]:
+        with Heartbeat(status) as self._status:
+            yield
 
 
 def read_heartbeat(path: Path) -> str | None:

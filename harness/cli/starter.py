@@ -92,6 +92,9 @@ def _table_text(table: Table, sweep_file: Path) -> str:
     for key in ("path", "label", "domain", "split"):
         column = getattr(table, key)
         lines.append(f"    {key}: {_quoted(column) if column else 'null'}")
+    if table.splits:
+        lines.append("    splits:  # train, validation or test. null leaves those rows out")
+        lines += (f"      {_quoted(value)}: null" for value in table.splits)
     return "\n".join(lines)
 
 

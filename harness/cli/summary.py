@@ -1,6 +1,7 @@
 """The summaries that are printed before and after a sweep."""
 
 import shlex
+from pathlib import Path
 
 from harness.cli.terminal import say, show, warn
 from harness.errors import abridge
@@ -29,6 +30,7 @@ def show_run(run: SweepRun, workdir: Workdir) -> None:
         "",
         f"{counts}. Ran {trials.jobs_run:,} of them now.{others}",
         f"Tables  {workdir.report(name) / 'tables.md'}",
+        *describe_earlier(run.earlier_report),
         f"Models  {workdir.models(name)}",
         f"MLflow  mlflow ui --backend-store-uri {shlex.quote(trials.mlflow_uri)}",
         f"Log     {workdir.log(name)}",
@@ -40,8 +42,13 @@ def show_run(run: SweepRun, workdir: Workdir) -> None:
             f"These models were refitted, and their predictions differ from the tables: {changed}."
         )
     if old := abridge(trials.old_models):
-        warn(f"These models are from earlier runs and are not in the tables: {old}.")
+        say(f"These models of earlier runs are kept, but are not in the tables: {old}.")
     show_results(run.findings, workdir)
+
+
+def describe_earlier(folder: Path | None) -> list[str]:
+    """Say where the report that was replaced has been kept, if there was one."""
+    return [f"        The earlier report is kept in {folder}"] if folder else []
 
 
 def show_results(findings: Findings, workdir: Workdir) -> None:

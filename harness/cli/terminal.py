@@ -11,10 +11,9 @@ from rich import box, progress, table
 from rich.text import Text
 
 from harness.cli.console import Console
-from harness.cli.heartbeat import Heartbeat
+from harness.cli.heartbeat import Heartbeat, StatusDisplay
 from harness.cli.redirection import redirect_output
 from harness.cluster import Cluster
-from harness.pipeline.display import Display
 from harness.reports.blocks import Block, Bold, Command, Heading, Paragraph, Table
 from harness.reports.tables import SETTING_TITLES
 from harness.schema.cell import Cell, CellPlan
@@ -149,16 +148,15 @@ class ProgressBars:
         return update
 
 
-class Terminal(Display):
+class Terminal(StatusDisplay):
     """A display that shows progress bars, and sends other output to the log while Ray runs.
 
-    If the output is redirected, it prints a plain line of progress now and then. While it computes,
-    it also keeps that line in the file `status`.
+    If the output is redirected, it prints a plain line of progress now and then.
     """
 
-    def __init__(self, status: Path | None = None, has_budget: bool = False) -> None:
+    def __init__(self, has_budget: bool = False) -> None:
+        super().__init__(has_budget)
         self._bars, self._heartbeat = ProgressBars(), Heartbeat()
-        self._status, self._has_budget = status, has_budget
 
     def say(self, *lines: str) -> None:
         say(*lines)
@@ -170,15 +168,17 @@ class Terminal(Display):
         show_plan(name, cells)
 
     def counter(self, title: str) -> Callable[[int, int], None]:
-        return _both(self._bars.counter(title), self._heartbeat.counter(title))
+        return each(
+            self._bars.counter(title), self._heartbeat.counter(title), super().counter(title)
+        )
 
     def cell_listener(self, cells: Sequence[Cell]) -> Callable[[int, CellState], None]:
         plain = self._heartbeat.cell_listener(len(cells), self._has_budget)
-        return _both(self._bars.stages(cells), plain)
+        return each(self._bars.stages(cells), plain, super().cell_listener(cells))
 
     @contextmanager
     def downloading(self) -> Iterator[None]:
-        with self._progress(Console(), None):
+        with self._progress(Console()):
             yield
 
     @contextmanager
@@ -188,18 +188,20 @@ class Terminal(Display):
         The cluster is closed here so that Ray's shutdown messages also go to the log.
         """
         log_path.parent.mkdir(parents=True, exist_ok=True)
-        with redirect_output(log_path) as console, self._progress(console, self._status), cluster:
+        with redirect_output(log_path) as console, self._progress(console), cluster:
             cluster.notify = self.warn
             yield
 
     @contextmanager
-    def _progress(self, console: Console, status: Path | None) -> Iterator[None]:
+    def _progress(self, console: Console) -> Iterator[None]:
         show = None if console.is_interactive else partial(console.out, highlight=False)
-        with ProgressBars(console) as self._bars, Heartbeat(status, show) as self._heartbeat:
+        with ProgressBars(console) as self._bars, Heartbeat(show=show) as self._heartbeat:
             yield
 
 
-def _both(*callbacks: Callable[[int, T], None]) -> Callable[[int, T], None]:
+def each(*callbacks: Callable[[int, T], None]) -> Callable[[int, T], None]:
+    """Return a callback that calls each of `callbacks`."""
+
     def call(first: int, second: T) -> None:
         for callback in callbacks:
             callback(first, second)

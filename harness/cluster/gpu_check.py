@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-from typing import NamedTuple
 
 from harness.cluster import summarise_traceback
 
@@ -13,22 +12,19 @@ import torch
 for gpu in range(max(1, torch.cuda.device_count())):
     x = torch.ones(8, 8, device=f"cuda:{gpu}")
     (x @ x).sum().item()
-print(torch.cuda.is_bf16_supported(including_emulation=False))
 """
 
 
-class GpuCheck(NamedTuple):
-    problem: str | None  # why torch cannot run on the GPUs
-    has_bfloat16: bool = False
+def check() -> str | None:
+    """Return why torch cannot run on the GPUs, or None if it can.
 
-
-def check() -> GpuCheck:
-    """Run the check in another process, so that this one takes none of the GPUs' memory."""
+    The check runs in another process, so that this one takes none of the GPUs' memory.
+    """
     command = [sys.executable, "-P", "-c", _PROGRAM]
     try:
         done = subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT)
     except subprocess.TimeoutExpired:
-        return GpuCheck(f"it did not answer within {TIMEOUT} s")
+        return f"it did not answer within {TIMEOUT} s"
     if done.returncode:
-        return GpuCheck(summarise_traceback(done.stderr, "another program may be using it"))
-    return GpuCheck(None, done.stdout.rstrip().endswith("True"))
+        return summarise_traceback(done.stderr, "another program may be using it")
+    return None

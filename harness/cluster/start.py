@@ -154,10 +154,10 @@ def live_nodes() -> list[Node]:
     return [Node(int(has.get("CPU", 0)), int(has.get("GPU", 0)), name) for name, has in offers]
 
 
-def call_on_worker(function: Callable[[], T], gpu: bool) -> T:
-    """Call `function` on a worker of the kind that will run the trials, and return its result."""
+def call_on_gpu(function: Callable[[], T]) -> T:
+    """Call `function` on a worker that has a GPU, and return its result."""
     # The process is not reused: once it has used CUDA, no process that it forks can.
-    remote = ray.remote(num_gpus=0.01 if gpu else 0, max_calls=1)(lambda: function())
+    remote = ray.remote(num_gpus=0.01, max_calls=1)(lambda: function())
     try:
         result: T = ray.get(remote.remote())
     except ray.exceptions.RayError as error:

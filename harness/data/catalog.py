@@ -22,6 +22,8 @@ class BuiltIn:
     counts: dict[str, int] = field(default_factory=dict)  # images per domain in a complete copy
     class_count: int = 0
     classes: tuple[str, ...] | None = None  # set if this is a subset of a larger data set
+    # The words for the class folders whose names would be divided wrongly, by normalised name.
+    words: dict[str, str] = field(default_factory=dict)
     parquet: Parquet | None = None
     domainnet: bool = False  # whether it uses DomainNet's images, split by list files
     # Parameters published for this data set that differ from a method's defaults, by method.
@@ -63,6 +65,7 @@ CATALOG = {
         terms=f"{_FAIR_USE}: https://www.hemanthdv.org/officeHomeDataset.html",
         counts={"art": 2427, "clipart": 4365, "product": 4439, "real_world": 4357},
         class_count=65,
+        words={"toothbrush": "toothbrush"},  # Its folder is ToothBrush.
         parquet=Parquet(source="hf-hub:flwrlabs/office-home", split="train"),
     ),
     "pacs": BuiltIn(
@@ -207,6 +210,11 @@ def folder_of(dataset: Dataset) -> Path:
         return packed.destination
     shared = builtin_lists(dataset.name) and not dataset.parquet
     return dataset.root or data_folder() / ("domainnet" if shared else dataset.name)
+
+
+def usual_names(dataset: Dataset) -> dict[str, str]:
+    """Return a built-in data set's own words for some of its class folders."""
+    return CATALOG[dataset.name].words if dataset.name in CATALOG else {}
 
 
 def has_custom_classes(dataset: Dataset) -> bool:

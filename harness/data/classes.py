@@ -3,8 +3,9 @@
 import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
+from statistics import mode
 
-from harness.data.names import as_words, normalise_name
+from harness.data.names import as_words, normalise_name, printable
 from harness.data.parts import is_container, is_whole_split, kinds_in, variant_kind
 from harness.data.remarks import Remarks
 from harness.errors import InputError, Problems, abridge, suggest
@@ -20,29 +21,36 @@ class Classes:
 
     names: tuple[str, ...]  # as written in prompts
     folders: tuple[str, ...]  # the names before `class_names` renamed any
+    spellings: tuple[str, ...]  # the folders' names or the labels, exactly as the user wrote them
     labels: dict[str, int]  # by a folder's normalised name; classes that are left out are absent
 
 
-def find_classes(folders: Mapping[str, Collection[str]], spec: Dataset) -> Classes:
+def find_classes(
+    folders: Mapping[str, Collection[str]], spec: Dataset, usual: Mapping[str, str]
+) -> Classes:
     """Return the union of all domains' classes, so that labels agree if a domain lacks a class.
 
     `folders` has each domain's class folders. Folders of different domains are one class if their
-    names match, or if `class_names` gives them the same name.
+    names match, or if `class_names` gives them the same name. `usual` has a built-in set's words
+    for some folders.
     """
     problems = Problems()
-    spellings: dict[str, set[str]] = {}
+    spellings: dict[str, list[str]] = {}
     owners: dict[str, set[str]] = {}  # the domains that have each folder
     for domain, own in folders.items():
         first: dict[str, str] = {}
         for folder in sorted(own):
-            spellings.setdefault(key := normalise_name(folder), set()).add(as_words(folder))
+            spellings.setdefault(key := normalise_name(folder), []).append(folder)
             owners.setdefault(key, set()).add(domain)
             if (earlier := first.setdefault(key, folder)) != folder:
                 problems.add(
                     f"{domain}: {earlier} and {folder} are the same class; merge or rename them"
                 )
-    # Prefer the longest spelling, which separates the words: `Alarm_Clock` over `AlarmClock`.
-    words = {key: max(sorted(spellings[key]), key=len) for key in sorted(spellings)}
+    # Prefer the longest spelling, which separates the words: `Alarm_Clock` over `alarmclock`.
+    words = {
+        key: usual.get(key) or max(sorted(map(as_words, spellings[key])), key=len)
+        for key in sorted(spellings)
+    }
     names = dict(words)
     for folder, name in spec.class_names.items():
         if normalise_name(folder) in words:
@@ -69,6 +77,7 @@ def find_classes(folders: Mapping[str, Collection[str]], spec: Dataset) -> Class
     return Classes(
         tuple(names[keys[0]] for keys in groups.values()),
         tuple(words[keys[0]] for keys in groups.values()),
+        tuple(printable(mode(spellings[keys[0]])) for keys in groups.values()),
         {key: label for label, keys in enumerate(groups.values()) for key in keys},
     )
 

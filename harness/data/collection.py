@@ -4,7 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 from harness.data import catalog
@@ -16,11 +16,12 @@ from harness.data.lists import from_lists
 from harness.data.locating import Locator
 from harness.data.names import normalise_name, printable
 from harness.data.parts import Part
+from harness.data.pixel_range import common_range, is_faint
 from harness.data.remarks import EXCLUDED, LOOSE, RAW, UNLISTED, Remarks
-from harness.data.splits import Image, split
+from harness.data.splits import Image, official_parts, split
 from harness.data.table import from_table
 from harness.errors import InputError, Problems, abridge
-from harness.schema.sweep_file import Dataset
+from harness.schema.sweep_file import Dataset, PixelRange
 
 MAX_SKIPPED = 0.05  # the largest fraction of a domain's images that may be skipped
 MISSING = "missing"
@@ -50,6 +51,20 @@ class ImageSet:
     official: frozenset[str] = frozenset()  # the domains whose test part came with the data set
     passed_over: Mapping[str, int] = field(default_factory=dict)  # other files, by reason
     doubts: tuple[str, ...] = ()  # warnings about how the layout was read
+    labels: tuple[str, ...] = ()  # the classes as the user's folders, table or lists spell them
+    pixel_range: PixelRange | None = None  # black and white in images of over 8 bits
+    faint: tuple[str, ...] = ()  # the domains whose images use very little of that range
+
+    def of(self, domain: str) -> list[Image]:
+        """Return one domain's images."""
+        return self._by_domain.get(domain, [])
+
+    @cached_property
+    def _by_domain(self) -> dict[str, list[Image]]:
+        grouped: dict[str, list[Image]] = {}
+        for image in self.images:
+            grouped.setdefault(image.domain, []).append(image)
+        return grouped
 
     def without(self, unreadable: Mapping[str, str]) -> "ImageSet":
         """Return a copy that skips the images in `unreadable`, a map from digest to reason."""
@@ -114,19 +129,24 @@ def load_images(spec: Dataset, needed: Collection[str], optional: Collection[str
     folders = {domain: {file.class_folder for file in files} for domain, files in found.items()}
     if not spec.classes and not spec.table:
         check_class_folders(folders, remarks)
-    classes = find_classes(folders, spec)
+    classes = find_classes(folders, spec, catalog.usual_names(spec))
 
     wanted: list[tuple[str, int, Path, Part]] = []
     for domain, files in found.items():
         labels = {name: classes.labels.get(normalise_name(name)) for name in folders[domain]}
-        parts = _official_parts(files, spec)
+        parts = official_parts({file.part for file in files}) if spec.official_split else {}
         for file in files:
             if (label := labels[file.class_folder]) is None:
                 remarks[domain].passed_over[EXCLUDED] += 1
             else:
                 wanted.append((domain, label, file.path, parts.get(file.part, "train")))
     wanted.sort(key=lambda row: (row[0], row[1], row[2].parts))
-    digests = image_keys([path for _, _, path, _ in wanted], root.path)
+    digests, deep = image_keys([path for _, _, path, _ in wanted], root.path, spec.pixel_range)
+    pixel_range = spec.pixel_range or common_range(deep.values())
+    extremes: dict[str, list[PixelRange]] = {}
+    for domain, _, path, _ in wanted:
+        if path in deep:
+            extremes.setdefault(domain, []).append(deep[path])
     images = [
         Image(path, domain, y, digests[path], part)
         for domain, y, path, part in wanted
@@ -150,6 +170,9 @@ def load_images(spec: Dataset, needed: Collection[str], optional: Collection[str
         frozenset(domain for domain, _, _, part in wanted if part == "test" and domain in used),
         sum((own.passed_over for own in shown), Counter()),
         tuple(dict.fromkeys(printable(text) for own in shown for text in own.warnings)),
+        classes.spellings,
+        pixel_range,
+        tuple(d for d, own in extremes.items() if d in used and is_faint(own, pixel_range)),
     ).checked()
 
 
@@ -194,14 +217,6 @@ def _find_files(
         above = (f for f in root.named_splits if normalise_name(f.path.name) not in domains)
         shared.passed_over[LOOSE] += sum(is_image(n) for top in (root, *above) for n in top.files)
     return found
-
-
-def _official_parts(files: list[Found], spec: Dataset) -> dict[Part | None, Part]:
-    """Map a domain's official parts to the sweep's. Validation replaces a missing test part."""
-    if not spec.official_split:
-        return {}
-    has_test = any(file.part == "test" for file in files)
-    return {"test": "test", "validation": "validation" if has_test else "test"}
 
 
 def _without_raw(

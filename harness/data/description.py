@@ -11,10 +11,9 @@ from harness.data.folders import Folder
 from harness.data.names import as_tuple, fill_prompt, is_code, normalise_name, printable
 from harness.data.parts import domain_and_kind, variant_kind
 from harness.data.remarks import EXPECTED
+from harness.data.splits import Image
 from harness.errors import abridge
 from harness.schema.sweep_file import Dataset
-
-MAX_LEAKED = 0.05  # the share of test images that may be copies of training images, unremarked
 
 
 def describe(found: ImageSet) -> Iterator[str]:
@@ -23,8 +22,11 @@ def describe(found: ImageSet) -> Iterator[str]:
     credit = f" {CATALOG[spec.name].credit}" if spec.name in CATALOG else ""
     size = f"{len(found.images):,} images of {len(found.classes)} classes"
     yield f"{spec.name}: {size}, split {_how_split(found)}.{credit}"
+    if found.pixel_range:
+        low, high = found.pixel_range
+        yield f"In images of over 8 bits, {low:g} is black and {high:g} is white."
     for domain, count in Counter(image.domain for image in found.images).items():
-        images = [image for image in found.images if image.domain == domain]
+        images = found.of(domain)
         test, labels = sum(i.part == "test" for i in images), {i.label for i in images}
         absent = [name for label, name in enumerate(found.classes) if label not in labels]
         lacks = f" It has no images of {abridge(absent)}." if absent else ""
@@ -69,7 +71,8 @@ def warnings(found: ImageSet) -> Iterator[str]:
     yield from found.doubts
     if found.passed_over.keys() - EXPECTED:
         yield from found.passed_over_lines
-    yield from _leaks(found)
+    yield from _conflicting_labels(found)
+    yield from _faint_domains(found)
 
 
 def _class_warnings(found: ImageSet) -> Iterator[str]:
@@ -116,18 +119,32 @@ def _untrained_classes(found: ImageSet) -> Iterator[str]:
             )
 
 
-def _leaks(found: ImageSet) -> Iterator[str]:
-    """Warn of an official test part of which a notable share is also trained on."""
-    for domain in sorted(found.official):
-        images = [image for image in found.images if image.domain == domain]
-        trained = {image.digest for image in images if image.part != "test"}
-        test = [image.digest in trained for image in images if image.part == "test"]
-        if sum(test) > MAX_LEAKED * len(test):
-            yield (
-                f"{domain}: {sum(test):,} of the {len(test):,} official test images are copies of "
-                "its training images, which inflates its score as a source. "
-                "`official_split: false` under dataset keeps copies in the same part."
-            )
+def _conflicting_labels(found: ImageSet) -> Iterator[str]:
+    """Warn of identical files that have different labels, of which at most one can be right."""
+    copies: dict[str, dict[int, Image]] = {}
+    for image in found.images:
+        copies.setdefault(image.digest, {}).setdefault(image.label, image)
+    conflicts = [
+        " = ".join(f"{found.relative(i.path)} ({found.classes[i.label]})" for i in own.values())
+        for own in copies.values()
+        if len(own) > 1
+    ]
+    if conflicts:
+        yield (
+            f"{found.spec.name}: identical images have conflicting labels, in {len(conflicts):,} "
+            f"case{'s' * (len(conflicts) != 1)}: {abridge(conflicts, 3)}. Correct the labels, or "
+            "remove the wrong copies."
+        )
+
+
+def _faint_domains(found: ImageSet) -> Iterator[str]:
+    if found.pixel_range and found.faint:
+        low, high = found.pixel_range
+        yield (
+            f"{found.spec.name}: the images of {abridge(found.faint)} use a small part of the "
+            f"pixel range, {low:g} to {high:g}, so they look almost blank. If they are in other "
+            "units, convert them. If the range is wrong, set dataset.pixel_range."
+        )
 
 
 def _how_split(found: ImageSet) -> str:

@@ -23,6 +23,7 @@ from harness.data.parts import (
 )
 from harness.data.remarks import HIDDEN, LOOSE, REPEATED, UNLISTED, Remarks
 from harness.errors import InputError, abridge
+from harness.store.outputs import RECORD
 
 SUFFIXES = {
     ".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".webp", ".tif", ".tiff", ".ppm", ".avif",
@@ -248,7 +249,7 @@ def _common_subfolders(classes: list[Folder]) -> list[str]:
 def _count_loose(folder: Folder, passed: Counter[str]) -> None:
     """Count the files that are directly in `folder`, or in its hidden subfolders."""
     folders, files = folder.entries
-    passed.update(_why_not_an_image(name) or LOOSE for name in files)
+    passed.update(_why_not_an_image(name) or LOOSE for name in files if name != RECORD)
     passed[HIDDEN] += sum(count_files(folder.path / name) for name in folders if is_ignored(name))
 
 

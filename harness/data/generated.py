@@ -173,23 +173,28 @@ def load_user_generated(folder: Path, data: ImageSet, targets: Collection[str]) 
 
 def _as_image_set(folder: Path, data: ImageSet, files: Iterable[tuple[str, int, Path]]) -> ImageSet:
     found = sorted(files)
-    digests = image_keys([path for *_, path in found], folder)
+    digests, _ = image_keys([path for *_, path in found], folder, data.pixel_range)
     images = (Image(p, to, y, digests[p], "train") for to, y, p in found if p in digests)
     skipped = (Skipped(p, to, "cannot be read") for to, _, p in found if p not in digests)
     return ImageSet(data.spec, folder, data.classes, tuple(images), tuple(skipped)).checked()
 
 
-def generated_for(made: ImageSet, data: ImageSet, target: str, cell: CellPlan) -> list[Image]:
+def generated_for(
+    made: ImageSet, data: ImageSet, target: str, cell: CellPlan, scored: Iterable[Image]
+) -> list[Image]:
     """Return the generated images in `target`'s style that `cell` may train on.
 
-    Images in a subfolder named after a domain that is not one of the sources are excluded.
+    Images in a subfolder named after a domain that is not one of the sources are excluded. So are
+    the restyled copies of `scored` images.
     """
     sources = cell.restylings[target]
     excluded = set(map(normalise_name, made.spec.prompts)) - set(map(normalise_name, sources))
+    stems = {image.digest[:STEM_LENGTH] for image in scored}
     own = [
         image
         for image in made.images
         if image.domain == target
+        and image.path.stem not in stems
         and not excluded.intersection(
             map(normalise_name, image.path.relative_to(made.root).parts[2:-1])
         )

@@ -59,7 +59,7 @@ def known_prompt(domain: str) -> str | None:
     """Return the prompt for a domain whose name describes a look, or else None."""
     if prompt := _BUILT_IN.get(normalise_name(domain)):
         return prompt
-    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])|(?<=\w{2})-(?=\w{3})", " ", domain)
+    spaced = re.sub(r"(?<=\w{2})-(?=\w{3})", " ", domain)
     words = [word for word in as_words(spaced).split() if _singular(word) not in _EMPTY]
     if not words:
         return PLAIN

@@ -3,10 +3,14 @@
 import re
 import unicodedata
 from contextlib import suppress
+from itertools import pairwise
 
 from harness.schema.sweep_file import Prompts
 
 MAX_NAME_BYTES = 200  # file systems allow 255
+# Where a word starts inside a name whose letters are written as A or a, by their case. It divides
+# `SeaLake` and `USBStick`, but not `iPod`, `TShirt` or `DVDs`.
+_WORD_START = re.compile(r"(?<=[Aa]a)(?=A)|(?<=AA)(?=Aaa)")
 
 
 def normalise_name(name: str) -> str:
@@ -17,8 +21,11 @@ def normalise_name(name: str) -> str:
 
 
 def as_words(name: str) -> str:
-    """Convert a class folder's name to words for a prompt: `Alarm_Clock` becomes "alarm clock"."""
-    return " ".join(unicodedata.normalize("NFC", printable(name)).replace("_", " ").lower().split())
+    """Convert a folder's name to words: `Alarm_Clock` and `AlarmClock` become "alarm clock"."""
+    text = unicodedata.normalize("NFC", printable(name)).replace("_", " ")
+    cases = "".join("A" if c.isupper() else "a" if c.islower() else " " for c in text)
+    starts = [0, *(match.start() for match in _WORD_START.finditer(cases)), len(text)]
+    return " ".join(" ".join(text[a:b] for a, b in pairwise(starts)).lower().split())
 
 
 def words_in(name: str) -> list[str]:

@@ -2,7 +2,7 @@
 
 import hashlib
 import zipfile
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -13,15 +13,16 @@ from numpy.typing import NDArray
 
 from harness.data.collection import ImageSet
 from harness.data.names import printable
-from harness.data.parts import Part
-from harness.data.splits import Image, split
+from harness.data.parts import Part, kind_of
+from harness.data.splits import Image, official_parts, split
 from harness.errors import InputError, Problems
 from harness.schema.sweep_file import MAX_DOMAINS, Dataset
 from landa.arrays import as_embeddings, as_labels
 from landa.method import IMAGENET_TEMPLATES
 
 CLASS_TEXT = "class_text"
-DOMAIN_ORDER = "landa_domains"  # marks a file that also carries its split and its images' hashes
+DOMAIN_ORDER = "landa_domains"  # marks a file from harness.embed, which has its images' hashes
+LABELS = "landa_labels"  # the classes as the data set's folders or table spell them
 ORIGIN = "landa_dataset"  # the name of the data set that was embedded
 _PROMPT_SUFFIX = " of each {}"  # appended to a domain's key to make its placeholder prompt
 
@@ -63,6 +64,7 @@ class Arrays:
     parts: dict[str, list[Part]]  # for the domains whose split the file gives
     order: tuple[str, ...]
     origin: str
+    labels: tuple[str, ...]
 
     @property
     def contents(self) -> Contents:
@@ -99,26 +101,34 @@ def load_rows(spec: Dataset, needed: Collection[str], optional: Collection[str])
     arrays = read(spec.embeddings)
     if missing := sorted(set(needed) - arrays.images.keys()):
         raise InputError(*(f"{arrays.path}: a source needs {d}_x and {d}_y" for d in missing))
-    if "split_seed" in spec.model_fields_set and arrays.parts.keys() == arrays.images.keys():
+    parts = arrays.parts if spec.official_split else {}
+    # The split that harness.embed wrote is final, even if a domain is too small to have every part.
+    final = parts.keys() if arrays.order else set[str]()
+    if "split_seed" in spec.model_fields_set and final == arrays.images.keys():
         raise InputError(f"dataset.split_seed: has no use, because {arrays.path} gives the split")
 
-    def image(domain: str, row: int, label: int) -> Image:
-        part = arrays.parts[domain][row] if domain in arrays.parts else "train"
-        return Image(arrays.path / domain / str(row), domain, label, arrays.keys[domain][row], part)
+    def images(domain: str) -> Iterator[Image]:
+        y, given = arrays.images[domain][1], parts.get(domain)
+        own = official_parts(set(given or ()))
+        for row in y.argsort(kind="stable"):
+            part = own.get(given[row], "train") if given else "train"
+            path = arrays.path / domain / str(row)
+            yield Image(path, domain, int(y[row]), arrays.keys[domain][row], part)
 
-    rows = [
-        image(domain, row, int(y[row]))
-        for domain, (_, y) in sorted(arrays.images.items())
-        for row in y.argsort(kind="stable")
-    ]
-    # A given split is kept as it is, even if a domain is too small to have every part.
-    given = [i for i in rows if i.domain in arrays.parts]
-    rest = split([i for i in rows if i.domain not in arrays.parts], spec.split_seed)
+    rows = [image for domain in sorted(arrays.images) for image in images(domain)]
     used = (*needed, *optional)
-    own = sorted((i for i in given + rest if i.domain in used), key=lambda image: image.domain)
-    absent = tuple(domain for domain in optional if domain not in arrays.images)
-    official = frozenset(arrays.parts).intersection(used)
-    return ImageSet(spec, arrays.path, arrays.classes, tuple(own), absent=absent, official=official)
+    official = {i.domain for i in rows if i.part == "test" or i.domain in final}.intersection(used)
+    kept = [image for image in rows if image.domain in final]
+    rest = split([image for image in rows if image.domain not in final], spec.split_seed)
+    return ImageSet(
+        spec,
+        arrays.path,
+        arrays.classes,
+        tuple(sorted((i for i in kept + rest if i.domain in used), key=lambda i: i.domain)),
+        absent=tuple(domain for domain in optional if domain not in arrays.images),
+        official=frozenset(official),
+        labels=arrays.labels,
+    )
 
 
 def _load_arrays(path: Path) -> dict[str, Any]:
@@ -165,7 +175,6 @@ def _read(path: Path, version: int) -> Arrays:
     count = np.size(names) if names is not None else len(given.get(CLASS_TEXT, ())) or None
     problems, images, texts, d = Problems(), {}, {}, None
     keys, parts = {}, {}
-    # Arrays such as DOMAIN_split in other files are ignored, so that those files' results stay.
     is_complete = DOMAIN_ORDER in given
     for key in [*(f"{d}_x" for d in domains), *described]:
         try:
@@ -183,7 +192,7 @@ def _read(path: Path, version: int) -> Arrays:
                 images[domain] = x, as_labels(given[labels], labels, len(x), count).numpy()
                 ids = _strings(given, f"{domain}_id", len(x)) if is_complete else None
                 keys[domain] = ids or list(map(_row_key, x))
-                if is_complete and (names_of_parts := _strings(given, f"{domain}_split", len(x))):
+                if names_of_parts := _strings(given, f"{domain}_split", len(x)):
                     parts[domain] = _as_parts(names_of_parts, f"{domain}_split")
             elif len(x) == (count or len(x)):
                 texts[key] = x
@@ -198,21 +207,23 @@ def _read(path: Path, version: int) -> Arrays:
         names = np.arange(count or 1 + max(int(y.max(initial=0)) for _, y in images.values()))
     classes = tuple(map(printable, names.astype(str).ravel().tolist()))
     order = tuple(given[DOMAIN_ORDER].astype(str).ravel().tolist()) if is_complete else ()
-    return Arrays(path, classes, images, texts, keys, parts, order, str(given.get(ORIGIN, "")))
+    origin, spellings = str(given.get(ORIGIN, "")), tuple(map(str, given.get(LABELS, classes)))
+    return Arrays(path, classes, images, texts, keys, parts, order, origin, spellings)
 
 
 def _strings(given: Mapping[str, Any], key: str, count: int) -> list[str] | None:
     if key not in given:
         return None
-    if given[key].shape != (count,) or given[key].dtype.kind != "U":
+    if given[key].shape not in ((count,), (count, 1)) or given[key].dtype.kind not in "US":
         raise ValueError(f"{key} should be {count} strings, one for each image")
-    return list(given[key].tolist())
+    return list(given[key].astype(str).ravel().tolist())
 
 
 def _as_parts(names: list[str], key: str) -> list[Part]:
-    if unknown := set(names) - set(get_args(Part)):
+    kinds = {name: kind_of(name) for name in set(names)}
+    if unknown := [name for name, kind in kinds.items() if kind not in get_args(Part)]:
         raise ValueError(f"{key} should hold train, validation or test, not {min(unknown)!r}")
-    return cast(list[Part], names)
+    return [cast(Part, kinds[name]) for name in names]
 
 
 def _require_one_row_per_key(

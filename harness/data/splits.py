@@ -2,11 +2,11 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from harness.data.keys import REVISION
+from harness.data.keys import sha256_in
 from harness.data.parts import Part
 
 TEST_SHARE = 0.3
@@ -26,13 +26,32 @@ class Image:
 
     @property
     def sha256(self) -> str:
-        return self.digest.removesuffix(REVISION)
+        return sha256_in(self.digest)
+
+
+def official_parts(given: Collection[Part | None]) -> dict[Part | None, Part]:
+    """Map the parts that a domain came with to the sweep's. Validation replaces a missing test."""
+    return {"test": "test", "validation": "validation" if "test" in given else "test"}
 
 
 def split(images: Sequence[Image], seed: int) -> list[Image]:
     """Set aside test images and then validation images, in each domain that has none yet."""
     images = _set_aside(images, "test", TEST_SHARE, seed)
     return _set_aside(images, "validation", VALIDATION_SHARE, seed)
+
+
+def as_target(images: Sequence[Image]) -> list[Image]:
+    """Move the classes that are too small to split into the test part, for a target's `images`.
+
+    No method trains on a target's labels, so such a class can be scored whole.
+    """
+    tested, contents = set[int](), defaultdict[int, set[str]](set)
+    for image in images:
+        contents[image.label].add(image.digest)
+        if image.part == "test":
+            tested.add(image.label)
+    small = {label for label, own in contents.items() if len(own) < SMALLEST_SPLIT} - tested
+    return [replace(image, part="test") if image.label in small else image for image in images]
 
 
 def _set_aside(images: Sequence[Image], part: Part, share: float, seed: int) -> list[Image]:

@@ -40,6 +40,9 @@ class Layout:
     table: Table | None = None
     warnings: tuple[str, ...] = ()
     class_folders: dict[Path, str] = field(default_factory=dict)  # of each image, without a table
+    refusal: str | None = None  # why this reading of the table would train on the target's rows
+    # The images that an unread table marks as the target's, each with that table.
+    target_files: dict[Path, Path] = field(default_factory=dict)
 
 
 def find_layout(path: Path, target: str | None = None) -> Layout:

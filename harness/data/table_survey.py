@@ -9,11 +9,11 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-from harness.data.cell_values import value_key
+from harness.data.cell_values import may_be_missing, value_key
 from harness.data.folders import Folder
 from harness.data.locating import Locator
 from harness.data.names import normalise_name, words_in
-from harness.data.parts import HELD_OUT, is_container, kinds_in
+from harness.data.parts import HELD_OUT, is_container, kind_of, kinds_in
 from harness.data.remarks import Remarks
 from harness.data.sheets import (
     CSV_SUFFIXES,
@@ -96,6 +96,10 @@ def survey(
             f"To take the labels from one, run init again with {_HOW_TO_NAME}."
         )
         layout = replace(layout, warnings=(*layout.warnings, offer))
+    if target:
+        others = (path for path in usable if path in unread)
+        marked = {file: path for path in others for file in _target_files(target, usable[path])}
+        layout = replace(layout, target_files=marked)
     return layout
 
 
@@ -143,7 +147,7 @@ def _table_layout(
     sheet, warnings = _open(path, columns), list[str]()
     table, root = _find_images(sheet, folder, columns)
     if target and "domain" not in columns:
-        table = _with_domain_of(target, sheet, table, warnings)
+        table = _with_domain_of(target, sheet, table)
     rows = with_usual_labels(read_rows(sheet, table), table, Remarks())
     labelled = [row for row in rows if row.label]
     if (count := len({value_key(row.domain) for row in labelled})) >= MAX_DOMAINS:
@@ -155,6 +159,10 @@ def _table_layout(
     if not table.domain:
         single = "source" if value_key(root.name) == value_key(target or "") else root.name
         labelled = _with_folder_domains(labelled) or [r._replace(domain=single) for r in labelled]
+    # Once the user has named the column of domains, others may hold the target's name by chance.
+    is_chosen = "domain" in columns and table.domain
+    refusal = target and not is_chosen and _why_target_is_trained_on(target, sheet, table, labelled)
+    table = _with_known_parts(table, rows, warnings)
     try:
         parts = parts_of([*labelled, *(row for row in rows if not row.label)], table, Remarks())
     except InputError as error:
@@ -166,23 +174,70 @@ def _table_layout(
     trained = {value_key(domain) for (domain, _), part in parts.items() if part in ("train", None)}
     test_only = [domain for key, domain in spellings.items() if key not in trained]
     domains = list(spellings.values())
-    return Layout(root, domains, test_only, labelled[0].label, {}, table, tuple(warnings))
+    example, refusal = labelled[0].label, refusal or None
+    return Layout(root, domains, test_only, example, {}, table, tuple(warnings), refusal=refusal)
 
 
-def _with_domain_of(target: str, sheet: Sheet, table: Table, warnings: list[str]) -> Table:
-    """Take the domains from a column that names the target, unless one is named `domain`."""
-    bare = table.model_copy(update={"domain": None})
-    naming = list(columns_that_name(sheet, bare, {value_key(target)}))
-    if not naming or table.domain in naming:
+def _with_known_parts(table: Table, rows: Sequence[Row], warnings: list[str]) -> Table:
+    """If a split names its training rows, leave out the rows whose part it does not make clear."""
+    values = {row.split for row in rows if row.split and not may_be_missing(row.split)}
+    kinds = {value: kind_of(value_key(value)) for value in sorted(values)}
+    unknown = [value for value, kind in kinds.items() if kind in (None, "full")]
+    if not unknown or not {"train", "trainval"}.intersection(kinds.values()):
         return table
-    if normalise_name(table.domain or "") != "domain":
-        return table.model_copy(update={"domain": naming[0]})
     warnings.append(
-        f"The domains come from the column {table.domain}, which has no {target}. The rows with "
-        f"{target} in the column {naming[0]} are therefore trained on. If they are the target, run "
-        f"init again with --table FILE --column domain={naming[0]}."
+        f"The rows with {abridge(unknown)} in the column {table.split} are left out. To use them, "
+        "give each value its part under dataset.table.splits."
     )
-    return table
+    return table.model_copy(update={"splits": dict.fromkeys(unknown)})
+
+
+def _with_domain_of(target: str, sheet: Sheet, table: Table) -> Table:
+    """Take the domains from a column that names the target, unless one is named `domain`."""
+    naming = _columns_with(target, sheet, table)
+    if not naming or table.domain in naming or normalise_name(table.domain or "") == "domain":
+        return table
+    split = None if table.split == naming[0] else table.split
+    return table.model_copy(update={"domain": naming[0], "split": split})
+
+
+def _columns_with(target: str, sheet: Sheet, table: Table) -> list[str]:
+    """Return the columns in which the target's name may mark a row as one of the target."""
+    # A column such as `subset` may have been taken for the split, although it has the domains.
+    split = table.split if kind_of(target) else None
+    bare = table.model_copy(update={"domain": None, "split": split})
+    return list(columns_that_name(sheet, bare, {value_key(target)}))
+
+
+def _rows_with(target: str, sheet: Sheet, table: Table, column: str) -> list[Row]:
+    """Return the rows that have the target's name in `column`."""
+    rows = read_rows(sheet, table.model_copy(update={"domain": column}))
+    return [row for row in rows if value_key(row.domain) == value_key(target)]
+
+
+def _why_target_is_trained_on(
+    target: str, sheet: Sheet, table: Table, labelled: Sequence[Row]
+) -> str | None:
+    """Describe any `labelled` rows that a column marks as the target's, but that are a source's."""
+    trained = {row.number for row in labelled if value_key(row.domain) != value_key(target)}
+    for column in _columns_with(target, sheet, table):
+        if count := sum(row.number in trained for row in _rows_with(target, sheet, table, column)):
+            return (
+                f"{sheet.path}: {count:,} rows have the target, {target}, in the column {column}, "
+                "but would be trained on as a source's. Say which column has the domains: run init "
+                f"again with --table FILE --column domain={column}, or with another column"
+            )
+    return None
+
+
+def _target_files(target: str, offered: Layout) -> Iterator[Path]:
+    """Yield the images that any column of a table marks as the target's."""
+    assert offered.table
+    table, sheet = offered.table, _open(offered.table.source, {})
+    for column in (table.label, *_columns_with(target, sheet, table)):
+        with suppress(InputError):
+            written = [row.path for row in _rows_with(target, sheet, table, column)]
+            yield from Locator(Folder(offered.root), ()).locate(written, target, None, search=True)
 
 
 def _find_images(sheet: Sheet, folder: Path, columns: Mapping[str, str]) -> tuple[Table, Path]:

@@ -1,9 +1,9 @@
 """Building the arrays that trials read. Each is named by a hash of its content."""
 
 import hashlib
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +15,20 @@ from harness.data.collection import ImageSet
 from harness.data.generated import generated_for
 from harness.data.splits import SMALLEST_SPLIT, Image
 from harness.embeddings.cache import Vectors
+from harness.embeddings.copies import Copies
 from harness.embeddings.prompts import CLASS_NAME, class_vectors
+from harness.embeddings.scenarios import (
+    ScenarioImages,
+    scenario_images,
+    scenario_notes,
+    target_images,
+)
 from harness.embeddings.shots import draw_shots
-from harness.errors import InputError
+from harness.errors import InputError, abridge
 from harness.labels import pack
 from harness.schema.cell import CellPlan, Inputs
 from harness.schema.sweep_file import Prompts
+from harness.store.digests import digest
 
 # A block is a dict of arrays. Texts and unlabelled images have only "x", and labelled images have
 # "x" and "y". The sources' training images also have the boolean mask "validation".
@@ -30,16 +38,23 @@ TRAINING = ("train", "validation")
 
 def require_splits(found: ImageSet, cells: Sequence[CellPlan]) -> None:
     """Raise if a domain has too few images for a split that some cell reads."""
-    wanted = set()
+    wanted = set[tuple[str, str, bool | None]]()  # For a target, the last item is `whole_target`.
     for cell in cells:
         reads_target = cell.is_oracle or cell.sees_target
         if cell.blind and (reads_target or cell.point):
             who = "the oracle" if cell.is_oracle else "a curve" if cell.point else cell.label
             raise InputError(f"{who} needs images of {cell.target}, which has none; remove it")
-        wanted |= {(source, "train") for source in cell.sources}
-        wanted |= set() if cell.whole_target or cell.blind else {(cell.target, "test")}
-        wanted |= {(cell.target, "train")} if reads_target else set()
-    if missing := sorted(wanted - {(image.domain, image.part) for image in found.images}):
+        wanted |= {(source, "train", None) for source in cell.sources}
+        wanted |= set() if cell.blind else {(cell.target, "test", cell.whole_target)}
+        wanted |= {(cell.target, "train", cell.whole_target)} if reads_target else set()
+
+    def has_part(domain: str, part: str, whole_target: bool | None) -> bool:
+        if whole_target is None:
+            return any(image.part == part for image in found.of(domain))
+        training, test = target_images(found.of(domain), whole_target)
+        return bool(test if part == "test" else training)
+
+    if missing := sorted({one[:2] for one in wanted if not has_part(*one)}):
         raise InputError(
             *(
                 f"{found.spec.name}: {domain} has too few images to have a {part} part; "
@@ -60,8 +75,11 @@ class Assembler:
     generated: Mapping[Path, ImageSet] = field(default_factory=dict)  # by folder
     has_text: bool = True
     blocks: dict[str, Block] = field(default_factory=dict, init=False)
-    members: dict[str, list[Image]] = field(default_factory=dict, init=False)  # images by block
+    members: dict[str, list[Image]] = field(default_factory=dict, init=False)  # by test block
     _names: dict[Hashable, str] = field(default_factory=dict)
+    _scenarios: dict[str, ScenarioImages] = field(default_factory=dict)
+    _trainings: dict[Hashable, dict[str, str]] = field(default_factory=dict)
+    _shared: dict[str, int] = field(default_factory=dict)  # copies that trials omit, by scenario
 
     def inputs(self, cell: CellPlan) -> Inputs:
         """Build the blocks that `cell` reads, and return their names."""
@@ -69,14 +87,14 @@ class Assembler:
         fitted = cell.reads_images or cell.searched_trials
         draws = cell.seeds if cell.shots and cell.reads_images else ()
         prompts = cell.prompts if cell.reads_prompts else {}
-        test = {s: self._images(s, ("test",)) for s in cell.sources if s in self._tested}
-        if not cell.blind:
-            scored = (*TRAINING, "test") if cell.whole_target else ("test",)
-            test[cell.target] = self._images(cell.target, scored)
+        has_trials = cell.searched_trials or cell.is_calibrated
+        train = self._training(cell) if fitted else {}
+        for_trials = self._training(cell, for_trials=True) if has_trials else train
+        test = {domain: self._test(cell, domain) for domain in self._scenario(cell).test}
         unrelated = cell.control.prompt if cell.control else None
         return Inputs(
-            train=self._training(cell) if fitted else {},
-            held_out=self._training(cell) if cell.is_calibrated and not fitted else {},
+            train=train,
+            held_out={} if for_trials == train else for_trials,
             draws={seed: self._training(cell, seed) for seed in draws},
             test=test,
             text={domain: self._text(prompt) for domain, prompt in prompts.items()},
@@ -84,15 +102,29 @@ class Assembler:
             prompt_text={prompt: self._text(prompt) for prompt in cell.templates},
             labels={domain: pack(self.blocks[name]["y"]) for domain, name in test.items()},
             control_text=self._text(unrelated) if unrelated else None,
-            peek=self._images(cell.target, TRAINING) if cell.is_oracle else None,
-            unlabelled=self._unlabelled(cell.target) if cell.sees_target else None,
+            peek=self._peek(cell) if cell.is_oracle else None,
+            unlabelled=self._unlabelled(cell) if cell.sees_target else None,
             generated={to: self._generated(cell, to) for to in cell.restylings},
         )
 
+    def has_validation(self, cell: CellPlan) -> bool:
+        """Whether any validation image is left, once the copies have been taken out."""
+        training = self._scenario(cell).training
+        return bool(cell.shots) or any(image.part == "validation" for image in training)
+
+    @property
+    def notes(self) -> Iterator[str]:
+        """Describe the images that the cells so far leave out."""
+        yield from scenario_notes(self.images, self._scenarios)
+        if counts := [f"{count:,} in {name}" for name, count in self._shared.items() if count]:
+            yield (
+                f"{self.images.spec.name}: the search and the calibration also leave out the "
+                f"copies of the images on which they are scored: {abridge(counts, 20)}."
+            )
+
     def image_block(self, domain: str, parts: Sequence[str]) -> Block:
         """Return the embeddings and labels of a domain's images in the splits `parts`."""
-        chosen = self.select(domain, parts)
-        return self._labelled(chosen) if "test" in parts else self._with_validation(chosen)
+        return self._labelled(self.select(domain, parts))
 
     def text_block(self, template: Prompts) -> Block:
         """Return the text embeddings of `template`, one row per class."""
@@ -103,44 +135,80 @@ class Assembler:
         return {"x": class_vectors(self.cache, template, self.images.classes)}
 
     @cached_property
-    def _tested(self) -> set[str]:
-        return {image.domain for image in self.images.images if image.part == "test"}
+    def _copies(self) -> Copies:
+        return Copies(self.cache)
 
-    def _training(self, cell: CellPlan, seed: int = 0) -> dict[str, str]:
+    def _scenario(self, cell: CellPlan) -> ScenarioImages:
+        if cell.scenario not in self._scenarios:  # A data set has one value of `whole_target`.
+            self._scenarios[cell.scenario] = scenario_images(self.images, cell, self._copies)
+        return self._scenarios[cell.scenario]
+
+    def _training(self, cell: CellPlan, seed: int = 0, for_trials: bool = False) -> dict[str, str]:
         """Return each source's training block. With `shots`, every method gets the same draw."""
-        if not (shots := cell.shots):
-            return {source: self._images(source, TRAINING) for source in cell.sources}
-        draw = f"{cell.scenario}/{self.images.spec.split_seed}/{seed}"
+        what = (cell.scenario, cell.shots, seed, for_trials, for_trials and cell.is_oracle)
+        if what in self._trainings:
+            return self._trainings[what]
+        scenario = self._scenario(cell)
+        images = scenario.training
+        if cell.shots:
+            draw = f"{cell.scenario}/{self.images.spec.split_seed}/{seed}"
+            by_source = ([i for i in images if i.domain == source] for source in cell.sources)
+            images = [image for own in by_source for image in draw_shots(own, cell.shots, draw)]
+        if for_trials:
+            peeked, before = scenario.target_training if cell.is_oracle else (), len(images)
+            images = self._copies.in_one_place(self._copies.without(images, peeked))
+            count = max(before - len(images), self._shared.get(cell.scenario, 0))
+            self._shared[cell.scenario] = count
+        self._trainings[what] = {s: self._source(cell, s, images) for s in cell.sources}
+        return self._trainings[what]
 
-        def drawn(source: str) -> Block:
-            return self._with_validation(draw_shots(self.select(source, TRAINING), shots, draw))
-
-        return {
-            s: self._block_name(("shots", s, shots, draw), partial(drawn, s)) for s in cell.sources
-        }
+    def _source(self, cell: CellPlan, source: str, images: Sequence[Image]) -> str:
+        own = [image for image in images if image.domain == source]
+        if not any(image.part == "train" for image in own):
+            raise InputError(
+                f"{self.images.spec.name}: in {cell.scenario}, {source} has nothing to train on: "
+                "its training images are all copies of test images, of another domain's images, or "
+                "of images with another label. Remove the copies, or that source"
+            )
+        # Scenarios that leave out the same images of a source share its block.
+        what = ("training", digest([(image.digest, image.label, image.part) for image in own]))
+        return self._block_name(what, lambda: self._with_validation(own))
 
     def _with_validation(self, images: Sequence[Image]) -> Block:
         mask = np.array([image.part == "validation" for image in images])
         return self._labelled(images) | {"validation": mask}
 
-    def _images(self, domain: str, parts: Sequence[str]) -> str:
-        name = self._block_name(("images", domain, parts), lambda: self.image_block(domain, parts))
-        if name not in self.members:
-            self.members[name] = self.select(domain, parts)
+    def _test(self, cell: CellPlan, domain: str) -> str:
+        images = self._scenario(cell).test[domain]
+        what = ("test", domain, domain == cell.target)
+        name = self._block_name(what, lambda: self._labelled(images))
+        self.members.setdefault(name, images)
         return name
 
-    def _unlabelled(self, domain: str) -> str:
+    def _peek(self, cell: CellPlan) -> str:
+        images = self._scenario(cell).target_training
+        return self._block_name(("peek", cell.target), lambda: self._with_validation(images))
+
+    def _unlabelled(self, cell: CellPlan) -> str:
         # Sort by digest. Other blocks are sorted by class, which would leak the labels.
-        digests = sorted(image.digest for image in self.select(domain, TRAINING))
-        return self._block_name(("unlabelled", domain), lambda: {"x": self.cache.gather(digests)})
+        digests = sorted(image.digest for image in self._scenario(cell).target_training)
+        what = ("unlabelled", cell.target)
+        return self._block_name(what, lambda: {"x": self.cache.gather(digests)})
 
     def _generated(self, cell: CellPlan, target: str) -> str:
         assert cell.generated
-        made = self.generated[cell.generated]
-        what = ("generated", cell.generated, cell.per_pair, target, cell.restylings[target])
-        return self._block_name(
-            what, lambda: self._labelled(generated_for(made, self.images, target, cell))
-        )
+        made, scenario = self.generated[cell.generated], self._scenario(cell)
+
+        def make() -> Block:
+            # Besides the test images, a trial scores the domain whose style these images have.
+            scored = [*self.images.of(target), *(i for own in scenario.test.values() for i in own)]
+            own = generated_for(made, self.images, target, cell, [*scored, *scenario.copied])
+            if not (own := self._copies.without(own, scored)):
+                raise InputError(f"{made.root}: its images of {target} are all copies of real ones")
+            return self._labelled(own)
+
+        what = ("generated", cell.generated, cell.per_pair, target, cell.scenario)
+        return self._block_name(what, make)
 
     def _text(self, template: Prompts) -> str:
         return self._block_name(("text", template), lambda: self.text_block(template))
@@ -151,7 +219,7 @@ class Assembler:
         return self._names[what]
 
     def select(self, domain: str, parts: Sequence[str]) -> list[Image]:
-        return [i for i in self.images.images if i.domain == domain and i.part in parts]
+        return [image for image in self.images.of(domain) if image.part in parts]
 
     def _labelled(self, images: Sequence[Image]) -> Block:
         return {

@@ -46,6 +46,10 @@ class Checkpoint(FrozenModel):
     architecture: str | None = None  # "timm" for a timm folder, "pixels" for no model
     options: dict[str, Any] = {}  # for open_clip.create_model_from_pretrained
 
+    @property
+    def has_text(self) -> bool:
+        return self.architecture not in ("timm", PIXELS)
+
     def fingerprint(self) -> str:
         """Hash the weights, the architecture and the preprocessing, but not the files' location."""
         paths = list(self.files.values())

@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -49,6 +50,26 @@ def options(architecture: str, tag: str) -> dict[str, Any]:
     preprocessing = ("mean", "std", "interpolation", "resize_mode")
     found = {f"image_{name}": config[name] for name in preprocessing if name in config}
     return found | {"force_quick_gelu": config.get("quick_gelu", False)}
+
+
+def too_long(model: str, texts: Sequence[str]) -> tuple[int, list[str]]:
+    """Return the context length of a model's tokenizer, and the texts that exceed it."""
+    try:
+        tokenizer = _tokenizer(model)
+    except Exception as error:  # open_clip, transformers and huggingface_hub raise many types.
+        raise InputError(f"open_clip cannot load {model}: {str(error)[:400]}") from None
+
+    def tokens(length: int) -> Tensor:
+        # Tokenizers pad and end a text in different ways, so count what differs from an empty one.
+        found = tokenizer(["", *texts], context_length=length)
+        return (found[1:] != found[0]).sum(dim=1)
+
+    limit = tokenizer.context_length
+    is_cut = tokens(2 * limit) > tokens(limit)
+    return limit, [text for text, cut in zip(texts, is_cut.tolist(), strict=True) if cut]
+
+
+_tokenizer = lru_cache(4)(open_clip.get_tokenizer)
 
 
 def _ignores_padding(model: Any) -> bool:

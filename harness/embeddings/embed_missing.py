@@ -1,12 +1,13 @@
 """Embedding the images and texts that are missing from a cache, on a pool of Ray actors."""
 
+import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from harness.cluster import Cluster
-from harness.data.keys import image_key
+from harness.data.keys import sha256_in
 from harness.data.splits import Image
 from harness.embeddings.cache import EmbeddingCache, Vectors, text_key
 from harness.embeddings.checkpoints import Checkpoint
@@ -15,7 +16,10 @@ from harness.schema.cell import Compute
 
 # Images per unit of work, and so the most that a worker thread loses when a run is stopped.
 SHARD_SIZE = 64
+SHARD_BYTES = 250_000_000
 TEXT_SHARD_SIZE = 256
+
+T = TypeVar("T")
 
 
 def missing(
@@ -76,15 +80,27 @@ def batches(prompts: Mapping[str, str], files: Mapping[str, Path]) -> Iterator[M
     texts = list(prompts.items())
     for start in range(0, len(texts), TEXT_SHARD_SIZE):
         yield dict(texts[start : start + TEXT_SHARD_SIZE])
-    keys = list(files)
-    for start in range(0, len(keys), SHARD_SIZE):
-        yield {key: _read(files[key], key) for key in keys[start : start + SHARD_SIZE]}
+    contents = ((key, _read(path, key)) for key, path in files.items())
+    yield from map(dict, in_shards(contents, SHARD_SIZE, lambda item: len(item[1])))
+
+
+def in_shards(items: Iterable[T], count: int, size: Callable[[T], int]) -> Iterator[list[T]]:
+    """Group image files by `count`, or by fewer once their sizes add up to `SHARD_BYTES`."""
+    shard, total = list[T](), 0
+    for item in items:
+        shard.append(item)
+        total += size(item)
+        if len(shard) == count or total >= SHARD_BYTES:
+            yield shard
+            shard, total = [], 0
+    if shard:
+        yield shard
 
 
 def _read(path: Path, key: str) -> bytes:
     """Read a file and verify its hash, since a wrong cache entry would affect every later sweep."""
     content = path.read_bytes()
-    if image_key(content) != key:
+    if hashlib.sha256(content).hexdigest() != sha256_in(key):
         raise InputError(
             f"{path}: changed while the sweep ran; run it again once the files stop changing"
         )

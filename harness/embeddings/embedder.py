@@ -9,14 +9,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from harness.data.image_files import UnreadableError
 from harness.data.keys import image_key
 from harness.embeddings.cache import EmbeddingCache, Vectors, text_key
 from harness.embeddings.checkpoints import Checkpoint
-from harness.embeddings.decoding import UnreadableError
+from harness.embeddings.embed_missing import in_shards
 from harness.embeddings.image_inputs import ImageInput, Images, as_list, file_content
 from harness.embeddings.local_encoder import LocalEncoder
+from harness.embeddings.text_length import cut_texts
 from harness.errors import InputError
 from harness.schema.cell import Compute
+from harness.schema.sweep_file import PixelRange
 
 # The images that are held in memory at once and stored as one shard, by device.
 CHUNK_SIZE = {"cpu": 64, "cuda": 512}
@@ -27,11 +30,20 @@ class Embedder:
     """A backbone that embeds images and texts exactly as a sweep does.
 
     Its weights are loaded when an embedding is first missing from the cache. With `cache=False`,
-    no embedding is read from the cache or kept, on disk or in memory.
+    no embedding is read from the cache or kept, on disk or in memory. `pixel_range` gives black
+    and white for images of over 8 bits.
     """
 
-    def __init__(self, name: str, checkpoint: Checkpoint, compute: Compute, cache: bool) -> None:
-        self.name, self.compute = name, compute
+    def __init__(
+        self,
+        name: str,
+        checkpoint: Checkpoint,
+        compute: Compute,
+        cache: bool,
+        pixel_range: PixelRange | None = None,
+    ) -> None:
+        self.name, self.compute, self.pixel_range = name, compute, pixel_range
+        self._checkpoint = checkpoint
         self._encoder = LocalEncoder(checkpoint, compute)
         self._cache = None
         if cache:
@@ -50,11 +62,13 @@ class Embedder:
         return np.stack(rows) if rows else np.empty((0, 0), np.float32)
 
     def embed_texts(self, texts: str | Iterable[str]) -> NDArray[np.float32]:
-        """Return unit-length embeddings, (texts, d)."""
+        """Return unit-length embeddings, (texts, d). Raise ValueError if a text is too long."""
         texts = [texts] if isinstance(texts, str) else list(texts)
         for index, text in enumerate(texts):
             if not isinstance(text, str):
                 raise ValueError(f"text {index} should be a string, not {type(text).__name__}")
+        if problem := cut_texts(self._checkpoint, texts):
+            raise ValueError(problem)
         keys = list(map(text_key, texts))
         with self._embedding() as embed:
             vectors = embed(dict(zip(keys, texts, strict=True)))
@@ -62,27 +76,23 @@ class Embedder:
 
     def embed_each(self, images: Sequence[ImageInput]) -> Generator[NDArray[np.float32] | str]:
         """For each image in order, yield its embedding or the reason that it cannot be read."""
-        size = CHUNK_SIZE[self.compute.device]
+        files, size = map(self._read, images), CHUNK_SIZE[self.compute.device]
         with self._embedding() as embed:
-            for start in range(0, len(images), size):
-                chunk = range(start, min(start + size, len(images)))
-                keys, contents, reasons = {}, {}, {}
-                for index in chunk:
-                    try:
-                        content = file_content(images[index])
-                    except UnreadableError as error:
-                        reasons[index] = str(error)
+            for chunk in in_shards(files, size, lambda file: len(file[1])):
+                vectors = embed({key: content for key, content in chunk if key})
+                for key, content in chunk:
+                    if isinstance(content, str):
+                        yield content
                     else:
-                        keys[index] = image_key(content)
-                        contents[keys[index]] = content
-                vectors = embed(contents)
-                for index in chunk:
-                    if index in reasons:
-                        yield reasons[index]
-                    elif keys[index] in vectors.unreadable:
-                        yield vectors.unreadable[keys[index]]
-                    else:
-                        yield vectors.gather([keys[index]])[0]
+                        yield vectors.unreadable.get(key) or vectors.gather([key])[0]
+
+    def _read(self, image: ImageInput) -> tuple[str, bytes | str]:
+        """Return an image's key and content, or no key and the reason that it cannot be read."""
+        try:
+            content = file_content(image)
+        except UnreadableError as error:
+            return "", str(error)
+        return image_key(content, self.pixel_range), content
 
     @contextmanager
     def _embedding(self) -> Iterator[Callable[[Mapping[str, Any]], Vectors]]:

@@ -13,8 +13,10 @@ from PIL.Image import Image
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from harness.data.image_files import UnreadableError
+from harness.data.keys import pixel_range_in
 from harness.embeddings.cache import Shard
-from harness.embeddings.decoding import UnreadableError, decode
+from harness.embeddings.decoding import decoded
 from harness.errors import InputError
 from harness.schema.cell import Compute
 
@@ -70,7 +72,8 @@ class BaseEncoder(ABC):
         for key, content in batch.items():
             assert isinstance(content, bytes)
             try:
-                pixels[key] = self.transform(decode(content))
+                with decoded(content, pixel_range_in(key)) as image:
+                    pixels[key] = self.transform(image)
             except UnreadableError as error:
                 unreadable[key] = str(error)
         return Shard(list(pixels), self.embed_pixels(list(pixels.values())), unreadable)

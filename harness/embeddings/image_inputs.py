@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps
 from torch import Tensor
 
-from harness.embeddings.decoding import UnreadableError
+from harness.data.image_files import UnreadableError, opened
 
 ImageInput = str | os.PathLike[str] | bytes | IO[bytes] | Image.Image | NDArray[np.uint8]
 Images = ImageInput | Tensor | Iterable[ImageInput | Tensor]
@@ -69,7 +69,8 @@ def _read(path: Path) -> bytes:
         raise UnreadableError(
             "it is a folder; pass the files in it" if path.is_dir() else "not a regular file"
         )
-    return path.read_bytes()
+    with opened(path):  # Check the size and the header, before reading what may be any file.
+        return path.read_bytes()
 
 
 def _from_pixels(pixels: NDArray[Any]) -> Image.Image:

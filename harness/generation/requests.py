@@ -60,7 +60,7 @@ def generate_missing(
             seed = int(digest(pair.spec.seed, pair.target, image.digest)[:8], 16)
             prompts = as_tuple(pair.dataset.prompts[pair.target])
             prompt = fill_prompt(prompts[seed % len(prompts)], data.classes[image.label])
-            yield RestyleRequest(str(path), image.path.read_bytes(), prompt, seed)
+            yield RestyleRequest(str(path), image.path.read_bytes(), prompt, seed, data.pixel_range)
 
     if missing:
         build = generators.loader(pairs[0].spec, compute)

@@ -9,9 +9,10 @@ from typing import NamedTuple
 import torch
 from PIL import Image, ImageOps
 
-from harness.embeddings.decoding import UnreadableError, decode
+from harness.data.image_files import UnreadableError
+from harness.embeddings.decoding import decoded
 from harness.schema.cell import Compute
-from harness.schema.sweep_file import Generated
+from harness.schema.sweep_file import Generated, PixelRange
 
 
 class RestyleRequest(NamedTuple):
@@ -21,6 +22,7 @@ class RestyleRequest(NamedTuple):
     original: bytes
     prompt: str
     seed: int
+    pixel_range: PixelRange | None = None  # for an original of over 8 bits
 
 
 class Restyler(ABC):
@@ -47,7 +49,8 @@ class Restyler(ABC):
         The PNG is None if the original cannot be decoded. The sweep skips such images too.
         """
         try:
-            image = ImageOps.fit(decode(request.original), (self.size, self.size))
+            with decoded(request.original, request.pixel_range) as original:
+                image = ImageOps.fit(original, (self.size, self.size))
         except UnreadableError:
             return request.key, None
         with self._gpu_lock:

@@ -1,36 +1,43 @@
 """Adapt a saved model to image files, and write the result as a folder of the same kind."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from harness.data.names import printable
 from harness.errors import InputError, abridge
-from harness.models.mlflow_files import mlflow_files
+from harness.models.mlflow_files import add_mlflow_files
 from harness.models.predictor import Predictor
 from harness.schema.sweep_file import PIXELS
-from harness.store.files import errors_with_path, write_atomically
-from landa.model import read_card
+from harness.store.files import errors_with_path
+from harness.store.versions import installed_versions
+from landa import weights
+from landa.model import WEIGHTS, Model, load
 
 
 @dataclass(frozen=True)
 class Outcome:
+    folder: Path
     images: int  # not counting copies
     changed: int  # the images whose predicted class changed
     skipped: list[str]  # a line for each unreadable file
     cautions: list[str]
 
 
-def adapt_saved_model(predictor: Predictor, paths: Sequence[Path], output: Path) -> Outcome:
-    """Adapt the predictor's model to the images at `paths`, and save it in `output`."""
+def adapt_saved_model(
+    predictor: Predictor, paths: Sequence[Path], folders: Iterable[Path]
+) -> Outcome:
+    """Adapt the predictor's model to the images at `paths`, and save it.
+
+    It goes into the first of `folders` that is empty or has this very model. None is replaced.
+    """
     about = predictor.about
     if about.backbone and about.backbone.model == PIXELS:
         raise InputError("this model was trained on pixels, and adaptation needs embeddings")
-    _require_replaceable(output)
     found = list(zip(paths, predictor.backbone.embed_each(paths), strict=True))
     skipped = [f"{printable(str(path))}: skipped ({x})" for path, x in found if isinstance(x, str)]
     if len(skipped) == len(found):
@@ -40,19 +47,28 @@ def adapt_saved_model(predictor: Predictor, paths: Sequence[Path], output: Path)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         adapted = predictor.model.adapt(x)
-    with errors_with_path(output):
-        adapted.save(output)
-    for name, text in mlflow_files(about).items():
-        write_atomically(output / name, text)
+    for output in folders:
+        if is_unused(output):
+            with errors_with_path(output):
+                adapted.save(output)
+            break
+        if _holds(output, adapted):
+            break
+    else:
+        raise InputError(f"{output}: has another model, which is kept; give another --output")
+    add_mlflow_files(output, installed_versions())
     changed = adapted.predict(x) != predictor.predict_proba(x).argmax(axis=1)
-    return Outcome(len(x), int(changed.sum()), skipped, [str(one.message) for one in caught])
+    return Outcome(output, len(x), int(changed.sum()), skipped, [str(w.message) for w in caught])
 
 
-def _require_replaceable(output: Path) -> None:
-    """Raise unless `output` is new, is an empty folder, or holds an earlier adapted model."""
-    with suppress(OSError, ValueError, LookupError, TypeError):
-        if not output.exists() or not any(output.iterdir()):
-            return
-        if "adapted_images" in read_card(output)["about"]:
-            return
-    raise InputError(f"{output}: exists, and is not an adapted model; give another --output")
+def is_unused(folder: Path) -> bool:
+    """Whether a folder is new or empty."""
+    return not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
+
+
+def _holds(folder: Path, model: Model) -> bool:
+    with suppress(OSError, ValueError):
+        saved = load(folder)
+        is_alike = replace(saved, classifier=model.classifier) == model
+        return is_alike and (folder / WEIGHTS).read_bytes() == weights.dumps(model.classifier)
+    return False

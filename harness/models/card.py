@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from harness.schema.cell import Compute, FrozenModel, Params
-from harness.schema.sweep_file import Backbone, Prompts
+from harness.schema.sweep_file import Backbone, PixelRange, Prompts
 
 
 class Origin(FrozenModel):
@@ -12,6 +12,10 @@ class Origin(FrozenModel):
     backbone: Backbone | None  # None if the embeddings were precomputed
     fingerprint: str | None  # a hash of the backbone's weights and preprocessing
     class_folders: tuple[str, ...]
+    # The classes as the user's folders or table spell them, if that differs from the above.
+    labels: tuple[str, ...] | None = Field(None, exclude_if=lambda value: value is None)
+    # Black and white in images of over 8 bits, if the data set has a range.
+    pixel_range: PixelRange | None = Field(None, exclude_if=lambda value: value is None)
 
 
 class About(Origin):

@@ -1,12 +1,22 @@
-"""Export a cell's weights to a folder that landa.load, harness.predict and MLflow can read."""
+"""Export a cell's weights to a folder that landa.load, harness.predict and MLflow can read.
 
-from collections.abc import Iterable, Mapping
+A folder is named after its model's content, and never gets another model.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain, count
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
 
 from harness.models.card import About, Origin
-from harness.models.mlflow_files import mlflow_files
+from harness.models.mlflow_files import add_mlflow_files
+from harness.schema.cell import Cell
 from harness.schema.manifest import Manifest
+from harness.store.digests import digest
 from harness.store.files import errors_with_path, hard_link, write_atomically
 from harness.store.fits import WeightStore, sha256_of
 from harness.store.workdir import Workdir
@@ -42,35 +52,62 @@ class Exporter:
             accuracy=entry.accuracy,
             ledger_key=entry.key,
         )
-        classes = self.manifest.classes[cell.dataset]
-        folder = self.workdir.model(self.manifest.name, cell)
-        files, stored = mlflow_files(about), about.model_dump(mode="json")
-        with suppress(OSError, ValueError, LookupError):
-            card = read_card(folder)
-            copies = (folder / WEIGHTS, fits.path(entry.key))
-            if (
-                (card["about"], card["classes"]) == (stored, list(classes))
-                and card.get("temperature") == temperature
-                and all(sha256_of(copy) == card["weights_sha256"] for copy in copies)
-                and all((folder / name).read_bytes() == files[name].encode() for name in files)
-            ):
-                return
-        for name, text in files.items():
-            write_atomically(folder / name, text)
-        with errors_with_path(folder):
-            write(folder, fits.path(entry.key).read_bytes(), classes, d, stored, temperature)
-        hard_link(fits.path(entry.key), folder / WEIGHTS)
+        weights, classes = fits.path(entry.key), self.manifest.classes[cell.dataset]
+        content = _content(about, classes, temperature, sha256_of(weights))
+        folder = self._folder(cell, content)
+        assert entry.result
+        add_mlflow_files(folder, entry.result.versions or self.manifest.versions)
+        if _content_of(folder) != content or not _has_weights(folder, sha256_of(weights)):
+            with errors_with_path(folder):
+                stored = about.model_dump(mode="json")
+                write(folder, weights.read_bytes(), classes, d, stored, temperature)
+            hard_link(weights, folder / WEIGHTS)
+        if self._latest(cell) != (lines := [folder.name, content]):
+            write_atomically(self.workdir.model_pointer(self.manifest.name, cell), "\n".join(lines))
+
+    def _folder(self, cell: Cell, content: str) -> Path:
+        """Return the folder that has this model or has lost it, or else a new one."""
+        name, latest = self.manifest.name, self._latest(cell)
+        if _content_of(unversioned := self.workdir.model_version(name, cell)) == content:
+            return unversioned
+        earlier = [self.workdir.model(name, cell)] if latest[1:] == [content] else []
+        # Look further if the user has saved a model of their own over this one.
+        new = (self.workdir.model_version(name, cell, content, str(n)) for n in count())
+        return next(f for f in chain(earlier, new) if _content_of(f) in (content, None))
+
+    def _latest(self, cell: Cell) -> list[str]:
+        with suppress(OSError, ValueError):
+            pointer = self.workdir.model_pointer(self.manifest.name, cell)
+            return pointer.read_text(encoding="utf-8").split("\n")
+        return []
 
     def stale_folders(self, states: Iterable[CellState]) -> list[str]:
-        """List the model folders of cells that have since failed or left the sweep.
-
-        These folders are not deleted.
-        """
+        """List the model folders that belong to no current result. They are never deleted."""
         fits, name = WeightStore(self.workdir.fits), self.manifest.name
         current = {
             self.workdir.model(name, s.cell) for s in states if s.model and s.model.key in fits
         }
         return sorted(path.name for path in set(self.workdir.models(name).glob("*")) - current)
+
+
+def _content(about: Any, classes: Sequence[str], temperature: float | None, weights: str) -> str:
+    """Hash all that makes up a model. Keys that an earlier release lacked count as defaults."""
+    with suppress(ValidationError):
+        about = About.model_validate(about).model_dump(mode="json")
+    return digest(about, classes, temperature, weights)
+
+
+def _content_of(folder: Path) -> str | None:
+    """Hash the model that a folder's card describes. None if the card is missing or damaged."""
+    with suppress(OSError, ValueError, LookupError):
+        card = read_card(folder)
+        temperature = card.get("temperature")
+        return _content(card["about"], card["classes"], temperature, card["weights_sha256"])
+    return None
+
+
+def _has_weights(folder: Path, sha256: str) -> bool:
+    return (folder / WEIGHTS).is_file() and sha256_of(folder / WEIGHTS) == sha256
 
 
 def adopt_checksums(workdir: Workdir, name: str) -> None:

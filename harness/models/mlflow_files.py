@@ -2,37 +2,57 @@
 
 import json
 import platform
-import re
-from collections.abc import Iterator
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
 from importlib import metadata
+from pathlib import Path
 
 import yaml
 
-from harness.models.card import About
+from harness.store.files import write_atomically
+from harness.store.versions import PYTHON, dependencies
 
+MODEL, LOADER = "MLmodel", "harness.models.pyfunc"
 REQUIREMENTS, PYTHON_ENV, CONDA_ENV = "requirements.txt", "python_env.yaml", "conda.yaml"
 # MLflow ignores any key of `model_config` that the MLmodel file does not declare.
 CONFIG = {"backbone": None, "domain": None, "method": None, "allow_paths": True}
 
 
-def mlflow_files(about: About) -> dict[str, str]:
-    """Return the text of each file, by its name in the model's folder."""
-    return dict(_files())
+def add_mlflow_files(folder: Path, versions: Mapping[str, str]) -> None:
+    """Write the files that a model's folder lacks, for a model that was fitted with `versions`.
+
+    Existing files are kept, since the user may have edited them for another machine.
+    """
+    missing = [
+        name for name in (REQUIREMENTS, PYTHON_ENV, CONDA_ENV) if not (folder / name).exists()
+    ]
+    missing += [] if _is_usable(folder / MODEL) else [MODEL]
+    files = _files(versions) if missing else {}
+    for name in missing:
+        write_atomically(folder / name, files[name])
 
 
-@cache
-def _files() -> dict[str, str]:
-    python, requirements = platform.python_version(), [*_libraries(), *_landa()]
+def _is_usable(path: Path) -> bool:
+    """Whether an MLmodel file names the loader, and declares the keys of `model_config`."""
+    with suppress(OSError, yaml.YAMLError, LookupError, TypeError):
+        flavour = yaml.safe_load(path.read_bytes())["flavors"]["python_function"]
+        return flavour["loader_module"] == LOADER and set(CONFIG) <= set(flavour["config"])
+    return False
+
+
+def _files(versions: Mapping[str, str]) -> dict[str, str]:
+    python = versions.get(PYTHON, platform.python_version())
+    names = dict.fromkeys([*dependencies(), *versions])
+    requirements = [_pinned(n, versions) for n in names if n not in (PYTHON, "landa")] + _landa()
     flavour = {
-        "loader_module": "harness.models.pyfunc",
+        "loader_module": LOADER,
         "python_version": python,
         "env": {"virtualenv": PYTHON_ENV, "conda": CONDA_ENV},
         "config": CONFIG,
     }
     documents = {
-        "MLmodel": {"flavors": {"python_function": flavour}},
+        MODEL: {"flavors": {"python_function": flavour}},
         PYTHON_ENV: {
             "python": python,
             "build_dependencies": ["pip"],
@@ -48,15 +68,13 @@ def _files() -> dict[str, str]:
     return files | {REQUIREMENTS: "".join(f"{line}\n" for line in requirements)}
 
 
-def _libraries() -> Iterator[str]:
-    """Pin the installed versions of landa's dependencies, and of transformers if it is there."""
-    required = [line for line in metadata.requires("landa") or [] if "extra ==" not in line]
-    for name in [*(re.split(r"[^\w.-]", line)[0] for line in required), "transformers"]:
-        with suppress(metadata.PackageNotFoundError):
-            # PyPI has no local versions, such as torch's 2.14.0+cpu.
-            yield f"{name}=={metadata.version(name).partition('+')[0]}"
+def _pinned(name: str, versions: Mapping[str, str]) -> str:
+    """Require a library, in its recorded version if there is one."""
+    # PyPI has no local versions, such as torch's 2.14.0+cpu.
+    return f"{name}=={versions[name].partition('+')[0]}" if name in versions else name
 
 
+@cache
 def _landa() -> list[str]:
     """Require landa from the folder, wheel or repository that pip installed it from (PEP 610).
 

@@ -71,6 +71,12 @@ class Predictor:
         """The class names, in the order of the columns of `predict_proba`."""
         return self.model.classes
 
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """The classes as the training data's folders or table spell them."""
+        about = self.model.about
+        return tuple(about.get("labels") or about.get("class_folders") or self.classes)
+
     @cached_property
     def about(self) -> About:
         try:
@@ -100,7 +106,9 @@ class Predictor:
         assert checkpoint
         device = about.compute.device if torch.cuda.is_available() else "cpu"
         compute = about.compute.model_copy(update={"device": device})
-        return Embedder(about.backbone.label, checkpoint, compute, self._uses_cache)
+        return Embedder(
+            about.backbone.label, checkpoint, compute, self._uses_cache, about.pixel_range
+        )
 
     def predict(
         self,
@@ -109,18 +117,18 @@ class Predictor:
         top_k: int | None = None,
         min_probability: float | None = None,
     ) -> "pd.DataFrame":
-        """Return a table with the `class` and `probability` of each image or embedding.
+        """Return a table with the `class`, `probability` and `label` of each image or embedding.
 
-        `top_k` adds the most probable classes, as `class_1`, `probability_1` and so on. `class` is
-        missing where `probability` is below `min_probability`.
+        `top_k` adds the most probable classes, as `class_1`, `probability_1` and so on. `class` and
+        `label` are missing where `probability` is below `min_probability`.
         """
         import pandas as pd  # The command does not need it, and it is slow to import.
 
-        ranking = Ranking(self.classes, top_k, min_probability)
+        ranking = Ranking(self.classes, self.labels, top_k, min_probability)
         if min_probability is not None and self.model.temperature is None:
             warnings.warn(f"min_probability: {UNCALIBRATED}", stacklevel=2)
         rows = [ranking.row(probabilities) for probabilities in self.predict_proba(inputs)]
-        types = {c: "str" if c.startswith("class") else "float32" for c in ranking.columns}
+        types = {c: "float32" if c.startswith("probability") else "str" for c in ranking.columns}
         return pd.DataFrame(rows, columns=ranking.columns).astype(types)
 
     def predict_proba(self, inputs: Images | Array) -> NDArray[np.float32]:

@@ -1,20 +1,14 @@
 """MLflow's loader for saved models. Their MLmodel files name this module, so do not rename it."""
 
-import base64
 import os
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from harness.embeddings.image_inputs import as_list
 from harness.models.predictor import Predictor
-
-# JSON cannot hold bytes, so a request carries an image file as a data URL (RFC 2397).
-_DATA_URL = re.compile(r"data:[\w/+.-]*;base64,")
+from harness.models.requests import IMAGE_FOLDER, inputs_of, is_served, path_within
 
 
 class _PyfuncModel:
@@ -22,39 +16,22 @@ class _PyfuncModel:
         self._predictor, self._allow_paths = predictor, allow_paths
 
     def predict(self, given: Any, params: Any = None) -> pd.DataFrame:
-        """Classify images, as paths, bytes, data URLs, PIL images or pixels, or embeddings."""
-        items = [_from_data_url(item) for item in _items(given)]
-        if not self._allow_paths and any(isinstance(item, str | os.PathLike) for item in items):
-            raise ValueError("allow_paths is false, so send each image's content as a data URL")
+        """Classify images, as paths, bytes, base64, PIL images or pixels, or embeddings."""
+        items = inputs_of(given, self._predictor.model.d)
+        if any(isinstance(item, str | os.PathLike) for item in items):
+            items = self._with_allowed_paths(items)
         return self._predictor.predict(items)
 
-
-def _items(given: Any) -> list[Any]:
-    """List the images or embeddings in any of the containers that MLflow passes to a model."""
-    if isinstance(given, Mapping):
-        if len(given) != 1:
-            raise ValueError(f"the input should have one key, not {len(given)}")
-        [given] = given.values()
-    if isinstance(given, list) and given and all(isinstance(row, Mapping) for row in given):
-        given = pd.DataFrame(given)
-    if isinstance(given, pd.DataFrame):
-        given = given.to_numpy()
-    # A table of images, or a nested list of them, is read row by row.
-    items = as_list(given)
-    return [cell for item in items for cell in (item if _is_row_of_images(item) else [item])]
-
-
-def _is_row_of_images(item: Any) -> bool:
-    is_row = isinstance(item, list | tuple) or (
-        isinstance(item, np.ndarray) and item.dtype.kind in "OSU"
-    )
-    return is_row and not any(isinstance(cell, int | float | np.number) for cell in item)
-
-
-def _from_data_url(item: Any) -> Any:
-    if isinstance(item, str) and (prefix := _DATA_URL.match(item)):
-        return base64.b64decode(item[prefix.end() :])
-    return item
+    def _with_allowed_paths(self, items: list[Any]) -> list[Any]:
+        """Raise unless the paths may be opened. A client must not choose what a server reads."""
+        advice = "send each image's content, in base64 or as a data URL"
+        if not self._allow_paths:
+            raise ValueError(f"allow_paths is false, so {advice}")
+        if not is_served():
+            return items
+        if not (folder := os.environ.get(IMAGE_FOLDER)):
+            raise ValueError(f"this server takes no paths, as {IMAGE_FOLDER} is not set; {advice}")
+        return [path_within(folder, i) if isinstance(i, str | os.PathLike) else i for i in items]
 
 
 def _load_pyfunc(folder: str, model_config: Mapping[str, Any] | None = None) -> _PyfuncModel:

@@ -17,7 +17,8 @@ UNCALIBRATED = (
 class Ranking:
     """Which classes to report for an image, and when to abstain."""
 
-    classes: Sequence[str]
+    classes: Sequence[str]  # as in the prompts
+    spellings: Sequence[str]  # as in the user's folders or table
     top_k: int | None = None
     min_probability: float | None = None
 
@@ -35,7 +36,8 @@ class Ranking:
     @property
     def columns(self) -> list[str]:
         suffixes = ["", *(f"_{rank + 1}" for rank in range(self.k))]
-        return [name + suffix for suffix in suffixes for name in ("class", "probability")]
+        pairs = [name + suffix for suffix in suffixes for name in ("class", "probability")]
+        return [*pairs, *(f"label{suffix}" for suffix in suffixes)]
 
     def top_labels(self, probabilities: NDArray[np.float32]) -> list[int]:
         """Return the `k` most probable labels, best first. Ties go to the lowest label."""
@@ -45,11 +47,16 @@ class Ranking:
         return float(probabilities.max()) < (self.min_probability or 0)
 
     def row(self, probabilities: NDArray[np.float32]) -> list[str | float | None]:
-        """Return the values of `columns` for one image. The class is None if the model abstains."""
-        row: list[str | float | None] = []
-        for label in [int(probabilities.argmax()), *self.top_labels(probabilities)]:
-            row += [self.classes[label], float(probabilities[label])]
-        return [None, *row[1:]] if self.abstains(probabilities) else row
+        """Return the values of `columns` for one image, without a class if the model abstains."""
+        labels = [int(probabilities.argmax()), *self.top_labels(probabilities)]
+        classes, spellings = (
+            list[str | None](names[label] for label in labels)
+            for names in (self.classes, self.spellings)
+        )
+        if self.abstains(probabilities):
+            classes[0] = spellings[0] = None
+        pairs = zip(classes, probabilities[labels].tolist(), strict=True)
+        return [*(value for pair in pairs for value in pair), *spellings]
 
 
 @dataclass

@@ -30,6 +30,11 @@ class Display:
         return lambda index, state: None
 
     @contextmanager
+    def running(self, status: Path) -> Iterator[None]:
+        """Wrap a sweep, from its embedding to its report. `status` is the file for its progress."""
+        yield
+
+    @contextmanager
     def downloading(self) -> Iterator[None]:
         """Wrap the download of a data set."""
         yield

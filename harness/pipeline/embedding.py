@@ -17,6 +17,7 @@ from harness.embeddings.cache import EmbeddingCache, Shard, Vectors
 from harness.embeddings.chance_check import chance_warnings
 from harness.embeddings.embed_missing import embed_missing, missing
 from harness.embeddings.prompts import templates
+from harness.embeddings.text_length import require_whole_texts
 from harness.errors import Problems
 from harness.models.card import Origin
 from harness.pipeline.display import Display
@@ -44,12 +45,12 @@ class Embedded:
 
     cells: list[Cell]
     blocks: dict[str, Block]  # the arrays, by the names used in the cells' inputs
-    members: dict[str, list[Image]]  # the images in each array
+    members: dict[str, list[Image]]  # the images in each array of test images
     unreadable: dict[str, str]  # why an image could not be decoded, by its digest
     origin: Origin
     d: int  # the embedding dimension
     check: zero_shot_check.Outcome | None
-    warnings: list[str]  # about the class names, the prompts and very small sources
+    warnings: list[str]  # about copies, the class names, the prompts and very small sources
 
 
 @dataclass(frozen=True)
@@ -130,10 +131,10 @@ def _group_to_embed(resources: Resources, plans: list[CellPlan], compute: Comput
     images = [image for image in found.images if image.domain in domains]
     for folder in dict.fromkeys(plan.generated for plan in plans if plan.generated):
         images += resources.generated[dataset, folder].images
-    fingerprint = resources.weights[backbone].fingerprint()
-    cache = EmbeddingCache(fingerprint, compute.precision, compute.device)
-    has_text = resources.plan.has_text(dataset, backbone)
-    return Group(dataset, backbone, plans, cache, images, texts if has_text else [], known)
+    texts = texts if resources.plan.has_text(dataset, backbone) else []
+    require_whole_texts(weights := resources.weights[backbone], backbone, texts)
+    cache = EmbeddingCache(weights.fingerprint(), compute.precision, compute.device)
+    return Group(dataset, backbone, plans, cache, images, texts, known)
 
 
 def _precomputed_vectors(path: Path) -> Vectors:
@@ -171,12 +172,14 @@ def _assemble(group: Group, resources: Resources, compute: Compute) -> Embedded:
     standard, cells, problems = is_standard(found), [], Problems()
     for plan in plans:
         with problems.collect():
+            if plan.has_validation and not assembler.has_validation(plan):
+                plan = plan.without_validation()
             inputs = assembler.inputs(plan)
             is_whole = standard and not plan.shots
             cells.append(Cell(**dict(plan), inputs=inputs, compute=compute, standard_data=is_whole))
     problems.raise_if_any()
 
-    warnings = list(small_source_notes(cells, found))
+    warnings = [*assembler.notes, *small_source_notes(cells, found)]
     if has_text:
         prompts = {source: cell.prompts[source] for cell in cells for source in cell.sources}
         warnings += chance_warnings(assembler, prompts, group.backbone)
@@ -188,7 +191,13 @@ def _assemble(group: Group, resources: Resources, compute: Compute) -> Embedded:
         assembler.blocks,
         assembler.members,
         unreadable,
-        Origin(backbone=backbone, fingerprint=fingerprint, class_folders=found.folders),
+        Origin(
+            backbone=backbone,
+            fingerprint=fingerprint,
+            class_folders=found.folders,
+            labels=None if found.labels == (found.folders or found.classes) else found.labels,
+            pixel_range=found.pixel_range,
+        ),
         d=group.cache.gather([assembler.select(cells[0].sources[0], TRAINING)[0].digest]).shape[1],
         check=zero_shot_check.check(known, assembler, group.backbone) if known else None,
         warnings=warnings,

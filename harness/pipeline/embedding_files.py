@@ -15,13 +15,14 @@ from harness.data import description, precomputed
 from harness.data.collection import ImageSet
 from harness.data.names import fill_prompt
 from harness.embeddings.prompts import CLASS_NAME, class_vectors, expand
+from harness.embeddings.text_length import require_whole_texts
 from harness.errors import InputError
 from harness.pipeline.display import Display
 from harness.pipeline.embedding import Group, embed_group, groups
 from harness.pipeline.resources import find_resources
 from harness.planning.plan import Plan
 from harness.schema.sweep_file import Prompts
-from harness.store.files import write_atomically
+from harness.store.outputs import replace_file
 from harness.store.workdir import Workdir
 from landa import METHODS
 from landa.method import IMAGENET_TEMPLATES
@@ -42,6 +43,7 @@ def write_embedding_files(
             texts = [
                 fill_prompt(template, name) for template in templates for name in found.classes
             ]
+            require_whole_texts(resources.weights[group.backbone], group.backbone, texts)
             domains = {domain for cell in group.plans for domain in cell.prompts}
             images = [image for image in found.images if image.domain in domains]
             embed_group(
@@ -53,7 +55,8 @@ def write_embedding_files(
             }
             np.savez(content := io.BytesIO(), **arrays | _image_arrays(found, group))  # type: ignore[arg-type]
             path = workdir.embeddings(plan.name, group.dataset, group.backbone)
-            write_atomically(path, content.getvalue())
+            if earlier := replace_file(path, content.getvalue()):
+                warnings.append(f"The earlier file of embeddings is kept as {earlier}.")
             written[path] = group.dataset
             warnings += description.warnings(found)
     return written, list(dict.fromkeys(warnings))
@@ -81,6 +84,7 @@ def _prompts(plan: Plan, group: Group) -> Iterator[tuple[str, Prompts]]:
 def _image_arrays(found: ImageSet, group: Group) -> dict[str, NDArray[Any]]:
     arrays: dict[str, NDArray[Any]] = {
         "classes": np.array(found.classes),
+        precomputed.LABELS: np.array(found.labels),
         precomputed.ORIGIN: np.array(found.spec.name),
         precomputed.DOMAIN_ORDER: np.array(list(found.spec.prompts)),
     }

@@ -1,19 +1,17 @@
 """Build the manifest, so that the report can be written without the sweep's data."""
 
 from collections.abc import Iterator
-from importlib.metadata import version
 
 from harness.data import description
+from harness.errors import InputError
 from harness.pipeline.embedding import Prepared
 from harness.planning.plan import Plan
 from harness.reports.results import splits_csv
 from harness.schema.manifest import Manifest
 from harness.store.digests import digest
 from harness.store.files import write_atomically
-from harness.store.manifests import save_manifest
+from harness.store.manifests import load_manifest, save_manifest
 from harness.store.workdir import Workdir
-
-LIBRARIES = ("landa", "torch", "open_clip_torch", "POT", "optuna", "ray", "mlflow", "numpy")
 
 
 def build_manifest(prepared: Prepared) -> Manifest:
@@ -30,17 +28,28 @@ def build_manifest(prepared: Prepared) -> Manifest:
         classes={dataset: found.classes for dataset, found in prepared.images.items()},
         compare=plan.compare,
         main_comparisons=plan.main_comparisons,
-        versions={library: version(library) for library in LIBRARIES},
         cells=tuple(prepared.cells),
         entries=_entries(plan),
     )
+
+
+def with_earlier_versions(manifest: Manifest, workdir: Workdir) -> Manifest:
+    """Keep the versions that an earlier release recorded for the whole sweep, for its results."""
+    try:
+        earlier = load_manifest(workdir.manifest(manifest.name))
+    except InputError:
+        return manifest
+    return manifest.model_copy(update={"versions": earlier.versions})
 
 
 def _entries(plan: Plan) -> dict[str, dict[str, str]]:
     found: dict[str, dict[str, str]] = {}
     for part in plan.parts:
         for label, backbone in part.backbones.items():
-            entries = (part.dataset.model_dump(mode="json"), backbone.model, backbone.resize)
+            # Leave out a key that is not set, so that earlier manifests have the same hashes.
+            unset = set() if part.dataset.pixel_range else {"pixel_range"}
+            dataset = part.dataset.model_dump(mode="json", exclude=unset)
+            entries = (dataset, backbone.model, backbone.resize)
             found.setdefault(part.dataset.name, {})[label] = digest(*entries)
     return found
 

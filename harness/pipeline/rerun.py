@@ -1,46 +1,39 @@
-"""Withdraw the results of chosen cells, so that they run again."""
+"""Make chosen cells run again, without touching the results of any other sweep."""
 
-from collections.abc import Collection, Iterator, Sequence
-from itertools import count, takewhile
+from collections.abc import Collection
+from dataclasses import replace
 
+from harness.pipeline.embedding import Prepared
 from harness.schema.cell import Cell, CellPlan
-from harness.store.fits import WeightStore
+from harness.store.digests import digest
 from harness.store.ledger import Ledger
 from harness.store.workdir import Workdir
-from harness.trials.jobs import refit_job
-from harness.trials.progress import STAGES, CellState, cell_tag, read_state, suggestion_key
-
-USUAL_SEEDS = range(10)
 
 
-def withdraw(cells: Sequence[Cell], chosen: Collection[CellPlan], workdir: Workdir) -> None:
-    """Record in the ledger that the `chosen` cells' results and suggestions no longer count.
-
-    This includes those that the cells do not use now, but might later: the results of other seeds,
-    of further trials and of earlier winners.
-    """
-    if not chosen:
-        return
-    tags, ledger = set(map(cell_tag, chosen)), Ledger(workdir.ledger)
-    keys = {key for key, result in ledger.results.items() if tags.intersection(result.cells)}
-    for cell in (cell for cell in cells if cell_tag(cell) in tags):
-        keys.update(_possible_keys(read_state(cell, ledger), ledger))
-    for key in keys & ledger.results.keys():
-        WeightStore(workdir.fits).discard(key)
-    ledger.withdraw(keys)
+def request_rerun(name: str, cells: Collection[CellPlan], workdir: Workdir) -> None:
+    """Record that the sweep `name` runs `cells` again, with all their seeds and trials."""
+    if cells:
+        Ledger(workdir.ledger).request_rerun(set(map(_tag, cells)), set(workdir.sweeps) - {name})
 
 
-def _possible_keys(state: CellState, ledger: Ledger) -> Iterator[str]:
-    """Yield the keys that a cell can reach, for the results that were not recorded as its own.
+def with_reruns(prepared: Prepared, ledger: Ledger) -> Prepared:
+    """Mark each cell with the latest request to run it again, which gives its jobs new keys."""
+    latest = {
+        tag: requested
+        for requested, rerun in sorted(ledger.reruns.items())
+        if prepared.resources.plan.name not in rerun.spared
+        for tag in rerun.cells
+    }
 
-    Those are the results of format 1, and those that another cell asked for first.
-    """
-    cell = state.cell
-    yield from (entry.key for stage in STAGES for entry in state.stage(stage))
-    keys = (suggestion_key(state.study, number) for number in count(1))
-    suggestions = [ledger.suggestions[key] for key in takewhile(ledger.suggestions.get, keys)]
-    if not cell.control:  # A control reuses another cell's search.
-        yield from (key for found in suggestions for key in (found.key, found.job))
-    for changed in ({}, *(found.sampled for found in suggestions)):
-        for seed in {*cell.seeds, *USUAL_SEEDS}:
-            yield refit_job(cell, cell.defaults | changed, seed).key
+    def marked(cell: Cell) -> Cell:
+        return cell.model_copy(update={"rerun": latest.get(_tag(cell))})
+
+    groups = prepared.embedded.items()
+    embedded = {key: replace(group, cells=list(map(marked, group.cells))) for key, group in groups}
+    return replace(prepared, embedded=embedded)
+
+
+def _tag(cell: CellPlan) -> str:
+    """Identify a cell by its name. A control goes with the cell whose search it reuses."""
+    searched = cell.model_copy(update={"label": cell.control.of}) if cell.control else cell
+    return digest(*searched.identity)[:12]

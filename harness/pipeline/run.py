@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from pathlib import Path
 
 from harness.cluster import Cluster
 from harness.cluster.hardware import choose_compute
@@ -9,8 +10,8 @@ from harness.errors import InputError
 from harness.pipeline.display import Display
 from harness.pipeline.embedding import Prepared, prepare
 from harness.pipeline.kept import with_kept_cells
-from harness.pipeline.manifest import build_manifest, save_records
-from harness.pipeline.rerun import withdraw
+from harness.pipeline.manifest import build_manifest, save_records, with_earlier_versions
+from harness.pipeline.rerun import request_rerun, with_reruns
 from harness.pipeline.resources import find_resources
 from harness.pipeline.trials import Executor, Trials, run_on_tune, run_trials
 from harness.pipeline.up_to_date import mark_up_to_date
@@ -20,6 +21,7 @@ from harness.reports.thumbnails import save_thumbnails
 from harness.reports.writing import write_report
 from harness.schema.cell import CellPlan
 from harness.store.files import file_lock
+from harness.store.ledger import Ledger
 from harness.store.manifests import save_manifest
 from harness.store.workdir import Workdir
 
@@ -31,6 +33,7 @@ class SweepRun:
     prepared: Prepared
     trials: Trials
     findings: Findings
+    earlier_report: Path | None  # the copy of the report that this run replaced
 
 
 def run_sweep(
@@ -54,13 +57,17 @@ def run_sweep(
 
     resources = find_resources(plan, display)
     display.planned(plan.name, resources.chosen)
-    with file_lock(workdir.run(plan.name) / "lock", on_busy=refuse):
+    lock, earlier_report = file_lock(workdir.run(plan.name) / "lock", on_busy=refuse), None
+    with lock, display.running(workdir.status(plan.name)):
         with display.computing(workdir.log(plan.name), cluster):
             compute = choose_compute(cluster, plan.options, workdir.manifest(plan.name))
             prepared = prepare(resources, compute, cluster, display)
-            manifest = with_kept_cells(build_manifest(prepared), prepared, workdir)
+            again = {cell.identity for cell in rerun}
+            request_rerun(plan.name, [c for c in plan.chosen if c.identity in again], workdir)
+            prepared = with_reruns(prepared, Ledger(workdir.ledger))
+            manifest = with_earlier_versions(build_manifest(prepared), workdir)
+            manifest = with_kept_cells(manifest, prepared, workdir)
             save_records(prepared, manifest, workdir)
-            withdraw(manifest.cells, list(filter(plan.is_chosen, rerun)), workdir)
             trials = run_trials(
                 prepared, manifest, workdir, cluster, display, execute, log_to_mlflow, time_budget
             )
@@ -71,7 +78,7 @@ def run_sweep(
         findings = compare_methods(manifest, trials.states)
         if not trials.outputs_up_to_date:
             save_thumbnails(trials.chosen, prepared.members, workdir.thumbnails)
-            write_report(findings, workdir)
+            earlier_report = write_report(findings, workdir)
             if log_to_mlflow and not trials.mlflow_failure:
                 mark_up_to_date(manifest, workdir)
-    return SweepRun(prepared, trials, findings)
+    return SweepRun(prepared, trials, findings, earlier_report)

@@ -98,6 +98,12 @@ def run_trials(
     if len(chosen) < len(manifest.cells):
         ledger = Ledger(workdir.ledger)  # The schedule's has forgotten the failures.
     states = [chosen.get(cell.identity) or read_state(cell, ledger) for cell in manifest.cells]
+    for index, state in enumerate(states):  # `--only` may keep cells whose latest model is another.
+        if (
+            state.cell.identity not in chosen
+            and (state.cell.dataset, state.cell.backbone) in origins
+        ):
+            exporter.update(index, state)
     return Trials(
         states,
         list(chosen.values()),

@@ -99,6 +99,7 @@ def _cell(
         declared=variant.space,
         space=space,
         unseen=tuple(unseen),
+        search_fault=variant.search_fault if file.trials > 1 else None,
         rule=rule,
         trials=file.trials,
         window=file.window,

@@ -41,7 +41,7 @@ def grid_points(cell: CellPlan, curves: Mapping[str, Sequence[Any]]) -> Iterator
                     "defaults": cell.defaults | {parameter: value},
                     "compared": False,
                     "settings": ("default",),
-                    **{"declared": {}, "space": {}, "unseen": ()},
+                    **{"declared": {}, "space": {}, "unseen": (), "search_fault": None},
                     **{"pruned": False, "varied_in_group": ()},
                 }
             )

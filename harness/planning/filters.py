@@ -34,5 +34,13 @@ def choose_cells(cells: Sequence[CellPlan], terms: Sequence[str], option: str) -
     return chosen
 
 
+def require_overlap(rerun: Sequence[CellPlan], chosen: Sequence[CellPlan]) -> None:
+    """Raise if cells are to be run again, but none of them is among those `chosen` to run."""
+    if rerun and {cell.identity for cell in rerun}.isdisjoint(cell.identity for cell in chosen):
+        raise InputError(
+            "--rerun matches none of the cells that --only chooses; change one of them"
+        )
+
+
 def _names(cell: CellPlan, key: str) -> list[str]:
     return [getattr(cell, name) for name in FIELDS[key]]

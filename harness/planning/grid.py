@@ -144,7 +144,7 @@ def _plan_file(path: Path, file: SweepFile, contents: Mapping[Path, Contents]) -
 
 def _adapt_to_embeddings(file: SweepFile, contents: Contents) -> SweepFile:
     """Return `file` with precomputed embeddings in place of its images, prompts and backbones."""
-    given = file.dataset.model_fields_set - {"name", "embeddings", "split_seed"}
+    given = file.dataset.model_fields_set - {"name", "embeddings", "split_seed", "official_split"}
     unused = [f"dataset.{key}" for key in sorted(given)]
     if "backbones" in file.model_fields_set or any(s.backbones for s in file.scenarios or ()):
         unused.append("backbones")

@@ -107,6 +107,14 @@ class Plan:
         return not any(p.dataset.name == dataset and backbone in p.textless for p in self.parts)
 
     @property
+    def search_faults(self) -> list[str]:
+        """Why the chosen methods' spaces cannot be searched, for those that cannot."""
+        faults = {cell.entry: cell.search_fault for cell in self.chosen if cell.search_fault}
+        return [
+            f"methods.{key}: its space cannot be searched: {why}" for key, why in faults.items()
+        ]
+
+    @property
     def warnings(self) -> list[str]:
         """Warnings about methods that will not be tuned, or that cannot run yet."""
         warnings = [
@@ -121,4 +129,4 @@ class Plan:
                 f"Skipped where their images have yet to be generated: {', '.join(titles)}. "
                 "To generate them, run `python -m harness.generate` with this sweep's arguments."
             )
-        return list(dict.fromkeys(warnings))
+        return list(dict.fromkeys([*warnings, *self.search_faults]))

@@ -14,7 +14,7 @@ from harness.schema.cell import Params
 from harness.schema.loading import validate
 from harness.schema.sweep_file import Generated, Interval, MethodEntry
 from landa import METHODS, Choice, Method, Range
-from landa.space import BatchSize, check
+from landa.space import BatchSize, Space, check
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,7 @@ class Variant:
     generated: Generated | None = None
     has_text: bool = True  # whether its backbone has a text encoder
     user_method: UserMethod | None = None  # None for a built-in method
+    search_fault: str | None = None  # why its space cannot be searched; `space` is then empty
 
     @property
     def title(self) -> str:
@@ -109,10 +110,15 @@ def resolve_variant(
             curves[key] = list(dict.fromkeys(_convert(kind, key, value) for value in values))
     problems.raise_if_any()
 
-    base = build_method(
-        kind, {**_published_for(kind, published), **(kind.textless if without_text else {})}
-    )
-    method = replace(base, **params)
+    given = {**_published_for(kind, published), **(kind.textless if without_text else {})}
+    try:
+        method = replace(base := build_method(kind, given), **params)
+    except ValueError as error:
+        raise InputError(f"{where}.params: {error}") from None
+    try:
+        space, search_fault = _searchable(method, space), None
+    except ValueError as error:
+        space, search_fault = {}, str(error)
     if without_text:
         if entry.search is None:
             space = {key: values for key, values in space.items() if key not in kind.textless}
@@ -147,6 +153,7 @@ def resolve_variant(
         entry.generated,
         has_text,
         user_method,
+        search_fault,
     )
 
 
@@ -178,6 +185,18 @@ def _published_for(kind: type[Method], published: Mapping[str, Params]) -> Param
 def build_method(kind: type[Method], params: Params) -> Method:
     """Instantiate `kind`, converting each of `params` to its declared type."""
     return kind(**{key: _convert(kind, key, value) for key, value in params.items()})
+
+
+def _searchable(method: Method, space: Space) -> dict[str, Range | Choice]:
+    """Return `space` in the parameters' types, and raise unless a job can carry its values."""
+    checked = method.checked_space(space)
+    for key, values in checked.items():
+        for value in values.options if isinstance(values, Choice) else ():
+            try:
+                _convert(type(method), key, to_jsonable_python(value))
+            except (ValueError, InputError) as error:
+                raise ValueError(f"{key}: {error}") from None
+    return checked
 
 
 def _always_inactive(method: Method, space: dict[str, Range | Choice]) -> set[str]:

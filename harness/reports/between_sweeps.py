@@ -5,7 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
+from typing import cast
 
+from harness.data.parts import Part
+from harness.data.splits import Image
+from harness.embeddings.scenarios import target_images
 from harness.errors import InputError, abridge
 from harness.reports.blocks import Block, Bold, Heading, Paragraph, Table
 from harness.reports.comparisons import pair_refits
@@ -127,6 +132,9 @@ def _recorded_split(sweep: Recorded, dataset: str) -> list[dict[str, str]]:
 
 def _scored(split: list[dict[str, str]], cell: Cell) -> list[str]:
     """Return the hashes of the target's scored images, in the order of the predictions."""
-    parts = ("train", "validation", "test") if cell.whole_target else ("test",)
-    target = escape_formula(cell.target)
-    return [row["sha256"] for row in split if row["domain"] == target and row["part"] in parts]
+    images = [
+        Image(Path(row["path"]), cell.target, int(label), row["sha256"], cast(Part, row["part"]))
+        for row in split
+        if row["domain"] == escape_formula(cell.target) and (label := row["label"])
+    ]
+    return [image.digest for image in target_images(images, cell.whole_target)[1]]

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from statistics import fmean
 
 from harness.reports.blocks import Block, Bold, Command, Heading, Paragraph, Table
@@ -52,9 +53,12 @@ def _by_test_accuracy(states: Sequence[CellState]) -> list[tuple[float, CellStat
 
 
 def recommend_by_selection_score(
-    manifest: Manifest, states: Sequence[CellState], workdir: Workdir
+    manifest: Manifest, states: Sequence[CellState], workdir: Workdir, relative: bool = False
 ) -> Iterator[Block]:
-    """For each target without images, rank the methods by selection score and recommend one."""
+    """For each target without images, rank the methods by selection score and recommend one.
+
+    `relative` shows paths from the work directory.
+    """
     for (_, scenario), cells in _blind_candidates(states).items():
         yield Heading(2, f"Which model to use for {scenario}")
         ranked = _by_selection_score(cells)
@@ -67,16 +71,17 @@ def recommend_by_selection_score(
             )
         if not ranked:
             if any(state.model and state.model.succeeded for state in cells):
-                yield Paragraph(f"The saved models are in {workdir.models(manifest.name)}.")
+                folder = _shown(workdir.models(manifest.name), workdir, relative)
+                yield Paragraph(f"The saved models are in {folder}.")
             continue
         yield Paragraph(RULES[ranked[0].cell.rule].explanation)
         yield _ranking(ranked, show_backbone=len({s.cell.backbone for s in ranked}) > 1)
         yield Paragraph(_advice(ranked))
-        yield _usage(ranked[0], manifest, workdir)
+        yield _usage(ranked[0], manifest, workdir, relative)
 
 
 def recommend_by_test_accuracy(
-    manifest: Manifest, states: Sequence[CellState], workdir: Workdir
+    manifest: Manifest, states: Sequence[CellState], workdir: Workdir, relative: bool = False
 ) -> Iterator[Block]:
     """Recommend each data set's best method, for the targets that have test images.
 
@@ -97,7 +102,7 @@ def recommend_by_test_accuracy(
             "accuracy, so that accuracy is slightly optimistic. This is its model for "
             f"{best.cell.scenario}.{others}"
         )
-        yield _usage(best, manifest, workdir)
+        yield _usage(best, manifest, workdir, relative)
         if untuned := [title for title, mean in _untuned_means(own) if mean > top]:
             yield Paragraph(
                 f"Untuned, {joined(untuned)} scored higher still. A search saves only its winner: "
@@ -144,12 +149,16 @@ def _ranking(ranked: Sequence[CellState], show_backbone: bool) -> Table:
     )
 
 
-def _usage(best: CellState, manifest: Manifest, workdir: Workdir) -> Block:
+def _shown(path: Path, workdir: Workdir, relative: bool) -> str:
+    return str(path.relative_to(workdir.root) if relative else path)
+
+
+def _usage(best: CellState, manifest: Manifest, workdir: Workdir, relative: bool) -> Block:
     assert best.model
     assert best.model.result
     if reason := best.model.result.unsaved:
         return Paragraph(f"The model was not saved: {reason}.")
-    folder = str(workdir.model(manifest.name, best.cell))
+    folder = _shown(workdir.model(manifest.name, best.cell), workdir, relative)
     if best.cell.backbone == PRECOMPUTED:
         return Command(f"landa.load({folder!r}).predict(embeddings)")
     own = ["--method", best.cell.reference] if best.cell.reference else []

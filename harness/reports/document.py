@@ -30,6 +30,7 @@ from harness.reports.training import training_table, training_warnings
 from harness.reports.verdict import verdict, verdict_caveats
 from harness.schema.cell import Setting
 from harness.schema.manifest import Manifest
+from harness.store.versions import main_versions
 from harness.store.workdir import Workdir
 from harness.trials.progress import CellState
 from harness.trials.selection import RULES
@@ -44,10 +45,9 @@ LEGEND = (
 )
 
 
-def document(findings: Findings, thumbnails: Path) -> Iterator[Block]:
+def document(findings: Findings, workdir: Workdir) -> Iterator[Block]:
     manifest, states, gains = findings.manifest, findings.main_states, findings.gains
-    opening, pictures, closing = _figures(manifest, states, gains, thumbnails)
-    here = Workdir(Path())  # makes printed paths relative to the work directory
+    opening, pictures, closing = _figures(manifest, states, gains, workdir.thumbnails)
     yield Heading(1, manifest.name)
     yield from map(Note, (*manifest.notes, *describe_left_out(manifest)))
     yield from map(Note, describe_budget(findings.states))
@@ -56,8 +56,8 @@ def document(findings: Findings, thumbnails: Path) -> Iterator[Block]:
     yield from _few_shot_section(findings.states)
     if sentences := verdict(states, gains):
         yield from (Heading(2, "Verdict"), Paragraph(" ".join(sentences)))
-    yield from recommend_by_test_accuracy(manifest, states, here)
-    yield from recommend_by_selection_score(manifest, states, here)
+    yield from recommend_by_test_accuracy(manifest, states, workdir, relative=True)
+    yield from recommend_by_selection_score(manifest, states, workdir, relative=True)
     yield from opening
     if warnings := [*verdict_caveats(gains), *training_warnings(states)]:
         yield from (Heading(2, "Warnings"), Bullets(warnings))
@@ -76,7 +76,8 @@ def document(findings: Findings, thumbnails: Path) -> Iterator[Block]:
     if pictures:
         yield Heading(2, "Figures")
         yield from pictures
-    yield from (Heading(2, "Data and protocol"), Bullets([*manifest.data, *_protocol(manifest)]))
+    protocol = [*manifest.data, *_protocol(manifest, findings.states)]
+    yield from (Heading(2, "Data and protocol"), Bullets(protocol))
     yield from gains_by_scenario(gains)
     yield from closing
 
@@ -198,7 +199,7 @@ def _target_image_notes(states: Sequence[CellState]) -> Iterator[str]:
         )
 
 
-def _protocol(manifest: Manifest) -> Iterator[str]:
+def _protocol(manifest: Manifest, states: Sequence[CellState]) -> Iterator[str]:
     for dataset, whole, seeds in dict.fromkeys(
         (c.dataset, None if c.blind else c.whole_target, c.seeds) for c in manifest.cells
     ):
@@ -215,6 +216,22 @@ def _protocol(manifest: Manifest) -> Iterator[str]:
                 f"On {dataset}, the methods train on up to {shots} images of each class in each "
                 "source. Each seed draws other images, and every method gets the same ones."
             )
-    compute = manifest.cells[0].compute
-    libraries = ", ".join(f"{name} {version}" for name, version in manifest.versions.items())
-    yield f"Run on {compute.device.upper()} in {compute.precision}, with {libraries}."
+    yield from _environment(manifest, states)
+
+
+def _environment(manifest: Manifest, states: Sequence[CellState]) -> Iterator[str]:
+    """Name the hardware, and the libraries with which the results were computed."""
+
+    def listed(versions: Mapping[str, str]) -> str:
+        return ", ".join(f"{name} {version}" for name, version in versions.items())
+
+    results = {e.key: e.result for s in states for e in s.entries if e.result and e.succeeded}
+    compute, recorded = manifest.cells[0].compute, [r.versions for r in results.values()]
+    libraries = f", with {listed(main_versions(recorded))}" * any(recorded)
+    yield f"Run on {compute.device.upper()} in {compute.precision}{libraries}."
+    if count := recorded.count({}):
+        last = f" That release last ran this sweep with {listed(manifest.versions)}."
+        yield (
+            f"{count:,} of the {len(recorded):,} results come from an earlier release, which did "
+            f"not record each result's libraries.{last * bool(manifest.versions)}"
+        )

@@ -17,7 +17,6 @@ from harness.reports.blocks import (
 )
 
 ROWS_PER_PAGE = 45
-FRAGMENT_MARK = "% A table from a landa report."
 
 _MACROS = r"""% \letter{character}{code}: shows the code where pdfTeX has no font for it.
 \ifdefined\Umathcode
@@ -68,7 +67,7 @@ def to_latex(blocks: Iterable[Block]) -> str:
 def to_float(table: Table, caption: str, label: str) -> str:
     """Render one table as a float with a caption and label. Its macros are local to the float."""
     lines = [
-        rf"{FRAGMENT_MARK} It needs \usepackage{{booktabs,graphicx}} and T1 fonts.",
+        r"% A table from a landa report. It needs \usepackage{booktabs,graphicx} and T1 fonts.",
         r"\begin{table}",
         _MACROS,
         r"\centering",

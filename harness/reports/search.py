@@ -105,7 +105,7 @@ def _position(values: Any, value: Any) -> float | None:
     """Return a choice's index, or a number's position from 0 to 1. None if it is out of range."""
     if isinstance(values, list):
         return values.index(value) if value in values else None
-    if isinstance(value, str) or not values["low"] <= value <= values["high"]:
+    if not isinstance(value, int | float) or not values["low"] <= value <= values["high"]:
         return None
     scale = math.log if values["log"] else float
     low, high = scale(values["low"]), scale(values["high"])

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from PIL import ImageOps
 
+from harness.data.keys import pixel_range_in
 from harness.data.splits import Image
 from harness.embeddings.decoding import decode
 from harness.schema.cell import Cell
@@ -32,6 +33,7 @@ def save_thumbnails(
         for pair in (n for _, found in state.projections for n in found.neighbours):
             for domain, row in ((pair.source, pair.row), (cell.target, pair.nearest)):
                 if not (path := thumbnail(folder, cell, domain, row)).exists():
-                    image = decode(members[cell.inputs.test[domain]][row].path.read_bytes())
+                    file = members[cell.inputs.test[domain]][row]
+                    image = decode(file.path.read_bytes(), pixel_range_in(file.digest))
                     ImageOps.pad(image, SIZE, color="white").save(jpeg := io.BytesIO(), "JPEG")
                     write_atomically(path, jpeg.getvalue())

@@ -1,46 +1,64 @@
-"""Write all the files of a report."""
+"""Write all the files of a report, and keep the report that it replaces."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
-from harness.reports.blocks import Block, Picture
+from harness.reports.blocks import Picture
 from harness.reports.comparisons import Findings
 from harness.reports.document import document
 from harness.reports.fragments import table_fragments
-from harness.reports.latex import FRAGMENT_MARK, to_latex
+from harness.reports.latex import to_latex
 from harness.reports.markdown import to_markdown
 from harness.reports.results import results_csv, trials_csv, winners_yaml
+from harness.store.digests import digest
 from harness.store.files import write_atomically
+from harness.store.outputs import files_that_differ, keep_copies, record_files, recorded_files
 from harness.store.workdir import Workdir
 
-
-def write_report(findings: Findings, workdir: Workdir) -> None:
-    manifest, states = findings.manifest, findings.states
-    folder = workdir.report(manifest.name)
-    write_atomically(folder / "results.csv", results_csv(states))
-    write_atomically(folder / "trials.csv", trials_csv(states))
-    write_atomically(folder / "winners.yaml", winners_yaml(states))
-    blocks = list(document(findings, workdir.thumbnails))
-    _write_figures(blocks, folder)
-    _write_fragments(table_fragments(blocks, manifest.name), folder / "tables")
-    write_atomically(folder / "tables.md", to_markdown(blocks))
-    write_atomically(folder / "tables.tex", to_latex(blocks))
+RESULTS = "results.csv"
 
 
-def _write_figures(blocks: Sequence[Block], folder: Path) -> None:
-    pictures = {folder / block.path: block for block in blocks if isinstance(block, Picture)}
-    for stale in set(folder.glob("figures/*.png")) - pictures.keys():
-        stale.with_suffix(".pdf").unlink(missing_ok=True)
-        stale.unlink(missing_ok=True)
-    for path, picture in pictures.items():
-        write_atomically(path, picture.png)
-        write_atomically(path.with_suffix(".pdf"), picture.pdf)
+def write_report(findings: Findings, workdir: Workdir) -> Path | None:
+    """Write the report. If that replaces anything of value, return the folder of its copy.
+
+    That is the finished report of another configuration, a result that the new report lacks, or a
+    file that landa has no record of writing.
+    """
+    manifest, files = findings.manifest, _files(findings, workdir)
+    folder, origin = workdir.report(manifest.name), digest(manifest.model_dump_json())
+    own, earlier_origin = recorded_files(folder)
+    replaced = files_that_differ(folder, files) | (own - files.keys())
+    rows = set((folder / RESULTS).read_bytes().splitlines()) if RESULTS in own else set()
+    is_loss = (
+        earlier_origin not in (None, origin)
+        or not rows <= set(files[RESULTS].splitlines())
+        or not replaced <= own
+    )
+    present = own | {name for name in files if (folder / name).is_file()}
+    kept = keep_copies(folder, present) if replaced and is_loss else None
+
+    for name, content in files.items():
+        write_atomically(folder / name, content)
+    for name in own - files.keys():
+        (folder / name).unlink(missing_ok=True)
+    is_finished = all(state.finished for state in findings.states) and not manifest.left_out
+    record_files(folder, files, origin if is_finished else None)
+    return kept
 
 
-def _write_fragments(fragments: dict[str, str], folder: Path) -> None:
-    """Write the table files and delete stale generated ones. The user's own files are kept."""
-    for path in folder.glob("*.tex"):
-        if path.name not in fragments and path.read_bytes().startswith(FRAGMENT_MARK.encode()):
-            path.unlink(missing_ok=True)
-    for name, text in fragments.items():
-        write_atomically(folder / name, text)
+def _files(findings: Findings, workdir: Workdir) -> dict[str, bytes]:
+    """Return the content of each file, by its path in the report's folder."""
+    states, blocks = findings.states, list(document(findings, workdir))
+    fragments = table_fragments(blocks, findings.manifest.name)
+    texts = {
+        RESULTS: results_csv(states),
+        "trials.csv": trials_csv(states),
+        "winners.yaml": winners_yaml(states),
+        **{f"tables/{name}": text for name, text in fragments.items()},
+        "tables.tex": to_latex(blocks),
+        "tables.md": to_markdown(blocks),
+    }
+    files = dict[str, bytes]()
+    for picture in (block for block in blocks if isinstance(block, Picture)):
+        png = Path(picture.path)
+        files |= {png.as_posix(): picture.png, png.with_suffix(".pdf").as_posix(): picture.pdf}
+    return files | {name: text.encode(errors="backslashreplace") for name, text in texts.items()}

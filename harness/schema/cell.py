@@ -84,6 +84,7 @@ class SearchSpec(FrozenModel):
     declared: dict[str, Any]  # by parameter: {"low", "high", "log"}, or a list of values
     space: dict[str, Any]  # the part of `declared` that is searched; empty for no search
     unseen: tuple[str, ...]  # not searched, since they have no effect on a fold with one source
+    search_fault: str | None = None  # why the method's space cannot be searched
     rule: Rule
     trials: int
     window: int
@@ -266,7 +267,8 @@ class Inputs(FrozenModel):
     peek: str | None = None  # the target's labelled training part, only for the oracle
     unlabelled: str | None = None  # the same without labels, for a method that sees the target
     generated: dict[str, str] = {}  # by the domain whose style they are in
-    held_out: dict[str, str] = {}  # `train`, for calibrating a method that reads no images
+    # What trials read in place of `train`, if that is empty or has copies of the images they score.
+    held_out: dict[str, str] = {}
     draws: dict[int, dict[str, str]] = {}  # with `shots`, the `train` of each seed's refit
 
 
@@ -277,6 +279,7 @@ class Cell(CellPlan):
     compute: Compute
     standard_data: bool  # True for a complete built-in data set with its standard split
     trial_limit: int | None = None  # the trials that it got, if a time budget ended its search
+    rerun: float | None = None  # when it was last asked to run again
 
     @property
     def searched_trials(self) -> int:

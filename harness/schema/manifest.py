@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from harness.errors import InputError, suggest
 from harness.schema.cell import Cell, CellPlan, FrozenModel
 
-FORMAT = 2
+FORMAT = 3
 
 
 class Manifest(FrozenModel):
@@ -16,7 +16,8 @@ class Manifest(FrozenModel):
     classes: dict[str, tuple[str, ...]]  # by data set
     compare: str | None  # the label of the method that the verdict is about
     main_comparisons: tuple[str, ...] = ()  # the labels of the methods it is mainly compared with
-    versions: dict[str, str]
+    # The libraries that a manifest before format 3 named. Results now record their own.
+    versions: dict[str, str] = {}
     cells: tuple[Cell, ...]
     left_out: int = 0  # the planned cells that `--only` skipped, and that have no results
     # A hash of the sweep file's entry for each data set and backbone, for `--only` to compare.

@@ -1,5 +1,6 @@
 """The schema of a sweep file. docs/sweep-file.md describes each key."""
 
+import math
 import os.path
 import re
 import unicodedata
@@ -27,6 +28,7 @@ PIXELS = "pixels"  # the backbone that passes an image's pixels through
 MAX_DOMAINS = 100
 MAX_PROMPTS = 100  # per domain
 Prompts = str | tuple[str, ...]  # one domain's prompts; the embeddings of several are averaged
+PixelRange = tuple[float, float]  # the samples that stand for black and for white
 Rule = Literal["held_out_source", "source_validation", "oracle"]
 
 
@@ -74,6 +76,12 @@ def _prompts(given: Any) -> Prompts:
         raise ValueError(f"should be a prompt in quotes, or a list of up to {MAX_PROMPTS}")
     first, *more = dict.fromkeys(_prompt(text.strip()) for text in texts)
     return (first, *more) if more else first
+
+
+def _rising(ends: PixelRange) -> PixelRange:
+    if not -math.inf < ends[0] < ends[1] < math.inf:
+        raise ValueError("should be the value of black and then that of white, as in [0, 4095]")
+    return ends
 
 
 def _require_domain_placeholder(path: Path) -> Path:
@@ -182,6 +190,8 @@ class Dataset(Section):
     class_names: dict[Name, Name] = {}  # each class's name in prompts, by its folder name
     split_seed: Seed = 0
     official_split: bool = True  # False pools the given parts, and splits them by the seed
+    # For images of over 8 bits. None measures it on the data set.
+    pixel_range: Annotated[PixelRange, AfterValidator(_rising)] | None = None
 
     @model_validator(mode="before")
     @classmethod

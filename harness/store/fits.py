@@ -53,10 +53,6 @@ class WeightStore:
         if self.path(key).exists() and not self._checksum_path(key).exists():
             write_atomically(self._checksum_path(key), sha256)
 
-    def discard(self, key: str) -> None:
-        self.path(key).unlink(missing_ok=True)
-        self._checksum_path(key).unlink(missing_ok=True)
-
     def _checksum_path(self, key: str) -> Path:
         return self.folder / f"{key}.sha256"
 

@@ -1,6 +1,7 @@
 """The ledger: an append-only file of finished work, with one JSON record per line."""
 
 import os
+import time
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
@@ -14,7 +15,7 @@ from harness.store.checksums import read_checked, with_checksum
 from harness.store.digests import digest
 from harness.store.files import errors_with_path, require_format, write_atomically
 
-FORMAT = 2
+FORMAT = 3
 
 
 class Point(NamedTuple):
@@ -62,7 +63,7 @@ class Result(FrozenModel):
     key: str
     started: float  # Unix time
     seconds: float
-    cells: list[str] = []  # hashes of the names of the cells that asked for it, for --rerun
+    versions: dict[str, str] = {}  # of Python and the worker's libraries; not before format 3
     error: str | None = None
     accuracy: dict[str, float] = {}  # percent, by domain
     pruned: bool = False  # trials only: True if it was stopped before its last fold
@@ -94,24 +95,34 @@ class Suggestion(FrozenModel):
     thresholds: tuple[float, ...] = ()  # see harness.trials.pruning
 
 
-class Withdrawal(FrozenModel):
-    """A request to run jobs again. The earlier records with these keys no longer count."""
+class Rerun(FrozenModel):
+    """A request to run cells again. Their jobs get new keys, so no earlier record is touched."""
 
     format: int = FORMAT
-    kind: Literal["withdrawal"] = "withdrawal"
+    kind: Literal["rerun"] = "rerun"
+    requested: float  # Unix time, which becomes part of the jobs' keys
+    cells: list[str]  # hashes of their names
+    spared: list[str]  # the other sweeps of the work directory, which keep their results
+
+
+class Withdrawal(FrozenModel):
+    """How format 2 recorded a rerun. The earlier records with these keys no longer count."""
+
+    format: int
+    kind: Literal["withdrawal"]
     keys: list[str]
     started: dict[str, float]  # identifies each withdrawn result, by its key
 
 
-Record = Result | Suggestion | Withdrawal
+Record = Result | Suggestion | Rerun | Withdrawal
 _RECORDS = TypeAdapter[Record](Annotated[Record, Field(discriminator="kind")])
 
 
 class Ledger:
     """The results and suggestions of all sweeps in a work directory.
 
-    A later record replaces an earlier one with the same key. A successful result is replaced only
-    after it has been withdrawn, so sweeps that run the same job at once agree on its result.
+    A later record replaces an earlier one with the same key. A successful result is never
+    replaced, so sweeps that run the same job at once agree on its result.
     """
 
     def __init__(self, path: Path) -> None:
@@ -120,13 +131,14 @@ class Ledger:
         self.suggestions: dict[str, Suggestion] = {}
         self.damaged_lines = 0
         self._bytes_read = 0
-        # Each withdrawal is also kept in a file of its own. Otherwise damage to its line would
+        self.reruns: dict[float, Rerun] = {}  # by the time of the request
+        self._withdrawn: set[tuple[str, float]] = set()
+        # Each request is also kept in a file of its own. Otherwise damage to its line would
         # silently bring the old results back.
         self._copies = path.with_name(".withdrawals")
-        self._withdrawn: set[tuple[str, float]] = set()
         for copy in self._copies.glob("*.json"):
-            with suppress(ValueError, LookupError):
-                self._withdrawn.update(read_checked(copy.read_bytes())[0]["started"].items())
+            with suppress(ValueError, LookupError, TypeError):
+                self._apply(self._parse(copy.read_bytes()))
         self._read_new_lines()
 
     def add(self, record: Record) -> None:
@@ -148,11 +160,11 @@ class Ledger:
             os.fsync(file.fileno())
             self._read_new_lines()
 
-    def withdraw(self, keys: Collection[str]) -> None:
-        """Cancel the results and suggestions that have these keys."""
-        known = sorted(key for key in keys if key in self.results or key in self.suggestions)
-        started = {key: self.results[key].started for key in known if key in self.results}
-        text = (record := Withdrawal(keys=known, started=started)).model_dump_json()
+    def request_rerun(self, cells: Collection[str], spared: Collection[str]) -> None:
+        """Record that the `cells` start afresh in every sweep, now or later, but the `spared`."""
+        now = max(time.time(), max(self.reruns, default=0) + 0.001)  # Clocks can differ.
+        record = Rerun(requested=now, cells=sorted(cells), spared=sorted(spared))
+        text = record.model_dump_json()
         write_atomically(self._copies / f"{digest(text)}.json", with_checksum(text))
         self.add(record)
 
@@ -184,7 +196,10 @@ class Ledger:
 
     def _apply(self, record: Record) -> None:
         match record:
+            case Rerun():
+                self.reruns[record.requested] = record
             case Withdrawal():
+                self._withdrawn.update(record.started.items())
                 for key in record.keys:
                     self.results.pop(key, None)
                     self.suggestions.pop(key, None)

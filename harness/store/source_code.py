@@ -23,7 +23,11 @@ SCORING = (
 FIGURES = ("harness/trials/projections.py",)
 FIGURES_VERSION = 1  # increase it when that file would give other results
 _ENCODING = ("clip", "decoding", "encoder", "image_only", "pixels")
-EMBEDDING = (*(f"harness/embeddings/{name}.py" for name in _ENCODING), "landa/pixels.py")
+EMBEDDING = (
+    *(f"harness/embeddings/{name}.py" for name in _ENCODING),
+    *(f"harness/data/{name}.py" for name in ("image_files", "pixel_range")),
+    "landa/pixels.py",
+)
 _DOCUMENTED = (ast.Module, ast.ClassDef, ast.FunctionDef)
 
 

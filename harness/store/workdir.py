@@ -35,13 +35,38 @@ class Workdir:
         """The folder of MLflow's artifacts for mlflow.db."""
         return self.root / "runs" / ".artifacts"
 
+    @property
+    def id_file(self) -> Path:
+        """The file that tells this work directory from the others on an MLflow server."""
+        return self.root / "runs" / ".id"
+
+    @property
+    def sweeps(self) -> list[str]:
+        """The names of the sweeps that have run here."""
+        return [path.parent.name for path in self.root.glob("runs/*/manifest.json")]
+
     def models(self, name: str) -> Path:
         return self.run(name) / "models"
 
     def model(self, name: str, cell: CellPlan) -> Path:
-        """Return the folder of a cell's saved model."""
+        """Return the folder of a cell's latest saved model."""
+        try:
+            folder = self.model_pointer(name, cell).read_text(encoding="utf-8").partition("\n")[0]
+        except (OSError, ValueError):
+            return self.model_version(name, cell)
+        return self.models(name) / folder
+
+    def model_version(self, name: str, cell: CellPlan, *content: str) -> Path:
+        """Return the folder for a cell's model, given hashes of its content.
+
+        Releases before manifest format 3 kept one model for each cell, in the folder without any.
+        """
         words = re.findall(r"[^\W_]+", f"{cell.label} {cell.target} {cell.backbone}")
-        return self.models(name) / f"{'-'.join(words)[:50]}-{digest(cell.dataset, cell.name)[:6]}"
+        return self.models(name) / f"{'-'.join(words)[:50]}-{digest(*cell.identity, *content)[:6]}"
+
+    def model_pointer(self, name: str, cell: CellPlan) -> Path:
+        """Return the file whose two lines are the folder of a cell's latest model, and its hash."""
+        return self.run(name) / ".latest" / digest(*cell.identity)
 
     def run(self, name: str) -> Path:
         """Return the folder of a sweep's manifest, splits, models and log."""

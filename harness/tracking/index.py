@@ -10,6 +10,8 @@ STATE = "landa.state"  # a parent run's tag: a hash of what was last logged to i
 # A failed child run's tag: when its latest attempt started. A run's own start time is immutable.
 STARTED = "landa.started"
 REPLACED = "landa.replaced"  # marks a child run that the harness deleted, and not the user
+OWNER = "landa.workdir"  # a parent run's tag on a server: the work directory that logs to it
+MODEL = "landa.model"  # a parent run's tag: the name and the hash of its latest model
 PARENT = "mlflow.parentRunId"
 
 # A child run's place: its parent's run id, its stage, and its trial's number or its seed.
@@ -51,23 +53,29 @@ class StoredRun:
 
 @dataclass
 class RunIndex:
-    """The harness's runs in one experiment: the parents by identity, and the children by place."""
+    """One work directory's runs in an experiment: parents by identity, and children by place."""
 
+    owner: str | None = None  # None in the work directory's own database, where all runs are its
     parents: dict[str, StoredRun] = field(default_factory=dict)
     children: dict[Place, list[StoredRun]] = field(default_factory=lambda: defaultdict(list))
+    # The parents on a server that an earlier release logged, without an owner, by identity.
+    unclaimed: dict[str, StoredRun] = field(default_factory=dict)
 
     def add(self, run: StoredRun) -> None:
         tags = run.tags
         if IDENTITY not in tags or (run.deleted and REPLACED in tags):
             return
-        if tags.get("stage") == "cell" or PARENT not in tags:
-            self.parents[tags[IDENTITY]] = run
-        else:
+        if tags.get("stage") != "cell" and PARENT in tags:
             number = tags.get("trial") or tags.get("seed", "")
             self.children[tags[PARENT], tags.get("stage", ""), number].append(run)
+        elif self.owner in (None, tags.get(OWNER)):
+            self.parents[tags[IDENTITY]] = run
+        elif OWNER not in tags:
+            self.unclaimed[tags[IDENTITY]] = run
 
     def running(self) -> list[StoredRun]:
         """The runs that are open, including those that an earlier sweep left open."""
-        children = (run for runs in self.children.values() for run in runs)
+        own = {run.id for run in self.parents.values()}
+        children = (run for place, runs in self.children.items() if place[0] in own for run in runs)
         runs = (*self.parents.values(), *children)
         return [run for run in runs if run.status == "RUNNING" and not run.deleted]

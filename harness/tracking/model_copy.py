@@ -5,13 +5,13 @@ from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-ARTIFACT = "model"  # the model's name among a run's artifacts
+ARTIFACT = "model"  # the name of a run's first model among its artifacts
 
 
-def local_copy(artifact_uri: str) -> Path | None:
-    """The folder of a run's model, or None if the run's artifacts are not local files."""
+def local_copy(artifact_uri: str, name: str) -> Path | None:
+    """The folder of a run's artifact `name`, or None if the run's artifacts are not local files."""
     location = urlsplit(artifact_uri)
-    return Path(url2pathname(location.path), ARTIFACT) if location.scheme == "file" else None
+    return Path(url2pathname(location.path), name) if location.scheme == "file" else None
 
 
 def is_intact(copy: Path, model: Path) -> bool:

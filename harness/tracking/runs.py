@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any, get_args
@@ -10,6 +10,8 @@ from typing import Any, get_args
 from harness.data.names import as_tuple
 from harness.schema.cell import Cell, Setting
 from harness.store.digests import digest
+from harness.store.ledger import Result
+from harness.store.versions import main_versions
 from harness.trials.jobs import search_job
 from harness.trials.progress import CellState, JobState, summarise
 
@@ -31,6 +33,7 @@ def cell_run(state: CellState) -> Run:
     """
     cell = state.cell
     tags = _tags(cell) | {"stage": "cell", "trials": str(cell.own_trials)}
+    tags |= _version_tags(entry.result for entry in state.entries if entry.result)
     metrics = {}
     if winner := state.winner:
         tags["winner"] = f"trial {winner.number}"
@@ -64,6 +67,7 @@ def job_run(state: CellState, entry: JobState) -> Run:
     assert result
     job = state.job(entry)
     tags = _tags(cell) | {"stage": entry.stage, "ledger_key": entry.key, "fit_seed": str(job.seed)}
+    tags |= _version_tags([result])
     metrics = {f"train/{name}": curve for name, curve in result.curves.items()}
     values = {"seconds": result.seconds, **result.diagnostics}
     if result.error:
@@ -96,7 +100,8 @@ def job_run(state: CellState, entry: JobState) -> Run:
 def _identity(state: CellState) -> str:
     cell = state.cell
     # Do not use the study's hash: with `trials: 1` a cell has no study, but is the same cell.
-    first = search_job(cell, cell.defaults).key
+    # Nor does a rerun make it another cell.
+    first = search_job(cell.model_copy(update={"rerun": None}), cell.defaults).key
     # Leave out unused optional inputs, so that runs stored without these fields still match.
     unused = {name for name in ("unlabelled", "generated") if not getattr(cell.inputs, name)}
     unused |= {"held_out", "draws"}  # These follow from the others, and from the seeds.
@@ -129,6 +134,11 @@ def _tags(cell: Cell) -> dict[str, str]:
         "device": cell.compute.device,
         "precision": cell.compute.precision,
     }
+
+
+def _version_tags(results: Iterable[Result]) -> dict[str, str]:
+    versions = main_versions(result.versions for result in results)
+    return {f"version/{library}": version for library, version in versions.items()}
 
 
 def _escape_names(named: Mapping[str, Any]) -> dict[str, Any]:

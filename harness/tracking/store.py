@@ -14,6 +14,8 @@ from harness.store.files import hard_link
 from harness.tracking import model_copy
 from harness.tracking.index import (
     IDENTITY,
+    MODEL,
+    OWNER,
     PARENT,
     REPLACED,
     STARTED,
@@ -48,20 +50,20 @@ def create_schema(uri: str) -> None:
 
 class Experiment:
     def __init__(
-        self, uri: str, name: str, versions: Mapping[str, str], artifacts: str | None = None
+        self, uri: str, name: str, owner: str | None, artifacts: str | None = None
     ) -> None:
         """Open or create the experiment, and index its existing runs.
 
         `artifacts` is the URI of the work directory's folder for a new experiment's files, or None
-        if a server manages them.
+        if a server manages them. On a server, only the runs of the work directory `owner` are
+        ever changed.
         """
         if artifacts:
             # Disable pooling: a pooled connection would keep writing to a replaced mlflow.db.
             os.environ["MLFLOW_SQLALCHEMYSTORE_POOLCLASS"] = "NullPool"
         self._client, self._owns_artifacts = MlflowClient(uri), bool(artifacts)
-        self._versions = {f"version/{library}": version for library, version in versions.items()}
         self._id = self._open(name, artifacts)
-        self._index = RunIndex()
+        self._index = RunIndex(owner)
         token = None
         while True:
             page = self._client.search_runs(
@@ -89,6 +91,7 @@ class Experiment:
         if not entries:
             return
         described = cell_run(state)
+        self._claim(described.identity, entries)
         parent = self._index.parents.get(described.identity) or self._create(
             described, min(entry.result.started for entry in entries if entry.result)
         )
@@ -111,6 +114,20 @@ class Experiment:
             self._client.set_terminated(run.id, "KILLED")
             run.status = "KILLED"
 
+    def _claim(self, identity: str, entries: list[JobState]) -> None:
+        """Take over a parent run that has no owner, if it shows this work directory's results."""
+        index = self._index
+        if not (parent := index.unclaimed.pop(identity, None)) or identity in index.parents:
+            return
+        if any(
+            entry.result and run.shows(entry.result)
+            for entry in entries
+            for run in index.children[parent.id, entry.stage, str(entry.number)]
+        ):
+            index.parents[identity] = parent
+            if not parent.deleted:
+                self._client.set_tag(parent.id, OWNER, index.owner)
+
     def _copy_child(self, state: CellState, entry: JobState, parent: StoredRun) -> StoredRun:
         """Return the run of an entry's result, after logging it if it is new.
 
@@ -129,7 +146,7 @@ class Experiment:
             return run
         described, tags = job_run(state, entry), {}
         if run and not run.shows(result):
-            tags = described.tags | self._versions | {STARTED: str(milliseconds(result.started))}
+            tags = described.tags | {STARTED: str(milliseconds(result.started))}
         run = run or self._create(described, result.started, parent)
         status = "FAILED" if result.error else "FINISHED"
         self._close(run, described, status, result.started + result.seconds, tags)
@@ -155,8 +172,9 @@ class Experiment:
         card = model and (model / CARD).read_bytes().hex()  # it has the hash of the weights
         run_ids = [run.id for run in children]
         logged_hash = digest(run_ids, described.tags, described.metrics, card)
-        copy = model_copy.local_copy(parent.artifact_uri)
         unchanged = (parent.status, parent.tags.get(STATE)) == (status, logged_hash)
+        name = _artifact_name(parent, digest(card), unchanged)
+        copy = model_copy.local_copy(parent.artifact_uri, name)
         if unchanged and (not model or not copy or model_copy.is_intact(copy, model)):
             return
 
@@ -164,34 +182,37 @@ class Experiment:
         if trials := [r.id for r in children if r.tags["stage"] == "search" and not r.deleted]:
             tags["mlflow.note.content"] = self._comparison(trials)
         if model:
-            tags |= self._attach(parent, model, copy)
-        else:
-            model_copy.remove(copy)
-        for name in {"winner", "model_uri"} & parent.tags.keys() - tags.keys():
-            self._client.delete_tag(parent.id, name)
-            del parent.tags[name]
+            tags |= {MODEL: f"{name} {digest(card)}"} | self._attach(parent, model, name, copy)
+        elif "model_uri" in parent.tags:
+            tags.setdefault(MODEL, parent.tags.get(MODEL, model_copy.ARTIFACT))
+        for tag in {"winner", "model_uri"} & parent.tags.keys() - tags.keys():
+            self._client.delete_tag(parent.id, tag)
+            del parent.tags[tag]
         metrics = changed_metrics(described, parent.metrics)
         self._close(parent, replace(described, metrics=metrics), status, time.time(), tags)
         parent.metrics |= {name: value for name, [value] in metrics.items()}
 
-    def _attach(self, parent: StoredRun, model: Path, copy: Path | None) -> dict[str, str]:
+    def _attach(
+        self, parent: StoredRun, model: Path, name: str, copy: Path | None
+    ) -> dict[str, str]:
         """Upload the model, and return the tags that link the run to it."""
-        link = {"model_uri": f"runs:/{parent.id}/{model_copy.ARTIFACT}"}
+        link = {"model_uri": f"runs:/{parent.id}/{name}"}
         if copy and self._owns_artifacts:
             model_copy.write(copy, model)
             hard_link(model / WEIGHTS, copy / WEIGHTS)
             return link
         try:
             model_copy.remove(copy)
-            self._client.log_artifacts(parent.id, str(model), model_copy.ARTIFACT)
+            self._client.log_artifacts(parent.id, str(model), name)
         except Exception as error:  # a server may accept runs but not files
             log.warning("MLflow did not accept the model in %s: %s", model, type(error).__name__)
             return {"model_uri": str(model), STATE: ""}  # the empty hash makes the next run retry
         return link
 
     def _create(self, described: Run, started: float, parent: StoredRun | None = None) -> StoredRun:
-        tags = {IDENTITY: described.identity, **described.tags, **self._versions}
+        tags = {IDENTITY: described.identity, **described.tags}
         tags |= {PARENT: parent.id} if parent else {}
+        tags |= {OWNER: self._index.owner} if self._index.owner and not parent else {}
         return self._remember(
             self._client.create_run(self._id, milliseconds(started), tags, described.name)
         )
@@ -239,3 +260,12 @@ class Experiment:
             quote(json.dumps(ids, separators=(",", ":"))) for ids in (run_ids[:100], [self._id])
         )
         return f"[Compare this cell's trials](#/compare-runs?runs={runs}&experiments={experiments})"
+
+
+def _artifact_name(parent: StoredRun, model: str, is_logged: bool) -> str:
+    """Name the artifact for the model with this hash. An earlier model keeps its name and URI."""
+    name, _, latest = parent.tags.get(MODEL, model_copy.ARTIFACT).partition(" ")
+    is_first = not parent.tags.keys() & {MODEL, "model_uri"}
+    return (
+        name if is_first or is_logged or latest == model else f"{model_copy.ARTIFACT}-{model[:8]}"
+    )

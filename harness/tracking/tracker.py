@@ -14,6 +14,7 @@ from harness.store.fits import WeightStore
 from harness.store.workdir import Workdir
 from harness.tracking import database
 from harness.tracking.address import experiment_name, without_password
+from harness.tracking.owner import workdir_id
 from harness.trials.progress import CellState
 from landa.model import CARD
 
@@ -95,7 +96,8 @@ class Tracker:
                 log.warning("mlflow.db was damaged, and is being rebuilt. The old file is %s", kept)
             artifacts = database.artifact_uri(self._workdir)
         name = experiment_name(self._manifest.name, self._uri)
-        return self._store.Experiment(self._uri, name, self._manifest.versions, artifacts)
+        owner = None if self._uses_workdir else workdir_id(self._workdir)
+        return self._store.Experiment(self._uri, name, owner, artifacts)
 
     def _copy(self, last: bool) -> None:
         try:

@@ -36,6 +36,7 @@ class Job(FrozenModel):
     edits: str | None = None  # a hash of the edits to built-in code; see store.source_code
     figure_edits: str | None = None
     thresholds: tuple[float, ...] = ()  # the scores that a trial needs to go on; see `pruning`
+    rerun: float | None = None  # when its cell was last asked to run again
     # These three are not part of the key.
     keep: bool = False  # whether to return the weights
     timeout: float | None = None  # seconds, for each of it and its `others`
@@ -62,7 +63,7 @@ def search_job(
     """
     rule = cell.calibration_rule if calibrating else cell.rule
     target = None if rule == "held_out_source" else cell.target
-    train = cell.inputs.train or (cell.inputs.held_out if calibrating else {})
+    train = cell.inputs.held_out or cell.inputs.train
     search = {"rule": rule, "peek": cell.inputs.peek, "train": train, "thresholds": thresholds}
     return _job(cell, params, SEARCH_SEED, target).model_copy(update=search)
 
@@ -91,6 +92,7 @@ def _job(cell: Cell, params: Params, seed: int, target: str | None) -> Job:
         method=cell.method,
         version=cell.version,
         edits=cell.edits,
+        rerun=cell.rerun,
         params=params,
         seed=seed if cell.seeded else 0,
         compute=cell.compute,

@@ -118,6 +118,8 @@ class CellState:
 
         A failed search trial counts only if every trial failed.
         """
+        if fault := self.cell.search_fault:
+            return f"its space cannot be searched: {fault}"
         failed_search = self.search if self.finished and not self.winner else ()
         for entry in self.default + failed_search + self.tuned:
             if entry.result and entry.result.error:
@@ -148,11 +150,6 @@ def planned(cell: CellPlan, stage: Stage) -> int:
     """Count the entries that a cell will have in a stage, excluding those of a reused search."""
     counts = {"search": cell.own_trials, "view": len(cell.views), "calibration": cell.is_calibrated}
     return int(counts.get(stage, len(cell.seeds) if stage in cell.settings else 0))
-
-
-def cell_tag(cell: CellPlan) -> str:
-    """Identify a cell by its name, whatever its parameters, data and seeds are."""
-    return digest(cell.dataset, cell.name)[:12]
 
 
 def suggestion_key(study: str, number: int) -> str:
@@ -211,7 +208,7 @@ def read_state(cell: Cell, ledger: Ledger, earlier: CellState | None = None) -> 
         complete = (trial for trial in search if trial.score is not None)
         winner = max(complete, key=lambda trial: trial.score or 0, default=None)
     tuned: tuple[JobState, ...] = ()
-    if cell.settings[-1] != "default" and (winner or not cell.space):
+    if cell.settings[-1] != "default" and (winner or not cell.space) and not cell.search_fault:
         tuned = refits(cell.settings[-1], winner.changed if winner else {})
     default = refits("default", {}) if "default" in cell.settings else ()
     keys = [view_job(cell, view).key for view in cell.views]

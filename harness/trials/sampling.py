@@ -78,7 +78,10 @@ class Sampler:
 def _active(cell: CellPlan, kind: type[Method], changed: Params) -> Params:
     """The searched parameters that have an effect, with their values."""
     params = cell.defaults | changed
-    idle = build_method(kind, params).idle()
+    try:
+        idle = build_method(kind, params).idle()
+    except Exception:  # The method rejects these values. Its trial fails, and records why.
+        idle = set()
     return {name: params[name] for name in cell.space if name not in idle}
 
 
@@ -94,4 +97,5 @@ def distribution(values: Any) -> BaseDistribution:
 def contains(values: Any, value: Any) -> bool:
     if isinstance(values, list):
         return value in values
-    return value != "auto" and values["low"] <= value <= values["high"]
+    kind = int if isinstance(values["low"], int) else int | float
+    return isinstance(value, kind) and values["low"] <= value <= values["high"]

@@ -15,7 +15,6 @@ from harness.trials.progress import (
     STAGES,
     CellState,
     JobState,
-    cell_tag,
     group_start,
     history_hash,
     history_length,
@@ -127,8 +126,7 @@ class Schedule:
         if self._fits and outcome.weights:
             self._fits.add(outcome.key, outcome.weights)
         if not (before := self._ledger.results.get(outcome.key)) or before.error:
-            cells = sorted(cell_tag(self._cells[index]) for index in self._wanted_by[outcome.key])
-            self._ledger.add(outcome.result.model_copy(update={"cells": cells}))
+            self._ledger.add(outcome.result)
         elif outcome.weights and before.predictions != outcome.predictions:
             self.changed_models += [
                 self._cells[index].name for index in self._wanted_by[outcome.key]

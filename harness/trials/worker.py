@@ -14,10 +14,12 @@ import torch
 from torch import Tensor
 
 from harness.embeddings.arrays import Block
+from harness.embeddings.encoder import use_full_float32
 from harness.labels import pack
 from harness.planning.user_methods import UserMethod, built_in_edits
 from harness.planning.variants import build_method
 from harness.store.fits import Outcome
+from harness.store.versions import installed_versions
 from harness.trials.calibrating import (
     Scored,
     calibrate,
@@ -49,6 +51,7 @@ class Worker:
         self._user_methods = {method.name: method for method in user_methods}
         for method in user_methods:
             method.unpack()
+        self._versions = installed_versions()
         # Read the files now, since they may be edited after they have been imported.
         self._edits = {name: built_in_edits(name) for name in (*METHODS, *self._user_methods)}
 
@@ -80,7 +83,8 @@ class Worker:
             traceback.print_exc()
             reason = f"{type(error).__name__}: {error}"
             found = Outcome(key=job.key, started=started, seconds=0, error=reason)
-        return found.model_copy(update={"seconds": time.perf_counter() - clock})
+        seconds = time.perf_counter() - clock
+        return found.model_copy(update={"seconds": seconds, "versions": self._versions})
 
     def run(self, job: Job, stages: FirstStages | None = None) -> dict[str, Any]:
         """Run the job and return the fields of its outcome. The method's exceptions propagate.
@@ -89,6 +93,8 @@ class Worker:
         """
         if own := self._user_methods.get(job.method):
             os.environ.update(own.environment)  # for a job that runs without importing it again
+        if job.compute.device == "cuda":
+            use_full_float32()
         if job.rule:
             return self._search(job, stages)
         return self._view(job) if job.view else self._refit(job)

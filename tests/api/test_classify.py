@@ -33,7 +33,7 @@ def with_temperature(model_folder, folder, temperature):
 def test_python_and_the_command_agree_for_every_kind_of_input(model_folder, paths, capsys):
     model = api.load_model(model_folder)
     expected, command = model.predict(paths), printed(capsys, model_folder, *paths)[0]
-    assert list(expected.columns) == ["class", "probability"]
+    assert list(expected.columns) == ["class", "probability", "label"]
     assert expected["class"].tolist() == command["class"].tolist()
     np.testing.assert_allclose(
         expected["probability"], command["probability"].astype(float), 0, 1e-4
@@ -91,7 +91,15 @@ def test_top_k_and_abstention_are_printed_and_scored(model_folder, digits, tmp_p
     table, err = printed(capsys, folder, digits / "outlined", *options)
 
     ranked = ["class_1", "probability_1", "class_2", "probability_2"]
-    assert list(table.columns) == ["path", "class", "probability", *ranked]
+    assert list(table.columns) == [
+        "path",
+        "class",
+        "probability",
+        *ranked,
+        "label",
+        "label_1",
+        "label_2",
+    ]
     assert table[["class_1", "class_2"]].to_numpy().tolist() == order[:, :2].tolist()
     assert table["class"].fillna("").tolist() == np.where(answered, order[:, 0], "").tolist()
     in_top_2, both = (right | (order[:, 1] == truth)).sum(), (right & answered).sum()

@@ -266,9 +266,10 @@ def test_a_target_in_another_column_does_not_displace_the_domain_column(tmp_path
         return f"{path},{('cat', 'dog')[n % 2]},{('photo', 'sketch')[n // 24]},night"
 
     write_table(tmp_path, "labels.csv", "path,label,domain,time", row)
-    shown, found = start("--target=night")
+    assert "--column domain=time" in start("--target=night", status=2)[0]
+    table = f"--table={tmp_path}/set/labels.csv"
+    _, found = start("--target=night", table, "--column=domain=domain")
     assert {image.domain for image in found.images} == {"photo", "sketch"}
-    assert "--column domain=time" in shown
 
 
 @pytest.mark.parametrize("options", [[], ["--target=sketch"]])

@@ -54,7 +54,7 @@ def test_the_plan_the_lines_the_status_and_the_summary_agree(tmp_path, monkeypat
         lines.append(heartbeat.read_heartbeat(workdir.status("small")))
         in_this_process(cluster, schedule, build, needs)
 
-    plan, display = make_plan(load_sweep(str(path))), Terminal(workdir.status("small"))
+    plan, display = make_plan(load_sweep(str(path))), Terminal()
     show_run(run_sweep(plan, workdir, Cluster(), display, pausing, False), workdir)
     assert status.main(arguments) == 0
     shown = capfd.readouterr().out

@@ -289,4 +289,4 @@ def test_a_cells_mlflow_run_links_a_pyfunc_model(finished, digits, monkeypatch):
     )
     assert list(
         model.predict(np.ones((3, landa.load(next(finished[0].glob("runs/*/models/*"))).d)))
-    ) == ["class", "probability"]
+    ) == ["class", "probability", "label"]

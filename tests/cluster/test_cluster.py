@@ -123,6 +123,11 @@ def test_explicit_hardware_is_kept_and_a_missing_gpu_is_an_error():
             resolve_compute(Cluster(), "cuda", "auto")
 
 
+def test_the_default_precision_is_float32_even_where_bfloat16_is_fast(monkeypatch):
+    monkeypatch.setattr("torch.cpu.get_capabilities", lambda: {"amx_bf16": True})
+    assert resolve_compute(Cluster(), "cpu", "auto").precision == "float32"
+
+
 def test_a_sweep_warns_when_different_hardware_makes_it_restart():
     [file] = load_sweep(str(STORED / "sweep.yaml"), ["device=cpu"]).parts.values()
     local, messages, manifest = Cluster(), [], STORED / "runs/stored/manifest.json"

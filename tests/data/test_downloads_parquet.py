@@ -249,3 +249,28 @@ def test_the_error_identifies_unusable_data(local, folder, columns, problem):
 def test_a_source_without_parquet_files_is_refused(folder, tmp_path, name, problem):
     with pytest.raises(InputError, match=problem):
         ParquetSet(str(tmp_path / name)).pending(folder, [])
+
+
+@pytest.mark.parametrize("has_record", [True, False])
+def test_refreshing_a_set_deletes_only_the_files_that_it_wrote(local, folder, has_record):
+    def write(*names):
+        images = [{"bytes": noise(name), "path": name} for name in names]
+        columns = {"label": ["pen"] * len(names), "domain": ["art"] * len(names)}
+        local(parquet(image=images, **columns)).fetch(folder, (), Progress())
+
+    write("kept.jpg", "dropped.jpg", "edited.jpg")
+    mine = {"notes.txt": b"1", "art/pen/mine.jpg": b"2", "night/pen/mine.jpg": b"3"}
+    for name, content in (mine | {"art/pen/edited.jpg": b"4"}).items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
+    if not has_record:  # as an earlier release left it
+        (folder / ".landa-files.json").unlink(missing_ok=True)
+    write("kept.jpg", "edited.jpg")
+    contents = [path.read_bytes() for path in folder.rglob("*") if path.is_file()]
+    assert {b"1", b"2", b"3", b"4"} <= set(contents)
+    assert (contents.count(noise("kept.jpg")), noise("dropped.jpg") in contents) == (
+        1,
+        not has_record,
+    )
+    current = {f"art/pen/{name}": noise(name) for name in ("kept.jpg", "edited.jpg")}
+    assert visible_files(folder) == current | (mine if has_record else {})

@@ -1,7 +1,6 @@
 """Split folders, doubtful class folders and unused files. The images are arbitrary bytes."""
 
 import itertools
-import shutil
 from collections import Counter
 
 import numpy as np
@@ -87,12 +86,6 @@ def test_a_domain_with_only_test_images_cannot_be_a_source(tmp_path):
     dataset = {"name": "mine", "root": "d", "prompts": PROMPTS}
     with pytest.raises(InputError, match=r"no training images of sketch.*official_split: false"):
         resources_of(write_sweep(tmp_path, dataset=dataset, scenarios="leave_one_out"))
-
-
-def test_an_official_test_part_that_repeats_the_training_images_warns(tmp_path):
-    build(tmp_path, "{domain}/train/{label}")
-    shutil.copytree(tmp_path / "photo/train", tmp_path / "photo/test")
-    assert next(warnings(load(tmp_path))).startswith("photo: 20 of the 20 official test images")
 
 
 def test_domains_can_be_named_like_splits(tmp_path):

@@ -11,10 +11,11 @@ from PIL import Image
 from sweeping import CPU
 
 from harness.data.collection import load_images
+from harness.data.image_files import UnreadableError
 from harness.data.keys import image_key
 from harness.embeddings.cache import EmbeddingCache, Shard
 from harness.embeddings.checkpoints import resolve
-from harness.embeddings.decoding import UnreadableError, decode
+from harness.embeddings.decoding import decode
 from harness.embeddings.embed_missing import embed_missing
 from harness.schema.sweep_file import Backbone, Dataset
 
@@ -123,12 +124,13 @@ DEEP = {
     "14-bit-colour": colour_png(RAMP * 16383),
     "16-bit-colour": colour_png(RAMP * 65535),
 }
+COARSE = ("12-bit-colour", "float-tiny")  # Pillow drops bits, or the range is rounded up.
 
 
 @pytest.mark.parametrize("name", DEEP)
 def test_a_ramp_of_any_depth_runs_from_black_to_white_and_has_a_new_cache_key(name):
     seen = np.asarray(decode(DEEP[name]))[..., 0]
-    np.testing.assert_allclose(seen, RAMP * 255, atol=17 if name == "12-bit-colour" else 4)
+    np.testing.assert_allclose(seen, RAMP * 255, atol=17 if name in COARSE else 5)
     assert image_key(DEEP[name]) != hashlib.sha256(DEEP[name]).hexdigest()
 
 

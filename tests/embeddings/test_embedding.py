@@ -103,10 +103,10 @@ def test_a_file_that_changes_after_it_was_hashed_does_not_enter_the_cache(tmp_pa
         embed(resources, cluster)
 
 
-def test_a_target_too_small_to_split_is_refused_before_embedding(tmp_path):
+def test_a_target_without_a_training_part_is_refused_to_stem_before_embedding(tmp_path):
     for name in ("printed/1", "printed/2", "outlined/1", "outlined/2"):
         (tmp_path / name).mkdir(parents=True)
         (tmp_path / name / "a.png").write_text(name)
-    keys = {"scenarios": [{"sources": "printed", "target": "outlined"}], "trials": 1}
-    with pytest.raises(InputError, match=r"outlined has too few.*`whole_target: true`"):
+    keys = {"scenarios": [{"sources": "printed", "target": "outlined"}], "methods": ["stem"]}
+    with pytest.raises(InputError, match="outlined has too few images to have a train part"):
         resources_of(write_sweep(tmp_path, dataset={"name": "digits", "root": "."}, **keys))

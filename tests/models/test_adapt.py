@@ -57,7 +57,7 @@ def test_copies_and_unreadable_files_are_left_out_and_few_images_are_flagged(
     for number, path in enumerate(sorted(digits.glob("outlined/*/000.png")) * 20):
         shutil.copy(path, folder / f"{number}.png")
     (folder / "empty.jpg").touch()
-    for _ in range(2):  # The second run replaces the first one's model.
+    for _ in range(2):  # The second run finds the same model there.
         status, out, err = run(
             capsys, done.models["text_kernel"], folder, "--output", tmp_path / "m"
         )
@@ -80,7 +80,20 @@ def test_nothing_else_is_overwritten(done, digits, tmp_path, capsys, output):
     path = {"the model": done.models["text_kernel"], "a folder": tmp_path, "a file": file}[output]
     status, _, err = run(capsys, done.models["text_kernel"], digits / "outlined", "--output", path)
     assert status == 2
-    assert "exists, and is not an adapted model" in err
+    assert "give another --output" in err
+
+
+def test_an_adapted_model_is_never_replaced(done, digits, tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    model, other = done.models["text_kernel"], done.models["text_kernel_em"]
+    assert run(capsys, model, digits / "outlined")[0] == 0
+    [first] = tmp_path.iterdir()
+    files = {path: path.read_bytes() for path in first.iterdir()}
+    assert run(capsys, other, digits / "outlined", "--output", first)[0] == 2
+    assert run(capsys, model, digits / "printed", "--output", first)[0] == 2
+    status, out, _ = run(capsys, model, digits / "printed")
+    assert (status, f"{first.name}-2" in out) == (0, True)
+    assert files == {path: path.read_bytes() for path in first.iterdir()}
 
 
 def test_only_unreadable_images_is_an_error_that_writes_nothing(done, tmp_path, capsys):

@@ -120,7 +120,7 @@ def test_predict_reproduces_the_predictions_of_the_sweep(blind, capsys, label):
     paths = [image.path for image in reversed(images)]
     found, err = predicted(capsys, done.models[label], *paths, "--accuracy", "--domain=handwritten")
     result = state.tuned[0].result
-    assert list(found.columns) == ["path", "class", "probability"]
+    assert list(found.columns) == ["path", "class", "probability", "label"]
     assert (
         found["class"].astype(int).tolist()
         == unpack(result.predictions["handwritten"])[::-1].tolist()

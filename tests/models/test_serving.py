@@ -106,7 +106,9 @@ def test_the_manuals_server_answers_its_requests(folder, paths, tmp_path, monkey
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     (tmp_path / "new_photos").mkdir()
-    shutil.copy(paths[0], tmp_path / "new_photos/001.jpg")
+    inside = [f"00{number}.jpg" for number in (1, 2)]
+    for path, name in zip(paths, inside, strict=True):
+        shutil.copy(path, tmp_path / "new_photos" / name)
     port = str(free_port())
     page = (ROOT / "docs/mlflow.md").read_text("utf-8").replace("5001", port)
     serve, *examples = re.findall(r"```bash\n(.*?)```", page, re.DOTALL)
@@ -120,7 +122,8 @@ def test_the_manuals_server_answers_its_requests(folder, paths, tmp_path, monkey
     def post(**request):
         return requests.post(f"{url}/invocations", timeout=120, **request)
 
-    with ProcessGroup([folder if w == "MODEL" else w for w in shlex.split(serve)]) as server:
+    command = ["env", *(folder if word == "MODEL" else word for word in shlex.split(serve))]
+    with ProcessGroup(command) as server:
         server.wait_until(is_up)
         assert len(examples) == 2
         for example in examples:
@@ -129,11 +132,12 @@ def test_the_manuals_server_answers_its_requests(folder, paths, tmp_path, monkey
 
         assert post(json={"inputs": ["gone.jpg"]}).status_code == 400
         assert "image 0 cannot be read: No such file" in server.shown
+        assert post(json={"inputs": paths}).status_code == 400
         contents = pd.DataFrame({"image": [Path(path).read_bytes() for path in paths]})
         parquet = {"Content-Type": "application/vnd.apache.parquet"}
         for reply in [
-            post(json={"inputs": [paths[0], data_url(paths[1])]}),
-            post(json={"dataframe_records": [{"path": path} for path in paths]}),
+            post(json={"inputs": [inside[0], data_url(paths[1])]}),
+            post(json={"dataframe_records": [{"path": path} for path in inside]}),
             post(json={"inputs": model.backbone.embed_images(paths).tolist()}),
             post(data=contents.to_parquet(), headers=parquet),
         ]:

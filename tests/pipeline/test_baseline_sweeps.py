@@ -7,6 +7,7 @@ import open_clip
 import pandas as pd
 import pytest
 import timm
+from PIL import Image
 from sweeping import SHORT, embed, plan, resources_of, run_in_process, write_sweep
 
 from harness.embeddings.cache import text_key
@@ -164,7 +165,10 @@ def test_a_users_own_generated_images_are_used_unless_made_from_another_domain(
     tmp_path, cluster, digits
 ):
     for origin, digit in (("", "1"), ("printed", "2"), ("handwritten", "3")):
-        shutil.copytree(digits / "outlined" / digit, tmp_path / "made/Outlined" / digit / origin)
+        (folder := tmp_path / "made/Outlined" / digit / origin).mkdir(parents=True)
+        for path in digits.glob(f"outlined/{digit}/*"):
+            Image.open(path).rotate(4).save(folder / path.name)
+            shutil.copy(path, folder / f"real-{path.name}")  # A copy of the target is left out.
     entry = {"method": "generated_probe", "generated": "made"}
     keys = {
         "methods": {"mine": entry},

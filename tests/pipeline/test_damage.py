@@ -60,7 +60,7 @@ def copy(clean, tmp_path):
 @pytest.mark.parametrize("seed", range(5))
 @pytest.mark.parametrize(
     "files",
-    ["ledger.jsonl", "small/manifest.json", ".fits/*", "small/models/*/*", "**/*.safetensors"],
+    ["ledger.jsonl", "small/manifest.json", ".fits/*", "small/models/*/[mw]*", "**/*.safetensors"],
 )
 def test_a_sweep_repairs_its_work_directory(clean, copy, files, seed):
     paths = sorted(copy.glob(f"runs/{files}"))
@@ -70,6 +70,14 @@ def test_a_sweep_repairs_its_work_directory(clean, copy, files, seed):
     run_in_process(copy / "sweep.yaml", None)
     assert outputs(copy) == outputs(clean)
     assert run_in_process(copy / "sweep.yaml", None).trials.jobs_run == 0
+
+
+def test_a_sweep_restores_a_models_missing_files_and_an_unusable_mlmodel(clean, copy):
+    for folder in copy.glob("runs/small/models/*"):
+        (folder / "MLmodel").write_text("flavors: [")
+        (folder / "requirements.txt").unlink()
+    run_in_process(copy / "sweep.yaml", None)
+    assert outputs(copy) == outputs(clean)
 
 
 def test_a_damaged_ledger_loses_records_but_changes_none(clean, copy):
@@ -83,7 +91,7 @@ def test_a_damaged_ledger_loses_records_but_changes_none(clean, copy):
 
 def test_a_flipped_bit_in_a_format_number_is_damage_and_not_a_newer_format(copy, capsys):
     path = copy / "runs/ledger.jsonl"
-    path.write_bytes(path.read_bytes().replace(b'"format":2', b'"format":3', 1))
+    path.write_bytes(path.read_bytes().replace(b'"format":3', b'"format":7', 1))
     assert report.main([str(copy / "sweep.yaml"), f"--workdir={copy}"]) == 1
     assert "has damaged lines (1), which were skipped. Run the sweep" in capsys.readouterr().out
 

@@ -19,7 +19,6 @@ from harness.pipeline.run import run_sweep
 from harness.planning.filters import choose_cells
 from harness.planning.method_code import collect_code
 from harness.schema.loading import load_sweep
-from harness.store.ledger import Ledger
 from harness.store.source_code import code_lines
 from harness.store.workdir import Workdir
 from harness.trials.worker import Worker
@@ -191,23 +190,13 @@ def test_a_report_needs_only_the_runs_folder(tmp_path, capsys):
     assert report.main(["small", f"--workdir={tmp_path}", "--set=trials=2"]) == 2
 
 
-@pytest.mark.parametrize("tagged", [True, False], ids=["format 2", "format 1"])
-def test_no_result_from_before_a_rerun_returns_later(tmp_path, monkeypatch, tagged):
-    monkeypatch.chdir(tmp_path)
-    if not tagged:
-        monkeypatch.setattr("harness.trials.schedule.cell_tag", lambda cell: "")
-    methods = {"mine": write_method(tmp_path / "my_shifted.py", READS_A_FILE)}
-    path = write_embedded_sweep(
-        tmp_path, methods=methods, trials=8, seeds=[0, 1, 77 if tagged else 2]
-    )
-    Path("shift").write_text("0")
-    for count in (2, 4, 8):  # Each may refit another winner.
-        run_in_process(path, None, f"trials={count}")
-    before = Ledger(Path("runs/ledger.jsonl")).results
+def test_no_result_from_before_a_rerun_returns_later(tmp_path):
+    path = write_embedded_sweep(tmp_path, methods=["linear_probe"], trials=4, seeds=[0, 77])
+    before = run_in_process(path, None).cells["linear_probe"]
     run_in_process(path, None, "trials=2", "seeds=[0]", rerun=["all"])
-    kept = Ledger(Path("runs/ledger.jsonl")).results
-    assert len(before) > len(kept) > 0
-    assert not any(before.get(key) == result for key, result in kept.items())
+    after = run_in_process(path, None).cells["linear_probe"]
+    first, last = ([entry.result.started for entry in s.entries] for s in (before, after))
+    assert max(first) < min(last)
 
 
 def test_damage_to_the_ledger_does_not_undo_a_rerun(tmp_path, monkeypatch):

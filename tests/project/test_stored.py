@@ -143,3 +143,22 @@ def test_a_released_sweep_runs_no_job_again_for_methods_of_the_same_version(rele
     rows = (run.report / "results.csv").read_bytes().splitlines()
     assert len(rows) > 1
     assert set(rows) <= set((RELEASED / "results.csv").read_bytes().splitlines())
+
+
+def test_a_work_directory_of_format_2_keeps_its_results_its_models_and_their_versions(tmp_path):
+    stored = STORED.with_name("1634e00")  # Its GDA was run again, so its ledger has a withdrawal.
+    shutil.copytree(stored, tmp_path, dirs_exist_ok=True)
+    write_embeddings(tmp_path / "embeddings.npz")
+    assert report.main(["released", "--workdir", str(tmp_path)]) == 0
+    for name in ("results.csv", "winners.yaml"):
+        assert (tmp_path / "reports/released" / name).read_bytes() == (stored / name).read_bytes()
+
+    run = run_in_process(tmp_path / "sweep.yaml", None)
+    assert (run.trials.jobs_run, run.trials.old_models) == (0, [])
+    assert (run.report / "results.csv").read_bytes() == (stored / "results.csv").read_bytes()
+    assert "last ran this sweep with landa 0.1.0, torch 2.14.1" in run.tables
+    for file in stored.glob("runs/released/models/*/*"):
+        assert (tmp_path / file.relative_to(stored)).read_bytes() == file.read_bytes()
+    assert {folder.name for folder in run.models.values()} == {
+        folder.name for folder in stored.glob("runs/released/models/*")
+    }

@@ -80,7 +80,8 @@ def test_the_commands_lead_to_a_server_that_answers(monkeypatch):
     shown = run(*sweeping, *(f"--set={assignment}" for assignment in QUICK))
     model = shown.partition("python -m harness.predict ")[2].partition(" IMAGES")[0]
     printed = pd.read_csv(io.StringIO(run(*(w.replace("MODEL", model) for w in using))))
-    with ProcessGroup([word.replace("MODEL", model) for word in serving]) as server:
+    with ProcessGroup(["env"] + [word.replace("MODEL", model) for word in serving]) as server:
         server.wait_until(is_up)
         [answer] = json.loads(run(*asking))["predictions"]
-    assert answer == {"class": "7", "probability": pytest.approx(printed.probability[0], abs=1e-3)}
+    probability = pytest.approx(printed.probability[0], abs=1e-3)
+    assert answer == {"class": "7", "probability": probability, "label": "7"}

@@ -49,7 +49,8 @@ def test_only_a_failed_or_withdrawn_result_is_replaced(tmp_path):
         return Ledger(tmp_path / "ledger.jsonl").results.get("a")
 
     first, second = (result("a", accuracy={name: 1}) for name in ("first", "second"))
-    records = [result("a", error="disk"), first, second, Withdrawal(keys=["a"], started={}), second]
+    withdrawal = Withdrawal(format=2, kind="withdrawal", keys=["a"], started={})
+    records = [result("a", error="disk"), first, second, withdrawal, second]
     assert list(map(kept_after, records)) == [records[0], first, first, None, second]
 
 

@@ -35,7 +35,7 @@ def test_a_job_that_keeps_failing_has_one_run_until_it_succeeds(work):
     assert parent.info.status == "FAILED"
     assert math.isnan(parent.data.metrics["tuned/OD"])
     assert "model_uri" not in parent.data.tags
-    assert not work.copy.exists()
+    assert work.copy.exists()
 
     work.repeat(refit)
     assert work.track().failure is None

@@ -76,7 +76,7 @@ def test_the_database_is_created_in_a_work_directory_with_special_characters(tmp
     assert list(tmp_path.iterdir()) == [folder]
 
 
-def test_extending_a_sweep_replaces_mlflows_model_and_leaves_stored_weights_intact(
+def test_extending_a_sweep_adds_a_model_to_mlflow_and_leaves_the_earlier_one_intact(
     tmp_path, cluster
 ):
     def run(**keys):
@@ -88,15 +88,16 @@ def test_extending_a_sweep_replaces_mlflows_model_and_leaves_stored_weights_inta
         done = run_sweep(
             make_plan(load_sweep(str(path))), Workdir(tmp_path), cluster, Display(), in_this_process
         )
-        [model] = tmp_path.glob("runs/small/models/*/weights.safetensors")
-        [copy] = tmp_path.glob("runs/.artifacts/**/weights.safetensors")
-        assert copy.samefile(model)
+        model = Workdir(tmp_path).model("small", done.trials.states[0].cell) / "weights.safetensors"
         [parent] = MlflowClient(done.trials.mlflow_uri).search_runs(["1"], "tags.stage = 'cell'")
-        assert parent.data.tags["model_uri"].startswith("runs:/")
-        return model.read_bytes()
+        _, run_id, name = parent.data.tags["model_uri"].split("/")
+        copy = tmp_path / "runs/.artifacts" / run_id / "artifacts" / name / model.name
+        assert copy.samefile(model)
+        return copy, model.read_bytes()
 
-    untuned = run(trials=1)
-    [fit] = tmp_path.glob("runs/.fits/*.safetensors")
-    assert run(trials=1, seeds=[0, 1, 2]) == untuned
-    assert run(trials=2) != untuned
-    assert fit.read_bytes() == untuned
+    first, untuned = run(trials=1)
+    assert run(trials=1, seeds=[0, 1, 2])[1] == untuned
+    second, tuned = run(trials=2)
+    assert (first.parent.name, first.read_bytes()) == ("model", untuned)
+    assert tuned != untuned
+    assert run(trials=2) == (second, tuned)

@@ -1,0 +1,33 @@
+channels:
+- conda-forge
+dependencies:
+- python=3.11.7
+- pip
+- pip:
+  - filelock==4.7.0
+  - huggingface-hub==2.8.0
+  - matplotlib==3.11.2
+  - mlflow==3.19.0
+  - numpy==2.4.6
+  - open_clip_torch==4.3.0
+  - optuna==5.1.0
+  - pandas==3.1.2
+  - pillow==13.0.0
+  - pillow-heif==1.9.0
+  - platformdirs==4.16.0
+  - POT==0.9.7.post1
+  - psutil==7.2.2
+  - pyarrow==26.0.1
+  - pydantic==2.14.4
+  - pyyaml==6.0.5
+  - ray==2.61.0
+  - requests==2.34.2
+  - rich==15.0.0
+  - safetensors==0.8.0
+  - scikit-learn==1.9.1
+  - scipy==1.17.1
+  - SQLAlchemy==2.1.10
+  - timm==1.0.32
+  - torch==2.14.1
+  - transformers==5.27.1
+name: landa-model
