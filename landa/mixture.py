@@ -1,17 +1,30 @@
-"""Adapting any classifier to unlabelled images, with a Gaussian mixture fitted by EM."""
+"""Adapting any classifier to unlabelled images, with a Gaussian mixture fitted by EM.
+
+The mixture's logits are scaled by their support, from 0 to 1. Images that cannot support a mixture
+therefore leave the classifier as it was.
+"""
 
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+from torch.nn.functional import one_hot
 
 from landa.calibration import log_probabilities
 from landa.classifier import Classifier, checked_probabilities
 from landa.matmul import inner
 
 ROUNDS, WEIGHT, SHRINKAGE = 10, 0.3, 1.0
-# Adaptation is safe from these values up. docs/adapting.md has the measurements behind them.
-FEWEST_PER_CLASS, LEAST_EVENNESS = 5, 0.6
+FOLDS = 5  # the groups of images that are held out in turn
+MOST_COPIES = 5  # the most times that an image counts, so that its copies cannot take over a class
+# For each kind of evidence, the value up to which the support is 0, and that from which it is 1.
+# They were chosen on development data, and docs/adapting.md has the measurements.
+LIMITS = {
+    "mean_recognition": (0.65, 0.8),
+    "low_recognition": (0.25, 0.45),
+    "homogeneity": (0.89, 0.92),
+}
+FEW_PER_CLASS = 10  # below this many images a class, a warning blames their number
 
 
 @dataclass(frozen=True)
@@ -45,8 +58,9 @@ def adapt(
 ) -> Adapted:
     """Fit one Gaussian for each class to `x`, with `classifier` as each image's prior.
 
-    `temperature` is the one that calibrates `classifier`, and it applies to the result too. An
-    earlier adaptation to the same domain is replaced.
+    The mixture's logits are scaled by `diagnostics["support"]`. At 0, the result predicts as
+    `classifier` does. `temperature` is the one that calibrates `classifier`, and it applies to the
+    result too. An earlier adaptation to the same domain is replaced.
     """
     if not len(x):
         raise ValueError("adaptation needs at least one unlabelled image")
@@ -56,16 +70,37 @@ def adapt(
     log_prior = log_probabilities(checked_probabilities(own, x, classes)) / temperature
     if not log_prior.isfinite().all():
         raise FloatingPointError("the classifier's probabilities are not finite")
+    copies = earlier_copies(x)
+    distinct, counted = copies == 0, copies < MOST_COPIES
+    found = evidence(x[distinct], log_prior[distinct].softmax(dim=1), shrinkage)
+    factor = support(found)
+    slopes, bias = x.new_zeros(classes, x.shape[1]), x.new_zeros(classes)
+    if factor:
+        slopes, bias = fit(x[counted], log_prior[counted], rounds, weight, shrinkage)
+    diagnostics = {"support": factor, "unlabelled_images": int(distinct.sum()), **found}
+    scale = temperature * factor
+    return Adapted(classifier, scale * slopes, scale * bias, domain, diagnostics=diagnostics)
+
+
+def fit(
+    x: Tensor,
+    log_prior: Tensor,
+    rounds: int = ROUNDS,
+    weight: float = WEIGHT,
+    shrinkage: float = SHRINKAGE,
+) -> tuple[Tensor, Tensor]:
+    """Run EM, and return the weights and the bias of the mixture's logits at full support.
+
+    `x` is (images, d), and `log_prior` is (images, classes).
+    """
     centre = x.mean(dim=0)
     x = x - centre
     scatter = (x.T @ x).double()
-    posterior = prior = log_prior.softmax(dim=1)
+    posterior = log_prior.softmax(dim=1)
     for _ in range(rounds):
         slopes, bias = (weight * part for part in discriminant(x, scatter, posterior, shrinkage))
         posterior = (log_prior + inner(x, slopes) + bias).softmax(dim=1)
-    diagnostics = {"unlabelled_images": len(x), "evenness": evenness(prior)}
-    slopes, bias = temperature * slopes, temperature * (bias - slopes @ centre)
-    return Adapted(classifier, slopes, bias, domain, diagnostics=diagnostics)
+    return slopes, bias - slopes @ centre
 
 
 def discriminant(
@@ -86,29 +121,106 @@ def discriminant(
     return slopes.float().contiguous(), -torch.linalg.vecdot(slopes, means).float() / 2
 
 
-def evenness(probabilities: Tensor) -> float:
-    """The effective share of the classes among the predictions: exp(entropy) / classes.
+def support(found: dict[str, float]) -> float:
+    """The factor on the mixture's logits, from 0 to 1, which the weakest evidence decides."""
+    return max(0.0, min(1.0, *_levels(found).values()))
 
-    It is 1 if all classes are predicted equally often, and k / classes if only k of them are.
+
+def evidence(x: Tensor, prior: Tensor, shrinkage: float = SHRINKAGE) -> dict[str, float]:
+    """Measure, without labels, how well the distinct images `x` can support a mixture.
+
+    `prior` is the classifier's probabilities, (images, classes). The keys are those of LIMITS.
     """
-    classes = probabilities.shape[1]
-    shares = probabilities.argmax(dim=1).bincount(minlength=classes) / len(probabilities)
-    return torch.special.entr(shares).sum().exp().item() / classes
+    recognised = recognition(x, prior, shrinkage).sort().values
+    return {
+        "mean_recognition": recognised.mean().item(),
+        # A mean hides a missing class. Among many classes, though, a few are always weak.
+        "low_recognition": recognised[(len(recognised) - 1) // 10].item(),
+        "homogeneity": homogeneity(x, prior),
+    }
+
+
+def recognition(x: Tensor, prior: Tensor, shrinkage: float) -> Tensor:
+    """How well Gaussians fitted to other images recognise the images of each predicted class.
+
+    It is the probability that they give to the prior's prediction, relative to the prior's own
+    confidence. So it is about 1 if they do as well as the prior, and near 0 for a class that is
+    absent, has too few images for its dimensions, or is only a slice of another class.
+    """
+    (n, classes), (confidence, predicted) = prior.shape, prior.max(dim=1)
+    members = one_hot(predicted, classes).to(prior.dtype)
+    agreement = (held_out_probabilities(x, prior, shrinkage) * members).sum(dim=0)
+    # A class that the prior predicts too often holds images of other classes, which the Gaussians
+    # are right to reject. So it need only have an even share recognised. As in the M step, each
+    # class has one extra image.
+    expected = members.sum(dim=0).clamp_max(n / classes) + 1
+    # Matching a prior that is mostly unsure is no evidence.
+    return (agreement / expected).clamp_max(1) / confidence.mean().clamp_min(0.5)
+
+
+def held_out_probabilities(x: Tensor, prior: Tensor, shrinkage: float) -> Tensor:
+    """Cross-validate one M step: classify each image by the Gaussians of the other folds alone."""
+    found = torch.zeros_like(prior)
+    if len(x) < 2:
+        return found
+    # Dealing the images out in this order gives each fold an equal share of every class, whatever
+    # order they came in.
+    confidence, predicted = prior.max(dim=1)
+    order = confidence.argsort(stable=True)
+    folds = order[predicted[order].argsort(stable=True)].argsort() % FOLDS
+    for fold in folds.unique():
+        held = folds == fold
+        centre = x[~held].mean(dim=0)
+        rest = x[~held] - centre
+        slopes, bias = discriminant(rest, (rest.T @ rest).double(), prior[~held], shrinkage)
+        found[held] = (inner(x[held] - centre, slopes) + bias).softmax(dim=1)
+    return found
+
+
+def homogeneity(x: Tensor, prior: Tensor) -> float:
+    """How much the images that the prior is sure of resemble the rest of their predicted classes.
+
+    It is 1 minus their squared mean offset from the classes' means, as a share of the variance
+    within classes. Images of no class lower it: the prior is unsure of them, and they lie apart.
+    """
+    confidence, predicted = prior.max(dim=1)
+    members = one_hot(predicted, prior.shape[1]).to(x.dtype)
+    counts = members.sum(dim=0).clamp_min(1)
+    offsets = x - (members.T @ x / counts[:, None])[predicted]
+    weights = confidence**4  # An image at even odds counts a sixteenth as much as a certain one.
+    weights = weights / (weights @ members / counts)[predicted]  # Each class keeps its share.
+    shift = weights @ offsets / len(x)
+    return 1 - (shift.square().sum() / offsets.square().sum(dim=1).mean().clamp_min(1e-12)).item()
+
+
+def earlier_copies(x: Tensor) -> Tensor:
+    """For each row of `x`, count the identical rows before it."""
+    _, image, counts = x.unique(dim=0, return_inverse=True, return_counts=True)
+    return image.argsort(stable=True).argsort() - (counts.cumsum(dim=0) - counts)[image]
 
 
 def cautions(adapted: Adapted) -> list[str]:
-    """Say why the images of a new adaptation may have been too few or too uneven."""
-    images, even = (adapted.diagnostics[name] for name in ("unlabelled_images", "evenness"))
-    classes, found = len(adapted.bias), []
-    if images < FEWEST_PER_CLASS * classes:
-        found.append(
-            f"There are only {images:,.0f} unlabelled images for {classes:,} classes. With fewer "
-            f"than {FEWEST_PER_CLASS * classes:,}, adapting may be as likely to hurt as to help."
+    """Say why and how far a new adaptation fell back towards the original model, if it did."""
+    found, classes = adapted.diagnostics, len(adapted.bias)
+    images, factor, levels = found["unlabelled_images"], found["support"], _levels(found)
+    if factor == 1:
+        return []
+    if images < FEW_PER_CLASS * classes:
+        cause = f"There are only {images:,.0f} unlabelled images for {classes:,} classes."
+    elif levels["homogeneity"] == min(levels.values()):
+        cause = "Many of the unlabelled images seem to belong to none of the model's classes."
+    else:
+        cause = (
+            "The unlabelled images are uneven over the classes, or too few to tell them all apart."
         )
-    if even < LEAST_EVENNESS:
-        found.append(
-            f"The unlabelled images are uneven: by the model's predictions, they amount to "
-            f"{even * classes:.1f} of its {classes:,} classes. The adapted model may be worse on "
-            "the rare classes. Add images of those, or keep the original model."
-        )
-    return found
+    outcome = (
+        f"So the adaptation was weakened to {min(max(factor, 0.01), 0.99):.0%} of its strength."
+        if factor
+        else "So the model was not adapted, and predicts as the original does."
+    )
+    return [f"{cause} {outcome} More images of every class, and of nothing else, would help."]
+
+
+def _levels(found: dict[str, float]) -> dict[str, float]:
+    """Rescale each kind of evidence so that its LIMITS are at 0 and 1."""
+    return {name: (found[name] - low) / (high - low) for name, (low, high) in LIMITS.items()}

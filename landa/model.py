@@ -52,11 +52,14 @@ class Model:
     def adapt(self, x: Array) -> "Model":
         """Return a copy that is adapted to unlabelled embeddings of the target.
 
-        Warn if they are too few or too uneven over the classes for that to be safe, or if they
-        replace an earlier adaptation.
+        Copies of an embedding count once. Where the images cannot support an adaptation, the
+        result falls back towards the original model. Warn if it does, or if it replaces an earlier
+        adaptation.
         """
         domain, temperature = self.about.get("target"), self.temperature or 1
-        given = (self.classifier, self._embeddings(x), len(self.classes), domain)
+        x = self._embeddings(x)
+        x = x[mixture.earlier_copies(x) == 0]
+        given = (self.classifier, x, len(self.classes), domain)
         adapted = mixture.adapt(*given, temperature=temperature)
         cautions = mixture.cautions(adapted)
         if adapted.prior is not self.classifier:

@@ -1,14 +1,17 @@
 """Tests of adapting a classifier to unlabelled images."""
 
 import warnings
+from dataclasses import replace
 
 import pytest
 import torch
 from synthetic import World, accuracy
 from torch.distributions import MultivariateNormal
+from torch.nn.functional import normalize
 
 import landa
-from landa import Linear, Model, mixture
+from landa import Linear, Model, TextKernel, TextKernelEm, mixture
+from landa.method import IMAGENET_TEMPLATES
 from landa.methods.zero_shot import PerDomain
 
 
@@ -19,6 +22,36 @@ def biased(world):
 
 def model_of(world, temperature=None):
     return Model(biased(world), tuple("abcde"), world.d, {"target": "night"}, "cpu", temperature)
+
+
+class Crowd:
+    """Classes with random centres in a cone, and a linear prior that misses them by `error`."""
+
+    def __init__(self, classes, d, noise, error=0.3, scale=20, seed=0):
+        self.classes, self.d, self.noise = classes, d, noise
+        self.generator = torch.Generator().manual_seed(seed)
+        self.centres, self.offset = self.unit(classes), self.unit(1)
+        text = normalize(self.centres + error * self.unit(classes))
+        self.prior = Linear(
+            scale * (text - text @ self.offset.T * self.offset), torch.zeros(classes)
+        )
+
+    def unit(self, count):
+        return normalize(torch.randn(count, self.d, generator=self.generator))
+
+    def images(self, y):
+        return normalize(self.centres[y] + self.noise * self.unit(len(y)) + self.offset)
+
+    def labels(self, count, shares=None):
+        shares = torch.ones(self.classes) if shares is None else shares
+        return torch.multinomial(shares, count, True, generator=self.generator)
+
+    def gain(self, unlabelled, x=None, y=None):
+        """The gain on `x`, or on new images of all classes."""
+        if x is None:
+            x = self.images(y := torch.arange(4000) % self.classes)
+        adapted = mixture.adapt(self.prior, unlabelled, self.classes)
+        return accuracy(adapted, x, y) - accuracy(self.prior, x, y)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -48,9 +81,9 @@ def test_adaptation_corrects_a_bias_on_new_images():
 def test_a_temperature_gives_the_same_result_as_a_model_that_has_it_built_in():
     world = World(noise=2, lean=0.3)
     x, _ = world.images("target", 200)
-    cooled = Model(Linear(2 * world.class_vectors, torch.zeros(5)), tuple("abcde"), world.d)
+    cooled = Model(Linear(4 * world.class_vectors, torch.zeros(5)), tuple("abcde"), world.d)
     expected = cooled.adapt(x).predict_proba(x)
-    assert torch.allclose(model_of(world, 4.0).adapt(x).predict_proba(x), expected, atol=1e-4)
+    assert torch.allclose(model_of(world, 2.0).adapt(x).predict_proba(x), expected, atol=1e-4)
 
 
 def test_adapting_again_replaces_the_earlier_adaptation(tmp_path):
@@ -73,15 +106,91 @@ def test_other_domains_keep_their_own_classifiers():
     assert adapted.for_domain("night") is adapted
 
 
-def test_few_or_uneven_images_give_a_warning_and_others_do_not():
-    world = World(noise=1, lean=0)
-    x, y = world.images("target", 300)
-    with pytest.warns(UserWarning, match="only 12 unlabelled images for 5 classes"):
-        model_of(world).adapt(x[:12])
-    with pytest.warns(UserWarning, match=r"amount to 2\.0 of its 5 classes"):
-        model_of(world).adapt(x[y < 2])
+@pytest.mark.parametrize(("classes", "each"), [(1000, 5), (100, 2)])
+def test_few_images_of_many_classes_do_no_harm(classes, each):
+    crowd = Crowd(classes, 128, noise=3)
+    assert crowd.gain(crowd.images(crowd.labels(each * classes))) > -0.3
+
+
+@pytest.mark.parametrize("present", [1, 6, 14])
+def test_absent_classes_are_not_harmed(present):
+    crowd = Crowd(20, 128, noise=2.5, scale=40)
+    assert crowd.gain(crowd.images(torch.arange(600) % present)) > -0.3
+
+
+def test_the_rare_classes_of_a_long_tail_are_not_harmed():
+    crowd = Crowd(100, 128, noise=2.5, scale=40)
+    assert crowd.gain(crowd.images(crowd.labels(1000, torch.logspace(0, -3, 100)))) > -0.3
+
+
+@pytest.mark.parametrize("noise", [3, 6], ids=["fair prior", "weak prior"])
+def test_a_target_of_one_class_is_not_split_among_the_others(noise):
+    crowd = Crowd(10, 64, noise)
+    x = crowd.images(y := torch.zeros(1000, dtype=torch.long))
+    assert crowd.gain(x, x, y) > -0.3
+
+
+def test_images_of_no_class_do_no_harm():
+    crowd = Crowd(10, 64, noise=2.5, scale=10)
+    foreign = normalize(2 * crowd.unit(1) + crowd.unit(1800) + crowd.offset)
+    assert crowd.gain(torch.cat([crowd.images(crowd.labels(200)), foreign])) > -0.3
+
+
+def test_many_copies_of_one_image_do_not_take_away_the_gain():
+    crowd = Crowd(10, 64, noise=1.5, error=1, scale=10)
+    x = crowd.images(crowd.labels(500))
+    assert crowd.gain(torch.cat([x, x[:1].expand(5000, -1)])) > crowd.gain(x) - 0.5 > 0
+
+
+def test_a_model_counts_copies_once():
+    world = World(noise=2, lean=0.3)
+    x, _ = world.images("target", 200)
+    once, copied = (model_of(world).adapt(given) for given in (x, torch.cat([x, x[:50], x[:9]])))
+    assert torch.equal(copied.predict_proba(x), once.predict_proba(x))
+    assert copied.about["adapted_images"] == 200
+
+
+def test_plentiful_and_even_images_get_the_whole_mixture_and_no_warning():
+    world = World(noise=1.5, lean=0.3)
+    x, _ = world.images("target", 300)
     with warnings.catch_warnings(action="error"):
         model_of(world).adapt(x)
+    adapted = mixture.adapt(biased(world), x, 5)
+    slopes, bias = mixture.fit(x, biased(world).predict_proba(x).log())
+    assert adapted.diagnostics["support"] == 1
+    assert torch.equal(adapted.weight, slopes)
+    assert torch.equal(adapted.bias, bias)
+
+
+def test_the_support_grows_with_the_images_and_ignores_their_order():
+    crowd = Crowd(10, 64, noise=2)
+    x = crowd.images(torch.arange(1000) % 10)
+    few, some, shuffled, many = (
+        mixture.adapt(crowd.prior, given, 10).diagnostics["support"]
+        for given in (x[:20], x[:150], x[:150].flip(0), x)
+    )
+    assert 0 == few < some < many == 1
+    assert shuffled == pytest.approx(some, abs=1e-4)
+
+
+@pytest.mark.parametrize("rows", [slice(8), slice(None, None, 5)], ids=["few", "one class"])
+def test_a_model_that_falls_back_warns_and_predicts_as_before(rows, tmp_path):
+    world = World(noise=2, lean=0)
+    x, _ = world.images("target", 500)
+    with pytest.warns(UserWarning, match="unlabelled images"):
+        model_of(world).adapt(x[rows]).save(tmp_path)
+    expected = model_of(world).predict_proba(x)
+    assert torch.allclose(landa.load(tmp_path).predict_proba(x), expected, atol=1e-6)
+
+
+def test_the_method_falls_back_to_text_kernel_on_one_class_and_records_it():
+    world = World(noise=3, lean=0)
+    x, y = world.images("target", 1000)
+    prompts = {IMAGENET_TEMPLATES: world.text()}
+    task = replace(world.task(), prompt_text=prompts, unlabelled=x[y == 1])
+    prior, adapted = (method.fit(task, 0) for method in (TextKernel(), TextKernelEm()))
+    assert torch.equal(adapted.predict(x), prior.predict(x))
+    assert adapted.diagnostics["support"] == 0
 
 
 @pytest.mark.parametrize("copies", [1, 20])
