@@ -1,4 +1,4 @@
-"""Report how long each method trained, and warn if it seems undertrained."""
+"""Report how long each method trained, and warn if it seems undertrained or could not adapt."""
 
 from collections.abc import Iterator, Sequence
 
@@ -36,6 +36,13 @@ def training_warnings(states: Sequence[CellState]) -> Iterator[str]:
             curves = [{phase.loss: _mean_curve(seeds, phase)} for seeds in fits]
             if falling := [own for own in curves if still_falling(phase, own)]:
                 yield f"{start} ended with the loss still falling fast{_share(falling, fits)}."
+        supports = [min(refit.diagnostics.get("support", 1) for refit in seeds) for seeds in fits]
+        if weak := [support for support in supports if support < 1]:
+            yield (
+                f"{row.title} fell back towards its unadapted classifier{_share(weak, fits)}, "
+                "because the target's unlabelled images could not support a full adaptation. The "
+                f"lowest support is {min(weak):.2f}, where 0 means no adaptation."
+            )
 
 
 def training_table(states: Sequence[CellState]) -> Iterator[Block]:

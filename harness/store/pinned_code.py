@@ -1,6 +1,6 @@
 """The hashes of the code whose results are pinned. scripts/pin_results.py writes this."""
 
-REVISION = 0  # how often a pinned result has changed
+REVISION = 1  # how often a pinned result has changed
 HASHES = {
     "landa/__init__.py": "ac11b1e5e759cf6b",
     "landa/aliases.py": "5afaf7bbd70fed17",
@@ -28,11 +28,11 @@ HASHES = {
     "landa/methods/stem.py": "292f8fc2358c0845",
     "landa/methods/stem_original.py": "2f1c072b6432410b",
     "landa/methods/text_kernel.py": "42385c9f4fca287d",
-    "landa/methods/text_kernel_em.py": "4d8b7985336cb8b1",
+    "landa/methods/text_kernel_em.py": "6278d6c8c8ab0f1c",
     "landa/methods/wise_ft.py": "396149d34c6e1508",
     "landa/methods/zero_shot.py": "7fa436dd08fd2bf5",
-    "landa/mixture.py": "4d31dc1de464b4a8",
-    "landa/model.py": "dfc215da466f6333",
+    "landa/mixture.py": "a55915a615c84cb8",
+    "landa/model.py": "c978d6c66585e4ea",
     "landa/pixels.py": "27d72a746d6d1976",
     "landa/space.py": "17132e07f313724d",
     "landa/task.py": "5997cd1bc60a7fd8",

@@ -30,6 +30,18 @@ def test_the_method_with_target_images_is_set_apart(done):
     assert "TextKernel+EM" not in before
 
 
+def test_the_report_says_when_the_method_fell_back(done, tmp_path, digits, cluster):
+    for folder in [*digits.glob("printed/*"), digits / "outlined/7"]:
+        shutil.copytree(folder, tmp_path / "set" / folder.relative_to(digits))
+    keys = {"dataset": {"name": "digits", "root": "set"}, "trials": 1, "seeds": [0]}
+    keys |= {"scenarios": [{"sources": ["printed"], "target": "outlined"}]}
+    path = write_sweep(tmp_path, methods=["text_kernel", "text_kernel_em"], **keys)
+    one_class = run_in_process(path, cluster)
+    plain, adapted = (state.model.result.predictions for state in one_class.cells.values())
+    assert adapted == plain
+    assert ("fell back" in one_class.tables, "fell back" in done.tables) == (True, False)
+
+
 def test_the_adapted_model_is_served_and_the_original_is_untouched(
     done, digits, tmp_path, capsys, monkeypatch
 ):
