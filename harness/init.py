@@ -148,8 +148,10 @@ def _refuse_target_in_sources(found: "ImageSet", layout: "Layout", target: str) 
                 "target's images to a folder of their own, or read the labels and domains from a "
                 "table, with --table"
             )
-        folders = Path(found.relative(image.path)).parent.parts
-        if name in map(normalise_name, folders):
+        folders = list(map(normalise_name, Path(found.relative(image.path)).parent.parts))
+        # If the target has images of its own, a class may just have the same name.
+        is_class = bool(found.of(target)) and normalise_name(found.labels[image.label]) == name
+        if folders.count(name) > is_class:
             raise InputError(
                 f"{shown}, but is in a folder named after the target. Arrange the images as "
                 "<domain>/<class>/, give the domains in a table (--table FILE --column "

@@ -11,7 +11,7 @@ from harness.cli.command import run_command
 from harness.cli.model_arguments import add_model_arguments, image_files
 from harness.data.names import normalise_name, printable
 from harness.errors import InputError, abridge
-from harness.reports.spreadsheet import FORMULA_STARTS, csv_lines
+from harness.reports.spreadsheet import FORMULA_STARTS, csv_lines, keep_number
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -75,7 +75,7 @@ def _run(arguments: argparse.Namespace) -> bool:
         # Prefixing "./" avoids that and keeps the path valid.
         shown = "./" * str(path).startswith(FORMULA_STARTS) + printable(str(path))
         fields = (f"{v:.4f}" if isinstance(v, float) else v for v in ranking.row(output))
-        print(end=csv_lines([(shown, *fields)]))
+        print(end=csv_lines([(shown, *map(keep_number, fields))]))
         n_read += 1
         if truth:
             tally.add(output, truth[path])

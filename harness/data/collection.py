@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -143,10 +143,6 @@ def load_images(spec: Dataset, needed: Collection[str], optional: Collection[str
     wanted.sort(key=lambda row: (row[0], row[1], row[2].parts))
     digests, deep = image_keys([path for _, _, path, _ in wanted], root.path, spec.pixel_range)
     pixel_range = spec.pixel_range or common_range(deep.values())
-    extremes: dict[str, list[PixelRange]] = {}
-    for domain, _, path, _ in wanted:
-        if path in deep:
-            extremes.setdefault(domain, []).append(deep[path])
     images = [
         Image(path, domain, y, digests[path], part)
         for domain, y, path, part in wanted
@@ -158,6 +154,13 @@ def load_images(spec: Dataset, needed: Collection[str], optional: Collection[str
         if path not in digests
     ]
     used = {*needed, *optional}
+    faint = _faint_domains([(d, deep.get(p)) for d, _, p, _ in wanted if d in used], pixel_range)
+    if faint and pixel_range and not spec.pixel_range:
+        raise InputError(
+            f"{spec.name}: the images of {abridge(faint)} would be almost blank, because the data "
+            f"set's samples run from {pixel_range[0]:g} to {pixel_range[1]:g}. Convert the domains "
+            "to the same units, or give black and white as dataset.pixel_range"
+        )
     shown = [shared, *(own for domain, own in sorted(remarks.items()) if domain in used)]
     return ImageSet(
         spec,
@@ -172,7 +175,7 @@ def load_images(spec: Dataset, needed: Collection[str], optional: Collection[str
         tuple(dict.fromkeys(printable(text) for own in shown for text in own.warnings)),
         classes.spellings,
         pixel_range,
-        tuple(d for d, own in extremes.items() if d in used and is_faint(own, pixel_range)),
+        faint,
     ).checked()
 
 
@@ -217,6 +220,18 @@ def _find_files(
         above = (f for f in root.named_splits if normalise_name(f.path.name) not in domains)
         shared.passed_over[LOOSE] += sum(is_image(n) for top in (root, *above) for n in top.files)
     return found
+
+
+def _faint_domains(
+    images: Iterable[tuple[str, PixelRange | None]], shown: PixelRange | None
+) -> tuple[str, ...]:
+    """Return the domains that look blank, given each image's domain and, if deep, its extremes."""
+    sizes, deep = Counter[str](), dict[str, list[PixelRange]]()
+    for domain, extremes in images:
+        sizes[domain] += 1
+        if extremes:
+            deep.setdefault(domain, []).append(extremes)
+    return tuple(d for d, own in deep.items() if 2 * len(own) > sizes[d] and is_faint(own, shown))
 
 
 def _without_raw(

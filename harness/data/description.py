@@ -142,8 +142,8 @@ def _faint_domains(found: ImageSet) -> Iterator[str]:
         low, high = found.pixel_range
         yield (
             f"{found.spec.name}: the images of {abridge(found.faint)} use a small part of the "
-            f"pixel range, {low:g} to {high:g}, so they look almost blank. If they are in other "
-            "units, convert them. If the range is wrong, set dataset.pixel_range."
+            f"pixel range, {low:g} to {high:g}, so they look almost blank. Check "
+            "dataset.pixel_range, and that the domains are in the same units."
         )
 
 

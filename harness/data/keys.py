@@ -12,7 +12,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness.data.pixel_range import common_range, measure
+from harness.data.pixel_range import common_range, measure, own_range
 from harness.schema.sweep_file import PixelRange
 from harness.store.checksums import read_checked, with_checksum
 from harness.store.digests import digest, file_digests
@@ -35,12 +35,12 @@ def is_revised(header: bytes) -> bool:
 
 
 def image_key(content: bytes, pixel_range: PixelRange | None = None) -> str:
-    """Return the key of an image file's bytes. Without a range, it is a data set of its own."""
+    """Return the key of an image file's bytes. Without a range, it gets one of its own."""
     sha256 = hashlib.sha256(content).hexdigest()
     if not is_revised(content[:HEADER_BYTES]):
         return sha256
     own = measure(content)
-    return _revised_key(sha256, own and (pixel_range or common_range([own])))
+    return _revised_key(sha256, own and (pixel_range or own_range(own)))
 
 
 def image_keys(

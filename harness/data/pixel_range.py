@@ -21,7 +21,8 @@ STRAY_IMAGES = 0.01  # the share of the images, at each end, that may lie outsid
 MEASURED_SIDE = 2048  # a larger image is measured on a regular sample of its pixels
 STEPS = 16  # The ends are rounded outwards, so that adding an image seldom moves them.
 FAINT = 1 / 16  # images that span less than this share of the range look blank
-WHITES = (1.0, 256.0, 65536.0)  # the usual ends of floats, of 8 bits and of 16
+WHITES = (1.0, 256.0, 1024.0, 4096.0, 16384.0, 65536.0)  # of floats, and of 8 to 16 bits
+OVERSHOOT = 1.125  # A sensor's offset or noise can lift samples a little above its nominal white.
 
 
 def is_deep(image: Image.Image, content: bytes) -> bool:
@@ -51,9 +52,20 @@ def extremes(image: Image.Image) -> PixelRange:
     values = samples(image.resize(size, Image.Resampling.NEAREST), image)
     if not (finite := values[np.isfinite(values)]).size:
         raise UnreadableError("no pixel is a finite number")
+    finite = _without_stuck(finite)
     low, high = _trimmed(finite, finite, STRAY_PIXELS)
     # In a nearly empty image, the few pixels that differ are the picture.
     return (low, high) if low < high else (float(finite.min()), float(finite.max()))
+
+
+def _without_stuck(values: NDArray[Any]) -> NDArray[Any]:
+    """Drop one value far above or below all others: a dead column, or a mark for missing data."""
+    for end in (values.max(), values.min()):
+        if 2 * len(rest := values[values != end]) > len(values):
+            low, high = float(rest.min()), float(rest.max())
+            if max(float(end) - high, low - float(end)) > 3 * (high - low) > 0:
+                values = rest
+    return values
 
 
 def measure(content: bytes) -> PixelRange | None:
@@ -78,13 +90,24 @@ def common_range(images: Collection[PixelRange]) -> PixelRange | None:
     return math.floor(low / step) * step, math.ceil(high / step) * step
 
 
+def own_range(image: PixelRange) -> PixelRange:
+    """Return the range for an image with these extremes, if its data set has none.
+
+    That is the smallest usual bit depth that holds it, so that a dim image stays dim.
+    """
+    white = next((white for white in WHITES if image[1] <= OVERSHOOT * white), math.inf)
+    is_usual = image[0] >= 0 and image[1] >= FAINT * white
+    return (0.0, white) if is_usual else common_range([image]) or image
+
+
 def is_faint(images: Collection[PixelRange], shown: PixelRange | None) -> bool:
     """Whether the images with these extremes look blank, when `shown` runs from black to white."""
     if not shown:
         return False
-    lows, highs = np.array(list(images)).clip(*shown).T
-    low, high = _trimmed(lows, highs, STRAY_IMAGES)
-    return high - low < FAINT * (shown[1] - shown[0])
+    lows, highs = np.array(list(images)).T
+    ends = _trimmed(lows, highs, STRAY_IMAGES)
+    low, high = np.clip(ends, *shown)
+    return ends[0] < ends[1] and high - low < FAINT * (shown[1] - shown[0])
 
 
 def _trimmed(lows: NDArray[Any], highs: NDArray[Any], share: float) -> PixelRange:

@@ -61,7 +61,7 @@ class Arrays:
     images: dict[str, tuple[NDArray[np.float32], NDArray[np.int64]]]
     texts: dict[str, NDArray[np.float32]]  # by their keys in the file
     keys: dict[str, list[str]]  # by domain: what identifies each image, as a file's hash would
-    parts: dict[str, list[Part]]  # for the domains whose split the file gives
+    splits: dict[str, NDArray[Any]]  # as the file gives them, since a sweep may ignore them
     order: tuple[str, ...]
     origin: str
     labels: tuple[str, ...]
@@ -101,7 +101,7 @@ def load_rows(spec: Dataset, needed: Collection[str], optional: Collection[str])
     arrays = read(spec.embeddings)
     if missing := sorted(set(needed) - arrays.images.keys()):
         raise InputError(*(f"{arrays.path}: a source needs {d}_x and {d}_y" for d in missing))
-    parts = arrays.parts if spec.official_split else {}
+    parts = {domain: _parts(arrays, domain) for domain in arrays.splits if spec.official_split}
     # The split that harness.embed wrote is final, even if a domain is too small to have every part.
     final = parts.keys() if arrays.order else set[str]()
     if "split_seed" in spec.model_fields_set and final == arrays.images.keys():
@@ -174,7 +174,7 @@ def _read(path: Path, version: int) -> Arrays:
     names = given.pop("classes", None)
     count = np.size(names) if names is not None else len(given.get(CLASS_TEXT, ())) or None
     problems, images, texts, d = Problems(), {}, {}, None
-    keys, parts = {}, {}
+    keys, splits = {}, {d: given[f"{d}_split"] for d in domains if f"{d}_split" in given}
     is_complete = DOMAIN_ORDER in given
     for key in [*(f"{d}_x" for d in domains), *described]:
         try:
@@ -192,8 +192,6 @@ def _read(path: Path, version: int) -> Arrays:
                 images[domain] = x, as_labels(given[labels], labels, len(x), count).numpy()
                 ids = _strings(given, f"{domain}_id", len(x)) if is_complete else None
                 keys[domain] = ids or list(map(_row_key, x))
-                if names_of_parts := _strings(given, f"{domain}_split", len(x)):
-                    parts[domain] = _as_parts(names_of_parts, f"{domain}_split")
             elif len(x) == (count or len(x)):
                 texts[key] = x
             else:
@@ -208,7 +206,7 @@ def _read(path: Path, version: int) -> Arrays:
     classes = tuple(map(printable, names.astype(str).ravel().tolist()))
     order = tuple(given[DOMAIN_ORDER].astype(str).ravel().tolist()) if is_complete else ()
     origin, spellings = str(given.get(ORIGIN, "")), tuple(map(str, given.get(LABELS, classes)))
-    return Arrays(path, classes, images, texts, keys, parts, order, origin, spellings)
+    return Arrays(path, classes, images, texts, keys, splits, order, origin, spellings)
 
 
 def _strings(given: Mapping[str, Any], key: str, count: int) -> list[str] | None:
@@ -219,10 +217,17 @@ def _strings(given: Mapping[str, Any], key: str, count: int) -> list[str] | None
     return list(given[key].astype(str).ravel().tolist())
 
 
-def _as_parts(names: list[str], key: str) -> list[Part]:
-    kinds = {name: kind_of(name) for name in set(names)}
-    if unknown := [name for name, kind in kinds.items() if kind not in get_args(Part)]:
-        raise ValueError(f"{key} should hold train, validation or test, not {min(unknown)!r}")
+def _parts(arrays: Arrays, domain: str) -> list[Part]:
+    """Return the part of each of a domain's rows."""
+    key, rows = f"{domain}_split", len(arrays.keys[domain])
+    try:
+        names = _strings({key: arrays.splits[domain]}, key, rows) or []
+        kinds = {name: kind_of(name) for name in set(names)}
+        if unknown := [name for name, kind in kinds.items() if kind not in get_args(Part)]:
+            raise ValueError(f"{key} should hold train, validation or test, not {min(unknown)!r}")
+    except ValueError as error:
+        advice = "To ignore it, write `official_split: false` under dataset"
+        raise InputError(f"{arrays.path}: {error}. {advice}") from None
     return [cast(Part, kinds[name]) for name in names]
 
 

@@ -160,8 +160,9 @@ def _table_layout(
         single = "source" if value_key(root.name) == value_key(target or "") else root.name
         labelled = _with_folder_domains(labelled) or [r._replace(domain=single) for r in labelled]
     # Once the user has named the column of domains, others may hold the target's name by chance.
-    is_chosen = "domain" in columns and table.domain
-    refusal = target and not is_chosen and _why_target_is_trained_on(target, sheet, table, labelled)
+    refusal = None
+    if target and not ("domain" in columns and table.domain):
+        refusal = _why_target_is_trained_on(target, sheet, table, labelled)
     table = _with_known_parts(table, rows, warnings)
     try:
         parts = parts_of([*labelled, *(row for row in rows if not row.label)], table, Remarks())
@@ -174,7 +175,7 @@ def _table_layout(
     trained = {value_key(domain) for (domain, _), part in parts.items() if part in ("train", None)}
     test_only = [domain for key, domain in spellings.items() if key not in trained]
     domains = list(spellings.values())
-    example, refusal = labelled[0].label, refusal or None
+    example = labelled[0].label
     return Layout(root, domains, test_only, example, {}, table, tuple(warnings), refusal=refusal)
 
 

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -38,30 +38,27 @@ TRAINING = ("train", "validation")
 
 def require_splits(found: ImageSet, cells: Sequence[CellPlan]) -> None:
     """Raise if a domain has too few images for a split that some cell reads."""
-    wanted = set[tuple[str, str, bool | None]]()  # For a target, the last item is `whole_target`.
+    parts = {(image.domain, image.part) for image in found.images}
+    missing = {(source, "train") for cell in cells for source in cell.sources} - parts
+    divided = cache(lambda target, whole: target_images(found.of(target), whole))
     for cell in cells:
         reads_target = cell.is_oracle or cell.sees_target
         if cell.blind and (reads_target or cell.point):
             who = "the oracle" if cell.is_oracle else "a curve" if cell.point else cell.label
             raise InputError(f"{who} needs images of {cell.target}, which has none; remove it")
-        wanted |= {(source, "train", None) for source in cell.sources}
-        wanted |= set() if cell.blind else {(cell.target, "test", cell.whole_target)}
-        wanted |= {(cell.target, "train", cell.whole_target)} if reads_target else set()
-
-    def has_part(domain: str, part: str, whole_target: bool | None) -> bool:
-        if whole_target is None:
-            return any(image.part == part for image in found.of(domain))
-        training, test = target_images(found.of(domain), whole_target)
-        return bool(test if part == "test" else training)
-
-    if missing := sorted({one[:2] for one in wanted if not has_part(*one)}):
+        training, scored = divided(cell.target, cell.whole_target)
+        if reads_target and not training:
+            missing.add((cell.target, "train"))
+        if not cell.blind and not scored:
+            missing.add((cell.target, "test"))
+    if missing:
         raise InputError(
             *(
                 f"{found.spec.name}: {domain} has too few images to have a {part} part; "
                 f"a class is split only if it has {SMALLEST_SPLIT} different images or more"
                 + ". `whole_target: true` scores all of a target's images"
                 * (part == "test")
-                for domain, part in missing
+                for domain, part in sorted(missing)
             )
         )
 

@@ -12,7 +12,7 @@ from PIL import Image, ImageOps
 
 from harness.data.image_files import UnreadableError, opened
 from harness.data.keys import pixel_range_in
-from harness.data.pixel_range import common_range, extremes, is_deep, samples
+from harness.data.pixel_range import extremes, is_deep, own_range, samples
 from harness.data.splits import Image as ImageFile
 from harness.schema.sweep_file import PixelRange
 
@@ -41,7 +41,7 @@ def decode(content: bytes, pixel_range: PixelRange | None = None) -> Image.Image
     with opened(content) as image:
         image.load()
         deep = is_deep(image, content)
-        pixel_range = (pixel_range or common_range([extremes(image)])) if deep else None
+        pixel_range = (pixel_range or own_range(extremes(image))) if deep else None
     # Corrupt EXIF data raises many exception types, but the pixels are still usable.
     with suppress(Exception):
         ImageOps.exif_transpose(image, in_place=True)

@@ -13,13 +13,14 @@ from typing import Any
 from pydantic import ValidationError
 
 from harness.models.card import About, Origin
-from harness.models.mlflow_files import add_mlflow_files
+from harness.models.mlflow_files import add_mlflow_files, pinned_versions
 from harness.schema.cell import Cell
 from harness.schema.manifest import Manifest
 from harness.store.digests import digest
-from harness.store.files import errors_with_path, hard_link, write_atomically
+from harness.store.files import errors_with_path, hard_link
 from harness.store.fits import WeightStore, sha256_of
-from harness.store.workdir import Workdir
+from harness.store.ledger import Result
+from harness.store.workdir import LatestModel, Workdir
 from harness.trials.progress import CellState
 from landa.model import WEIGHTS, read_card, write
 
@@ -56,30 +57,33 @@ class Exporter:
         content = _content(about, classes, temperature, sha256_of(weights))
         folder = self._folder(cell, content)
         assert entry.result
-        add_mlflow_files(folder, entry.result.versions or self.manifest.versions)
+        add_mlflow_files(folder, self._versions(cell, entry.result))
         if _content_of(folder) != content or not _has_weights(folder, sha256_of(weights)):
             with errors_with_path(folder):
                 stored = about.model_dump(mode="json")
                 write(folder, weights.read_bytes(), classes, d, stored, temperature)
             hard_link(weights, folder / WEIGHTS)
-        if self._latest(cell) != (lines := [folder.name, content]):
-            write_atomically(self.workdir.model_pointer(self.manifest.name, cell), "\n".join(lines))
+        latest = LatestModel(folder=folder.name, content=content)
+        self.workdir.set_latest_model(self.manifest.name, cell, latest)
 
     def _folder(self, cell: Cell, content: str) -> Path:
         """Return the folder that has this model or has lost it, or else a new one."""
-        name, latest = self.manifest.name, self._latest(cell)
+        name = self.manifest.name
+        latest = self.workdir.latest_model(name, cell)
         if _content_of(unversioned := self.workdir.model_version(name, cell)) == content:
             return unversioned
-        earlier = [self.workdir.model(name, cell)] if latest[1:] == [content] else []
+        earlier = [self.workdir.model(name, cell)] if latest and latest.content == content else []
         # Look further if the user has saved a model of their own over this one.
         new = (self.workdir.model_version(name, cell, content, str(n)) for n in count())
         return next(f for f in chain(earlier, new) if _content_of(f) in (content, None))
 
-    def _latest(self, cell: Cell) -> list[str]:
-        with suppress(OSError, ValueError):
-            pointer = self.workdir.model_pointer(self.manifest.name, cell)
-            return pointer.read_text(encoding="utf-8").split("\n")
-        return []
+    def _versions(self, cell: Cell, result: Result) -> Mapping[str, str]:
+        """Return the libraries of a result. An earlier release had them in the model's folder."""
+        folder = self.workdir.model_version(self.manifest.name, cell)
+        with suppress(OSError, ValueError, LookupError):
+            if not result.versions and read_card(folder)["about"]["ledger_key"] == result.key:
+                return pinned_versions(folder)
+        return result.versions or self.manifest.versions
 
     def stale_folders(self, states: Iterable[CellState]) -> list[str]:
         """List the model folders that belong to no current result. They are never deleted."""

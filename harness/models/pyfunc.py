@@ -27,11 +27,13 @@ class _PyfuncModel:
         advice = "send each image's content, in base64 or as a data URL"
         if not self._allow_paths:
             raise ValueError(f"allow_paths is false, so {advice}")
-        if not is_served():
-            return items
-        if not (folder := os.environ.get(IMAGE_FOLDER)):
+        if folder := os.environ.get(IMAGE_FOLDER):
+            return [
+                path_within(folder, i) if isinstance(i, str | os.PathLike) else i for i in items
+            ]
+        if is_served():
             raise ValueError(f"this server takes no paths, as {IMAGE_FOLDER} is not set; {advice}")
-        return [path_within(folder, i) if isinstance(i, str | os.PathLike) else i for i in items]
+        return items
 
 
 def _load_pyfunc(folder: str, model_config: Mapping[str, Any] | None = None) -> _PyfuncModel:

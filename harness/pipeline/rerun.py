@@ -4,16 +4,17 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from harness.pipeline.embedding import Prepared
-from harness.schema.cell import Cell, CellPlan
+from harness.schema.cell import Cell
 from harness.store.digests import digest
 from harness.store.ledger import Ledger
 from harness.store.workdir import Workdir
 
 
-def request_rerun(name: str, cells: Collection[CellPlan], workdir: Workdir) -> None:
+def request_rerun(name: str, cells: Collection[Cell], workdir: Workdir) -> None:
     """Record that the sweep `name` runs `cells` again, with all their seeds and trials."""
     if cells:
-        Ledger(workdir.ledger).request_rerun(set(map(_tag, cells)), set(workdir.sweeps) - {name})
+        tags = {tag for cell in cells for tag in _tags(cell)}
+        Ledger(workdir.ledger).request_rerun(tags, set(workdir.sweeps) - {name})
 
 
 def with_reruns(prepared: Prepared, ledger: Ledger) -> Prepared:
@@ -26,14 +27,20 @@ def with_reruns(prepared: Prepared, ledger: Ledger) -> Prepared:
     }
 
     def marked(cell: Cell) -> Cell:
-        return cell.model_copy(update={"rerun": latest.get(_tag(cell))})
+        requested = max((latest[tag] for tag in _tags(cell) if tag in latest), default=None)
+        return cell.model_copy(update={"rerun": requested})
 
     groups = prepared.embedded.items()
     embedded = {key: replace(group, cells=list(map(marked, group.cells))) for key, group in groups}
     return replace(prepared, embedded=embedded)
 
 
-def _tag(cell: CellPlan) -> str:
-    """Identify a cell by its name. A control goes with the cell whose search it reuses."""
+def _tags(cell: Cell) -> tuple[str, str]:
+    """Identify a cell by its name and by what it fits, since either may change afterwards.
+
+    A control has the tags of the cell whose search it reuses.
+    """
     searched = cell.model_copy(update={"label": cell.control.of}) if cell.control else cell
-    return digest(*searched.identity)[:12]
+    arrays = cell.inputs.train if cell.reads_images else cell.inputs.test
+    fitted = (cell.method, cell.defaults, cell.scenario, cell.inputs.class_text, arrays)
+    return digest(*searched.identity)[:12], digest(*fitted)[:12]

@@ -62,8 +62,8 @@ def run_sweep(
         with display.computing(workdir.log(plan.name), cluster):
             compute = choose_compute(cluster, plan.options, workdir.manifest(plan.name))
             prepared = prepare(resources, compute, cluster, display)
-            again = {cell.identity for cell in rerun}
-            request_rerun(plan.name, [c for c in plan.chosen if c.identity in again], workdir)
+            again = {cell.identity for cell in rerun if plan.is_chosen(cell)}
+            request_rerun(plan.name, [c for c in prepared.cells if c.identity in again], workdir)
             prepared = with_reruns(prepared, Ledger(workdir.ledger))
             manifest = with_earlier_versions(build_manifest(prepared), workdir)
             manifest = with_kept_cells(manifest, prepared, workdir)

@@ -138,6 +138,8 @@ def _check_class(kind: type[Method], attribute: str) -> None:
         kind()
     except (TypeError, ValueError, NameError) as error:
         raise InputError(f"{attribute} needs `fit` and a default for each field: {error}") from None
+    if not isinstance(kind.space, Mapping):
+        raise InputError(f"{attribute}.space should be a dict, by the parameters' names")
     if unknown := kind.space.keys() - kind.parameter_types().keys():
         raise InputError(
             f"{attribute}.space names parameters that are not fields: {', '.join(sorted(unknown))}"

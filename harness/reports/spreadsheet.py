@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Sequence
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -22,3 +23,9 @@ def escape_formula(value: object) -> object:
     """Prefix an apostrophe to a field that a spreadsheet would otherwise run as a formula."""
     starts_formula = isinstance(value, str) and value.startswith(FORMULA_STARTS)
     return f"'{value}" if starts_formula else value
+
+
+def keep_number(value: object) -> object:
+    """Exempt a label such as `-1` from `escape_formula`, so that it can still be joined on."""
+    is_number = isinstance(value, str) and re.fullmatch(r"-[1-9][0-9]{0,17}", value)
+    return int(str(value)) if is_number else value

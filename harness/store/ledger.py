@@ -101,7 +101,7 @@ class Rerun(FrozenModel):
     format: int = FORMAT
     kind: Literal["rerun"] = "rerun"
     requested: float  # Unix time, which becomes part of the jobs' keys
-    cells: list[str]  # hashes of their names
+    cells: list[str]  # hashes that identify them
     spared: list[str]  # the other sweeps of the work directory, which keep their results
 
 

@@ -58,10 +58,10 @@ HASHES = {
     "harness/trials/calibrating.py": "e74706086827ad74",
     "harness/trials/projections.py": "3d4657251ffc11b6",
     "harness/embeddings/clip.py": "6b292bdf958ed8d6",
-    "harness/embeddings/decoding.py": "e25c41a0a2836234",
+    "harness/embeddings/decoding.py": "10fb9e08c1c4f274",
     "harness/embeddings/encoder.py": "fa1d06c88504ba73",
     "harness/embeddings/image_only.py": "84345104a1ee1ace",
     "harness/embeddings/pixels.py": "3f2c3e8f2c74ff24",
     "harness/data/image_files.py": "15ae5501c3342dc7",
-    "harness/data/pixel_range.py": "7c089fcb8ceac039",
+    "harness/data/pixel_range.py": "8324c0d148651aab",
 }

@@ -4,8 +4,16 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.schema.cell import CellPlan
+from harness.schema.cell import CellPlan, FrozenModel
 from harness.store.digests import digest
+from harness.store.files import write_atomically
+
+
+class LatestModel(FrozenModel):
+    """The record of which saved model is a cell's latest."""
+
+    folder: str  # its name
+    content: str  # a hash of the model
 
 
 @dataclass(frozen=True)
@@ -50,11 +58,8 @@ class Workdir:
 
     def model(self, name: str, cell: CellPlan) -> Path:
         """Return the folder of a cell's latest saved model."""
-        try:
-            folder = self.model_pointer(name, cell).read_text(encoding="utf-8").partition("\n")[0]
-        except (OSError, ValueError):
-            return self.model_version(name, cell)
-        return self.models(name) / folder
+        latest = self.latest_model(name, cell)
+        return self.models(name) / latest.folder if latest else self.model_version(name, cell)
 
     def model_version(self, name: str, cell: CellPlan, *content: str) -> Path:
         """Return the folder for a cell's model, given hashes of its content.
@@ -64,9 +69,18 @@ class Workdir:
         words = re.findall(r"[^\W_]+", f"{cell.label} {cell.target} {cell.backbone}")
         return self.models(name) / f"{'-'.join(words)[:50]}-{digest(*cell.identity, *content)[:6]}"
 
-    def model_pointer(self, name: str, cell: CellPlan) -> Path:
-        """Return the file whose two lines are the folder of a cell's latest model, and its hash."""
-        return self.run(name) / ".latest" / digest(*cell.identity)
+    def latest_model(self, name: str, cell: CellPlan) -> LatestModel | None:
+        try:
+            return LatestModel.model_validate_json(self._latest_file(name, cell).read_bytes())
+        except (OSError, ValueError):
+            return None
+
+    def set_latest_model(self, name: str, cell: CellPlan, latest: LatestModel) -> None:
+        if latest != self.latest_model(name, cell):
+            write_atomically(self._latest_file(name, cell), latest.model_dump_json())
+
+    def _latest_file(self, name: str, cell: CellPlan) -> Path:
+        return self.run(name) / ".latest" / f"{digest(*cell.identity)}.json"
 
     def run(self, name: str) -> Path:
         """Return the folder of a sweep's manifest, splits, models and log."""

@@ -55,7 +55,8 @@ class StoredRun:
 class RunIndex:
     """One work directory's runs in an experiment: parents by identity, and children by place."""
 
-    owner: str | None = None  # None in the work directory's own database, where all runs are its
+    owner: str  # the work directory's id
+    is_local: bool  # True for its own database, where the runs without an owner are its too
     parents: dict[str, StoredRun] = field(default_factory=dict)
     children: dict[Place, list[StoredRun]] = field(default_factory=lambda: defaultdict(list))
     # The parents on a server that an earlier release logged, without an owner, by identity.
@@ -68,7 +69,7 @@ class RunIndex:
         if tags.get("stage") != "cell" and PARENT in tags:
             number = tags.get("trial") or tags.get("seed", "")
             self.children[tags[PARENT], tags.get("stage", ""), number].append(run)
-        elif self.owner in (None, tags.get(OWNER)):
+        elif tags.get(OWNER) == self.owner or (self.is_local and OWNER not in tags):
             self.parents[tags[IDENTITY]] = run
         elif OWNER not in tags:
             self.unclaimed[tags[IDENTITY]] = run

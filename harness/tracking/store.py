@@ -49,21 +49,18 @@ def create_schema(uri: str) -> None:
 
 
 class Experiment:
-    def __init__(
-        self, uri: str, name: str, owner: str | None, artifacts: str | None = None
-    ) -> None:
+    def __init__(self, uri: str, name: str, owner: str, artifacts: str | None = None) -> None:
         """Open or create the experiment, and index its existing runs.
 
         `artifacts` is the URI of the work directory's folder for a new experiment's files, or None
-        if a server manages them. On a server, only the runs of the work directory `owner` are
-        ever changed.
+        if a server manages them. Only the runs of the work directory `owner` are ever changed.
         """
         if artifacts:
             # Disable pooling: a pooled connection would keep writing to a replaced mlflow.db.
             os.environ["MLFLOW_SQLALCHEMYSTORE_POOLCLASS"] = "NullPool"
         self._client, self._owns_artifacts = MlflowClient(uri), bool(artifacts)
         self._id = self._open(name, artifacts)
-        self._index = RunIndex(owner)
+        self._index = RunIndex(owner, is_local=bool(artifacts))
         token = None
         while True:
             page = self._client.search_runs(
@@ -211,8 +208,10 @@ class Experiment:
 
     def _create(self, described: Run, started: float, parent: StoredRun | None = None) -> StoredRun:
         tags = {IDENTITY: described.identity, **described.tags}
-        tags |= {PARENT: parent.id} if parent else {}
-        tags |= {OWNER: self._index.owner} if self._index.owner and not parent else {}
+        if parent:
+            tags[PARENT] = parent.id
+        elif not self._index.is_local:  # A copy of a work directory keeps the runs of its database.
+            tags[OWNER] = self._index.owner
         return self._remember(
             self._client.create_run(self._id, milliseconds(started), tags, described.name)
         )
@@ -262,10 +261,10 @@ class Experiment:
         return f"[Compare this cell's trials](#/compare-runs?runs={runs}&experiments={experiments})"
 
 
-def _artifact_name(parent: StoredRun, model: str, is_logged: bool) -> str:
+def _artifact_name(parent: StoredRun, model: str, unchanged: bool) -> str:
     """Name the artifact for the model with this hash. An earlier model keeps its name and URI."""
     name, _, latest = parent.tags.get(MODEL, model_copy.ARTIFACT).partition(" ")
     is_first = not parent.tags.keys() & {MODEL, "model_uri"}
     return (
-        name if is_first or is_logged or latest == model else f"{model_copy.ARTIFACT}-{model[:8]}"
+        name if is_first or unchanged or latest == model else f"{model_copy.ARTIFACT}-{model[:8]}"
     )

@@ -96,8 +96,7 @@ class Tracker:
                 log.warning("mlflow.db was damaged, and is being rebuilt. The old file is %s", kept)
             artifacts = database.artifact_uri(self._workdir)
         name = experiment_name(self._manifest.name, self._uri)
-        owner = None if self._uses_workdir else workdir_id(self._workdir)
-        return self._store.Experiment(self._uri, name, owner, artifacts)
+        return self._store.Experiment(self._uri, name, workdir_id(self._workdir), artifacts)
 
     def _copy(self, last: bool) -> None:
         try:

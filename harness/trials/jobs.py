@@ -63,7 +63,8 @@ def search_job(
     """
     rule = cell.calibration_rule if calibrating else cell.rule
     target = None if rule == "held_out_source" else cell.target
-    train = cell.inputs.held_out or cell.inputs.train
+    has_trials = calibrating or cell.inputs.train
+    train = (cell.inputs.held_out or cell.inputs.train) if has_trials else {}
     search = {"rule": rule, "peek": cell.inputs.peek, "train": train, "thresholds": thresholds}
     return _job(cell, params, SEARCH_SEED, target).model_copy(update=search)
 

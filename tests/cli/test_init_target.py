@@ -77,3 +77,8 @@ def test_an_unknown_part_does_not_make_the_test_rows_training_rows(rows):
     assert start(parts, "{n}.png", {"label": "label", "split": "part"}) == {"set": 30}
     images = resources_of("set.yaml").images["set"].images
     assert {int(i.path.stem) for i in images if i.part == "test"} == set(range(2, 40, 4))
+
+
+def test_a_class_may_have_the_name_of_a_target_that_has_its_own_folder(rows):
+    named = rows.replace({"label": {"dog": "night"}})
+    assert start(named, "{time}/{label}/{n}.png", {}) == {"day": 30, "night": 10}

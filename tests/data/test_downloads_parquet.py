@@ -15,6 +15,7 @@ from PIL import Image
 from harness.data.discovery import from_folder
 from harness.data.downloads import PendingDownload
 from harness.data.downloads.parquet import ParquetSet
+from harness.data.downloads.staging import replace_folder
 from harness.data.downloads.transfer import CHUNK
 from harness.data.folders import Folder
 from harness.errors import InputError
@@ -274,3 +275,12 @@ def test_refreshing_a_set_deletes_only_the_files_that_it_wrote(local, folder, ha
     )
     current = {f"art/pen/{name}": noise(name) for name in ("kept.jpg", "edited.jpg")}
     assert visible_files(folder) == current | (mine if has_record else {})
+
+
+def test_a_linked_folder_is_replaced_where_the_link_leads(tmp_path):
+    (real := tmp_path / "disk/art").mkdir(parents=True)
+    (link := tmp_path / "art").symlink_to(real)
+    for name in ("old.jpg", "new.jpg"):
+        with replace_folder(tmp_path, link) as draft:
+            (draft / name).write_bytes(b"1")
+    assert (link.is_symlink(), visible_files(real)) == (True, {"new.jpg": b"1"})

@@ -100,6 +100,32 @@ def test_the_range_holds_most_samples_tightly_whatever_the_units(tmp_path, seed)
     np.testing.assert_allclose(found.pixel_range, (low, low + span), atol=span / 8)
 
 
+@pytest.mark.parametrize("stuck", [65535, -9999])
+def test_a_dead_column_or_missing_data_does_not_move_the_range(tmp_path, stuck):
+    for number in range(8):
+        samples = np.random.default_rng(number).uniform(0, 3000, (32, 32)).astype(np.float32)
+        samples[:, :3] = stuck
+        (folder := tmp_path / "a" / "xy"[number % 2]).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(samples).save(folder / f"{number}.tif")
+    found = load_images(Dataset(name="mine", root=tmp_path, prompts={"a": "a {}"}), ["a"])
+    assert found.pixel_range == (0, 3072)
+
+
+def test_domains_in_different_units_are_refused(tmp_path, digits, cluster):
+    def convert(samples, domain):
+        return samples.astype(np.uint16) * (257 if domain == "printed" else 16)
+
+    with pytest.raises(InputError, match="images of outlined would be almost blank"):
+        run(tmp_path, digits, cluster, convert)
+
+
+@pytest.mark.parametrize("scale", [16, 256])
+def test_a_dim_image_by_itself_stays_dim(scale):
+    for low, high in [(140, 200), (0, 130)]:
+        plain = np.tile(np.linspace(low, high, 64).astype(np.uint8), (64, 1))
+        assert decode(png(plain.astype(np.uint16) * scale)) == decode(png(plain))
+
+
 def test_an_image_by_itself_is_scaled_without_a_jump():
     ramp = np.tile(np.linspace(0, 1, 64), (64, 1))
     grey = [np.asarray(decode(png((ramp * top).astype(np.uint16))), int) for top in (4000, 4200)]

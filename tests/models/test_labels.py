@@ -12,7 +12,7 @@ from harness.data.collection import load_images
 from harness.data.names import as_words
 from harness.schema.sweep_file import Dataset
 
-FOLDERS = {"0": "Round_Zero", "1": "StraightOne", "7": "seven"}
+FOLDERS = {"0": "Round_Zero", "4": "-1", "1": "StraightOne", "7": "seven"}
 
 
 @pytest.mark.parametrize(
@@ -52,12 +52,15 @@ def model(tmp_path_factory, digits, cluster):
 
 def test_predictions_have_the_users_own_labels(model, digits, capsys):
     paths = [str(min(digits.glob(f"printed/{digit}/*"))) for digit in FOLDERS]
-    assert predict.main([str(model), *paths, "--top-k=2"]) == 0
+    assert predict.main([str(model), *paths, "--top-k=4"]) == 0
     printed = pd.read_csv(io.StringIO(capsys.readouterr().out), dtype=str)
-    assert printed["class"].tolist() == ["round zero", "straight one", "7"]
-    assert printed["label"].tolist() == printed["label_1"].tolist() == list(FOLDERS.values())
+    names = ["round zero", "-1", "straight one", "7"]
+    for suffix in ("", "_1", "_2", "_3", "_4"):
+        expected = printed[f"class{suffix}"].map(dict(zip(names, FOLDERS.values(), strict=True)))
+        assert printed[f"label{suffix}"].tolist() == expected.tolist()
+    assert printed["label"].iloc[[0, -1]].tolist() == ["Round_Zero", "seven"]
     assert list(printed)[:5] == ["path", "class", "probability", "class_1", "probability_1"]
-    assert api.load_model(model).predict(paths)["label"].tolist() == list(FOLDERS.values())
+    assert api.load_model(model).predict(paths)["label"].tolist() == printed["label"].tolist()
 
 
 @pytest.mark.parametrize(

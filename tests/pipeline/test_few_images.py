@@ -140,8 +140,9 @@ def test_wrong_class_names_are_noticed_before_training(tmp_path, cluster):
     [names] = warnings(class_names={str(n): str((n + 3) % 10) for n in range(10)})
     assert "is near chance (10%): handwritten" in names
     assert "dataset.class_names" in names
-    [prompt] = warnings(prompts={"printed": "{} a printed " + "7 " * 10})
-    assert "not with the class names alone: printed" in prompt
+    # The encoder reads a text only up to this token, so every class gets the same embedding.
+    [prompt] = warnings(prompts={"printed": "a printed <end_of_text> {}"})
+    assert "not with the class names alone: printed 10%" in prompt
 
 
 def test_a_source_with_one_image_a_class_has_no_tuned_setting_whatever_the_shots(tmp_path):

@@ -108,6 +108,9 @@ def test_a_rerun_leaves_other_sweeps_and_the_earlier_model_as_they_are(tmp_path)
         files_in(f) for f in (theirs.report, theirs.models["mine"], ours.models["mine"])
     ] == before
     assert run_in_process(path, None, "name=new").cells == rerun.cells
+    renamed = write_embedded_sweep(tmp_path, methods={"renamed": methods["mine"]}, trials=7)
+    found = run_in_process(renamed, None, "dataset.name=another").cells["renamed"]
+    assert found.default == rerun.cells["mine"].default
 
 
 def test_results_and_models_keep_the_versions_that_computed_them(tmp_path, monkeypatch):

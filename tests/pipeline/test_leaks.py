@@ -126,6 +126,7 @@ def test_a_split_of_numbers_is_refused(tmp_path):
     path = edited(tmp_path, lambda arrays: arrays.update(a_split=np.arange(60) % 2))
     with pytest.raises(InputError, match="a_split should be 60 strings"):
         run_in_process(path, None)
+    assert run_in_process(path, None, "dataset.official_split=false").cells["gda"].finished
 
 
 def test_a_targets_small_classes_are_scored_and_are_not_among_its_unlabelled_images(tmp_path):

@@ -15,6 +15,7 @@ from harness import predict, report
 from harness.embeddings.cache import EmbeddingCache, text_key
 from harness.labels import unpack
 from harness.models.pyfunc import _load_pyfunc
+from harness.tracking.runs import cell_run
 
 STORED = Path(__file__).parents[1] / "stored" / "format-1"
 # A work directory that the sweep command of commit 118a51a wrote.
@@ -162,3 +163,9 @@ def test_a_work_directory_of_format_2_keeps_its_results_its_models_and_their_ver
     assert {folder.name for folder in run.models.values()} == {
         folder.name for folder in stored.glob("runs/released/models/*")
     }
+    # The release logged its MLflow runs under these identities.
+    identities = {
+        "zero_shot_adapted": "03a53a9d1ccbb3c3756cf668f24e3f0f",
+        "gda": "8b71d968104eb98144508b331f2d6078",
+    }
+    assert {label: cell_run(state).identity for label, state in run.cells.items()} == identities

@@ -52,3 +52,15 @@ def test_runs_without_an_owner_go_to_the_work_directory_whose_results_they_show(
         run(tmp_path / name)
         assert first < runs() == runs(ViewType.ALL)
         assert len(runs()) == 2 * len(first)
+
+
+def test_a_work_directory_keeps_the_runs_that_another_logs_to_its_database(tmp_path, monkeypatch):
+    run(tmp_path / "b", log_to_mlflow=False)
+    run(tmp_path / "a")
+    with monkeypatch.context() as patch:
+        patch.setenv("MLFLOW_TRACKING_URI", uri := f"sqlite:///{tmp_path}/a/mlflow.db")
+        run(tmp_path / "b")
+    run(tmp_path / "a")
+    client = MlflowClient(uri)
+    assert not client.search_runs(["1"], run_view_type=ViewType.DELETED_ONLY)
+    assert len(client.search_runs(["1"], "tags.stage = 'cell'")) == 2

@@ -54,6 +54,7 @@ def replace_folder(scratch: Path, target: Path) -> Iterator[Path]:
 
     Files that the user added to `target` stay. See `_clear_away` for the others.
     """
+    target = target.resolve()  # Replace what a symbolic link leads to, and not the link.
     draft, old = scratch / "draft", target.with_name(f".{target.name}.replaced")
     if draft.exists():  # left by a killed process
         shutil.rmtree(draft)
