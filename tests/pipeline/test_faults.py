@@ -64,7 +64,8 @@ def test_a_driver_stopped_in_each_stage_resumes_and_leaves_no_processes(
         (lambda: len(run.shards()) > 1, lambda: len(run.shards()) == 14),
         (lambda: run.fits()[1] > 3, lambda: run.fits()[1] == 14),
         (lambda: run.fits()[2] > 0, lambda: len(run.results()) == len(run.keys) + 4),
-        ((run.report / "results.csv").exists, (run.report / "tables.tex").exists),
+        # The thumbnails are saved just before the report is drawn.
+        ((tmp_path / "runs/.thumbnails").exists, (run.report / "tables.tex").exists),
     ]
     shards = {}
     for started, finished in stages:
