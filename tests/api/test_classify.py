@@ -116,7 +116,7 @@ def test_top_k_and_abstention_are_printed_and_scored(model_folder, digits, tmp_p
     table, err = printed(
         capsys, folder, paths[0], "--top-k=99", "--min-probability=1", "--accuracy"
     )
-    assert table.columns[-1] == "probability_10"
+    assert table.filter(like="probability").columns[-1] == "probability_10"
     assert err.splitlines()[-1] == "Coverage: 0.00% (0 of 1)"
 
 
