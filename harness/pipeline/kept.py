@@ -13,7 +13,9 @@ from harness.store.workdir import Workdir
 from harness.trials.progress import read_state
 
 
-def with_kept_cells(manifest: Manifest, prepared: Prepared, workdir: Workdir) -> Manifest:
+def with_kept_cells(
+    manifest: Manifest, prepared: Prepared, workdir: Workdir, ledger: Ledger
+) -> Manifest:
     """Return `manifest` with the chosen cells, and those of the others that have current results.
 
     A cell whose data set or backbone this run does not load is taken from the previous manifest.
@@ -21,7 +23,7 @@ def with_kept_cells(manifest: Manifest, prepared: Prepared, workdir: Workdir) ->
     plan = prepared.resources.plan
     if plan.only is None:
         return manifest
-    earlier, ledger = _earlier(manifest, prepared, workdir), Ledger(workdir.ledger)
+    earlier = _earlier(manifest, prepared, workdir)
     before = {cell.identity: cell for cell in earlier.cells}
     loaded = {cell.identity: cell for cell in manifest.cells}
     cells: list[Cell] = []

@@ -10,11 +10,11 @@ from harness.store.ledger import Ledger
 from harness.store.workdir import Workdir
 
 
-def request_rerun(name: str, cells: Collection[Cell], workdir: Workdir) -> None:
+def request_rerun(name: str, cells: Collection[Cell], workdir: Workdir, ledger: Ledger) -> None:
     """Record that the sweep `name` runs `cells` again, with all their seeds and trials."""
     if cells:
         tags = {tag for cell in cells for tag in _tags(cell)}
-        Ledger(workdir.ledger).request_rerun(tags, set(workdir.sweeps) - {name})
+        ledger.request_rerun(tags, set(workdir.sweeps) - {name})
 
 
 def with_reruns(prepared: Prepared, ledger: Ledger) -> Prepared:

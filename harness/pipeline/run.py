@@ -63,13 +63,23 @@ def run_sweep(
             compute = choose_compute(cluster, plan.options, workdir.manifest(plan.name))
             prepared = prepare(resources, compute, cluster, display)
             again = {cell.identity for cell in rerun if plan.is_chosen(cell)}
-            request_rerun(plan.name, [c for c in prepared.cells if c.identity in again], workdir)
-            prepared = with_reruns(prepared, Ledger(workdir.ledger))
+            requested = [cell for cell in prepared.cells if cell.identity in again]
+            ledger = Ledger(workdir.ledger)
+            request_rerun(plan.name, requested, workdir, ledger)
+            prepared = with_reruns(prepared, ledger)
             manifest = with_earlier_versions(build_manifest(prepared), workdir)
-            manifest = with_kept_cells(manifest, prepared, workdir)
+            manifest = with_kept_cells(manifest, prepared, workdir, ledger)
             save_records(prepared, manifest, workdir)
             trials = run_trials(
-                prepared, manifest, workdir, cluster, display, execute, log_to_mlflow, time_budget
+                prepared,
+                manifest,
+                workdir,
+                ledger,
+                cluster,
+                display,
+                execute,
+                log_to_mlflow,
+                time_budget,
             )
         if any(state.cell.trial_limit for state in trials.states):
             cells = tuple(state.cell for state in trials.states)

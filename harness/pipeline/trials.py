@@ -70,6 +70,7 @@ def run_trials(
     prepared: Prepared,
     manifest: Manifest,
     workdir: Workdir,
+    ledger: Ledger,
     cluster: Cluster,
     display: Display,
     execute: Executor = run_on_tune,
@@ -83,7 +84,7 @@ def run_trials(
     # The exporter comes before the tracker, which copies the model that the exporter writes.
     listeners = [display.cell_listener(cells), exporter.update, tracker.update]
     adopt_checksums(workdir, manifest.name)
-    ledger, fits = Ledger(workdir.ledger), WeightStore(workdir.fits)
+    fits = WeightStore(workdir.fits)
     schedule = Schedule(cells, ledger, listeners, fits, plan.methods, timeout, time_budget)
     if ledger.damaged_lines and not schedule.finished:
         display.warn(f"{describe_damage(ledger)} Any result that is missing is computed again.")
