@@ -10,14 +10,14 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from harness.cluster import Cluster
+from harness.execution.ray import Cluster
 from harness.pipeline.display import Display
 from harness.pipeline.embedding import prepare
 from harness.pipeline.plan import make_plan
 from harness.pipeline.resources import find_resources
-from harness.schema.cell import Compute
-from harness.schema.loading import Sweep
-from harness.schema.sweep_file import SweepFile
+from harness.spec.cell import Compute
+from harness.spec.loading import Sweep
+from harness.spec.sweep_file import SweepFile
 from landa import Source, Target, Task
 
 

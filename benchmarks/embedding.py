@@ -22,12 +22,12 @@ from PIL import Image
 from torch import Tensor
 
 from harness import paper
-from harness.cluster import Cluster
-from harness.cluster.hardware import resolve_compute
 from harness.data.catalog import CATALOG, MINI_CLASSES
 from harness.embeddings.checkpoints import resolve
 from harness.embeddings.encoder import BaseEncoder
-from harness.schema.sweep_file import Backbone
+from harness.execution.hardware import resolve_compute
+from harness.execution.ray import Cluster
+from harness.spec.sweep_file import Backbone
 
 IMAGES_PER_CORE = {"RN50": 48, "ViT-B/16": 16, "ViT-L/14": 4}
 CORES = os.cpu_count() or 1

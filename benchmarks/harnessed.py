@@ -9,18 +9,18 @@ from typing import Any
 
 from benchmarks.synthetic import World
 from harness.cli.redirection import redirect_output
-from harness.cluster import Cluster
-from harness.cluster.hardware import resolve_compute
 from harness.embeddings.arrays import Block, add_block
+from harness.execution.hardware import resolve_compute
+from harness.execution.ray import Cluster
+from harness.export.tracking.tracker import Tracker
 from harness.pipeline.plan import make_plan
-from harness.schema.cell import Cell, Inputs
-from harness.schema.loading import Sweep
-from harness.schema.manifest import Manifest
-from harness.schema.sweep_file import SweepFile
+from harness.search.schedule import Schedule
+from harness.spec.cell import Cell, Inputs
+from harness.spec.loading import Sweep
+from harness.spec.manifest import Manifest
+from harness.spec.sweep_file import SweepFile
 from harness.store.ledger import Ledger
 from harness.store.workdir import Workdir
-from harness.tracking.tracker import Tracker
-from harness.trials.schedule import Schedule
 from landa import METHODS
 
 
@@ -65,7 +65,7 @@ def run(
     cells: Sequence[Cell], build: Callable[[], Callable[[str], str]], cluster: Cluster, folder: Path
 ) -> tuple[Schedule, float]:
     """Run all jobs of `cells`. Return the schedule and the time at which MLflow logging ended."""
-    from harness.cluster.tuning import run_queue
+    from harness.execution.ray.tuning import run_queue
 
     workdir = Workdir(folder)
     manifest = Manifest(

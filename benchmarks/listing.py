@@ -19,7 +19,7 @@ from typing import Any
 
 from harness.data.collection import load_images
 from harness.data.description import describe, warnings
-from harness.schema.sweep_file import Dataset
+from harness.spec.sweep_file import Dataset
 
 DOMAINS = ("art", "photo", "sketch", "toy")
 CLASSES = 100

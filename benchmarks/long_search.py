@@ -14,12 +14,12 @@ import optuna
 from benchmarks.harnessed import build_cells, scratch
 from benchmarks.overhead import fake_worker
 from benchmarks.synthetic import OFFICE_HOME, World
-from harness.schema.cell import Cell
+from harness.search.jobs import search_job
+from harness.search.progress import read_state, suggestion_key
+from harness.search.schedule import Schedule
+from harness.spec.cell import Cell
 from harness.store.fits import WeightStore
 from harness.store.ledger import Ledger, Result, Suggestion
-from harness.trials.jobs import search_job
-from harness.trials.progress import read_state, suggestion_key
-from harness.trials.schedule import Schedule
 
 WARM_UP, TIMED = 5, 20  # trials
 

@@ -18,9 +18,9 @@ import numpy as np
 
 from benchmarks.synthetic import MINI_DOMAINNET, OFFICE_HOME, World
 from harness.data.catalog import CATALOG
+from harness.execution.worker import Worker
+from harness.search.jobs import refit_job
 from harness.store.ledger import Result
-from harness.trials.jobs import refit_job
-from harness.trials.worker import Worker
 
 
 def _largest_first(sizes: dict[str, int], scale: float = 1) -> dict[str, int]:

@@ -12,9 +12,9 @@ from functools import partial
 
 from benchmarks.harnessed import build_cells, run, scratch
 from benchmarks.synthetic import OFFICE_HOME, World
-from harness.cluster import Cluster
+from harness.execution.ray import Cluster
+from harness.search.jobs import Job
 from harness.store.ledger import Result
-from harness.trials.jobs import Job
 
 TRIALS = 20  # per cell
 

@@ -16,18 +16,18 @@ from statistics import fmean
 
 import optuna
 
-from harness.cluster import Cluster
 from harness.embeddings.arrays import Block
+from harness.execution.ray import Cluster
+from harness.execution.worker import Worker
 from harness.pipeline.display import Display
 from harness.pipeline.embedding import prepare
 from harness.pipeline.plan import make_plan
 from harness.pipeline.resources import find_resources
-from harness.schema.cell import Cell, Compute
-from harness.schema.loading import Sweep
-from harness.schema.sweep_file import SweepFile
+from harness.search.schedule import Schedule
+from harness.spec.cell import Cell, Compute
+from harness.spec.loading import Sweep
+from harness.spec.sweep_file import SweepFile
 from harness.store.ledger import Ledger
-from harness.trials.schedule import Schedule
-from harness.trials.worker import Worker
 
 SEARCHES = {"full": {}, "short": {"sampler": "grouped", "pruner": "halving"}}
 

@@ -23,11 +23,11 @@ import torch
 from benchmarks import plain
 from benchmarks.harnessed import build_cells, run, scratch
 from benchmarks.synthetic import OFFICE_HOME, World
-from harness.cluster import Cluster
 from harness.embeddings.arrays import Block
-from harness.planning.variants import build_method
-from harness.schema.cell import Cell
-from harness.trials.worker import Worker
+from harness.execution.ray import Cluster
+from harness.execution.worker import Worker
+from harness.spec.cell import Cell
+from harness.spec.variants import build_method
 from landa import METHODS, Source, Target, Task
 
 TARGETS = ("art", "product")

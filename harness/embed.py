@@ -26,7 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run(arguments: argparse.Namespace) -> bool:
     # Import in steps, so that --help and errors in the sweep file do not wait for torch.
-    from harness.schema.loading import load_sweep
+    from harness.spec.loading import load_sweep
 
     sweeps = [load_sweep(reference, arguments.assignments) for reference in arguments.sweeps]
 

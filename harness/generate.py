@@ -27,11 +27,11 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run(arguments: argparse.Namespace) -> bool:
     from harness.cli import terminal  # Imported here, so that --help does not wait for torch.
-    from harness.cluster.hardware import resolve_compute
+    from harness.execution.hardware import resolve_compute
     from harness.generation import generators, requests
     from harness.pipeline.plan import make_plan
     from harness.pipeline.resources import gather_images
-    from harness.schema.loading import load_sweep
+    from harness.spec.loading import load_sweep
 
     plan = make_plan(load_sweep(arguments.sweeps[0], arguments.assignments))
     display = terminal.Terminal()

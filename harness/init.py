@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from harness.cli.command import run_command
-from harness.data.names import normalise_name
 from harness.errors import InputError, abridge
+from harness.spec.names import normalise_name
 
 if TYPE_CHECKING:
     from harness.data.collection import ImageSet
@@ -82,9 +82,9 @@ def _run(arguments: argparse.Namespace) -> bool:
     from harness.embeddings.checkpoints import check_name
     from harness.pipeline.plan import make_plan
     from harness.pipeline.resources import gather_images
-    from harness.schema.documents import parse_document
-    from harness.schema.loading import Sweep, validate
-    from harness.schema.sweep_file import Backbone, SweepFile
+    from harness.spec.documents import parse_document
+    from harness.spec.loading import Sweep, validate
+    from harness.spec.sweep_file import Backbone, SweepFile
     from harness.store.files import write_atomically
 
     folder, table = arguments.folder.expanduser(), arguments.table and arguments.table.expanduser()

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from harness.cli.command import run_command
 from harness.cli.model_arguments import add_model_arguments, image_files
-from harness.data.names import normalise_name, printable
 from harness.errors import InputError, abridge
-from harness.reports.spreadsheet import FORMULA_STARTS, csv_lines, keep_number
+from harness.reports.render.spreadsheet import FORMULA_STARTS, csv_lines, keep_number
+from harness.spec.names import normalise_name, printable
 
 
 def main(argv: Sequence[str] | None = None) -> int:

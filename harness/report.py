@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from harness.cli.command import make_parser, run_command
 
 if TYPE_CHECKING:
-    from harness.trials.progress import CellState
+    from harness.search.progress import CellState
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -32,12 +32,12 @@ def _run(arguments: argparse.Namespace) -> bool:
     # Imported here, so that --help does not wait for torch.
     from harness.cli import terminal
     from harness.cli.summary import describe_earlier, show_results
+    from harness.export.tracking.database import relocate
     from harness.pipeline.recorded import load_recorded
-    from harness.reports.comparisons import compare_methods
+    from harness.reports.statistics.comparisons import compare_methods
     from harness.reports.writing import write_report
+    from harness.search.progress import read_state
     from harness.store.ledger import Ledger, describe_damage
-    from harness.tracking.database import relocate
-    from harness.trials.progress import read_state
 
     workdir, complete = arguments.workdir, True
     ledger = Ledger(workdir.ledger)
@@ -60,9 +60,9 @@ def _run(arguments: argparse.Namespace) -> bool:
 
 def _export(states: "Sequence[CellState]", path: Path) -> str:
     """Write the studies to `path`, and return the line that says how to open them."""
+    from harness.export.tracking.database import database_uri
+    from harness.search.studies import export_studies
     from harness.store.outputs import replace_file
-    from harness.tracking.database import database_uri
-    from harness.trials.studies import export_studies
 
     with tempfile.TemporaryDirectory() as folder:
         if not export_studies(states, database_uri(draft := Path(folder, path.name))):

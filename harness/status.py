@@ -23,9 +23,9 @@ def _run(arguments: argparse.Namespace) -> bool:
     from harness.cli.terminal import say, warn
     from harness.pipeline.recorded import load_recorded, name_of
     from harness.reports.document import describe_gaps
+    from harness.search.progress import read_state
+    from harness.search.tally import tally
     from harness.store.ledger import Ledger
-    from harness.trials.progress import read_state
-    from harness.trials.tally import tally
 
     workdir, complete = arguments.workdir, True
     for reference in arguments.sweeps:

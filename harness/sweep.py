@@ -57,12 +57,12 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run(arguments: argparse.Namespace) -> bool:
     # Import in steps, so that --help and errors in the sweep file do not wait for torch or MLflow.
-    from harness.schema.loading import load_sweep
+    from harness.spec.loading import load_sweep
 
     sweeps = [load_sweep(reference, arguments.assignments) for reference in arguments.sweeps]
 
     from harness.pipeline.plan import make_plan
-    from harness.planning.filters import choose_cells, require_overlap
+    from harness.spec.filters import choose_cells, require_overlap
 
     plans = [make_plan(sweep) for sweep in sweeps]
     cells = [cell for plan in plans for cell in plan.cells]

@@ -9,8 +9,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from harness.cli.command import make_parser, run_command
-from harness.cluster import Cluster
 from harness.errors import InputError, suggest
+from harness.execution.ray import Cluster
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -37,15 +37,15 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run(arguments: argparse.Namespace, defer: Callable[[Callable[[], None]], None]) -> bool:
     from harness.cli import terminal  # Imported here, so that --help does not wait for torch.
-    from harness.cluster.hardware import choose_compute
+    from harness.execution.hardware import choose_compute
+    from harness.execution.worker import Worker
     from harness.pipeline.embedding import prepare
     from harness.pipeline.plan import make_plan
     from harness.pipeline.rerun import with_reruns
     from harness.pipeline.resources import find_resources
-    from harness.schema.loading import load_sweep
+    from harness.search.progress import read_state
+    from harness.spec.loading import load_sweep
     from harness.store.ledger import Ledger
-    from harness.trials.progress import read_state
-    from harness.trials.worker import Worker
 
     plan = make_plan(load_sweep(arguments.sweeps[0], arguments.assignments))
     workdir = arguments.workdir

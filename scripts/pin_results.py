@@ -22,13 +22,13 @@ from torch.nn.functional import normalize
 
 from harness.embeddings import cache
 from harness.embeddings.checkpoints import DEMO, resolve
-from harness.schema.cell import Compute
-from harness.schema.sweep_file import PIXELS, Backbone
+from harness.execution.projections import project
+from harness.execution.worker import Worker
+from harness.search.jobs import Job
+from harness.search.selection import RULES
+from harness.spec.cell import Compute
+from harness.spec.sweep_file import PIXELS, Backbone
 from harness.store import pinned_code, source_code
-from harness.trials.jobs import Job
-from harness.trials.projections import project
-from harness.trials.selection import RULES
-from harness.trials.worker import Worker
 from landa import METHODS, Method, Source, Target, Task
 from landa.contract import as_textures
 

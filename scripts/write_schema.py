@@ -11,8 +11,8 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from harness.planning.variants import params_of
-from harness.schema.sweep_file import Interval, SweepFile
+from harness.spec.sweep_file import Interval, SweepFile
+from harness.spec.variants import params_of
 from landa import METHODS, Method
 
 PATH = Path(__file__).parents[1] / "sweeps" / "sweep.schema.json"

@@ -39,7 +39,7 @@ def server(monkeypatch):
 @pytest.fixture(scope="session")
 def cluster(stores):
     """A local Ray cluster shared by all tests in this process."""
-    from harness.cluster import Cluster
+    from harness.execution.ray import Cluster
 
     with Cluster(workers=2) as shared:
         yield shared
@@ -85,7 +85,7 @@ def digits(stores):
     """The folder of the quickstart's images."""
     from harness.data.catalog import folder_of
     from harness.data.downloads.needs import RequiredData
-    from harness.schema.sweep_file import Dataset
+    from harness.spec.sweep_file import Dataset
 
     RequiredData(dataset := Dataset(name="digits"), ()).fetch(None)
     return folder_of(dataset)

@@ -6,10 +6,10 @@ import numpy as np
 from sweeping import CPU
 
 from harness.labels import pack
-from harness.schema.cell import Cell, Inputs
-from harness.schema.manifest import Manifest
+from harness.search.progress import read_state
+from harness.spec.cell import Cell, Inputs
+from harness.spec.manifest import Manifest
 from harness.store.ledger import Result
-from harness.trials.progress import read_state
 
 LABELS = np.arange(1000) % 10
 

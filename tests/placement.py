@@ -7,8 +7,9 @@ import json
 import sys
 import time
 
-from harness.cluster import Cluster, gpu_check
-from harness.cluster.hardware import resolve_compute
+from harness.execution import gpu_check
+from harness.execution.hardware import resolve_compute
+from harness.execution.ray import Cluster
 
 
 class Jobs:
@@ -55,8 +56,8 @@ def main(address, gpus, share):
         return time.time() > deadline or sum(peak_concurrency(results).values()) >= gpus * share
 
     with Cluster(address) as cluster:
-        from harness.cluster.pool import pool_map
-        from harness.cluster.tuning import run_queue
+        from harness.execution.ray.pool import pool_map
+        from harness.execution.ray.tuning import run_queue
 
         cluster.notify = print
         gpu_check.check = lambda: None  # A logical GPU would fail it.

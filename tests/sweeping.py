@@ -7,18 +7,18 @@ import numpy as np
 import yaml
 from synthetic import World
 
-from harness.cluster import Cluster
+from harness.execution.ray import Cluster
+from harness.execution.worker import Worker
 from harness.pipeline.display import Display
 from harness.pipeline.embedding import prepare
 from harness.pipeline.plan import make_plan
 from harness.pipeline.resources import find_resources
 from harness.pipeline.run import run_sweep
-from harness.planning.filters import choose_cells
-from harness.schema.cell import Compute
-from harness.schema.loading import load_sweep
+from harness.search.schedule import Schedule
+from harness.spec.cell import Compute
+from harness.spec.filters import choose_cells
+from harness.spec.loading import load_sweep
 from harness.store.workdir import Workdir
-from harness.trials.schedule import Schedule
-from harness.trials.worker import Worker
 
 CPU = Compute(device="cpu", precision="float32")
 SHORT = {"params": {"epochs": 3, "batch_size": 48, "probe_epochs": 2}}

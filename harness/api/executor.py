@@ -16,11 +16,11 @@ from typing import Any
 
 import psutil
 
-from harness.cluster import RETRIES, Cluster, summarise_traceback
 from harness.errors import InputError
+from harness.execution.ray import RETRIES, Cluster, summarise_traceback
+from harness.execution.worker import Worker
 from harness.pipeline.trials import WorkerNeeds
-from harness.trials.schedule import Schedule
-from harness.trials.worker import Worker
+from harness.search.schedule import Schedule
 
 # The worker is run as a script, so that it does not import this package and all that it needs.
 WORKER = Path(__file__).with_name("worker_process.py")

@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from harness.cluster import Cluster
-from harness.cluster.hardware import resolve_compute
 from harness.embeddings.checkpoints import resolve
 from harness.embeddings.embedder import Embedder
 from harness.errors import InputError, suggest
+from harness.execution.hardware import resolve_compute
+from harness.execution.ray import Cluster
 from harness.models.predictor import Predictor
-from harness.schema.loading import validate
-from harness.schema.sweep_file import Backbone, Dataset
+from harness.spec.loading import validate
+from harness.spec.sweep_file import Backbone, Dataset
 
 DEVICES, PRECISIONS = ("auto", "cpu", "cuda"), ("auto", "float32", "bfloat16")
 

@@ -11,13 +11,13 @@ import pandas as pd
 from harness.errors import InputError, abridge
 from harness.models.predictor import Predictor
 from harness.pipeline.run import SweepRun
-from harness.reports.decision import recommended_models
 from harness.reports.document import describe_gaps
+from harness.reports.render.spreadsheet import FORMULA_STARTS
 from harness.reports.results import results_csv
-from harness.reports.spreadsheet import FORMULA_STARTS
-from harness.reports.training import training_warnings
+from harness.reports.sections.decision import recommended_models
+from harness.reports.sections.training import training_warnings
+from harness.search.progress import CellState
 from harness.store.workdir import Workdir
-from harness.trials.progress import CellState
 
 _CELL_COLUMNS = ("dataset", "backbone", "sources", "target", "method")
 _MODEL_COLUMNS = (*_CELL_COLUMNS, "selection", "selection_score", "params", "recommended", "folder")

@@ -13,23 +13,23 @@ from harness.api.results import SweepResults, collect_results
 from harness.cli.console import Console
 from harness.cli.heartbeat import StatusDisplay
 from harness.cli.terminal import ProgressBars, each
-from harness.cluster import Cluster, Node
-from harness.cluster.hardware import choose_compute
 from harness.embeddings.cache import EmbeddingCache
 from harness.embeddings.embed_missing import batches, counting, missing
 from harness.embeddings.local_encoder import LocalEncoder
 from harness.errors import InputError, Problems
+from harness.execution.hardware import choose_compute
+from harness.execution.ray import Cluster, Node
 from harness.pipeline import run
 from harness.pipeline.display import Display
 from harness.pipeline.embedding import groups
 from harness.pipeline.plan import make_plan
 from harness.pipeline.resources import find_resources
-from harness.planning.filters import choose_cells, require_overlap
-from harness.planning.plan import Plan
-from harness.schema.cell import Cell
-from harness.schema.loading import load_sweep
+from harness.search.progress import CellState
+from harness.spec.cell import Cell
+from harness.spec.filters import choose_cells, require_overlap
+from harness.spec.loading import load_sweep
+from harness.spec.plan import Plan
 from harness.store.workdir import Workdir
-from harness.trials.progress import CellState
 
 
 def run_sweep(

@@ -12,7 +12,7 @@ import sys
 import traceback
 from contextlib import closing
 
-from harness.trials.isolation import IsolatedWorker
+from harness.execution.isolation import IsolatedWorker
 
 _PR_SET_PDEATHSIG = 1
 

@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from harness.cluster import NODE_WAIT_SECONDS, Cluster
 from harness.errors import InputError
+from harness.execution.ray import NODE_WAIT_SECONDS, Cluster
 from harness.store.workdir import Workdir
 
 DONE, CELLS_FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130

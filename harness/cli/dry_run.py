@@ -4,22 +4,22 @@ from collections.abc import Collection
 
 from harness.cli import terminal
 from harness.cli.units import format_bytes, format_duration
-from harness.cluster import Cluster
-from harness.cluster.hardware import choose_compute
 from harness.data import description
 from harness.embeddings.embed_missing import missing
-from harness.estimates.totals import Estimate, estimate
+from harness.execution.hardware import choose_compute
+from harness.execution.ray import Cluster
 from harness.pipeline.display import Display
 from harness.pipeline.embedding import prepare
+from harness.pipeline.estimates.totals import Estimate, estimate
 from harness.pipeline.rerun import with_reruns
 from harness.pipeline.resources import find_resources
-from harness.planning.plan import Plan
 from harness.reports.blocks import Table
-from harness.schema.cell import CellPlan, Compute
+from harness.search.progress import CellState, read_state
+from harness.search.tally import count_planned
+from harness.spec.cell import CellPlan, Compute
+from harness.spec.plan import Plan
 from harness.store.ledger import Ledger
 from harness.store.workdir import Workdir
-from harness.trials.progress import CellState, read_state
-from harness.trials.tally import count_planned
 
 
 class _BufferedDisplay(Display):

@@ -9,10 +9,10 @@ from typing import Self
 
 from harness.cli.units import format_duration
 from harness.pipeline.display import Display
-from harness.schema.cell import Cell
+from harness.search.progress import CellState
+from harness.search.tally import seconds_left, tally
+from harness.spec.cell import Cell
 from harness.store.files import write_atomically
-from harness.trials.progress import CellState
-from harness.trials.tally import seconds_left, tally
 
 BEAT = 5.0  # the seconds between updates of the status file
 SILENCE = 120.0  # a status file older than this was left by a sweep that has been killed

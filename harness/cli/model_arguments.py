@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness.data.names import printable
 from harness.errors import InputError, abridge
+from harness.spec.names import printable
 
 
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness.data.catalog import CATALOG
 from harness.data.survey import Layout
-from harness.schema.sweep_file import Backbone, Table
+from harness.spec.sweep_file import Backbone, Table
 
 _TEMPLATE = """\
 # yaml-language-server: $schema={schema}

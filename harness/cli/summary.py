@@ -7,16 +7,19 @@ from harness.cli.terminal import say, show, warn
 from harness.errors import abridge
 from harness.pipeline.run import SweepRun
 from harness.reports.blocks import Heading, Paragraph
-from harness.reports.comparisons import Findings
-from harness.reports.decision import recommend_by_selection_score, recommend_by_test_accuracy
 from harness.reports.document import describe_gaps, describe_left_out
-from harness.reports.few_shot import few_shot_tables
-from harness.reports.search import describe_budget
-from harness.reports.summary import summary
-from harness.reports.training import training_warnings
-from harness.reports.verdict import verdict, verdict_caveats
+from harness.reports.sections.decision import (
+    recommend_by_selection_score,
+    recommend_by_test_accuracy,
+)
+from harness.reports.sections.few_shot import few_shot_tables
+from harness.reports.sections.search import describe_budget
+from harness.reports.sections.summary import summary
+from harness.reports.sections.training import training_warnings
+from harness.reports.sections.verdict import verdict, verdict_caveats
+from harness.reports.statistics.comparisons import Findings
+from harness.search.tally import tally
 from harness.store.workdir import Workdir
-from harness.trials.tally import tally
 
 
 def show_run(run: SweepRun, workdir: Workdir) -> None:

@@ -13,12 +13,12 @@ from rich.text import Text
 from harness.cli.console import Console
 from harness.cli.heartbeat import Heartbeat, StatusDisplay
 from harness.cli.redirection import redirect_output
-from harness.cluster import Cluster
+from harness.execution.ray import Cluster
 from harness.reports.blocks import Block, Bold, Command, Heading, Paragraph, Table
 from harness.reports.tables import SETTING_TITLES
-from harness.schema.cell import Cell, CellPlan
-from harness.trials.progress import STAGES, CellState, Stage, planned
-from harness.trials.tally import count_planned
+from harness.search.progress import STAGES, CellState, Stage, planned
+from harness.search.tally import count_planned
+from harness.spec.cell import Cell, CellPlan
 
 T = TypeVar("T")
 STAGE_TITLES = dict(

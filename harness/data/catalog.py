@@ -5,11 +5,11 @@ from pathlib import Path
 
 from harness import demo
 from harness.data.downloads import digits_five
-from harness.data.names import normalise_name
 from harness.errors import InputError
-from harness.schema.cell import Params
-from harness.schema.sweep_file import Dataset, Lists, Parquet, Prompts
+from harness.spec.names import normalise_name
+from harness.spec.sweep_file import Dataset, Lists, Parquet, Prompts
 from harness.store.files import data_folder
+from harness.store.records import Params
 
 
 @dataclass(frozen=True)

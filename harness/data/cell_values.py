@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Collection
 from decimal import Decimal
 
-from harness.data.names import normalise_name
 from harness.errors import abridge
+from harness.spec.names import normalise_name
 
 # A whole number as floats or digit grouping show it: 3.0, 3,0, 3.000e+00 or 1 003.
 # 3,000 and 3.000 are ambiguous, and stay as they are.

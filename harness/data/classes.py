@@ -5,11 +5,11 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from statistics import mode
 
-from harness.data.names import as_words, normalise_name, printable
 from harness.data.parts import is_container, is_whole_split, kinds_in, variant_kind
 from harness.data.remarks import Remarks
 from harness.errors import InputError, Problems, abridge, suggest
-from harness.schema.sweep_file import Dataset
+from harness.spec.names import as_words, normalise_name, printable
+from harness.spec.sweep_file import Dataset
 
 _PORTION = re.compile(r"(fold|part|split|batch|set|subset|shard|chunk)-?(\d+|[a-z])")
 _CONFIRM = "Otherwise, confirm the classes by listing them in dataset.classes."

@@ -14,14 +14,14 @@ from harness.data.folders import Folder, find_root, open_root
 from harness.data.keys import image_keys
 from harness.data.lists import from_lists
 from harness.data.locating import Locator
-from harness.data.names import normalise_name, printable
 from harness.data.parts import Part
 from harness.data.pixel_range import common_range, is_faint
 from harness.data.remarks import EXCLUDED, LOOSE, RAW, UNLISTED, Remarks
 from harness.data.splits import Image, official_parts, split
 from harness.data.table import from_table
 from harness.errors import InputError, Problems, abridge
-from harness.schema.sweep_file import Dataset, PixelRange
+from harness.spec.names import normalise_name, printable
+from harness.spec.sweep_file import Dataset, PixelRange
 
 MAX_SKIPPED = 0.05  # the largest fraction of a domain's images that may be skipped
 MISSING = "missing"

@@ -8,12 +8,12 @@ from harness.data.collection import ImageSet
 from harness.data.completeness import count_mismatches
 from harness.data.discovery import by_reason
 from harness.data.folders import Folder
-from harness.data.names import as_tuple, fill_prompt, is_code, normalise_name, printable
 from harness.data.parts import domain_and_kind, variant_kind
 from harness.data.remarks import EXPECTED
 from harness.data.splits import Image
 from harness.errors import abridge
-from harness.schema.sweep_file import Dataset
+from harness.spec.names import as_tuple, fill_prompt, is_code, normalise_name, printable
+from harness.spec.sweep_file import Dataset
 
 
 def describe(found: ImageSet) -> Iterator[str]:

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from harness.data.annotations import annotated_classes
 from harness.data.folders import Folder, is_ignored, require_readable
-from harness.data.names import normalise_name, printable
 from harness.data.parts import (
     HELD_OUT,
     Kind,
@@ -23,6 +22,7 @@ from harness.data.parts import (
 )
 from harness.data.remarks import HIDDEN, LOOSE, REPEATED, UNLISTED, Remarks
 from harness.errors import InputError, abridge
+from harness.spec.names import normalise_name, printable
 from harness.store.outputs import RECORD
 
 SUFFIXES = {

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterable
 from functools import cached_property
 from pathlib import Path
 
-from harness.data.names import normalise_name
 from harness.data.parts import Kind, domain_and_kind, splits_among
 from harness.errors import InputError, abridge
+from harness.spec.names import normalise_name
 
 MAX_WRAPPERS = 3  # the most folder levels allowed between the user's root and the domains
 

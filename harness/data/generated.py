@@ -14,13 +14,14 @@ from harness.data.collection import ImageSet, Skipped
 from harness.data.discovery import AbsentError, from_folder
 from harness.data.folders import Folder
 from harness.data.keys import image_keys
-from harness.data.names import normalise_name, safe_filename
 from harness.data.splits import Image
 from harness.errors import InputError, Problems, abridge
-from harness.schema.cell import CellPlan, FrozenModel
-from harness.schema.sweep_file import Dataset, Generated
+from harness.spec.cell import CellPlan
+from harness.spec.names import normalise_name, safe_filename
+from harness.spec.sweep_file import Dataset, Generated
 from harness.store.digests import digest
 from harness.store.files import data_folder, write_atomically
+from harness.store.records import FrozenModel
 
 STEM_LENGTH = 16  # a generated file is named after this many characters of its original's digest
 

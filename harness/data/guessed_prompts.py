@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from harness.data.catalog import CATALOG
-from harness.data.names import as_words, is_code, normalise_name
+from harness.spec.names import as_words, is_code, normalise_name
 
 PLAIN = "a photo of a {}"
 _BUILT_IN = {

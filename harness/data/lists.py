@@ -10,11 +10,11 @@ from typing import NamedTuple
 from harness.data.discovery import AbsentError, Found, is_image
 from harness.data.folders import Folder, is_ignored
 from harness.data.locating import Locator
-from harness.data.names import normalise_name
 from harness.data.parts import Part, domain_and_kind, is_container, kind_of
 from harness.data.remarks import Remarks
 from harness.errors import InputError, abridge
-from harness.schema.sweep_file import Lists
+from harness.spec.names import normalise_name
+from harness.spec.sweep_file import Lists
 
 MAX_LIST_BYTES = 200_000_000
 MAX_CLASS_DEPTH = 3  # the most levels between an image and the class folder that its number implies

@@ -9,9 +9,9 @@ from pathlib import Path, PurePosixPath
 
 from harness.data.discovery import is_image
 from harness.data.folders import Folder
-from harness.data.names import normalise_name
 from harness.data.parts import Kind, Part, domain_and_kind, is_container, kind_of, variant_kind
 from harness.errors import InputError, abridge
+from harness.spec.names import normalise_name
 
 SEARCH_DEPTH = 3  # the most levels below the root at which bare file names are looked for
 NEARLY_ALL = 0.9  # a split's own folder is used if it has this share of the best folder's matches

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from typing import Literal, cast
 
-from harness.data.names import normalise_name, words_in
+from harness.spec.names import normalise_name, words_in
 
 Part = Literal["train", "validation", "test"]
 # `trainval` repeats train and validation, and `full` repeats some or all of the other parts.

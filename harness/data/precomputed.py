@@ -12,11 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harness.data.collection import ImageSet
-from harness.data.names import printable
 from harness.data.parts import Part, kind_of
 from harness.data.splits import Image, official_parts, split
 from harness.errors import InputError, Problems
-from harness.schema.sweep_file import MAX_DOMAINS, Dataset
+from harness.spec.names import printable
+from harness.spec.sweep_file import MAX_DOMAINS, Dataset
 from landa.arrays import as_embeddings, as_labels
 from landa.method import IMAGENET_TEMPLATES
 

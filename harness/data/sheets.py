@@ -10,8 +10,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from harness.data.names import normalise_name, printable
 from harness.errors import InputError
+from harness.spec.names import normalise_name, printable
 
 MAX_CSV_BYTES = 500_000_000
 MAX_ROWS = 5_000_000

@@ -14,7 +14,6 @@ from harness.data.discovery import (
     split_folders,
 )
 from harness.data.folders import MAX_WRAPPERS, Folder
-from harness.data.names import normalise_name
 from harness.data.parts import (
     Kind,
     domain_and_kind,
@@ -25,7 +24,8 @@ from harness.data.parts import (
     variant_kind,
 )
 from harness.errors import InputError, abridge
-from harness.schema.sweep_file import Table
+from harness.spec.names import normalise_name
+from harness.spec.sweep_file import Table
 
 
 @dataclass(frozen=True)

@@ -12,12 +12,12 @@ from typing import NamedTuple
 from harness.data.cell_values import may_be_missing, read_labels, tidy, value_key
 from harness.data.discovery import Found
 from harness.data.locating import Locator
-from harness.data.names import normalise_name, printable
 from harness.data.parts import Part, kind_of, kinds_in
 from harness.data.remarks import Remarks
 from harness.data.sheets import UNDECODED, Sheet, open_sheet
 from harness.errors import InputError, Problems, abridge
-from harness.schema.sweep_file import Table
+from harness.spec.names import normalise_name, printable
+from harness.spec.sweep_file import Table
 
 ROW_INDEX = "row"  # in a path's template, the index of the row, from 0
 NUMBERED_PARTS: dict[str, Part] = {"0": "train", "1": "validation", "2": "test"}  # as in WILDS

@@ -10,12 +10,12 @@ from harness.data.classes import is_portion
 from harness.data.folders import Folder
 from harness.data.guessed_prompts import known_prompt
 from harness.data.locating import Locator
-from harness.data.names import normalise_name, words_in
 from harness.data.parts import is_placeholder
 from harness.data.remarks import Remarks
 from harness.data.survey import Layout
 from harness.data.table import from_table, names_training_only
 from harness.errors import InputError
+from harness.spec.names import normalise_name, words_in
 
 # Such as `patient_004` or `images_2`. Classes are also numbered, as in `class_1` and `n01443537`.
 _NUMBERED_GROUP = re.compile(r"(?!class|label|categor|grade|level|type|digit)[^\W\d]{3,}-?\d.*")

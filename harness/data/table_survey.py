@@ -12,7 +12,6 @@ from typing import Any
 from harness.data.cell_values import may_be_missing, value_key
 from harness.data.folders import Folder
 from harness.data.locating import Locator
-from harness.data.names import normalise_name, words_in
 from harness.data.parts import HELD_OUT, is_container, kind_of, kinds_in
 from harness.data.remarks import Remarks
 from harness.data.sheets import (
@@ -26,7 +25,8 @@ from harness.data.survey import Layout, find_layout
 from harness.data.table import Row, columns_that_name, parts_of, read_rows, with_usual_labels
 from harness.data.table_choice import is_table_better
 from harness.errors import InputError, abridge
-from harness.schema.sweep_file import MAX_DOMAINS, Table
+from harness.spec.names import normalise_name, words_in
+from harness.spec.sweep_file import MAX_DOMAINS, Table
 
 # The usual names of each column, the most telling first.
 USUAL_NAMES = {

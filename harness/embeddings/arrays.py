@@ -26,8 +26,8 @@ from harness.embeddings.scenarios import (
 from harness.embeddings.shots import draw_shots
 from harness.errors import InputError, abridge
 from harness.labels import pack
-from harness.schema.cell import CellPlan, Inputs
-from harness.schema.sweep_file import Prompts
+from harness.spec.cell import CellPlan, Inputs
+from harness.spec.sweep_file import Prompts
 from harness.store.digests import digest
 
 # A block is a dict of arrays. Texts and unlabelled images have only "x", and labelled images have

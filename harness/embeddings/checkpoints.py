@@ -14,11 +14,12 @@ from harness import demo, paper
 from harness.embeddings import pixels
 from harness.embeddings.encoder import BaseEncoder, Files
 from harness.errors import InputError
-from harness.schema.cell import Compute, FrozenModel
-from harness.schema.sweep_file import HUB, LOCAL, PIXELS, TIMM, Backbone
+from harness.spec.cell import Compute
+from harness.spec.sweep_file import HUB, LOCAL, PIXELS, TIMM, Backbone
 from harness.store.checksums import read_checked, with_checksum
 from harness.store.digests import digest, file_digests
 from harness.store.files import cache_folder, write_atomically
+from harness.store.records import FrozenModel
 
 ALIASES = {name: f"{architecture}/openai" for name, (architecture, _) in paper.BACKBONES.items()}
 DEMO = "tiny-digits"

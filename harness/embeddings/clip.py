@@ -15,7 +15,7 @@ from torch import Tensor
 
 from harness.embeddings.encoder import BaseEncoder, Files, in_batches, unpacked
 from harness.errors import InputError, suggest
-from harness.schema.cell import Compute
+from harness.spec.cell import Compute
 
 TEXT_BATCH_SIZE = 16
 LENGTH_STEP = 4  # texts are padded to a multiple of this many tokens

@@ -6,13 +6,13 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, TypeVar
 
-from harness.cluster import Cluster
 from harness.data.keys import sha256_in
 from harness.data.splits import Image
 from harness.embeddings.cache import EmbeddingCache, Vectors, text_key
 from harness.embeddings.checkpoints import Checkpoint
 from harness.errors import InputError
-from harness.schema.cell import Compute
+from harness.execution.ray import Cluster
+from harness.spec.cell import Compute
 
 # Images per unit of work, and so the most that a worker thread loses when a run is stopped.
 SHARD_SIZE = 64
@@ -48,7 +48,7 @@ def embed_missing(
             return
         finished = counting(prompts, files, progress)
 
-        from harness.cluster.pool import pool_map
+        from harness.execution.ray.pool import pool_map
 
         build = checkpoint.loader(compute)
         shards = pool_map(cluster, build, batches(prompts, files), gpu=compute.device == "cuda")

@@ -18,8 +18,8 @@ from harness.embeddings.image_inputs import ImageInput, Images, as_list, file_co
 from harness.embeddings.local_encoder import LocalEncoder
 from harness.embeddings.text_length import cut_texts
 from harness.errors import InputError
-from harness.schema.cell import Compute
-from harness.schema.sweep_file import PixelRange
+from harness.spec.cell import Compute
+from harness.spec.sweep_file import PixelRange
 
 # The images that are held in memory at once and stored as one shard, by device.
 CHUNK_SIZE = {"cpu": 64, "cuda": 512}

@@ -18,7 +18,7 @@ from harness.data.keys import pixel_range_in
 from harness.embeddings.cache import Shard
 from harness.embeddings.decoding import decoded
 from harness.errors import InputError
-from harness.schema.cell import Compute
+from harness.spec.cell import Compute
 
 # On a CPU, small batches keep the activations in cache.
 BATCH_SIZE = {"cpu": 4, "cuda": 64}

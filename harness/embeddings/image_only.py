@@ -10,7 +10,7 @@ from torch import Tensor
 
 from harness.embeddings.encoder import BaseEncoder, Files, unpacked
 from harness.errors import InputError, suggest
-from harness.schema.cell import Compute
+from harness.spec.cell import Compute
 
 
 def repository(name: str) -> str:

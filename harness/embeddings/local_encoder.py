@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from harness.cluster.capacity import usable_cores
 from harness.embeddings.cache import Shard
 from harness.embeddings.checkpoints import Checkpoint
 from harness.embeddings.encoder import BATCH_SIZE, BaseEncoder, use_full_float32
-from harness.schema.cell import Compute
+from harness.execution.capacity import usable_cores
+from harness.spec.cell import Compute
 
 MAX_THREADS = 8
 TEXTS_PER_THREAD = 64

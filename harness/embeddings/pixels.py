@@ -6,7 +6,7 @@ from PIL import Image, ImageOps
 from torch import Tensor
 
 from harness.embeddings.encoder import BaseEncoder
-from harness.schema.cell import Compute
+from harness.spec.cell import Compute
 from landa import pixels
 
 SIZE = pixels.SHAPE[1:]

@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.data.names import as_tuple, fill_prompt
 from harness.embeddings.cache import Vectors, text_key
-from harness.schema.cell import CellPlan
-from harness.schema.sweep_file import Prompts
+from harness.spec.cell import CellPlan
+from harness.spec.names import as_tuple, fill_prompt
+from harness.spec.sweep_file import Prompts
 from landa.method import IMAGENET_TEMPLATES
 
 CLASS_NAME = "{}"

@@ -7,7 +7,7 @@ from harness.data.collection import ImageSet
 from harness.data.splits import Image, as_target
 from harness.embeddings.copies import Copies
 from harness.errors import abridge
-from harness.schema.cell import Problem
+from harness.spec.cell import Problem
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from harness.data.catalog import CATALOG, has_custom_classes
 from harness.embeddings.arrays import Assembler
 from harness.embeddings.prompts import CLASS_NAME
 from harness.paper import promptstyler
-from harness.schema.sweep_file import Dataset
+from harness.spec.sweep_file import Dataset
 
 TOLERANCE = 2.0  # accuracy points, for the mean over the domains
 DOMAIN_TOLERANCE = 1.0  # points per domain, where the figures are known to be reproducible

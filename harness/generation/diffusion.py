@@ -8,8 +8,8 @@ from PIL.Image import Image
 
 from harness.embeddings.encoder import Files, unpacked
 from harness.generation.restyler import Restyler
-from harness.schema.cell import Compute
-from harness.schema.sweep_file import Generated
+from harness.spec.cell import Compute
+from harness.spec.sweep_file import Generated
 
 
 class Diffusion(Restyler):

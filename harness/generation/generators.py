@@ -9,8 +9,8 @@ from harness.embeddings.checkpoints import read_files, resolve, unavailable
 from harness.embeddings.encoder import BaseEncoder, Files
 from harness.errors import InputError
 from harness.generation.restyler import Restyler
-from harness.schema.cell import Compute
-from harness.schema.sweep_file import HUB, Backbone, Generated
+from harness.spec.cell import Compute
+from harness.spec.sweep_file import HUB, Backbone, Generated
 
 DEFAULTS = {
     "diffusion": {"model": "stable-diffusion-v1-5/stable-diffusion-v1-5", "size": 512, "steps": 50},

@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 
-from harness.cluster import Cluster
 from harness.data.collection import ImageSet
 from harness.data.generated import Pair
-from harness.data.names import as_tuple, fill_prompt, safe_filename
 from harness.errors import InputError
+from harness.execution.ray import Cluster
 from harness.generation import generators
 from harness.generation.restyler import RestyleRequest
-from harness.schema.cell import Compute
+from harness.spec.cell import Compute
+from harness.spec.names import as_tuple, fill_prompt, safe_filename
 from harness.store.digests import digest
 from harness.store.files import write_atomically
 
@@ -50,7 +50,7 @@ def generate_missing(
     progress: Callable[[int, int], None],
 ) -> None:
     """Generate the missing images of `pairs`, and record each pair as finished."""
-    from harness.cluster.pool import pool_map
+    from harness.execution.ray.pool import pool_map
 
     wanted = [(path, pair, i) for pair in pairs for path, i in pair.wanted(data).items()]
     missing = [(path, pair, image) for path, pair, image in wanted if not path.exists()]

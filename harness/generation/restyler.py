@@ -11,8 +11,8 @@ from PIL import Image, ImageOps
 
 from harness.data.image_files import UnreadableError
 from harness.embeddings.decoding import decoded
-from harness.schema.cell import Compute
-from harness.schema.sweep_file import Generated, PixelRange
+from harness.spec.cell import Compute
+from harness.spec.sweep_file import Generated, PixelRange
 
 
 class RestyleRequest(NamedTuple):

@@ -10,8 +10,8 @@ from torch.nn.functional import cosine_similarity, interpolate
 from harness.embeddings import clip
 from harness.embeddings.encoder import BaseEncoder, Files, unpacked
 from harness.generation.restyler import Restyler
-from harness.schema.cell import Compute
-from harness.schema.sweep_file import Generated
+from harness.spec.cell import Compute
+from harness.spec.sweep_file import Generated
 
 CROPS = 8  # random crops per step; with one full view, invisible changes would fool CLIP
 SMALLEST_CROP = 0.6  # as a fraction of the image's side

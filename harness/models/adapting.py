@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from harness.data.names import printable
 from harness.errors import InputError, abridge
-from harness.models.mlflow_files import add_mlflow_files
+from harness.export.mlflow_files import add_mlflow_files
 from harness.models.predictor import Predictor
-from harness.schema.sweep_file import PIXELS
+from harness.spec.names import printable
+from harness.spec.sweep_file import PIXELS
 from harness.store.files import errors_with_path
 from harness.store.versions import installed_versions
 from landa import weights

@@ -2,8 +2,9 @@
 
 from pydantic import Field
 
-from harness.schema.cell import Compute, FrozenModel, Params
-from harness.schema.sweep_file import Backbone, PixelRange, Prompts
+from harness.spec.cell import Compute
+from harness.spec.sweep_file import Backbone, PixelRange, Prompts
+from harness.store.records import FrozenModel, Params
 
 
 class Origin(FrozenModel):

@@ -19,9 +19,9 @@ from harness.embeddings.image_inputs import ImageInput, Images, as_list
 from harness.errors import InputError, Problems, suggest
 from harness.models.card import About
 from harness.models.ranking import UNCALIBRATED, Ranking
-from harness.planning import user_methods
-from harness.schema.loading import validate
-from harness.schema.sweep_file import Backbone
+from harness.spec import user_methods
+from harness.spec.loading import validate
+from harness.spec.sweep_file import Backbone
 from landa.arrays import Array
 
 if TYPE_CHECKING:

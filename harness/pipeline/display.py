@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from harness.cluster import Cluster
-from harness.schema.cell import Cell, CellPlan
-from harness.trials.progress import CellState
+from harness.execution.ray import Cluster
+from harness.search.progress import CellState
+from harness.spec.cell import Cell, CellPlan
 
 
 class Display:

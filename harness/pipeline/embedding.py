@@ -5,11 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from harness.cluster import Cluster
 from harness.data import precomputed
 from harness.data.collection import ImageSet
 from harness.data.completeness import is_standard
-from harness.data.names import fill_prompt
 from harness.data.splits import Image
 from harness.embeddings import zero_shot_check
 from harness.embeddings.arrays import TRAINING, Assembler, Block, require_splits
@@ -19,11 +17,13 @@ from harness.embeddings.embed_missing import embed_missing, missing
 from harness.embeddings.prompts import templates
 from harness.embeddings.text_length import require_whole_texts
 from harness.errors import Problems
+from harness.execution.ray import Cluster
 from harness.models.card import Origin
+from harness.pipeline.cells import adapt_cells, small_source_notes
 from harness.pipeline.display import Display
 from harness.pipeline.resources import Resources
-from harness.planning.adapting import adapt_cells, small_source_notes
-from harness.schema.cell import Cell, CellPlan, Compute
+from harness.spec.cell import Cell, CellPlan, Compute
+from harness.spec.names import fill_prompt
 
 
 @dataclass(frozen=True)

@@ -9,19 +9,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.cluster import Cluster
-from harness.cluster.hardware import resolve_compute
 from harness.data import description, precomputed
 from harness.data.collection import ImageSet
-from harness.data.names import fill_prompt
 from harness.embeddings.prompts import CLASS_NAME, class_vectors, expand
 from harness.embeddings.text_length import require_whole_texts
 from harness.errors import InputError
+from harness.execution.hardware import resolve_compute
+from harness.execution.ray import Cluster
 from harness.pipeline.display import Display
 from harness.pipeline.embedding import Group, embed_group, groups
 from harness.pipeline.resources import find_resources
-from harness.planning.plan import Plan
-from harness.schema.sweep_file import Prompts
+from harness.spec.names import fill_prompt
+from harness.spec.plan import Plan
+from harness.spec.sweep_file import Prompts
 from harness.store.outputs import replace_file
 from harness.store.workdir import Workdir
 from landa import METHODS

@@ -5,12 +5,12 @@ from contextlib import suppress
 from harness.errors import InputError
 from harness.pipeline.embedding import Prepared
 from harness.reports.results import splits_csv
-from harness.schema.cell import Cell
-from harness.schema.manifest import Manifest
+from harness.search.progress import read_state
+from harness.spec.cell import Cell
+from harness.spec.manifest import Manifest
+from harness.spec.manifests import load_manifest
 from harness.store.ledger import Ledger
-from harness.store.manifests import load_manifest
 from harness.store.workdir import Workdir
-from harness.trials.progress import read_state
 
 
 def with_kept_cells(

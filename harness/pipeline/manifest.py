@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from harness.data import description
 from harness.errors import InputError
 from harness.pipeline.embedding import Prepared
-from harness.planning.plan import Plan
 from harness.reports.results import splits_csv
-from harness.schema.manifest import Manifest
+from harness.spec.manifest import Manifest
+from harness.spec.manifests import load_manifest, save_manifest
+from harness.spec.plan import Plan
 from harness.store.digests import digest
 from harness.store.files import write_atomically
-from harness.store.manifests import load_manifest, save_manifest
 from harness.store.workdir import Workdir
 
 

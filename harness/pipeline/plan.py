@@ -8,9 +8,9 @@ from dataclasses import replace
 
 from harness.data import precomputed
 from harness.errors import Problems
-from harness.planning.grid import plan_sweep
-from harness.planning.plan import FilePlan, Plan
-from harness.schema.loading import Sweep
+from harness.spec.grid import plan_sweep
+from harness.spec.loading import Sweep
+from harness.spec.plan import FilePlan, Plan
 
 
 def make_plan(sweep: Sweep) -> Plan:

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from harness.errors import InputError
 from harness.pipeline.plan import make_plan
-from harness.schema.loading import load_sweep
-from harness.schema.manifest import Manifest
-from harness.store.manifests import load_manifest
+from harness.spec.loading import load_sweep
+from harness.spec.manifest import Manifest
+from harness.spec.manifests import load_manifest
 from harness.store.workdir import Workdir
 
 

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from harness.pipeline.embedding import Prepared
-from harness.schema.cell import Cell
+from harness.spec.cell import Cell
 from harness.store.digests import digest
 from harness.store.ledger import Ledger
 from harness.store.workdir import Workdir

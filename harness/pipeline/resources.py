@@ -13,11 +13,11 @@ from harness.data.generated import load_generator_output, load_user_generated
 from harness.embeddings.arrays import require_splits
 from harness.embeddings.checkpoints import Checkpoint, check_name, is_downloaded, resolve
 from harness.errors import InputError, Problems, abridge
+from harness.pipeline.cells import adapt_cells
 from harness.pipeline.display import Display
-from harness.planning.adapting import adapt_cells
-from harness.planning.plan import FilePlan, Plan
-from harness.schema.cell import CellPlan
-from harness.schema.sweep_file import Backbone
+from harness.spec.cell import CellPlan
+from harness.spec.plan import FilePlan, Plan
+from harness.spec.sweep_file import Backbone
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.cluster import Cluster
-from harness.cluster.hardware import choose_compute
 from harness.errors import InputError
+from harness.execution.hardware import choose_compute
+from harness.execution.ray import Cluster
 from harness.pipeline.display import Display
 from harness.pipeline.embedding import Prepared, prepare
 from harness.pipeline.kept import with_kept_cells
@@ -15,14 +15,14 @@ from harness.pipeline.rerun import request_rerun, with_reruns
 from harness.pipeline.resources import find_resources
 from harness.pipeline.trials import Executor, Trials, run_on_tune, run_trials
 from harness.pipeline.up_to_date import mark_up_to_date
-from harness.planning.plan import Plan
-from harness.reports.comparisons import Findings, compare_methods
+from harness.reports.statistics.comparisons import Findings, compare_methods
 from harness.reports.thumbnails import save_thumbnails
 from harness.reports.writing import write_report
-from harness.schema.cell import CellPlan
+from harness.spec.cell import CellPlan
+from harness.spec.manifests import save_manifest
+from harness.spec.plan import Plan
 from harness.store.files import file_lock
 from harness.store.ledger import Ledger
-from harness.store.manifests import save_manifest
 from harness.store.workdir import Workdir
 
 

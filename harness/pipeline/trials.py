@@ -5,22 +5,22 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 
-from harness.cluster import Cluster
-from harness.models.export import Exporter, adopt_checksums
+from harness.execution.isolation import IsolatedWorker
+from harness.execution.ray import Cluster
+from harness.execution.worker import Worker
+from harness.export.models import Exporter, adopt_checksums
+from harness.export.tracking.tracker import Tracker
 from harness.pipeline.display import Display
 from harness.pipeline.embedding import Prepared
 from harness.pipeline.up_to_date import is_up_to_date
-from harness.schema.manifest import Manifest
+from harness.search.jobs import Job
+from harness.search.progress import CellState, read_state
+from harness.search.schedule import Schedule
+from harness.search.slow_jobs import slow_job_warning
+from harness.spec.manifest import Manifest
 from harness.store.fits import WeightStore
 from harness.store.ledger import Ledger, describe_damage
 from harness.store.workdir import Workdir
-from harness.tracking.tracker import Tracker
-from harness.trials.isolation import IsolatedWorker
-from harness.trials.jobs import Job
-from harness.trials.progress import CellState, read_state
-from harness.trials.schedule import Schedule
-from harness.trials.slow_jobs import slow_job_warning
-from harness.trials.worker import Worker
 
 # A worker's memory is estimated from the peaks that benchmarks/memory.py measures.
 WORKER_BYTES = 1_000_000_000
@@ -57,7 +57,7 @@ def run_on_tune(
     cluster: Cluster, schedule: Schedule, build: Callable[[], Worker], needs: WorkerNeeds
 ) -> None:
     """Run the schedule's jobs with Ray Tune. This is the default `Executor`."""
-    from harness.cluster.tuning import run_queue  # Ray is slow to import.
+    from harness.execution.ray.tuning import run_queue  # Ray is slow to import.
 
     def watch(job: str, seconds: float) -> str | None:
         return slow_job_warning(schedule.states.values(), Job.model_validate_json(job).key, seconds)

@@ -6,7 +6,7 @@ If they are, running the sweep again can skip drawing the figures and importing 
 import os
 from pathlib import Path
 
-from harness.schema.manifest import Manifest
+from harness.spec.manifest import Manifest
 from harness.store.digests import digest
 from harness.store.files import write_atomically
 from harness.store.fits import sha256_of

@@ -13,17 +13,17 @@ from harness.data.splits import Image
 from harness.embeddings.scenarios import target_images
 from harness.errors import InputError, abridge
 from harness.reports.blocks import Block, Bold, Heading, Paragraph, Table
-from harness.reports.comparisons import pair_refits
-from harness.reports.evidence import OVERALL, format_interval
-from harness.reports.intervals import Paired, interval
-from harness.reports.search import describe_budget
-from harness.reports.spreadsheet import escape_formula
+from harness.reports.render.spreadsheet import escape_formula
+from harness.reports.sections.evidence import OVERALL, format_interval
+from harness.reports.sections.search import describe_budget
+from harness.reports.statistics.comparisons import pair_refits
+from harness.reports.statistics.intervals import Paired, interval
 from harness.reports.tables import REGULAR_SETTINGS, joined, signed
-from harness.schema.cell import Cell
+from harness.search.progress import CellState, read_state
+from harness.spec.cell import Cell
+from harness.spec.manifests import load_manifest
 from harness.store.ledger import Ledger
-from harness.store.manifests import load_manifest
 from harness.store.workdir import Workdir
-from harness.trials.progress import CellState, read_state
 
 
 @dataclass(frozen=True)

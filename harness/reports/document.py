@@ -3,17 +3,22 @@
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from harness.reports import analyses, curves
 from harness.reports.blocks import Block, Bullets, Heading, Note, Paragraph, Picture
-from harness.reports.calibration import calibration_section
-from harness.reports.comparisons import Findings, Gains
-from harness.reports.decision import recommend_by_selection_score, recommend_by_test_accuracy
-from harness.reports.evidence import gains_by_scenario, overall_gains
-from harness.reports.few_shot import few_shot_tables
-from harness.reports.mistakes import mistakes
-from harness.reports.paper_tables import panel_of, paper_tables
-from harness.reports.search import describe_budget, search_section
-from harness.reports.summary import summary
+from harness.reports.sections import analyses, curves
+from harness.reports.sections.calibration import calibration_section
+from harness.reports.sections.decision import (
+    recommend_by_selection_score,
+    recommend_by_test_accuracy,
+)
+from harness.reports.sections.evidence import gains_by_scenario, overall_gains
+from harness.reports.sections.few_shot import few_shot_tables
+from harness.reports.sections.mistakes import mistakes
+from harness.reports.sections.paper_tables import panel_of, paper_tables
+from harness.reports.sections.search import describe_budget, search_section
+from harness.reports.sections.summary import summary
+from harness.reports.sections.training import training_table, training_warnings
+from harness.reports.sections.verdict import verdict, verdict_caveats
+from harness.reports.statistics.comparisons import Findings, Gains
 from harness.reports.tables import (
     REGULAR_SETTINGS,
     SCENARIO_CAPTION,
@@ -26,14 +31,12 @@ from harness.reports.tables import (
     sections,
     setting_title,
 )
-from harness.reports.training import training_table, training_warnings
-from harness.reports.verdict import verdict, verdict_caveats
-from harness.schema.cell import Setting
-from harness.schema.manifest import Manifest
+from harness.search.progress import CellState
+from harness.search.selection import RULES
+from harness.spec.cell import Setting
+from harness.spec.manifest import Manifest
 from harness.store.versions import main_versions
 from harness.store.workdir import Workdir
-from harness.trials.progress import CellState
-from harness.trials.selection import RULES
 
 MEASURES: dict[Measure, str] = {
     "accuracy": "Accuracy on each target",

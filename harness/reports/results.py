@@ -10,8 +10,8 @@ from collections.abc import Sequence
 import yaml
 
 from harness.data.collection import ImageSet
-from harness.reports.spreadsheet import to_csv
-from harness.trials.progress import CellState
+from harness.reports.render.spreadsheet import to_csv
+from harness.search.progress import CellState
 
 COLUMNS = (
     "dataset",

@@ -7,9 +7,9 @@ from typing import Literal, TypeVar
 import pandas as pd
 
 from harness.reports.blocks import Bold, Table
-from harness.reports.published import published_rows
-from harness.schema.cell import SEES_TARGET, CellPlan, Setting
-from harness.trials.progress import CellState, summarise
+from harness.reports.sections.published import published_rows
+from harness.search.progress import CellState, summarise
+from harness.spec.cell import SEES_TARGET, CellPlan, Setting
 
 Key = TypeVar("Key", bound=Hashable)
 Names = TypeVar("Names", bound=tuple[str, ...])

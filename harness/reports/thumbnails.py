@@ -9,10 +9,10 @@ from PIL import ImageOps
 from harness.data.keys import pixel_range_in
 from harness.data.splits import Image
 from harness.embeddings.decoding import decode
-from harness.schema.cell import Cell
-from harness.schema.sweep_file import PRECOMPUTED
+from harness.search.progress import CellState
+from harness.spec.cell import Cell
+from harness.spec.sweep_file import PRECOMPUTED
 from harness.store.files import write_atomically
-from harness.trials.progress import CellState
 
 SIZE = (112, 112)
 

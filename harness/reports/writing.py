@@ -3,12 +3,12 @@
 from pathlib import Path
 
 from harness.reports.blocks import Picture
-from harness.reports.comparisons import Findings
 from harness.reports.document import document
-from harness.reports.fragments import table_fragments
-from harness.reports.latex import to_latex
-from harness.reports.markdown import to_markdown
+from harness.reports.render.fragments import table_fragments
+from harness.reports.render.latex import to_latex
+from harness.reports.render.markdown import to_markdown
 from harness.reports.results import results_csv, trials_csv, winners_yaml
+from harness.reports.statistics.comparisons import Findings
 from harness.store.digests import digest
 from harness.store.files import write_atomically
 from harness.store.outputs import files_that_differ, keep_copies, record_files, recorded_files

@@ -10,10 +10,10 @@ from typing import Annotated, Literal, NamedTuple
 from filelock import FileLock
 from pydantic import Field, TypeAdapter
 
-from harness.schema.cell import FrozenModel, Params
 from harness.store.checksums import read_checked, with_checksum
 from harness.store.digests import digest
 from harness.store.files import errors_with_path, require_format, write_atomically
+from harness.store.records import FrozenModel, Params
 
 FORMAT = 3
 
@@ -92,7 +92,7 @@ class Suggestion(FrozenModel):
     sampled: Params
     job: str
     history: str | None = None  # a hash of the scores that it was sampled from; not in format 1
-    thresholds: tuple[float, ...] = ()  # see harness.trials.pruning
+    thresholds: tuple[float, ...] = ()  # see harness.search.pruning
 
 
 class Rerun(FrozenModel):

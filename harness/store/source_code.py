@@ -17,10 +17,11 @@ from harness.store.digests import digest
 
 ROOT = Path(__file__).parents[2]  # the folder that contains both packages
 SCORING = (
-    *(f"harness/trials/{name}.py" for name in ("worker", "selection", "calibrating")),
+    *(f"harness/execution/{name}.py" for name in ("worker", "calibrating")),
+    "harness/search/selection.py",
     "landa/calibration.py",
 )
-FIGURES = ("harness/trials/projections.py",)
+FIGURES = ("harness/execution/projections.py",)
 FIGURES_VERSION = 1  # increase it when that file would give other results
 _ENCODING = ("clip", "decoding", "encoder", "image_only", "pixels")
 EMBEDDING = (

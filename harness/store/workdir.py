@@ -4,9 +4,10 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.schema.cell import CellPlan, FrozenModel
+from harness.spec.cell import CellPlan
 from harness.store.digests import digest
 from harness.store.files import write_atomically
+from harness.store.records import FrozenModel
 
 
 class LatestModel(FrozenModel):

@@ -17,7 +17,7 @@ from harness import api
 from harness.embeddings.cache import EmbeddingCache
 from harness.embeddings.checkpoints import resolve
 from harness.pipeline.embedding import groups
-from harness.schema.sweep_file import Backbone
+from harness.spec.sweep_file import Backbone
 
 NOISE = np.random.default_rng(0).integers(0, 256, (40, 30, 4), np.uint8)
 

@@ -17,12 +17,12 @@ from harness.cli import heartbeat
 from harness.cli.summary import show_run
 from harness.cli.terminal import ProgressBars, Terminal
 from harness.cli.units import parse_duration
-from harness.cluster import Cluster
+from harness.execution.ray import Cluster
 from harness.pipeline.plan import make_plan
 from harness.pipeline.run import run_sweep
-from harness.schema.loading import load_sweep
+from harness.search.tally import seconds_left
+from harness.spec.loading import load_sweep
 from harness.store.workdir import Workdir
-from harness.trials.tally import seconds_left
 
 
 def test_a_duration_is_the_sum_of_its_parts_however_it_is_typed():

@@ -14,7 +14,7 @@ from harness.data.collection import ImageSet
 from harness.data.completeness import is_standard
 from harness.data.splits import Image as Listed
 from harness.errors import InputError
-from harness.schema.sweep_file import Dataset
+from harness.spec.sweep_file import Dataset
 from harness.sweep import main
 
 DOMAINS = ("Art", "Clipart", "Product", "Real World")

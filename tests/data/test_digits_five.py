@@ -9,7 +9,7 @@ from sweeping import plan, resources_of, run_in_process, write_sweep
 
 from harness import adapt, predict
 from harness.errors import InputError
-from harness.trials.worker import sorted_by_content
+from harness.execution.worker import sorted_by_content
 from landa import pixels
 
 DOMAINS = ["mnist", "mnist_m", "svhn", "syn", "usps"]

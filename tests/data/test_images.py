@@ -14,7 +14,7 @@ from harness.data.lists import parse_list
 from harness.data.splits import Image, split
 from harness.errors import InputError
 from harness.reports.results import splits_csv
-from harness.schema.sweep_file import Dataset
+from harness.spec.sweep_file import Dataset
 from harness.store.digests import file_digests
 
 PROMPTS = {"art": "art of a {}", "real_world": "a photo of a {}"}

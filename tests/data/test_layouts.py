@@ -11,7 +11,7 @@ from harness.data import precomputed
 from harness.data.collection import load_images
 from harness.data.description import describe, warnings
 from harness.errors import InputError
-from harness.schema.sweep_file import Dataset
+from harness.spec.sweep_file import Dataset
 
 PROMPTS = {"photo": "a photo of a {}", "sketch": "a sketch of a {}"}
 

@@ -7,7 +7,7 @@ import pytest
 from harness.data.collection import load_images
 from harness.data.description import warnings
 from harness.errors import InputError
-from harness.schema.sweep_file import Dataset
+from harness.spec.sweep_file import Dataset
 
 PROMPTS = {"photo": "a photo of a {}", "sketch": "a sketch of a {}"}
 CLASSES = ("horse", "dog", "cat")

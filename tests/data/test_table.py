@@ -18,8 +18,8 @@ from harness.data.description import describe, warnings
 from harness.data.sheets import MAX_CSV_BYTES
 from harness.data.table import open_table, read_rows
 from harness.errors import InputError
-from harness.schema.loading import validate
-from harness.schema.sweep_file import Dataset, Table
+from harness.spec.loading import validate
+from harness.spec.sweep_file import Dataset, Table
 
 PROMPTS = {"day": "a photo of a {}", "night": "a photo of a {} at night"}
 HEADER = ("path", "label", "domain", "split")

@@ -17,8 +17,8 @@ from harness import demo, sweep
 from harness.embeddings import clip
 from harness.embeddings.checkpoints import candidates, resolve
 from harness.errors import InputError
-from harness.schema.cell import Compute
-from harness.schema.sweep_file import Backbone
+from harness.spec.cell import Compute
+from harness.spec.sweep_file import Backbone
 
 PICTURE = Image.effect_mandelbrot((300, 200), (-2, -1, 1, 1), 30).convert("RGB")
 

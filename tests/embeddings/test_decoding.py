@@ -17,7 +17,7 @@ from harness.embeddings.cache import EmbeddingCache, Shard
 from harness.embeddings.checkpoints import resolve
 from harness.embeddings.decoding import decode
 from harness.embeddings.embed_missing import embed_missing
-from harness.schema.sweep_file import Backbone, Dataset
+from harness.spec.sweep_file import Backbone, Dataset
 
 
 def saved(image, kind="PNG", **options):

@@ -9,15 +9,15 @@ from PIL import Image
 from sweeping import embed, resources_of, write_sweep
 
 from harness import demo
-from harness.cluster import Cluster
 from harness.embeddings.cache import EmbeddingCache, Shard
 from harness.embeddings.checkpoints import resolve
 from harness.errors import InputError
+from harness.execution.ray import Cluster
 from harness.pipeline.display import Display
 from harness.pipeline.embedding import prepare
 from harness.pipeline.manifest import build_manifest
-from harness.schema.cell import Compute
-from harness.schema.sweep_file import Backbone
+from harness.spec.cell import Compute
+from harness.spec.sweep_file import Backbone
 
 
 class NoCluster(Cluster):

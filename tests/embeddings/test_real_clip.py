@@ -15,7 +15,7 @@ from sweeping import CPU, embed, resources_of, run_schedule, write_sweep
 
 from harness.embeddings.checkpoints import resolve
 from harness.errors import InputError
-from harness.schema.sweep_file import Backbone
+from harness.spec.sweep_file import Backbone
 from harness.store.ledger import Ledger
 
 pytestmark = pytest.mark.clip

@@ -8,7 +8,7 @@ from harness import api
 from harness.embeddings.cache import EmbeddingCache, Shard, text_key
 from harness.embeddings.checkpoints import resolve
 from harness.errors import InputError
-from harness.schema.sweep_file import Backbone
+from harness.spec.sweep_file import Backbone
 
 LONG = "a dark, blurry and grainy picture, taken from far away late at night, of a {}"
 

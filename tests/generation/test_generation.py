@@ -15,7 +15,7 @@ from harness.embeddings.checkpoints import resolve
 from harness.errors import InputError
 from harness.generation import generators
 from harness.generation.restyler import RestyleRequest
-from harness.schema.sweep_file import Backbone, Generated
+from harness.spec.sweep_file import Backbone, Generated
 
 diffusers = pytest.importorskip("diffusers")
 transformers = pytest.importorskip("transformers")

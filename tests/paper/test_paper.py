@@ -14,10 +14,10 @@ from harness.pipeline.display import Display
 from harness.pipeline.embedding import prepare
 from harness.pipeline.manifest import build_manifest
 from harness.reports.blocks import Bold, Heading, Table
-from harness.reports.paper_tables import panel_of, paper_tables
-from harness.reports.summary import summary
-from harness.schema.cell import Regular
-from harness.schema.sweep_file import Dataset
+from harness.reports.sections.paper_tables import panel_of, paper_tables
+from harness.reports.sections.summary import summary
+from harness.spec.cell import Regular
+from harness.spec.sweep_file import Dataset
 
 INCONSISTENT_ROWS = {
     (4, "real+painting+clipart → sketch", "CLIP ZS(G)"),

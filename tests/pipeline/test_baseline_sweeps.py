@@ -12,9 +12,9 @@ from sweeping import SHORT, embed, plan, resources_of, run_in_process, write_swe
 
 from harness.embeddings.cache import text_key
 from harness.errors import InputError
+from harness.execution.worker import Worker
 from harness.pipeline.embedding import groups
-from harness.trials.jobs import refit_job, search_job
-from harness.trials.worker import Worker
+from harness.search.jobs import refit_job, search_job
 from landa import M3sda, Stem
 
 STEPS = {"params": {"steps": 20, "lr": 0.003}}

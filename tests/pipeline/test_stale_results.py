@@ -11,17 +11,17 @@ import pytest
 from sweeping import in_this_process, run_in_process, write_embedded_sweep, write_method
 
 from harness import report, sweep
-from harness.cluster import Cluster
 from harness.errors import InputError
+from harness.execution.ray import Cluster
+from harness.execution.worker import Worker
 from harness.pipeline.display import Display
 from harness.pipeline.plan import make_plan
 from harness.pipeline.run import run_sweep
-from harness.planning.filters import choose_cells
-from harness.planning.method_code import collect_code
-from harness.schema.loading import load_sweep
+from harness.spec.filters import choose_cells
+from harness.spec.loading import load_sweep
+from harness.spec.method_code import collect_code
 from harness.store.source_code import code_lines
 from harness.store.workdir import Workdir
-from harness.trials.worker import Worker
 
 ROOT = Path(__file__).parents[2]
 READS_A_FILE = "[s.y.copy_((s.y + int(open('shift').read())) % 5) for s in task.sources]"
@@ -32,7 +32,7 @@ import json, sys
 from sweeping import embed, resources_of
 from harness.embeddings.cache import EmbeddingCache
 from harness.store.source_code import whole_source_hash
-from harness.trials.jobs import refit_job
+from harness.search.jobs import refit_job
 keys = {c.label: refit_job(c, {}, 0).key for c in embed(resources_of(sys.argv[1]), None)[0]}
 others = {"cache": EmbeddingCache("a", "float32").folder.name, "report": whole_source_hash()}
 print(json.dumps(keys | others))
@@ -61,7 +61,7 @@ def test_an_edit_to_built_in_code_changes_only_the_keys_that_it_can_affect(tmp_p
     assert changed({loss: "X = 1\n", encoder: "X = 1\n"}) == before.keys() - {"gda"}
     harmless = {loss: "# A comment.\n", encoder: "", "harness/reports/tables.py": "X = 1\n"}
     assert changed(harmless) == {"report"}
-    assert changed({"harness/trials/selection.py": "X = 1\n"}) == before.keys() - {"cache"}
+    assert changed({"harness/search/selection.py": "X = 1\n"}) == before.keys() - {"cache"}
 
 
 def test_only_comments_docstrings_and_blank_lines_are_left_out_of_a_hash():

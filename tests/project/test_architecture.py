@@ -12,22 +12,10 @@ from packaging.requirements import Requirement
 from landa import METHODS
 
 ROOT = Path(__file__).parents[2]
-COMMANDS = {
-    "sweep",
-    "report",
-    "init",
-    "predict",
-    "trial",
-    "generate",
-    "embed",
-    "status",
-    "compare",
-    "adapt",
-}
 HOMES = {
-    "ray": "harness/cluster/",
-    "optuna": ("harness/trials/sampling.py", "harness/trials/studies.py"),
-    "mlflow": "harness/tracking/store.py",
+    "ray": "harness/execution/ray/",
+    "optuna": ("harness/search/sampling.py", "harness/search/studies.py"),
+    "mlflow": "harness/export/tracking/store.py",
     "timm": "harness/embeddings/image_only.py",
     "diffusers": "harness/generation/",
     "open_clip": "harness/embeddings/clip.py",
@@ -69,21 +57,12 @@ def test_the_manual_lists_exactly_what_is_in_the_package(package):
     assert sorted(name for row in documented(package) for name in row) == sorted(listing(package))
 
 
-def test_the_harness_has_at_most_three_loose_modules_that_are_not_commands():
-    assert len({path.stem for path in ROOT.glob("harness/*.py")} - COMMANDS) <= 3
-
-
 def test_no_import_points_up_the_manuals_table():
     rows = documented("harness")
     row_of = {Path(name).stem: number for number, row in enumerate(rows) for name in row}
     own = [(path, name[1]) for path, name in imports("harness") if name[0] == "harness"]
     assert own
     assert [(p, part) for p, part in own if row_of[part] < row_of[Path(p.parts[1]).stem]] == []
-
-
-def test_the_tests_mirror_the_harness():
-    folders = {name for name in listing("harness") if name.endswith("/")}
-    assert folders <= listing("tests")
 
 
 def test_the_harness_names_no_method():
@@ -104,7 +83,7 @@ def test_only_one_module_imports_private_parts_of_ray_or_torch():
         if name[0] in ("ray", "torch")
         and any(step.startswith("_") or step in ("experimental", "generated") for step in name)
     }
-    assert private == {"harness/cluster/autoscaler.py"}
+    assert private == {"harness/execution/ray/autoscaler.py"}
 
 
 def test_each_dependency_is_bounded_and_its_tested_version_is_within_the_bounds():

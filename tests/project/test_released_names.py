@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 import landa
-from harness.schema import sweep_file
+from harness.spec import sweep_file
 
 RELEASED = json.loads((Path(__file__).parents[1] / "stored/released-api.json").read_bytes())
 

@@ -13,9 +13,9 @@ from sweeping import run_in_process
 import landa
 from harness import predict, report
 from harness.embeddings.cache import EmbeddingCache, text_key
+from harness.export.tracking.runs import cell_run
 from harness.labels import unpack
 from harness.models.pyfunc import _load_pyfunc
-from harness.tracking.runs import cell_run
 
 STORED = Path(__file__).parents[1] / "stored" / "format-1"
 # A work directory that the sweep command of commit 118a51a wrote.

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from harness.reports.intervals import Paired, image_variance, interval, seed_variance
+from harness.reports.statistics.intervals import Paired, image_variance, interval, seed_variance
 
 
 def benchmark(

@@ -17,15 +17,15 @@ from sweeping import plan, write_sweep
 
 from harness.errors import InputError
 from harness.reports.blocks import Bold, Bullets, Heading, Note, Paragraph, Table
-from harness.reports.comparisons import compare_methods
-from harness.reports.decision import recommend_by_test_accuracy
 from harness.reports.figures.gains import by_scenario
-from harness.reports.latex import to_latex
-from harness.reports.markdown import to_markdown
+from harness.reports.render.latex import to_latex
+from harness.reports.render.markdown import to_markdown
 from harness.reports.results import results_csv
-from harness.reports.summary import summary
+from harness.reports.sections.decision import recommend_by_test_accuracy
+from harness.reports.sections.summary import summary
+from harness.reports.sections.verdict import verdict
+from harness.reports.statistics.comparisons import compare_methods
 from harness.reports.tables import overview_table, scenario_table
-from harness.reports.verdict import verdict
 from harness.reports.writing import write_report
 from harness.store.workdir import Workdir
 

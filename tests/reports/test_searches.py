@@ -9,8 +9,8 @@ import yaml
 from sweeping import SHORT, run_in_process, write_embedded_sweep
 
 from harness import report
-from harness.reports.search import edge_of
-from harness.trials.studies import importances
+from harness.reports.sections.search import edge_of
+from harness.search.studies import importances
 
 SPACE = {"probe_lr": {"low": 1e-4, "high": 10.0, "log": True}, "probe_milestones": [[], [1, 2]]}
 

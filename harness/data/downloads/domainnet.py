@@ -12,8 +12,8 @@ from harness.data.downloads.transfer import Remote, download
 from harness.data.downloads.unzipping import unzip
 from harness.data.folders import Folder
 from harness.data.lists import parse_list
-from harness.data.names import normalise_name
 from harness.errors import InputError, suggest
+from harness.spec.names import normalise_name
 
 OFFICIAL_URL = "https://csr.bu.edu/ftp/visda/2019/multi-source"
 SENTRY_URL = (

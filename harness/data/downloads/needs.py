@@ -9,7 +9,7 @@ from harness.data.catalog import CATALOG, builtin_lists, folder_of, mat_files
 from harness.data.downloads import Counter, Download, PendingDownload
 from harness.data.downloads.domainnet import Archives, ListFiles
 from harness.data.downloads.parquet import ParquetSet
-from harness.schema.sweep_file import Dataset
+from harness.spec.sweep_file import Dataset
 
 
 @dataclass(frozen=True)

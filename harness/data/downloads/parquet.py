@@ -11,7 +11,7 @@ from harness.data.downloads import Counter, PendingDownload
 from harness.data.downloads.staging import DamagedError, replace_folder, require_space, workspace
 from harness.data.downloads.transfer import TIMEOUT, Remote, download
 from harness.errors import InputError, abridge
-from harness.schema.sweep_file import HUB
+from harness.spec.sweep_file import HUB
 from harness.store.digests import digest
 
 if TYPE_CHECKING:

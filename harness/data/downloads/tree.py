@@ -9,8 +9,8 @@ from PIL import Image
 
 from harness.data.discovery import SUFFIXES
 from harness.data.downloads.rows import Row
-from harness.data.names import safe_filename
 from harness.errors import InputError
+from harness.spec.names import safe_filename
 
 
 class TreeWriter:

@@ -9,8 +9,8 @@ from pathlib import Path, PurePosixPath
 from harness.data.discovery import SUFFIXES
 from harness.data.downloads import Update
 from harness.data.downloads.staging import DamagedError, require_space
-from harness.data.names import normalise_name, safe_filename
 from harness.errors import InputError
+from harness.spec.names import normalise_name, safe_filename
 
 
 def unzip(

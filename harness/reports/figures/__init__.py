@@ -9,16 +9,16 @@ from typing import NamedTuple
 import matplotlib.style
 
 from harness.reports.blocks import Picture
-from harness.reports.comparisons import Gains
 from harness.reports.figures.canvas import STYLE
 from harness.reports.figures.domains import extended_domains
 from harness.reports.figures.gains import by_scenario, overall
 from harness.reports.figures.search import progress
 from harness.reports.figures.size import accuracy_by_size
 from harness.reports.figures.training import convergence, sensitivity
-from harness.schema.cell import Setting
-from harness.schema.manifest import Manifest
-from harness.trials.progress import CellState
+from harness.reports.statistics.comparisons import Gains
+from harness.search.progress import CellState
+from harness.spec.cell import Setting
+from harness.spec.manifest import Manifest
 
 
 class Figures(NamedTuple):

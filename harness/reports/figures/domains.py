@@ -12,9 +12,9 @@ from harness.reports.blocks import Picture
 from harness.reports.figures.canvas import colours, picture
 from harness.reports.tables import group
 from harness.reports.thumbnails import thumbnail
-from harness.schema.cell import Cell
+from harness.search.progress import CellState
+from harness.spec.cell import Cell
 from harness.store.ledger import Projection
-from harness.trials.progress import CellState
 
 Views = Sequence[tuple[str, Projection]]
 

@@ -8,11 +8,11 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from harness.reports.blocks import Picture
-from harness.reports.comparisons import Gains
 from harness.reports.figures.canvas import legend, picture
-from harness.reports.intervals import Interval
+from harness.reports.statistics.comparisons import Gains
+from harness.reports.statistics.intervals import Interval
 from harness.reports.tables import place_names
-from harness.schema.cell import Setting
+from harness.spec.cell import Setting
 
 MAX_SCENARIOS = 60  # with more scenarios, the per-scenario figure is omitted
 MAX_COLUMNS = 4

@@ -8,7 +8,7 @@ from matplotlib.ticker import MaxNLocator
 from harness.reports.blocks import Picture
 from harness.reports.figures.canvas import colours, legend, panels, picture
 from harness.reports.tables import group
-from harness.trials.progress import CellState
+from harness.search.progress import CellState
 
 
 def progress(states: Sequence[CellState]) -> Iterator[Picture]:

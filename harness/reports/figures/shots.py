@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from math import nan
 
 from harness.reports.blocks import Picture
-from harness.reports.few_shot import shots_curves
 from harness.reports.figures.canvas import colours, legend, panels, picture
-from harness.trials.progress import CellState
+from harness.reports.sections.few_shot import shots_curves
+from harness.search.progress import CellState
 
 
 def accuracy_by_shots(states: Sequence[CellState]) -> Iterator[Picture]:

@@ -8,7 +8,7 @@ from matplotlib.ticker import EngFormatter, NullFormatter
 from harness.reports.blocks import Picture
 from harness.reports.figures.canvas import colours, legend, panels, picture
 from harness.reports.tables import REGULAR_SETTINGS, group, mean_on_target
-from harness.trials.progress import CellState
+from harness.search.progress import CellState
 
 
 def accuracy_by_size(states: Sequence[CellState]) -> Iterator[Picture]:

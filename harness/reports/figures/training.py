@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from harness.reports.blocks import Picture
-from harness.reports.curves import curves
 from harness.reports.figures.canvas import colours, legend, panels, picture
+from harness.reports.sections.curves import curves
 from harness.reports.tables import group, place_names
-from harness.trials.progress import CellState
+from harness.search.progress import CellState
 
 MAX_PANELS = 36
 

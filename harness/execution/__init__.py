@@ -1,0 +1,1 @@
+"""Run jobs and embed images, on this machine or on a Ray cluster."""

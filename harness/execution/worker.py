@@ -1,0 +1,247 @@
+"""Run one job on a Ray worker."""
+
+import os
+import time
+import traceback
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
+from functools import lru_cache
+from statistics import fmean
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from harness.embeddings.arrays import Block
+from harness.embeddings.encoder import use_full_float32
+from harness.execution.calibrating import (
+    Scored,
+    calibrate,
+    errors_by_temperature,
+    sample_probabilities,
+)
+from harness.execution.machine_errors import is_machine_error
+from harness.execution.projections import project
+from harness.labels import pack
+from harness.search.jobs import Job
+from harness.search.pruning import should_stop
+from harness.search.selection import RULES, KnownTarget
+from harness.spec.user_methods import UserMethod, built_in_edits
+from harness.spec.variants import build_method
+from harness.store.fits import Outcome
+from harness.store.versions import installed_versions
+from landa import METHODS, Classifier, Method, Source, Target, Task, weights
+from landa.classifier import checked_predictions
+from landa.method import SecondStage
+from landa.training.convergence import PHASES
+
+CACHED_BLOCKS = 32  # enough for the arrays of about two backbones
+T = TypeVar("T")
+FirstStages = dict[int, SecondStage]  # the trained first stages of a group of trials, by fold
+
+
+class Worker:
+    """Runs jobs, and caches their arrays on the device between jobs."""
+
+    def __init__(
+        self, blocks: Mapping[str, Block], user_methods: Sequence[UserMethod] = ()
+    ) -> None:
+        torch.set_num_threads(1)
+        self._user_methods = {method.name: method for method in user_methods}
+        for method in user_methods:
+            method.unpack()
+        self._versions = installed_versions()
+        # Read the files now, since they may be edited after they have been imported.
+        self._edits = {name: built_in_edits(name) for name in (*METHODS, *self._user_methods)}
+
+        @lru_cache(CACHED_BLOCKS)
+        def tensors(name: str, device: str) -> dict[str, Tensor]:
+            return {key: torch.tensor(array, device=device) for key, array in blocks[name].items()}
+
+        self._tensors = tensors
+
+    def __call__(self, job_json: str) -> str:
+        job = Job.model_validate_json(job_json)
+        if (job.version, job.edits) != (self._class(job).version, self._edits[job.method]):
+            raise RuntimeError(
+                "this worker has other code than the driver; install the same landa on every "
+                "node, and do not edit it while a sweep runs"
+            )
+        stages: FirstStages | None = {} if job.others else None
+        first, *others = (self._outcome(one, stages) for one in job.with_others)
+        return first.model_copy(update={"others": tuple(others)}).model_dump_json()
+
+    def _outcome(self, job: Job, stages: FirstStages | None) -> Outcome:
+        started, clock = time.time(), time.perf_counter()
+        try:
+            # Validate inside the `try`: a method may return invalid curves or diagnostics.
+            found = Outcome(key=job.key, started=started, seconds=0, **self.run(job, stages))
+        except (Exception, SystemExit) as error:
+            if is_machine_error(error):
+                raise  # The job is retried, and nothing is recorded.
+            traceback.print_exc()
+            reason = f"{type(error).__name__}: {error}"
+            found = Outcome(key=job.key, started=started, seconds=0, error=reason)
+        seconds = time.perf_counter() - clock
+        return found.model_copy(update={"seconds": seconds, "versions": self._versions})
+
+    def run(self, job: Job, stages: FirstStages | None = None) -> dict[str, Any]:
+        """Run the job and return the fields of its outcome. The method's exceptions propagate.
+
+        A trial takes its first stages from `stages`, and adds those that it has to train.
+        """
+        if own := self._user_methods.get(job.method):
+            os.environ.update(own.environment)  # for a job that runs without importing it again
+        if job.compute.device == "cuda":
+            use_full_float32()
+        if job.rule:
+            return self._search(job, stages)
+        return self._view(job) if job.view else self._refit(job)
+
+    def _search(self, job: Job, stages: FirstStages | None) -> dict[str, Any]:
+        assert job.rule
+        method = self._method(job)
+        validation = [self._read(job, job.train[name])["validation"] for name in job.sources]
+        known: KnownTarget = self._target(job)
+        if known and job.peek:
+            labelled = self._read(job, job.peek)
+            known = Source(known.name, labelled["x"], labelled["y"], known.text)
+        accuracy: dict[str, float] = {}
+        fits, held_out = [], []
+        for index, fold in enumerate(RULES[job.rule].folds(self._sources(job), validation, known)):
+            task = self._task(job, fold.sources, fold.target)
+            if stages is not None and index not in stages:
+                stages[index] = method.first_stage(task, job.seed)
+            fits.append(fit := stages[index](method) if stages else method.fit(task, job.seed))
+            for domain in fold.scored:
+                predicted = self._predict(job, own := fit.for_domain(domain.name), domain.x)
+                accuracy[domain.name] = _accuracy(predicted, domain.y)
+                sample = sample_probabilities(own, domain.x, domain.y, self._classes(job))
+                held_out.append(Scored(domain.y, predicted, sample))
+            if should_stop(accuracy, job.thresholds):
+                return {"accuracy": accuracy, "pruned": True}
+        curves = {
+            n: np.mean([fit.curves[n] for fit in fits], axis=0).tolist() for n in fits[0].curves
+        }
+        steps = {
+            name: fmean(fit.diagnostics[name] for fit in fits)
+            for name in (phase.steps for phase in PHASES)
+            if all(name in fit.diagnostics for fit in fits)
+        }
+        found = {"accuracy": accuracy, "curves": curves, "diagnostics": steps}
+        return found | {"calibration": calibrate(held_out)}
+
+    def _refit(self, job: Job) -> dict[str, Any]:
+        fit = self._method(job).fit(self._full_task(job), job.seed)
+        accuracy, balanced, predictions = {}, {}, {}
+        for domain, name in job.test.items():
+            test = self._read(job, name)
+            predicted = self._predict(job, fit.for_domain(domain), test["x"])
+            accuracy[domain] = _accuracy(predicted, test["y"])
+            balanced[domain] = _balanced_accuracy(predicted, test["y"])
+            predictions[domain] = pack(predicted.cpu().numpy())
+        found: dict[str, Any] = {
+            "accuracy": accuracy,
+            "balanced": balanced,
+            "predictions": predictions,
+        }
+        if job.target and job.target in job.test:
+            test, own = self._read(job, job.test[job.target]), fit.for_domain(job.target)
+            if sample := sample_probabilities(own, test["x"], test["y"], self._classes(job)):
+                found["calibration_errors"] = errors_by_temperature(*sample)
+            found["convergence"] = {
+                step: _accuracy(self._predict(job, early, test["x"]), test["y"])
+                for step, early in fit.snapshots.items()
+            }
+        try:
+            found["weights"] = weights.dumps(fit) if job.keep else None
+        except ValueError as error:
+            found["unsaved"] = str(error)
+        return found | {"curves": fit.curves, "diagnostics": fit.diagnostics}
+
+    def _view(self, job: Job) -> dict[str, Any]:
+        method = None if job.view == "raw" else self._method(job)
+        test = {domain: self._read(job, name) for domain, name in job.test.items()}
+        return {"projection": project(method, self._full_task(job), test, job.seed)}
+
+    def _class(self, job: Job) -> type[Method]:
+        """Return the job's method. A user's code is imported only for that user's jobs."""
+        return METHODS.get(job.method) or self._user_methods[job.method].kind
+
+    def _method(self, job: Job) -> Method:
+        return build_method(self._class(job), job.params)
+
+    def _predict(self, job: Job, classifier: Classifier, x: Tensor) -> Tensor:
+        return checked_predictions(classifier, x, self._classes(job))
+
+    def _classes(self, job: Job) -> int:
+        return len(self._tensors(job.class_text, job.compute.device)["x"])
+
+    def _full_task(self, job: Job) -> Task:
+        target = self._target(job)
+        assert target
+        return self._task(job, self._sources(job), target)
+
+    def _sources(self, job: Job) -> tuple[Source, ...]:
+        train = {name: self._read(job, job.train.get(name)) for name in job.sources}
+        return tuple(
+            Source(name, images["x"], images["y"], self._text(job, name))
+            for name, images in train.items()
+        )
+
+    def _target(self, job: Job) -> Target | None:
+        return Target(job.target, self._text(job, job.target)) if job.target else None
+
+    def _task(self, job: Job, sources: tuple[Source, ...], target: Target) -> Task:
+        class_text = self._read(job, job.class_text)["x"]
+        prompt_text = {
+            prompt: self._read(job, name)["x"] for prompt, name in job.prompt_text.items()
+        }
+        unlabelled = generated = None
+        if self._class(job).sees_target:
+            x = self._read(job, job.unlabelled or job.train[target.name])["x"]
+            # Reorder the rows: a held-out source is sorted by class, which would leak its labels.
+            unlabelled = sorted_by_content(x)
+        if name := job.generated.get(target.name):
+            generated = self._read(job, name)["x"], self._read(job, name)["y"]
+        precision = getattr(torch, job.compute.precision)
+        task = Task(sources, target, class_text, prompt_text, precision, unlabelled, generated)
+        return _copy_for_user_method(job, task)  # folds must not share modified tensors
+
+    def _read(self, job: Job, name: str | None) -> dict[str, Tensor]:
+        """Load a block's tensors. For an input that the method does not use, they are empty."""
+        empty = {"x": torch.empty(0, 0), "y": torch.empty(0, dtype=torch.int64)}
+        return (
+            _copy_for_user_method(job, self._tensors(name, job.compute.device)) if name else empty
+        )
+
+    def _text(self, job: Job, domain: str) -> Tensor:
+        if name := job.text.get(domain):
+            return self._read(job, name)["x"]
+        return self._read(job, job.class_text)["x"][:, :0]
+
+
+def sorted_by_content(x: Tensor) -> Tensor:
+    """Sort rows by their first value. Pixels often tie on that, so all values break ties."""
+    x = x[(x @ torch.arange(x.shape[1], device=x.device).sin()).argsort(stable=True)]
+    return x[x[:, 0].argsort(stable=True)]
+
+
+def _copy_for_user_method(job: Job, shared: T) -> T:
+    """Copy `shared` for a user-defined method, which might modify it in place.
+
+    Built-in methods need no copy, because tests check that they leave their inputs unchanged.
+    """
+    return shared if job.method in METHODS else deepcopy(shared)
+
+
+def _accuracy(predicted: Tensor, y: Tensor) -> float:
+    return 100 * int((predicted == y).sum()) / len(y)
+
+
+def _balanced_accuracy(predicted: Tensor, y: Tensor) -> float:
+    """The mean recall of the classes that occur in `y`."""
+    counts = y.bincount()
+    correct = y[predicted == y].bincount(minlength=len(counts))
+    return 100 * (correct.double() / counts)[counts > 0].mean().item()

@@ -1,0 +1,1 @@
+"""Export what the ledger records: the saved models, and the copy in MLflow."""

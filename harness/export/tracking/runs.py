@@ -1,0 +1,151 @@
+"""The tags, parameters and metrics of each MLflow run. docs/mlflow.md lists them for users."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import Any, get_args
+
+from harness.search.jobs import search_job
+from harness.search.progress import CellState, JobState, summarise
+from harness.spec.cell import Cell, Setting
+from harness.spec.names import as_tuple
+from harness.store.digests import digest
+from harness.store.ledger import Result
+from harness.store.versions import main_versions
+
+
+@dataclass(frozen=True)
+class Run:
+    identity: str  # a deterministic id for finding an existing run; MLflow's own ids are random
+    name: str
+    tags: dict[str, str]
+    params: dict[str, Any] = field(default_factory=dict)
+    metrics: dict[str, list[float]] = field(default_factory=dict)  # one value, or one per epoch
+
+
+def cell_run(state: CellState) -> Run:
+    """Describe a cell's parent run.
+
+    MLflow's params are immutable, so anything that extending the sweep can change is a tag or
+    metric.
+    """
+    cell = state.cell
+    tags = _tags(cell) | {"stage": "cell", "trials": str(cell.own_trials)}
+    tags |= _version_tags(entry.result for entry in state.entries if entry.result)
+    metrics = {}
+    if winner := state.winner:
+        tags["winner"] = f"trial {winner.number}"
+        metrics["best_selection_score"] = [winner.score or 0.0]
+    for setting in cell.settings:
+        if refits := state.refits(setting):
+            scores = [summarise(cell, refit.accuracy) for refit in refits.values()]
+            metrics |= {f"{setting}/{name}": [fmean(s[name] for s in scores)] for name in scores[0]}
+    params = {f"search/{name}": values for name, values in cell.space.items()}
+    return Run(_identity(state), cell.name, tags, params, metrics)
+
+
+def changed_metrics(parent: Run, stored: Mapping[str, float]) -> dict[str, list[float]]:
+    """The metrics to log to a parent run whose latest values are `stored`.
+
+    MLflow cannot delete a metric, so a score that the cell no longer has is set to NaN.
+    """
+    own = ("best_selection_score", *get_args(Setting))
+    obsolete = {
+        name: [math.nan]
+        for name, value in stored.items()
+        if name.partition("/")[0] in own and not math.isnan(value)
+    }
+    wanted = obsolete | parent.metrics
+    return {name: values for name, values in wanted.items() if values != [stored.get(name)]}
+
+
+def job_run(state: CellState, entry: JobState) -> Run:
+    """Describe the child run of a finished trial or refit."""
+    cell, result = state.cell, entry.result
+    assert result
+    job = state.job(entry)
+    tags = _tags(cell) | {"stage": entry.stage, "ledger_key": entry.key, "fit_seed": str(job.seed)}
+    tags |= _version_tags([result])
+    metrics = {f"train/{name}": curve for name, curve in result.curves.items()}
+    values = {"seconds": result.seconds, **result.diagnostics}
+    if result.error:
+        tags["error"] = result.error
+    elif entry.stage == "search":
+        if entry.pruned:
+            tags["pruned"] = "true"
+        else:
+            values["selection_score"] = entry.score or 0.0
+        values |= {f"selection/{domain}": value for domain, value in result.accuracy.items()}
+    else:
+        values |= summarise(cell, result.accuracy)
+        values |= {f"accuracy/{domain}": value for domain, value in result.accuracy.items()}
+        values |= {f"balanced/{domain}": value for domain, value in result.balanced.items()}
+    metrics |= {name: [value] for name, value in values.items()}
+
+    counter = "trial" if entry.stage == "search" else "seed"
+    name = (
+        f"trial {entry.number:02}" if counter == "trial" else f"{entry.stage} seed {entry.number}"
+    )
+    return Run(
+        digest(_identity(state), entry.stage, entry.number, entry.key),
+        f"{name} | {cell.name}",
+        tags | {counter: str(entry.number)},
+        job.params,
+        _escape_names(metrics),
+    )
+
+
+def _identity(state: CellState) -> str:
+    cell = state.cell
+    # Do not use the study's hash: with `trials: 1` a cell has no study, but is the same cell.
+    # Nor does a rerun make it another cell.
+    first = search_job(cell.model_copy(update={"rerun": None}), cell.defaults).key
+    # Leave out unused optional inputs, so that runs stored without these fields still match.
+    unused = {name for name in ("unlabelled", "generated") if not getattr(cell.inputs, name)}
+    unused |= {"held_out", "draws"}  # These follow from the others, and from the seeds.
+    return digest(
+        cell.dataset,
+        cell.name,
+        first,
+        cell.declared,
+        cell.window,
+        cell.inputs.model_dump(exclude=unused),
+    )
+
+
+def _tags(cell: Cell) -> dict[str, str]:
+    prompts = {
+        f"prompt/{domain}": " | ".join(as_tuple(own)) for domain, own in cell.prompts.items()
+    }
+    if cell.control and cell.control.prompt:
+        prompts[f"prompt/{cell.target}"] = cell.control.prompt
+    return _escape_names(prompts) | {
+        **({"shots": str(cell.shots)} if cell.shots else {}),
+        "cell": cell.name,
+        "dataset": cell.dataset,
+        "scenario": cell.scenario,
+        "sources": "+".join(cell.sources),
+        "target": cell.target,
+        "backbone": cell.backbone,
+        "method": cell.label,
+        "selection": cell.rule,
+        "device": cell.compute.device,
+        "precision": cell.compute.precision,
+    }
+
+
+def _version_tags(results: Iterable[Result]) -> dict[str, str]:
+    versions = main_versions(result.versions for result in results)
+    return {f"version/{library}": version for library, version in versions.items()}
+
+
+def _escape_names(named: Mapping[str, Any]) -> dict[str, Any]:
+    """Escape the punctuation in the keys. A domain's name may have any, and MLflow rejects most."""
+    escaped = {}
+    for name, value in named.items():
+        group, slash, rest = name.partition("/")
+        safe = re.sub(r"[^\w -]", lambda match: f"_{ord(match[0]):x}_", rest)
+        escaped[group + slash + safe] = value
+    return escaped

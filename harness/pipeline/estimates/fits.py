@@ -1,0 +1,137 @@
+"""Time a method on shortened fits, and extrapolate to a cell's trials and refits."""
+
+import math
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from statistics import fmean
+
+from harness.execution.isolation import IsolatedWorker
+from harness.execution.worker import Worker
+from harness.pipeline.estimates.sizes import Sizes, random_inputs
+from harness.search.jobs import refit_job
+from harness.search.progress import GROUP_SIZE, Stage, planned
+from harness.spec.cell import Cell, CellPlan, Compute
+from harness.spec.user_methods import UserMethod
+from harness.store.fits import Outcome
+from harness.store.records import Params
+
+# The parameters that set the length of training, with the two values at which a fit is timed.
+LENGTHS = {"epochs": (1, 3), "steps": (50, 200)}
+MOST_IMAGES = 4096  # in a source of a timed fit
+TIMEOUT = 30.0  # seconds, for one timed fit
+# With early stopping, the assumed chance that a trial, or any of a group, goes on to another fold.
+TRIAL_GOES_ON, GROUP_GOES_ON = 0.5, 0.7
+PROJECTION_SECONDS = 2.0  # t-SNE, for one panel of a figure
+
+
+class NotTimedError(Exception):
+    """A shortened fit failed or took too long. The message says why."""
+
+
+@dataclass(frozen=True)
+class Timing:
+    """What a method's fit costs on sources with `counts` images."""
+
+    counts: Sequence[int]
+    per_unit: float  # the seconds for each epoch or step
+    rest: float  # the seconds for everything else, with the default parameters
+    searched_rest: float  # the same, averaged over the choices in the search space
+    weights: int  # the bytes of its saved model
+
+    def training(self, cell: CellPlan, counts: Sequence[int], searched: bool) -> float:
+        """Return the seconds in the epochs or steps of one fit."""
+        if not (name := _length_parameter(cell)):
+            return 0.0
+        length, values = cell.defaults[name], cell.space.get(name)
+        if searched and values:
+            length = fmean(values if isinstance(values, list) else (values["low"], values["high"]))
+        # An epoch passes over the largest source. A step takes one batch from each source.
+        larger = max(counts) / max(self.counts) if name == "epochs" else 1
+        return float(self.per_unit * length * larger * len(counts) / len(self.counts))
+
+    def other(self, counts: Sequence[int], searched: bool) -> float:
+        """Return the remaining seconds of one fit."""
+        return (self.searched_rest if searched else self.rest) * sum(counts) / sum(self.counts)
+
+
+def time_method(
+    plan: CellPlan, sizes: Sizes, d: int, compute: Compute, own: Sequence[UserMethod]
+) -> Timing:
+    """Fit the cell's method up to three times on random embeddings, in a child process."""
+    counts = sizes.sources(plan)
+    counts = [math.ceil(count * min(1, MOST_IMAGES / max(counts))) for count in counts]
+    inputs, blocks = random_inputs(plan, counts, sizes.classes, d)
+    cell = Cell(**dict(plan), inputs=inputs, compute=compute, standard_data=False)
+    # A forked process cannot use CUDA once this one has.
+    worker = IsolatedWorker(partial(Worker, blocks, own), fork=compute.device == "cpu")
+
+    def fit(changed: Params) -> Outcome:
+        job = refit_job(cell, cell.defaults | changed, 0)
+        job = job.model_copy(update={"keep": True, "timeout": TIMEOUT})
+        try:
+            outcome = Outcome.model_validate_json(worker(job.model_dump_json()))
+        except RuntimeError as error:
+            raise NotTimedError(str(error).strip().splitlines()[-1]) from None
+        if outcome.error:
+            is_slow = outcome.error.startswith("TimeoutError")
+            raise NotTimedError(f"a fit takes over {TIMEOUT:g} s" if is_slow else outcome.error)
+        return outcome
+
+    name = _length_parameter(plan)
+    low, high = LENGTHS[name] if name else (0, 1)
+    short, choices = {name: low} if name else {}, _other_choices(plan)
+    with closing(worker):
+        first = fit(choices | short)  # This also warms the process up.
+        default = fit(short) if name or choices else first
+        longer = fit({name: high}).seconds if name else default.seconds
+    per_unit = max(longer - default.seconds, 0) / (high - low)
+    rest, other = (max(one.seconds - low * per_unit, 0) for one in (default, first))
+    return Timing(counts, per_unit, rest, (rest + other) / 2, len(default.weights or b""))
+
+
+def _length_parameter(cell: CellPlan) -> str | None:
+    return next((name for name in LENGTHS if type(cell.defaults.get(name)) is int), None)
+
+
+def _other_choices(cell: CellPlan) -> Params:
+    """Return a value other than the default for each parameter that is searched over a list."""
+    lists = {name: values for name, values in cell.space.items() if isinstance(values, list)}
+    return {name: v for name, values in lists.items() for v in values if v != cell.defaults[name]}
+
+
+def stage_seconds(cell: CellPlan, stage: Stage, timing: Timing, sizes: Sizes) -> float:
+    """Return the seconds that all of a cell's jobs in one stage take on one core."""
+    counts, jobs = sizes.sources(cell), planned(cell, stage)
+
+    def fit(counts: Sequence[int], searched: bool = False) -> float:
+        return timing.training(cell, counts, searched) + timing.other(counts, searched)
+
+    def folds(rule: str | None) -> list[list[int]]:
+        if rule != "held_out_source":
+            return [counts]
+        return [counts[:held] + counts[held + 1 :] for held in range(len(counts))]
+
+    if not jobs:
+        return 0.0
+    if stage == "view":
+        return sum(PROJECTION_SECONDS + fit(counts) * (not view.raw) for view in cell.views)
+    if stage == "calibration":  # The winner of a search by the same rule has done this work.
+        is_free = cell.searched_trials and cell.rule == cell.calibration_rule
+        return 0.0 if is_free else sum(map(fit, folds(cell.calibration_rule)))
+    if stage != "search":
+        is_repeat = stage != "default" and not cell.space
+        return 0.0 if is_repeat else (jobs if cell.seeded else 1) * fit(counts, stage != "default")
+
+    size = GROUP_SIZE if cell.varied_in_group else 1
+    seconds, groups = 0.0, math.ceil(jobs / size)
+    for index, fold in enumerate(folds(cell.rule)):
+        trial_share = TRIAL_GOES_ON**index if cell.pruned else 1
+        group_share = GROUP_GOES_ON**index if cell.pruned and size > 1 else trial_share
+        # The first trials have no earlier ones to be compared with, so they run every fold.
+        whole = min(groups, GROUP_SIZE // size)
+        seconds += (whole + (groups - whole) * group_share) * timing.training(cell, fold, True)
+        whole = min(jobs, GROUP_SIZE)
+        seconds += (whole + (jobs - whole) * trial_share) * timing.other(fold, True)
+    return seconds

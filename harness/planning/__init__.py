@@ -1,1 +1,0 @@
-"""Planning, which expands a sweep file into cells without reading any image or array."""

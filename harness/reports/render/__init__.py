@@ -1,0 +1,1 @@
+"""Write a report's blocks and tables as Markdown, LaTeX and CSV."""

@@ -1,0 +1,111 @@
+"""Tables of the confidence intervals on which the verdict is based."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from harness.reports.blocks import Block, Bold, Heading, Paragraph, Table
+from harness.reports.statistics.comparisons import Comparison, Gains
+from harness.reports.statistics.intervals import MAX_SEEDS, POWER, Interval
+from harness.reports.tables import place_names, setting_title, signed
+from harness.spec.cell import Setting
+
+OVERALL = (
+    "Differences are in points of accuracy on the target, paired by image and seed. Each interval "
+    "accounts for the sampling of both images and seeds, and the intervals in one table hold "
+    "simultaneously at 95% (Bonferroni correction). An interval in bold excludes zero. The "
+    "smallest detectable gain is the true gain that this experiment would detect about "
+    f"{POWER:.0%} of the time. These results apply only to these scenarios and these training "
+    "images."
+)
+BY_SCENARIO = (
+    "These are individual 95% intervals, with no correction for multiple comparisons. They show "
+    "which scenarios a gain comes from. The verdict does not use them."
+)
+CAPTION = "Differences in points of accuracy on the target, with 95% intervals."
+
+
+def overall_gains(gains: Mapping[Setting, Gains]) -> Iterator[Block]:
+    blocks: list[Block] = []
+    for setting, own in gains.items():
+        others = "the other methods" if own.main else "each other method"
+        for against, family in {"its main rivals": own.main, others: own.others}.items():
+            if family:
+                blocks += [_heading(setting, family, against), _overall_table(family)]
+        for family in _controls_by_method(own):
+            blocks += [_heading(setting, family, "its controls"), _overall_table(family)]
+            blocks.append(Paragraph(" ".join(map(_describe_control, family))))
+    if blocks:
+        yield from (Heading(2, "Gains"), Paragraph(OVERALL), *blocks)
+
+
+def gains_by_scenario(gains: Mapping[Setting, Gains]) -> Iterator[Block]:
+    blocks: list[Block] = []
+    for setting, own in gains.items():
+        controls = (("its controls", family) for family in _controls_by_method(own))
+        for against, family in [("each other method", own.rivals), *controls]:
+            if any(comparison.planned > 1 for comparison in family):
+                blocks += [_heading(setting, family, against), _scenario_table(family)]
+    if blocks:
+        yield from (Heading(2, "Gains by scenario"), Paragraph(BY_SCENARIO), *blocks)
+
+
+def _controls_by_method(gains: Gains) -> list[list[Comparison]]:
+    labels = dict.fromkeys(comparison.method.label for comparison in gains.controls)
+    return [[c for c in gains.controls if c.method.label == label] for label in labels]
+
+
+def _heading(setting: Setting, family: Sequence[Comparison], against: str) -> Heading:
+    title = setting_title(setting, (cell for c in family for cell in (c.method, c.rival)))
+    return Heading(3, f"{title}: {family[0].method.title} minus {against}")
+
+
+def _describe_control(comparison: Comparison) -> str:
+    control, found = comparison.rival.control, comparison.overall
+    assert control
+    outcome = "inconclusive"
+    if found.conclusive:
+        outcome = "a significant gain" if found.low > 0 else "a significant loss"
+    effect = f"changes {comparison.method.title}'s accuracy by {signed(found.difference)} points"
+    return f"{control.ingredient} {effect}: {outcome}."
+
+
+def _overall_table(comparisons: Sequence[Comparison]) -> Table:
+    header = ["Against", "Difference (95% interval)", "Smallest detectable gain", "Scenarios"]
+    rows = []
+    for comparison in comparisons:
+        found, done = comparison.overall, len(comparison.scenarios)
+        rows.append(
+            [
+                comparison.rival.title,
+                Bold(format_interval(found)) if found.conclusive else format_interval(found),
+                f"{found.detectable:.2f}" if found.informative else "–",
+                str(done) if done == comparison.planned else f"{done} of {comparison.planned}",
+            ]
+        )
+    return Table(header, rows, CAPTION)
+
+
+def _scenario_table(comparisons: Sequence[Comparison]) -> Table:
+    names = place_names(place for comparison in comparisons for place in comparison.scenarios)
+    rows = [
+        [
+            name,
+            *(
+                format_interval(c.scenarios[place]) if place in c.scenarios else "–"
+                for c in comparisons
+            ),
+        ]
+        for place, name in names.items()
+    ]
+    table = Table(["Scenario", *(c.rival.title for c in comparisons)], rows, CAPTION)
+    return table.transposed("Against") if len(rows) < len(comparisons) else table
+
+
+def format_interval(found: Interval) -> str:
+    """Format a difference with its interval or, if that is uninformative, with the data needed."""
+    if found.informative:
+        detail = f"{signed(found.low)} to {signed(found.high)}"
+    elif found.seeds_needed:
+        detail = f"needs {found.seeds_needed} seeds"
+    else:
+        detail = f"needs more test images, or over {MAX_SEEDS} seeds"
+    return f"{signed(found.difference)} ({detail})"

@@ -1,0 +1,1 @@
+"""The confidence intervals and comparisons on which a report's verdict rests."""

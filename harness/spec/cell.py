@@ -1,0 +1,280 @@
+"""The types that describe a cell, which is one scenario × backbone × method."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, computed_field, model_validator
+
+from harness.spec.sweep_file import Prompts, Rule
+from harness.store.records import FrozenModel, Params
+
+SEES_TARGET = "‡"  # the title suffix of methods that are given the target's unlabelled images
+Setting = Literal["default", "tuned", "oracle"]
+
+
+class Compute(FrozenModel):
+    device: Literal["cpu", "cuda"]
+    precision: Literal["float32", "bfloat16"]
+
+
+class Problem(FrozenModel):
+    """The data that a cell is trained and scored on: a data set, a scenario and a backbone."""
+
+    dataset: str
+    backbone: str
+    paper_backbone: str | None  # the paper's name for the model, if the paper uses it
+    sources: tuple[str, ...]
+    target: str
+    prompts: dict[str, Prompts]  # by domain, for the sources and the target
+    whole_target: bool
+    blind: bool = False  # True if the target has no images, and so cannot be scored
+    shots: int | None = None  # the training images for each class and source; None for all
+    has_validation: bool = True  # False if the sources are too small to have a validation part
+
+    @property
+    def scenario(self) -> str:
+        return f"{'+'.join(self.sources)} → {self.target}"
+
+
+class MethodSpec(FrozenModel):
+    """A method's configuration from the sweep file, and the properties that its class declares."""
+
+    entry: str  # its key in the sweep file
+    label: str  # its name in results.csv: the key, with a suffix for a control or a curve
+    title: str  # its name in tables
+    description: str = ""  # explains the title in a table's legend
+    method: str  # the name by which jobs refer to its class
+    reference: str | None = None  # file.py:Class or module:Class, for a user's own method
+    version: int
+    edits: str | None = None  # a hash of the edits to built-in code that can change its results
+    figure_edits: str | None = None  # the same for the code that computes its views
+    seeded: bool
+    reads_images: bool = True
+    reads_prompts: bool = True
+    templates: tuple[str, ...] = ()  # additional prompt templates that it needs embedded
+    sees_target: bool = False
+    generated: Path | None = None  # the folder of its restyled images
+    per_pair: int | None = None  # the number of images to generate per source-target pair
+    defaults: Params  # every parameter, with the sweep file's `params` applied
+    fixed: Params  # the parameters that `params` changed from the published settings
+    compared: bool  # False leaves it out of the overview and the verdict
+
+    @property
+    def plain_title(self) -> str:
+        """The title without the `SEES_TARGET` suffix."""
+        return self.title.removesuffix(f" {SEES_TARGET}") if self.sees_target else self.title
+
+    @property
+    def is_zero_shot(self) -> bool:
+        return not (self.reads_images or self.sees_target or self.generated)
+
+    def title_with(self, suffix: str) -> str:
+        return f"{self.plain_title}, {suffix}" + f" {SEES_TARGET}" * self.sees_target
+
+
+class SearchSpec(FrozenModel):
+    """How a cell's parameters are searched, and which settings are then refitted."""
+
+    declared: dict[str, Any]  # by parameter: {"low", "high", "log"}, or a list of values
+    space: dict[str, Any]  # the part of `declared` that is searched; empty for no search
+    unseen: tuple[str, ...]  # not searched, since they have no effect on a fold with one source
+    search_fault: str | None = None  # why the method's space cannot be searched
+    rule: Rule
+    trials: int
+    window: int
+    pruned: bool = False  # whether a trial stops when its first folds score badly
+    # With the grouped sampler, the searched parameters that vary within a group of trials.
+    varied_in_group: tuple[str, ...] = ()
+    seeds: tuple[int, ...]
+    settings: tuple[Setting, ...]
+    calibration_rule: Rule | None = None  # which images its model's temperature is chosen on
+
+
+class View(FrozenModel):
+    """An untuned fit for one panel of the figures of embeddings."""
+
+    title: str
+    changed: Params = {}
+    raw: bool = False  # True for the panel of untransformed embeddings, which needs no fit
+    legend: str = ""
+
+
+class Regular(FrozenModel):
+    """The role of a cell defined by an entry of the sweep file. Only these cells save a model."""
+
+    views: tuple[View, ...] = ()
+
+
+class Control(FrozenModel):
+    """The role of a cell that refits another cell's parameters with one ingredient removed."""
+
+    of: str  # the other cell's label
+    prompt: str | None = None  # replaces the target's prompt
+    changed: Params = {}
+    ingredient: str = ""
+
+
+class GridPoint(FrozenModel):
+    """The role of a point on a sensitivity curve: the defaults with one parameter changed."""
+
+    of: str  # the title of the cell that the defaults come from
+    parameter: str
+    value: Any
+
+
+class FewerShots(FrozenModel):
+    """The role of a cell that repeats another, with its search, on fewer training images."""
+
+    of: str  # the other cell's label
+
+
+class Oracle(FrozenModel):
+    """The role of a cell that repeats another cell's search, scored on the target's labels."""
+
+
+Role = Regular | Control | GridPoint | FewerShots | Oracle
+
+
+class CellPlan(SearchSpec, MethodSpec, Problem):
+    """A cell as known before any data is read: its problem, method, search and role."""
+
+    # A manifest stores the role in `control`, `point`, `fewer_shots` and `views`, or as the
+    # oracle's `rule`.
+    role: Role = Field(exclude=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_stored_role(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or "role" in given:
+            return given
+        role: Role = Oracle() if given["rule"] == "oracle" else Regular(views=given["views"])
+        if given["control"]:
+            role = Control.model_validate(given["control"])
+        elif given.get("point"):
+            role = GridPoint.model_validate(given["point"])
+        elif given.get("fewer_shots"):
+            role = FewerShots.model_validate(given["fewer_shots"])
+        return given | {"role": role}
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def control(self) -> Control | None:
+        return self.role if isinstance(self.role, Control) else None
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def point(self) -> GridPoint | None:
+        return self.role if isinstance(self.role, GridPoint) else None
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def fewer_shots(self) -> FewerShots | None:
+        return self.role if isinstance(self.role, FewerShots) else None
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def views(self) -> tuple[View, ...]:
+        return self.role.views if isinstance(self.role, Regular) else ()
+
+    figures: bool  # whether the report's figures include it
+
+    @property
+    def name(self) -> str:
+        oracle = " | oracle" if self.is_oracle else ""
+        return f"{self.scenario} | {self.backbone} | {self.label}{oracle}"
+
+    @property
+    def identity(self) -> tuple[str, str]:
+        """What tells it from the other cells of a sweep."""
+        return self.dataset, self.name
+
+    @property
+    def is_oracle(self) -> bool:
+        return isinstance(self.role, Oracle)
+
+    @property
+    def keeps_model(self) -> bool:
+        return isinstance(self.role, Regular)
+
+    @property
+    def is_candidate(self) -> bool:
+        """Whether the verdict and the recommendation consider this cell."""
+        return isinstance(self.role, Regular) and self.compared
+
+    @property
+    def needs_validation(self) -> bool:
+        """Whether its selection or its calibration uses the sources' validation parts."""
+        return "source_validation" in (self.rule, self.calibration_rule)
+
+    def can_score_by(self, rule: Rule | None) -> bool:
+        return rule is not None and (self.has_validation or rule != "source_validation")
+
+    @property
+    def is_calibrated(self) -> bool:
+        return self.keeps_model and self.can_score_by(self.calibration_rule)
+
+    @property
+    def searched_trials(self) -> int:
+        """The number of trials in this cell's search.
+
+        If the target has no images, methods are ranked by their selection scores. A method with
+        nothing to search then still needs one trial, to get that score.
+        """
+        needs_score = self.blind and self.is_candidate and not self.generated
+        return self.trials if self.space else int(needs_score and self.can_score_by(self.rule))
+
+    @property
+    def own_trials(self) -> int:
+        """The number of trials that run for this cell. A control reuses another cell's trials."""
+        return 0 if self.control else self.searched_trials
+
+    @property
+    def restylings(self) -> dict[str, tuple[str, ...]]:
+        """Map each domain whose style must be generated to the sources to restyle as it."""
+        held_out = self.sources if self.space and self.rule == "held_out_source" else ()
+        styles = (self.target, *held_out) if self.generated else ()
+        return {
+            style: tuple(source for source in self.sources if source != style) for style in styles
+        }
+
+    def without_target_images(self) -> "CellPlan":
+        """Return a copy for a target without images: marked `blind`, and with no views."""
+        role = Regular() if self.views else self.role
+        return self.model_copy(update={"blind": True, "role": role})
+
+    def without_validation(self) -> "CellPlan":
+        """Return a copy for sources without a validation part, with no search that needs one."""
+        space = {} if self.rule == "source_validation" else self.space
+        return self.model_copy(update={"has_validation": False, "space": space})
+
+
+class Inputs(FrozenModel):
+    """A cell's arrays, each named by a hash of its content."""
+
+    train: dict[str, str]  # by source
+    test: dict[str, str]  # by domain
+    text: dict[str, str]  # by domain
+    class_text: str
+    prompt_text: dict[str, str]  # by the method's own templates
+    labels: dict[str, str]  # by domain: the test labels themselves, packed by harness.labels
+    control_text: str | None = None  # the embeddings of a control's unrelated prompt
+    peek: str | None = None  # the target's labelled training part, only for the oracle
+    unlabelled: str | None = None  # the same without labels, for a method that sees the target
+    generated: dict[str, str] = {}  # by the domain whose style they are in
+    # What trials read in place of `train`, if that is empty or has copies of the images they score.
+    held_out: dict[str, str] = {}
+    draws: dict[int, dict[str, str]] = {}  # with `shots`, the `train` of each seed's refit
+
+
+class Cell(CellPlan):
+    """A cell whose data has been embedded."""
+
+    inputs: Inputs
+    compute: Compute
+    standard_data: bool  # True for a complete built-in data set with its standard split
+    trial_limit: int | None = None  # the trials that it got, if a time budget ended its search
+    rerun: float | None = None  # when it was last asked to run again
+
+    @property
+    def searched_trials(self) -> int:
+        return self.trial_limit or super().searched_trials

@@ -1,0 +1,183 @@
+"""Expansion of sweep files into cells, with all validation that does not need the data."""
+
+from collections.abc import Iterator, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from harness.data import catalog
+from harness.data.precomputed import Contents
+from harness.errors import InputError, Problems, suggest
+from harness.spec import user_methods
+from harness.spec.cell import CellPlan
+from harness.spec.loading import Sweep
+from harness.spec.names import normalise_name
+from harness.spec.plan import FilePlan, Plan
+from harness.spec.scenario_cells import scenario_cells
+from harness.spec.sweep_file import (
+    PIXELS,
+    PRECOMPUTED,
+    Backbone,
+    MethodEntry,
+    Scenario,
+    SweepFile,
+)
+from harness.spec.variants import Variant, check_common, resolve_variant
+from landa import METHODS, PAPER_METHODS
+
+MAX_CELLS = 20_000
+MAX_JOBS = 1_000_000
+
+
+def plan_sweep(sweep: Sweep, contents: Mapping[Path, Contents]) -> Plan:
+    """Validate `sweep` and expand it into a plan.
+
+    `contents` describes each file that the sweep names as `dataset.embeddings`.
+    """
+    problems, parts = Problems(), []
+    for path, file in sweep.parts.items():
+        with problems.collect(f"{path}: "):
+            parts.append(_plan_file(path, file, contents))
+    problems.raise_if_any()
+
+    # Included files may overlap, but a name in the report must have the same definition in all.
+    definitions: dict[tuple[str, ...], tuple[Path, Any]] = {}
+    for part in parts:
+        for name, definition in _definitions(part):
+            first_path, first_definition = definitions.setdefault(name, (part.path, definition))
+            if first_definition != definition:
+                problems.add(f"{part.path}: {' '.join(name)} differs from that of {first_path}")
+    labels = dict.fromkeys(c.label for part in parts for c in part.cells if c.is_candidate)
+    for part in parts:
+        if (label := part.file.compare) and label not in labels:
+            problems.add(
+                f"{part.path}: compare: {label} is not in methods; {suggest(label, labels)}"
+            )
+        # A built-in method may be absent, so that --set can narrow a sweep's methods.
+        for label in part.file.main_comparisons:
+            if label not in labels and label not in METHODS:
+                problems.add(
+                    f"{part.path}: main_comparisons: {label} is not in methods; "
+                    + suggest(label, labels)
+                )
+    problems.raise_if_any()
+    return Plan(sweep.name, tuple(parts))
+
+
+def _definitions(part: FilePlan) -> Iterator[tuple[tuple[str, ...], Any]]:
+    """Yield each name, with its definition, on which all files of a sweep must agree."""
+    for key in ("device", "precision", "trials_per_gpu", "trial_timeout"):
+        yield (key,), getattr(part.file, key)
+    if part.file.compare:
+        yield ("compare",), part.file.compare
+    yield ("the data set", part.dataset.name), part.dataset
+    yield ("whole_target on", part.dataset.name), part.file.whole_target
+    for label, backbone in part.backbones.items():
+        yield ("the backbone", label), (backbone.model, backbone.resize, backbone.copy_of)
+    for cell in part.cells:
+        yield ("the cell", cell.dataset, cell.name), cell
+
+
+def _plan_file(path: Path, file: SweepFile, contents: Mapping[Path, Contents]) -> FilePlan:
+    problems, scenarios = Problems(), []
+    embeddings = contents[file.dataset.embeddings] if file.dataset.embeddings else None
+    load = cache(lambda reference: user_methods.load(reference, path.parent))
+    builtin = catalog.CATALOG.get(embeddings.origin if embeddings else file.dataset.name)
+    common, published = file.params or {}, builtin.published if builtin else {}
+    entries = file.methods or dict.fromkeys(PAPER_METHODS)
+
+    @cache
+    def variants(without_text: str | None) -> list[Variant]:
+        found = []
+        for label, entry in entries.items():
+            with problems.collect():
+                given = (entry or MethodEntry(), common, published, load, without_text)
+                found.append(resolve_variant(label, *given))
+        return found
+
+    def has_text(backbone: Backbone) -> bool:
+        return embeddings.has_text if embeddings else backbone.has_text
+
+    def variants_for(backbone: Backbone) -> list[Variant]:
+        return variants(None if has_text(backbone) else backbone.label)
+
+    with problems.collect():
+        check_common(common, variants(None))
+    with problems.collect():
+        if embeddings:
+            file = _adapt_to_embeddings(file, embeddings)
+        dataset = catalog.complete(file.dataset)
+        scenarios = _scenarios(file, list(dataset.prompts))
+    backbones: dict[str, Backbone] = {}
+    backbone_lists = {id(own): own for own in (s.backbones or file.backbones for s in scenarios)}
+    for backbone in (backbone for own in backbone_lists.values() for backbone in own):
+        if backbones.setdefault(backbone.label, backbone) != backbone:
+            problems.add(f"backbones: two are called {backbone.label}; give each a `name`")
+        for variant in variants_for(backbone):
+            if variant.method.reads_pixels and backbone.model not in (PIXELS, PRECOMPUTED):
+                problems.add(
+                    f"methods.{variant.label}: trains on pixels, and {backbone.label} gives "
+                    f"embeddings; move it to a sweep with `backbones: [{PIXELS}]`"
+                )
+    rows = sum(1 + sum(map(len, variant.curves.values())) for variant in variants(None))
+    n_cells = sum(len(s.backbones or file.backbones) for s in scenarios) * rows
+    if n_cells > MAX_CELLS:
+        problems.add(f"has over {MAX_CELLS:,} cells; split it")
+    elif n_cells * (file.trials + 2 * len(file.seeds)) > MAX_JOBS:
+        problems.add(f"has over {MAX_JOBS:,} trials and refits; split it, or lower trials")
+    problems.raise_if_any()
+
+    cells: list[CellPlan] = []
+    for backbone in backbones.values():
+        for scenario in scenarios:
+            if backbone in (scenario.backbones or file.backbones):
+                with problems.collect():
+                    own = variants_for(backbone)
+                    cells += scenario_cells(file, dataset, backbone, scenario, own)
+    problems.raise_if_any()
+    if not any(cell.space or cell.is_oracle for cell in cells):
+        cells = [cell.model_copy(update={"settings": ("default",)}) for cell in cells]
+    textless = frozenset(label for label, backbone in backbones.items() if not has_text(backbone))
+    imported = tuple(variant.user_method for variant in variants(None) if variant.user_method)
+    return FilePlan(path, file, dataset, backbones, textless, imported, tuple(cells))
+
+
+def _adapt_to_embeddings(file: SweepFile, contents: Contents) -> SweepFile:
+    """Return `file` with precomputed embeddings in place of its images, prompts and backbones."""
+    given = file.dataset.model_fields_set - {"name", "embeddings", "split_seed", "official_split"}
+    unused = [f"dataset.{key}" for key in sorted(given)]
+    if "backbones" in file.model_fields_set or any(s.backbones for s in file.scenarios or ()):
+        unused.append("backbones")
+    unused += [
+        f"methods.{n}.generated" for n, e in (file.methods or {}).items() if e and e.generated
+    ]
+    if unused:
+        raise InputError(*(f"{key}: has no use when dataset.embeddings is set" for key in unused))
+    if file.dataset.name in catalog.CATALOG and not catalog.is_own_digits_five(file.dataset):
+        raise InputError("dataset.name: belongs to a built-in data set; choose another name")
+    prompts = contents.prompts(s.target for s in file.scenarios or ())
+    dataset = file.dataset.model_copy(update={"prompts": prompts})
+    return file.model_copy(update={"dataset": dataset, "backbones": [Backbone(model=PRECOMPUTED)]})
+
+
+def _scenarios(file: SweepFile, domains: list[str]) -> list[Scenario]:
+    """Validate and return the scenarios, with each domain spelt as in `dataset.prompts`."""
+    if file.scenarios is None:
+        return [Scenario(sources=[d for d in domains if d != t], target=t) for t in domains]
+    problems, scenarios = Problems(), []
+    spellings = {normalise_name(domain): domain for domain in domains}
+    for number, scenario in enumerate(file.scenarios):
+        where = f"scenarios.{number}"
+        for name in (*scenario.sources, scenario.target):
+            if normalise_name(name) not in spellings:
+                problems.add(f"{where}: {name} has no prompt; {suggest(name, domains)}")
+        *sources, target = (
+            spellings.get(normalise_name(n), n) for n in (*scenario.sources, scenario.target)
+        )
+        if target in sources:
+            problems.add(f"{where}: the target, {target}, is among the sources; remove it")
+        if len(set(sources)) < len(sources):
+            problems.add(f"{where}: a source is named twice")
+        scenarios.append(scenario.model_copy(update={"sources": sources, "target": target}))
+    problems.raise_if_any()
+    return scenarios

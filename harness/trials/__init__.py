@@ -1,1 +1,0 @@
-"""Schedule and run search trials and refits, and track each cell's progress."""

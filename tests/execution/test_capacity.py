@@ -1,0 +1,137 @@
+"""Tests of how many workers run, on which GPUs, and of a GPU that torch cannot use."""
+
+import os
+
+import pytest
+import torch
+
+from harness.errors import InputError
+from harness.execution.capacity import free_memory, usable_cores
+from harness.execution.hardware import resolve_compute
+from harness.execution.ray import Cluster, Node, tuning
+from harness.execution.ray.placement import trial_slots, trials_on_each_gpu
+from landa.fitting import training_device
+
+GROUP = "slurm/job_7"
+
+
+def system(root, files):
+    for name, text in files.items():
+        path = root / ("proc/self" if name == "cgroup" else "sys/fs/cgroup") / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"{text}\n")
+    return root
+
+
+@pytest.fixture
+def sixteen_cores(monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: range(16), raising=False)
+    monkeypatch.delenv("SLURM_CPUS_PER_TASK", raising=False)
+
+
+def test_the_limits_of_a_parent_cgroup_of_version_2_apply(tmp_path, sixteen_cores):
+    files = {
+        "cgroup": f"0::/{GROUP}/step_0",
+        f"{GROUP}/step_0/cpu.max": "max 100000",
+        f"{GROUP}/step_0/memory.max": "max",
+        f"{GROUP}/cpu.max": "250000 100000",
+        f"{GROUP}/memory.max": 9000,
+        f"{GROUP}/memory.current": 5000,
+        f"{GROUP}/memory.stat": "anon 2000\ninactive_file 3000",
+    }
+    assert (usable_cores(system(tmp_path, files)), free_memory(tmp_path)) == (3, 7000)
+
+
+def test_the_limits_of_a_container_with_cgroups_of_version_1_apply(tmp_path, sixteen_cores):
+    files = {
+        "cgroup": "4:memory:/docker/1f\n2:cpu,cpuacct:/docker/1f\n1:name=systemd:/docker/1f",
+        "cpu,cpuacct/cpu.cfs_quota_us": 400000,
+        "cpu,cpuacct/cpu.cfs_period_us": 100000,
+        "memory/memory.limit_in_bytes": 9000,
+        "memory/memory.usage_in_bytes": 5000,
+        "memory/memory.stat": "total_inactive_file 1000",
+    }
+    assert (usable_cores(system(tmp_path, files)), free_memory(tmp_path)) == (4, 5000)
+    assert usable_cores(system(tmp_path, {"cpu,cpuacct/cpu.cfs_quota_us": -1})) == 16
+
+
+def test_slurms_allocation_applies(tmp_path, sixteen_cores, monkeypatch):
+    monkeypatch.setenv("SLURM_CPUS_PER_TASK", "5")
+    assert usable_cores(tmp_path) == 5
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs Linux")
+def test_the_cpu_affinity_applies():
+    allowed = os.sched_getaffinity(0)
+    try:
+        os.sched_setaffinity(0, [min(allowed)])
+        assert usable_cores() == 1
+    finally:
+        os.sched_setaffinity(0, allowed)
+
+
+class Jobs:
+    """A queue that records the largest number of jobs that ran at once."""
+
+    def __init__(self, count):
+        self.waiting, self.running, self.most = count, 0, 0
+
+    @property
+    def finished(self):
+        return not self.waiting and not self.running
+
+    def take(self):
+        if not self.waiting:
+            return None
+        self.waiting, self.running = self.waiting - 1, self.running + 1
+        self.most = max(self.most, self.running)
+        return str(self.waiting)
+
+    def deliver(self, job, result):
+        self.running -= 1
+
+
+def test_only_as_many_workers_run_as_fit_in_memory(cluster, monkeypatch):
+    cluster.nodes()
+    monkeypatch.setattr(cluster, "workers", None)
+    monkeypatch.setattr(cluster, "notify", (messages := []).append)
+    tuning.run_queue(cluster, jobs := Jobs(4), lambda: str, None, 10 * free_memory())
+    assert jobs.most == 1
+    assert "1 at a time instead of 2" in messages[0]
+
+
+@pytest.mark.parametrize(
+    ("nodes", "workers", "on_each", "slots"),
+    [
+        ([Node(64, 4)], None, 4, 16),
+        ([Node(64, 4)], 4, 1, 4),
+        ([Node(64, 4)], 8, 2, 8),
+        ([Node(8, 4)], None, 2, 8),
+        ([Node(1, 4), Node(16, 1)], 4, 3, 4),
+    ],
+)
+def test_trials_are_spread_over_the_gpus(nodes, workers, on_each, slots):
+    assert trials_on_each_gpu(nodes, 4, workers) == on_each
+    assert trial_slots(nodes, on_each, workers) == slots
+
+
+def test_a_gpu_that_is_listed_but_does_not_work_is_not_used(monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")  # The check's own process finds no GPU.
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    local = Cluster()
+    local.notify = (messages := []).append
+    assert resolve_compute(local, "auto", "auto").device == "cpu"
+    assert "torch cannot run on the GPU (" in messages[0]
+    with pytest.raises(InputError, match=r"cannot run on the GPU \(\w+Error: .*set device to cpu"):
+        resolve_compute(local, "cuda", "float32")
+
+
+def test_the_library_trains_on_the_cpu_instead_of_apples_gpu():
+    devices = [training_device(torch.device(name)).type for name in ("mps", "cuda", "cpu")]
+    assert devices == ["cpu", "cuda", "cpu"]
+
+
+@pytest.mark.parametrize("address", ["ray://127.0.0.1:10001", "http://127.0.0.1:8265"])
+def test_an_address_for_a_remote_client_is_refused(address):
+    with pytest.raises(InputError, match="must run on a node of the cluster"):
+        Cluster(address)

@@ -1,0 +1,83 @@
+"""Tests of the dry run's estimate. Its accuracy is measured by benchmarks/estimate.py."""
+
+import pytest
+from sweeping import CPU, SHORT, plan, write_embedded_sweep, write_method, write_sweep
+
+from harness import sweep
+from harness.embeddings.checkpoints import resolve
+from harness.pipeline.estimates import fits
+from harness.pipeline.estimates.backbones import time_backbone
+from harness.pipeline.estimates.fits import Timing, stage_seconds, time_method
+from harness.pipeline.estimates.sizes import Sizes, sizes_of
+from harness.pipeline.estimates.totals import Estimate
+from harness.spec.sweep_file import Backbone
+from landa import METHODS, pixels
+
+SIZES = Sizes(10, dict.fromkeys(["handwritten", "printed", "coloured"], 100), {})
+# A fit on three sources takes 50 × 0.6 + 3 seconds, and a fold on two takes two thirds of that.
+TIMING = Timing([100] * 3, per_unit=0.6, rest=3, searched_rest=3, weights=0)
+
+
+def seconds(folder, stage, method="landa", **keys):
+    [cell] = plan(write_sweep(folder, methods=[method], **keys))
+    return stage_seconds(cell, stage, TIMING, SIZES)
+
+
+def test_a_stage_costs_its_fits(tmp_path):
+    assert seconds(tmp_path, "default") == seconds(tmp_path, "tuned") == pytest.approx(2 * 33)
+    assert seconds(tmp_path, "default", params={"epochs": 100}) == pytest.approx(2 * 63)
+    assert seconds(tmp_path, "default", shots=5) == pytest.approx(33)
+    assert seconds(tmp_path, "search") == pytest.approx(8 * 3 * 22)
+    assert seconds(tmp_path, "search", selection="source_validation") == pytest.approx(8 * 33)
+    assert seconds(tmp_path, "search", sampler="grouped") == pytest.approx(3 * (2 * 20 + 8 * 2))
+    assert 8 * 22 < seconds(tmp_path, "search", pruner="halving") < 8 * 3 * 22
+
+
+def test_shared_work_is_counted_once(tmp_path):
+    assert seconds(tmp_path, "default", "zero_shot_generic") == 3  # for both seeds
+    assert seconds(tmp_path, "tuned", trials=1) == 0
+    assert seconds(tmp_path, "calibration", calibrate=True) == 0
+    assert seconds(tmp_path, "calibration", calibrate=True, trials=1) == pytest.approx(3 * 22)
+
+
+def test_workers_divide_the_time_and_a_budget_bounds_the_search():
+    found = Estimate(embedding=80, search=400, refits=40, overhead=5, cores=8, workers=4)
+    assert list(found.durations().values()) == [10, 100, 10, 5]
+    assert [found.durations(budget)["search"] for budget in (30, 300)] == [30, 100]
+
+
+def test_a_built_in_data_set_has_sizes_before_it_is_downloaded():
+    assert sizes_of("pacs", None).images({"art_painting", "cartoon", "photo", "sketch"}) == 9991
+    assert sizes_of("mine", None) is None
+
+
+@pytest.mark.parametrize("method", [name for name in METHODS if not METHODS[name].reads_generated])
+def test_every_method_fits_on_the_random_embeddings(tmp_path, method, monkeypatch):
+    keys, d = {}, 16
+    if METHODS[method].reads_pixels:
+        keys, d = {"backbones": ["pixels"], "params": {"hidden": 2, "batch_size": 2}}, pixels.D
+        monkeypatch.setitem(fits.LENGTHS, "steps", (1, 2))
+    [cell] = plan(write_sweep(tmp_path, methods=[method], **keys))
+    assert time_method(cell, SIZES, d, CPU, ()).weights > 0
+
+
+def test_a_backbone_is_timed_with_or_without_its_weights():
+    tiny = Backbone(model="tiny-digits")
+    assert time_backbone(tiny, resolve(tiny), CPU, [], True).d < 512
+    untrained = time_backbone(Backbone(model="RN50"), None, CPU, [], True)
+    assert (untrained.d, round(untrained.weights / 1e7)) == (1024, 41)
+    assert time_backbone(Backbone(model="hf-hub:no/such"), None, CPU, [], True) is None
+
+
+def test_a_method_that_fails_or_hangs_is_named_and_left_out(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(fits, "TIMEOUT", 8.0)
+    bodies = {"fails": "raise ValueError('no')", "hangs": "time.sleep(999)", "dies": "os._exit(3)"}
+    methods = {name: write_method(tmp_path / f"{name}.py", body) for name, body in bodies.items()}
+    path = write_embedded_sweep(tmp_path, methods=methods | {"landa": SHORT})
+    assert sweep.main([str(path), "--dry-run", f"--workdir={tmp_path / 'work'}"]) == 0
+    shown = capsys.readouterr().out
+    assert "leaves out fails (ValueError: no)" in shown
+    assert "leaves out hangs (a fit takes over 8 s)" in shown
+    assert "leaves out dies (the job's process ended" in shown
+    assert "Time    about" in shown
+    assert not (tmp_path / "work").exists()
