@@ -15,7 +15,7 @@ $(INSTALLED): pyproject.toml
 	touch $@
 
 quickstart: install
-	$(BIN)/python -m harness.sweep sweeps/quickstart.yaml
+	$(BIN)/landa sweep sweeps/quickstart.yaml
 
 test: install
 	$(PYTEST) --dist loadfile -m "not faults and not clip"

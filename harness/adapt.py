@@ -13,7 +13,7 @@ from harness.errors import InputError
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
-        prog="python -m harness.adapt",
+        prog="landa adapt",
         description=__doc__,
         epilog="Exit status: 0 done, 1 done without some unreadable images, 2 bad input.",
     )

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 
 from harness.cli.command import run_command
 from harness.errors import InputError, abridge
-from harness.spec.names import normalise_name
 
 if TYPE_CHECKING:
     from harness.data.collection import ImageSet
@@ -20,7 +19,7 @@ COLUMNS = ("path", "label", "domain", "split")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="python -m harness.init", description=__doc__)
+    parser = argparse.ArgumentParser(prog="landa init", description=__doc__)
     parser.add_argument(
         "folder",
         metavar="FOLDER",
@@ -117,12 +116,14 @@ def _run(arguments: argparse.Namespace) -> bool:
     terminal.warn(*description.warnings(found), *_warnings(layout, target, guessed))
     write_atomically(path, text)
     terminal.say("", f"Wrote {path}. Check its prompts, and then run:", "")
-    terminal.say(f"    python -m harness.sweep {shlex.quote(str(path))}")
+    terminal.say(f"    landa sweep {shlex.quote(str(path))}")
     return True
 
 
 def _target(layout: "Layout", given: str | None, folder: Path) -> str | None:
     """Return the target as the data spells it, after checking that there is also a source."""
+    from harness.spec.names import normalise_name
+
     spellings = {normalise_name(domain): domain for domain in layout.domains}
     target = given and spellings.get(normalise_name(given), given)
     if len({*layout.domains, target or layout.domains[0]}) < 2:
@@ -139,6 +140,8 @@ def _target(layout: "Layout", given: str | None, folder: Path) -> str | None:
 
 def _refuse_target_in_sources(found: "ImageSet", layout: "Layout", target: str) -> None:
     """Raise if a folder's name or an unread table says that a source's image is the target's."""
+    from harness.spec.names import normalise_name
+
     name = normalise_name(target)
     for image in (image for image in found.images if image.domain != target):
         shown = f"{image.path}: would be trained on, as an image of {image.domain}"
@@ -177,6 +180,7 @@ def _warnings(layout: "Layout", target: str | None, guessed: Sequence[str]) -> I
     """Yield warnings about init's own choices. `guessed` are the domains with guessed prompts."""
     from harness.data.guessed_prompts import known_prompt
     from harness.data.parts import variant_kind
+    from harness.spec.names import normalise_name
 
     yield from layout.warnings
     unused = [

@@ -10,13 +10,11 @@ from pathlib import Path
 from harness.cli.command import run_command
 from harness.cli.model_arguments import add_model_arguments, image_files
 from harness.errors import InputError, abridge
-from harness.reports.render.spreadsheet import FORMULA_STARTS, csv_lines, keep_number
-from harness.spec.names import normalise_name, printable
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
-        prog="python -m harness.predict",
+        prog="landa predict",
         description=__doc__,
         epilog="Exit status: 0 done, 1 some images could not be read, 2 bad input.",
     )
@@ -54,6 +52,8 @@ def _run(arguments: argparse.Namespace) -> bool:
     # Imported here, so that --help does not wait for torch.
     from harness.models.predictor import Predictor
     from harness.models.ranking import UNCALIBRATED, Ranking, Tally
+    from harness.reports.render.spreadsheet import FORMULA_STARTS, csv_lines, keep_number
+    from harness.spec.names import printable
 
     folder, cache = arguments.model.expanduser(), not arguments.no_cache
     predictor = Predictor(folder, arguments.backbone, arguments.domain, arguments.method, cache)
@@ -92,6 +92,8 @@ def _labels(
     A given folder is itself a class only if it has no class folders. A given file has the class of
     the folder that it is in.
     """
+    from harness.spec.names import normalise_name
+
     known = {normalise_name(name): label for names in spellings for label, name in enumerate(names)}
 
     def nearest(folders: Sequence[str]) -> int | None:

@@ -1,6 +1,6 @@
 """Run one fit of a sweep in this process, for debugging. Nothing is recorded.
 
-For example: python -m pdb -m harness.trial my_sweep.yaml --method mine
+To step through it: python -m pdb -m harness trial my_sweep.yaml --method mine
 """
 
 import argparse

@@ -26,7 +26,7 @@ methods:
   zero_shot_generic: {}
   zero_shot_adapted: {}
   linear_probe: {}
-  # These two are skipped until `python -m harness.generate paper` has generated their images.
+  # These two are skipped until `landa generate paper` has generated their images.
   VQGAN+CLIP: {method: generated_probe, generated: {generator: vqgan}}
   Diffusion+CLIP: {method: generated_probe, generated: {generator: diffusion}}
   lads: {}

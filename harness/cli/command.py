@@ -9,10 +9,13 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from harness.errors import InputError
 from harness.execution.ray import NODE_WAIT_SECONDS, Cluster
-from harness.store.workdir import Workdir
+
+if TYPE_CHECKING:
+    from harness.store.workdir import Workdir
 
 DONE, CELLS_FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 
@@ -22,7 +25,7 @@ def make_parser(
 ) -> argparse.ArgumentParser:
     """Build a parser with SWEEP, --workdir and --set. `several` allows more than one SWEEP."""
     parser = argparse.ArgumentParser(
-        prog=f"python -m harness.{command}",
+        prog=f"landa {command}",
         description=description,
         epilog="Exit status: 0 done, 1 some cells failed (the rest are reported), 2 bad input.",
     )
@@ -48,10 +51,16 @@ def add_workdir_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--workdir",
         metavar="DIR",
-        type=lambda path: Workdir(Path(path).expanduser().absolute()),
+        type=_workdir,
         default=".",
         help="where reports/, runs/ and mlflow.db go (default: the current directory)",
     )
+
+
+def _workdir(path: str) -> "Workdir":
+    from harness.store.workdir import Workdir  # Imported here, so that --help does not wait for it.
+
+    return Workdir(Path(path).expanduser().absolute())
 
 
 def add_cluster_options(parser: argparse.ArgumentParser, workers_help: str) -> None:

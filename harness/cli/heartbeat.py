@@ -1,4 +1,4 @@
-"""A running sweep's progress as one plain line, for log files and for `harness.status`."""
+"""A running sweep's progress as one plain line, for log files and for `landa status`."""
 
 import threading
 import time

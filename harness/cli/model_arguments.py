@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from harness.errors import InputError, abridge
-from harness.spec.names import printable
 
 
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,6 +37,7 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
 def image_files(given: Sequence[Path]) -> list[Path]:
     """List the image files in `given`, and say on stderr which other files are left out."""
     from harness.data.discovery import SUFFIXES, files_in
+    from harness.spec.names import printable
 
     paths, problems = [], []
     for path in (path.expanduser() for path in given):

@@ -1,4 +1,4 @@
-"""The commented starter sweep file that `harness.init` writes."""
+"""The commented starter sweep file that `landa init` writes."""
 
 import json
 import os

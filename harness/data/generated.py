@@ -135,7 +135,7 @@ def load_generator_output(pairs: Sequence[Pair], data: ImageSet) -> ImageSet:
     if not all(pair.covers(data) for pair in pairs):
         raise InputError(
             f"{folder}: was made from other images than {data.spec.name} has now; "
-            "run `python -m harness.generate` with this sweep's arguments to make the missing ones"
+            "run `landa generate` with this sweep's arguments to make the missing ones"
         )
     wanted = {(p.target, i.label, path) for p in pairs for path, i in p.wanted(data).items()}
     return _as_image_set(folder, data, (file for file in wanted if file[2].exists()))

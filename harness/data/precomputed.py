@@ -21,7 +21,7 @@ from landa.arrays import as_embeddings, as_labels
 from landa.method import IMAGENET_TEMPLATES
 
 CLASS_TEXT = "class_text"
-DOMAIN_ORDER = "landa_domains"  # marks a file from harness.embed, which has its images' hashes
+DOMAIN_ORDER = "landa_domains"  # marks a file from `landa embed`, which has its images' hashes
 LABELS = "landa_labels"  # the classes as the data set's folders or table spell them
 ORIGIN = "landa_dataset"  # the name of the data set that was embedded
 _PROMPT_SUFFIX = " of each {}"  # appended to a domain's key to make its placeholder prompt
@@ -75,7 +75,7 @@ class Arrays:
         key = CLASS_TEXT if template == "{}" else template.removesuffix(_PROMPT_SUFFIX)
         if key not in self.texts:
             what = ", averaged over CLIP's 80 templates" * (key == IMAGENET_TEMPLATES)
-            advice = ", or run harness.embed with this method in the sweep" * bool(self.order)
+            advice = ", or run `landa embed` with this method in the sweep" * bool(self.order)
             raise InputError(
                 f"{self.path}: has no array {key!r}, with a row for each class{what}; "
                 f"add it{advice}"
@@ -102,7 +102,7 @@ def load_rows(spec: Dataset, needed: Collection[str], optional: Collection[str])
     if missing := sorted(set(needed) - arrays.images.keys()):
         raise InputError(*(f"{arrays.path}: a source needs {d}_x and {d}_y" for d in missing))
     parts = {domain: _parts(arrays, domain) for domain in arrays.splits if spec.official_split}
-    # The split that harness.embed wrote is final, even if a domain is too small to have every part.
+    # The split that `landa embed` wrote is final, even if a domain is too small to have every part.
     final = parts.keys() if arrays.order else set[str]()
     if "split_seed" in spec.model_fields_set and final == arrays.images.keys():
         raise InputError(f"dataset.split_seed: has no use, because {arrays.path} gives the split")
@@ -179,7 +179,7 @@ def _read(path: Path, version: int) -> Arrays:
     for key in [*(f"{d}_x" for d in domains), *described]:
         try:
             x = as_embeddings(given[key], key, d).numpy()
-            # Scaling the unit vectors that harness.embed wrote would change their last bits.
+            # Scaling the unit vectors that `landa embed` wrote would change their last bits.
             if (
                 is_complete
                 and given[key].dtype == x.dtype

@@ -128,7 +128,7 @@ def _may_have_true_labels(path: Path) -> bool:
         return False
     if any("submission" in word or _PREDICTED.fullmatch(word) for word in words):
         return False
-    # These are the first columns that harness.predict writes.
+    # These are the first columns that `landa predict` writes.
     return _open(path, {}).columns[:3] != ["path", "class", "probability"]
 
 

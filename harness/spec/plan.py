@@ -127,6 +127,6 @@ class Plan:
         if titles := dict.fromkeys(cell.title for part in self.parts for cell in part.waiting):
             warnings.append(
                 f"Skipped where their images have yet to be generated: {', '.join(titles)}. "
-                "To generate them, run `python -m harness.generate` with this sweep's arguments."
+                "To generate them, run `landa generate` with this sweep's arguments."
             )
         return list(dict.fromkeys([*warnings, *self.search_faults]))

@@ -1,4 +1,4 @@
-"""Tests of durations, the plain lines of progress, and `harness.status`."""
+"""Tests of durations, the plain lines of progress, and `landa status`."""
 
 import io
 import os

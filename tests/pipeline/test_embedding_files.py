@@ -1,4 +1,4 @@
-"""Tests that a sweep on a file from `harness.embed` equals the sweep on the images."""
+"""Tests that a sweep on a file from `landa embed` equals the sweep on the images."""
 
 import numpy as np
 import pandas as pd
