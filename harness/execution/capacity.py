@@ -1,11 +1,11 @@
 """The cores and memory that this process may use, under the limits of Slurm or a container."""
 
-import math
 import os
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+import joblib
 import psutil
 
 # The files with a cgroup's limit, its use, and the line of memory.stat that counts the part of that
@@ -14,21 +14,14 @@ _MEMORY_FILES = (
     ("memory.max", "memory.current", "inactive_file"),
     ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
 )
-_CPU_FILES = (("cpu.max",), ("cpu.cfs_quota_us", "cpu.cfs_period_us"))
 
 
-def usable_cores(root: Path = Path("/")) -> int:
-    """Count the cores that the CPU affinity, Slurm and the cgroups' quotas allow."""
-    affinity = getattr(os, "sched_getaffinity", None)  # Only Linux has it.
-    limits = [len(affinity(0)) if affinity else os.cpu_count() or 1]
+def usable_cores() -> int:
+    """Count the cores that the CPU affinity, a container's quota and Slurm allow."""
+    cores = joblib.cpu_count()
     with suppress(KeyError, ValueError):
-        limits.append(int(os.environ["SLURM_CPUS_PER_TASK"]))
-    for folder in _cgroups(root):
-        for names in _CPU_FILES:
-            with suppress(OSError, ValueError):  # The quota is "max" or -1 if there is none.
-                quota, period = " ".join((folder / name).read_text() for name in names).split()
-                limits += [math.ceil(int(quota) / int(period))] if int(quota) > 0 else []
-    return max(1, min(limits))
+        cores = min(cores, int(os.environ["SLURM_CPUS_PER_TASK"]))
+    return max(1, cores)
 
 
 def free_memory(root: Path = Path("/")) -> int:

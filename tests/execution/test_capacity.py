@@ -23,41 +23,33 @@ def system(root, files):
     return root
 
 
-@pytest.fixture
-def sixteen_cores(monkeypatch):
-    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: range(16), raising=False)
-    monkeypatch.delenv("SLURM_CPUS_PER_TASK", raising=False)
-
-
-def test_the_limits_of_a_parent_cgroup_of_version_2_apply(tmp_path, sixteen_cores):
+def test_the_memory_limit_of_a_parent_cgroup_of_version_2_applies(tmp_path):
     files = {
         "cgroup": f"0::/{GROUP}/step_0",
-        f"{GROUP}/step_0/cpu.max": "max 100000",
         f"{GROUP}/step_0/memory.max": "max",
-        f"{GROUP}/cpu.max": "250000 100000",
         f"{GROUP}/memory.max": 9000,
         f"{GROUP}/memory.current": 5000,
         f"{GROUP}/memory.stat": "anon 2000\ninactive_file 3000",
     }
-    assert (usable_cores(system(tmp_path, files)), free_memory(tmp_path)) == (3, 7000)
+    assert free_memory(system(tmp_path, files)) == 7000
 
 
-def test_the_limits_of_a_container_with_cgroups_of_version_1_apply(tmp_path, sixteen_cores):
+def test_the_memory_limit_of_a_container_with_cgroups_of_version_1_applies(tmp_path):
     files = {
         "cgroup": "4:memory:/docker/1f\n2:cpu,cpuacct:/docker/1f\n1:name=systemd:/docker/1f",
-        "cpu,cpuacct/cpu.cfs_quota_us": 400000,
-        "cpu,cpuacct/cpu.cfs_period_us": 100000,
         "memory/memory.limit_in_bytes": 9000,
         "memory/memory.usage_in_bytes": 5000,
         "memory/memory.stat": "total_inactive_file 1000",
     }
-    assert (usable_cores(system(tmp_path, files)), free_memory(tmp_path)) == (4, 5000)
-    assert usable_cores(system(tmp_path, {"cpu,cpuacct/cpu.cfs_quota_us": -1})) == 16
+    assert free_memory(system(tmp_path, files)) == 5000
 
 
-def test_slurms_allocation_applies(tmp_path, sixteen_cores, monkeypatch):
-    monkeypatch.setenv("SLURM_CPUS_PER_TASK", "5")
-    assert usable_cores(tmp_path) == 5
+def test_slurms_allocation_lowers_the_cores_and_never_raises_them(monkeypatch):
+    monkeypatch.delenv("SLURM_CPUS_PER_TASK", raising=False)
+    cores = usable_cores()
+    for allocated, expected in (("1", 1), ("100000", cores), ("", cores)):
+        monkeypatch.setenv("SLURM_CPUS_PER_TASK", allocated)
+        assert usable_cores() == expected
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs Linux")
