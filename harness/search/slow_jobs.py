@@ -2,13 +2,13 @@
 
 from collections.abc import Collection
 from datetime import timedelta
-from operator import attrgetter
 from statistics import median
 
-from harness.search.progress import CellState, JobState
+from harness.search.progress import CellState
+from harness.search.timing import JobTimes
 
 SLOW_FACTOR = 10  # A search may try several times the default number of epochs.
-SLOW_WITHOUT_PEERS = 1800.0  # seconds after which a job is reported if none of its kind has ended
+SLOW_WITHOUT_PEERS = 1800.0  # the fewest seconds before a warning, if no such job has ended
 
 
 def slow_job_warning(states: Collection[CellState], key: str, seconds: float) -> str | None:
@@ -16,37 +16,22 @@ def slow_job_warning(states: Collection[CellState], key: str, seconds: float) ->
     found = ((state, entry) for state in states for entry in state.entries if entry.key == key)
     if not (match := next(found, None)):
         return None
-    state, entry = match
-    peers = _durations(states, state, _stage(state, entry))
+    (state, entry), times = match, JobTimes(states)
+    peers = times.finished(state.cell, entry.stage)
     if entry.stage == "view" and peers:  # A panel may include a fit, unlike those that have ended.
-        peers = [max(peers) + max(_durations(states, state, "refit"), default=0)]
+        peers = [max(peers) + max(times.finished(state.cell, "default"), default=0)]
     if entry.stage == "search" and (state.cell.pruned or state.cell.varied_in_group) and peers:
         peers = [max(peers)]  # Most such trials are far shorter than a whole one.
-    if seconds < (SLOW_FACTOR * median(peers) if peers else SLOW_WITHOUT_PEERS):
+    expected = median(peers) if peers else times.expected(state.cell, entry.stage) or 0
+    if seconds < max(SLOW_FACTOR * expected, 0 if peers else SLOW_WITHOUT_PEERS):
         return None
     names = {"search": "trial", "calibration": "calibration trial", "view": "figure panel"}
     what = names.get(entry.stage, "the refit with seed")
-    usual = f"such jobs usually take {_clock(median(peers))}" if peers else "no such job has ended"
+    usual = f"such jobs usually take {_clock(expected)}" if peers else "no such job has ended"
     return (
         f"{state.cell.name}: {what} {entry.number} has run for {_clock(seconds)}, and {usual}. "
         "If it has hung, press Ctrl-C and run the sweep again with --set trial_timeout=SECONDS."
     )
-
-
-def _durations(states: Collection[CellState], like: CellState, stage: str) -> list[float]:
-    """The seconds that this stage's finished jobs took, in every scenario of `like`'s method."""
-    kind = attrgetter("cell.dataset", "cell.backbone", "cell.label")
-    return [
-        entry.result.seconds
-        for state in states
-        if kind(state) == kind(like)
-        for entry in state.entries
-        if entry.result and not entry.result.error and _stage(state, entry) == stage
-    ]
-
-
-def _stage(state: CellState, entry: JobState) -> str:
-    return "refit" if entry.stage in state.cell.settings else entry.stage
 
 
 def _clock(seconds: float) -> str:

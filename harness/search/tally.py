@@ -1,11 +1,10 @@
 """Count a sweep's jobs, and estimate the time left from those that have finished."""
 
-from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterable
-from statistics import fmean
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from harness.search.progress import GROUP_SIZE, STAGES, CellState, Stage, planned
+from harness.search.progress import STAGES, CellState, Stage, planned
+from harness.search.timing import JobTimes, jobs_to_run
 from harness.spec.cell import CellPlan
 
 
@@ -37,41 +36,17 @@ def tally(states: Collection[CellState]) -> Tally:
 def seconds_left(states: Collection[CellState], since: float, now: float) -> float | None:
     """Estimate the time that the remaining jobs will take, or return None if it is too early.
 
-    A job is assumed to take as long as its method's finished ones, and the workers to get through
-    as much as they have since the Unix time `since`.
+    The workers are assumed to get through as much work as they have since the Unix time `since`.
     """
-    times: dict[Hashable, list[float]] = defaultdict(list)
-    recent = {}
-    for state in states:
-        for entry in state.entries:
-            if result := entry.result:
-                for kind in _kinds(state.cell, entry.stage):
-                    times[kind].append(result.seconds)
-                if result.started >= since:
-                    recent[entry.key] = result
-    if not (worked := sum(result.seconds for result in recent.values())):
+    results = {entry.key: entry.result for state in states for entry in state.entries}
+    recent = [result for result in results.values() if result and result.started >= since]
+    if not (worked := sum(result.seconds for result in recent)):
         return None
-    means = {kind: fmean(own) for kind, own in times.items()}
-
-    def usual(cell: CellPlan, stage: Stage) -> float:
-        if known := [means[kind] for kind in _kinds(cell, stage) if kind in means]:
-            return known[0]
-        if stage != "search":
-            return worked / len(recent)
-        # A trial fits on all but one of the sources, once for each of them.
-        fits = len(cell.sources) - 1 if cell.rule == "held_out_source" else 1
-        return usual(cell, "default") * fits / (GROUP_SIZE if cell.varied_in_group else 1)
-
+    times, any_job = JobTimes(states), worked / len(recent)
     remaining = sum(
-        (planned(state.cell, stage) - state.done(stage)) * usual(state.cell, stage)
+        left * (times.expected(state.cell, stage) or any_job)
         for state in states
         for stage in STAGES
-        if stage != "calibration" or not state.cell.space  # A search's winner calibrates too.
+        if (left := jobs_to_run(state.cell, stage, state.done(stage)))
     )
-    return remaining * (now - min(result.started for result in recent.values())) / worked
-
-
-def _kinds(cell: CellPlan, stage: Stage) -> list[Hashable]:
-    """Return the groups of similar jobs that a job belongs to, the narrowest first."""
-    method = (cell.method, stage == "search")
-    return [(*method, cell.dataset, cell.backbone), method]
+    return remaining * (now - min(result.started for result in recent)) / worked

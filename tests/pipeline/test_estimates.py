@@ -1,15 +1,26 @@
 """Tests of the dry run's estimate. Its accuracy is measured by benchmarks/estimate.py."""
 
+from functools import partial
+
 import pytest
-from sweeping import CPU, SHORT, plan, write_embedded_sweep, write_method, write_sweep
+from sweeping import (
+    CPU,
+    SHORT,
+    plan,
+    run_in_process,
+    write_embedded_sweep,
+    write_method,
+    write_sweep,
+)
 
 from harness import sweep
 from harness.embeddings.checkpoints import resolve
 from harness.pipeline.estimates import fits
 from harness.pipeline.estimates.backbones import time_backbone
-from harness.pipeline.estimates.fits import Timing, stage_seconds, time_method
+from harness.pipeline.estimates.fits import Timing, time_method
 from harness.pipeline.estimates.sizes import Sizes, sizes_of
 from harness.pipeline.estimates.totals import Estimate
+from harness.search.timing import JobTimes, jobs_to_run
 from harness.spec.sweep_file import Backbone
 from landa import METHODS, pixels
 
@@ -20,7 +31,8 @@ TIMING = Timing([100] * 3, per_unit=0.6, rest=3, searched_rest=3, weights=0)
 
 def seconds(folder, stage, method="landa", **keys):
     [cell] = plan(write_sweep(folder, methods=[method], **keys))
-    return stage_seconds(cell, stage, TIMING, SIZES)
+    each = JobTimes([]).expected(cell, stage, partial(TIMING.cost, cell, SIZES))
+    return each * jobs_to_run(cell, stage)
 
 
 def test_a_stage_costs_its_fits(tmp_path):
@@ -38,6 +50,17 @@ def test_shared_work_is_counted_once(tmp_path):
     assert seconds(tmp_path, "tuned", trials=1) == 0
     assert seconds(tmp_path, "calibration", calibrate=True) == 0
     assert seconds(tmp_path, "calibration", calibrate=True, trials=1) == pytest.approx(3 * 22)
+
+
+def test_finished_jobs_predict_their_kind_and_refits_predict_a_search(tmp_path):
+    path = write_embedded_sweep(tmp_path, methods=["linear_probe"], trials=1, seeds=[0])
+    [state] = run_in_process(path, None).trials.states
+    times, refit = JobTimes([state]), state.default[0].result.seconds
+    assert times.expected(state.cell, "tuned", lambda *fit: (99, 99)) == pytest.approx(refit)
+    [searching] = plan(write_embedded_sweep(tmp_path, methods=["linear_probe"], trials=4))
+    others = len(searching.sources) - 1  # A trial fits on the others, for each held-out source.
+    assert times.expected(searching, "search") == pytest.approx(others * refit)
+    assert JobTimes([]).expected(searching, "search") is None
 
 
 def test_workers_divide_the_time_and_a_budget_bounds_the_search():
@@ -69,15 +92,24 @@ def test_a_backbone_is_timed_with_or_without_its_weights():
     assert time_backbone(Backbone(model="hf-hub:no/such"), None, CPU, [], True) is None
 
 
-def test_a_method_that_fails_or_hangs_is_named_and_left_out(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(fits, "TIMEOUT", 8.0)
-    bodies = {"fails": "raise ValueError('no')", "hangs": "time.sleep(999)", "dies": "os._exit(3)"}
-    methods = {name: write_method(tmp_path / f"{name}.py", body) for name, body in bodies.items()}
-    path = write_embedded_sweep(tmp_path, methods=methods | {"landa": SHORT})
+@pytest.mark.parametrize(
+    ("body", "timeout", "reason"),
+    [
+        ("raise ValueError('no')", 600, "ValueError: no"),
+        ("os._exit(3)", 600, "process ended"),
+        ("time.sleep(999)", 1, "over 1 s"),
+    ],
+)
+def test_a_method_that_fails_or_hangs_is_named_and_left_out(
+    tmp_path, capsys, monkeypatch, body, timeout, reason
+):
+    monkeypatch.setattr(fits, "TIMEOUT", timeout)
+    methods = {"broken": write_method(tmp_path / "broken.py", body), "landa": SHORT}
+    path = write_embedded_sweep(tmp_path, methods=methods)
     assert sweep.main([str(path), "--dry-run", f"--workdir={tmp_path / 'work'}"]) == 0
-    shown = capsys.readouterr().out
-    assert "leaves out fails (ValueError: no)" in shown
-    assert "leaves out hangs (a fit takes over 8 s)" in shown
-    assert "leaves out dies (the job's process ended" in shown
-    assert "Time    about" in shown
+    shown = " ".join(capsys.readouterr().out.split())
+    assert reason in shown.partition("broken (")[2]
+    if timeout == 600:  # The short timeout may stop the other method too.
+        assert "Time about" in shown
+        assert "landa (" not in shown
     assert not (tmp_path / "work").exists()

@@ -1,4 +1,4 @@
-"""Time a method on shortened fits, and extrapolate to a cell's trials and refits."""
+"""Time a method on shortened fits, and extrapolate to a whole fit."""
 
 import math
 from collections.abc import Sequence
@@ -11,7 +11,6 @@ from harness.execution.isolation import IsolatedWorker
 from harness.execution.worker import Worker
 from harness.pipeline.estimates.sizes import Sizes, random_inputs
 from harness.search.jobs import refit_job
-from harness.search.progress import GROUP_SIZE, Stage, planned
 from harness.spec.cell import Cell, CellPlan, Compute
 from harness.spec.user_methods import UserMethod
 from harness.store.fits import Outcome
@@ -21,9 +20,6 @@ from harness.store.records import Params
 LENGTHS = {"epochs": (1, 3), "steps": (50, 200)}
 MOST_IMAGES = 4096  # in a source of a timed fit
 TIMEOUT = 30.0  # seconds, for one timed fit
-# With early stopping, the assumed chance that a trial, or any of a group, goes on to another fold.
-TRIAL_GOES_ON, GROUP_GOES_ON = 0.5, 0.7
-PROJECTION_SECONDS = 2.0  # t-SNE, for one panel of a figure
 
 
 class NotTimedError(Exception):
@@ -40,20 +36,20 @@ class Timing:
     searched_rest: float  # the same, averaged over the choices in the search space
     weights: int  # the bytes of its saved model
 
-    def training(self, cell: CellPlan, counts: Sequence[int], searched: bool) -> float:
-        """Return the seconds in the epochs or steps of one fit."""
+    def cost(
+        self, cell: CellPlan, sizes: Sizes, sources: Sequence[str], searched: bool
+    ) -> tuple[float, float]:
+        """Return the seconds of one fit on `sources`: in its epochs or steps, and in the rest."""
+        counts = [n for s, n in zip(cell.sources, sizes.sources(cell), strict=True) if s in sources]
+        rest = (self.searched_rest if searched else self.rest) * sum(counts) / sum(self.counts)
         if not (name := _length_parameter(cell)):
-            return 0.0
+            return 0.0, rest
         length, values = cell.defaults[name], cell.space.get(name)
         if searched and values:
             length = fmean(values if isinstance(values, list) else (values["low"], values["high"]))
         # An epoch passes over the largest source. A step takes one batch from each source.
         larger = max(counts) / max(self.counts) if name == "epochs" else 1
-        return float(self.per_unit * length * larger * len(counts) / len(self.counts))
-
-    def other(self, counts: Sequence[int], searched: bool) -> float:
-        """Return the remaining seconds of one fit."""
-        return (self.searched_rest if searched else self.rest) * sum(counts) / sum(self.counts)
+        return self.per_unit * length * larger * len(counts) / len(self.counts), rest
 
 
 def time_method(
@@ -99,39 +95,3 @@ def _other_choices(cell: CellPlan) -> Params:
     """Return a value other than the default for each parameter that is searched over a list."""
     lists = {name: values for name, values in cell.space.items() if isinstance(values, list)}
     return {name: v for name, values in lists.items() for v in values if v != cell.defaults[name]}
-
-
-def stage_seconds(cell: CellPlan, stage: Stage, timing: Timing, sizes: Sizes) -> float:
-    """Return the seconds that all of a cell's jobs in one stage take on one core."""
-    counts, jobs = sizes.sources(cell), planned(cell, stage)
-
-    def fit(counts: Sequence[int], searched: bool = False) -> float:
-        return timing.training(cell, counts, searched) + timing.other(counts, searched)
-
-    def folds(rule: str | None) -> list[list[int]]:
-        if rule != "held_out_source":
-            return [counts]
-        return [counts[:held] + counts[held + 1 :] for held in range(len(counts))]
-
-    if not jobs:
-        return 0.0
-    if stage == "view":
-        return sum(PROJECTION_SECONDS + fit(counts) * (not view.raw) for view in cell.views)
-    if stage == "calibration":  # The winner of a search by the same rule has done this work.
-        is_free = cell.searched_trials and cell.rule == cell.calibration_rule
-        return 0.0 if is_free else sum(map(fit, folds(cell.calibration_rule)))
-    if stage != "search":
-        is_repeat = stage != "default" and not cell.space
-        return 0.0 if is_repeat else (jobs if cell.seeded else 1) * fit(counts, stage != "default")
-
-    size = GROUP_SIZE if cell.varied_in_group else 1
-    seconds, groups = 0.0, math.ceil(jobs / size)
-    for index, fold in enumerate(folds(cell.rule)):
-        trial_share = TRIAL_GOES_ON**index if cell.pruned else 1
-        group_share = GROUP_GOES_ON**index if cell.pruned and size > 1 else trial_share
-        # The first trials have no earlier ones to be compared with, so they run every fold.
-        whole = min(groups, GROUP_SIZE // size)
-        seconds += (whole + (groups - whole) * group_share) * timing.training(cell, fold, True)
-        whole = min(jobs, GROUP_SIZE)
-        seconds += (whole + (jobs - whole) * trial_share) * timing.other(fold, True)
-    return seconds

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 
 import torch
 
@@ -11,11 +12,12 @@ from harness.embeddings.prompts import templates
 from harness.execution.capacity import free_memory, usable_cores
 from harness.pipeline.embedding import Prepared
 from harness.pipeline.estimates.backbones import Speed, time_backbone
-from harness.pipeline.estimates.fits import NotTimedError, stage_seconds, time_method
+from harness.pipeline.estimates.fits import NotTimedError, time_method
 from harness.pipeline.estimates.sizes import Sizes, sizes_of
 from harness.pipeline.resources import required_data
 from harness.pipeline.trials import WORKER_BYTES, worker_memory
 from harness.search.progress import STAGES, CellState, planned
+from harness.search.timing import JobTimes, jobs_to_run
 from harness.spec.cell import CellPlan, Compute
 
 # These are assumed values. benchmarks/estimate.py checks the totals against real runs.
@@ -144,11 +146,13 @@ def _add_fits(
     except NotTimedError as error:
         total.left_out.append(f"{typical.entry} ({error})")
         return
+    times = JobTimes(states[cell.identity] for cell in cells if cell.identity in states)
     for cell, stage in ((cell, stage) for cell in cells for stage in STAGES):
-        state, jobs = states.get(cell.identity), planned(cell, stage)
-        if not (left := jobs - (state.done(stage) if state else 0)):
+        done = states[cell.identity].done(stage) if cell.identity in states else 0
+        if not (left := planned(cell, stage) - done):
             continue
-        seconds = stage_seconds(cell, stage, timing, sizes) * left / jobs
+        each = times.expected(cell, stage, partial(timing.cost, cell, sizes)) or 0
+        seconds = each * jobs_to_run(cell, stage, done)
         if stage == "search":
             total.search += seconds
         else:
