@@ -14,7 +14,7 @@ class Garbage:
 
 def work():
     Garbage()
-    time.sleep(30)
+    time.sleep(999)
     return True
 
 sys.exit(run_command(work))

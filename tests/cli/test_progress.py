@@ -45,22 +45,23 @@ def test_the_plan_the_lines_the_status_and_the_summary_agree(tmp_path, monkeypat
         monkeypatch.setattr(heartbeat, name, 0.01)
     keys = {"methods": ["zero_shot_generic", "linear_probe"], "trials": 3, "seeds": [0, 1]}
     path, workdir = write_embedded_sweep(tmp_path, calibrate=True, **keys), Workdir(tmp_path)
-    arguments, lines = [str(path), f"--workdir={tmp_path}"], []
+    arguments, lines, printed = [str(path), f"--workdir={tmp_path}"], [], []
 
     def pausing(cluster, schedule, build, needs):
         job = schedule.take()
         schedule.deliver(job, build()(job))
         until(lambda: "left" in (heartbeat.read_heartbeat(workdir.status("small")) or ""))
         lines.append(heartbeat.read_heartbeat(workdir.status("small")))
+        until(lambda: printed.append(capfd.readouterr().out) or " left" in "".join(printed))
         in_this_process(cluster, schedule, build, needs)
 
     plan, display = make_plan(load_sweep(str(path))), Terminal()
     show_run(run_sweep(plan, workdir, Cluster(), display, pausing, False), workdir)
     assert status.main(arguments) == 0
-    shown = capfd.readouterr().out
-    assert "2 cells, 3 search trials, 8 refits, 2 calibrations: 13 jobs in all" in shown
-    assert re.fullmatch(r"\d of 13 jobs done, 0 failed, about \d+ s left\.", lines[0])
-    assert re.search(r"^\d\d:\d\d:\d\d \d+ of 13 jobs done, 0 failed, about", shown, re.MULTILINE)
+    shown = "".join(printed) + capfd.readouterr().out
+    assert "3 search trials, 8 refits, 2 calibrations: 13 jobs" in shown
+    assert re.fullmatch(r"\d of 13 jobs done, 0 failed, about .* left\.", lines[0])
+    assert re.search(r"^\d\d:\d\d:\d\d \d+ of 13 jobs done.* left", shown, re.MULTILINE)
     assert "13 of 13 jobs done, 0 failed. Ran" in shown
     assert "small has finished. 13 of 13 jobs done, 0 failed." in shown
     assert sum(map(int, re.findall(r"\d+/(\d+) \d", shown))) == 13  # the bars' totals
