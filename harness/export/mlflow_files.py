@@ -33,12 +33,6 @@ def add_mlflow_files(folder: Path, versions: Mapping[str, str]) -> None:
         write_atomically(folder / name, files[name])
 
 
-def pinned_versions(folder: Path) -> dict[str, str]:
-    """Return the versions that a model's requirements pin."""
-    lines = (folder / REQUIREMENTS).read_text(encoding="utf-8").splitlines()
-    return dict(line.split("==", 1) for line in lines if "==" in line)
-
-
 def _is_usable(path: Path) -> bool:
     """Whether an MLmodel file names the loader, and declares the keys of `model_config`."""
     with suppress(OSError, yaml.YAMLError, LookupError, TypeError):

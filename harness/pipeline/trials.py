@@ -1,4 +1,4 @@
-"""Run the jobs that are not in the ledger, save the models and log to MLflow."""
+"""Run the jobs that are not in the ledger, and export their results."""
 
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -8,11 +8,11 @@ from functools import partial
 from harness.execution.isolation import IsolatedWorker
 from harness.execution.ray import Cluster
 from harness.execution.worker import Worker
-from harness.export.models import Exporter, adopt_checksums
+from harness.export.earlier import adopt_checksums
 from harness.export.tracking.tracker import Tracker
 from harness.pipeline.display import Display
 from harness.pipeline.embedding import Prepared
-from harness.pipeline.up_to_date import is_up_to_date
+from harness.pipeline.export import export
 from harness.search.jobs import Job
 from harness.search.progress import CellState, read_state
 from harness.search.schedule import Schedule
@@ -79,41 +79,33 @@ def run_trials(
 ) -> Trials:
     plan = prepared.resources.plan
     cells, timeout = list(filter(plan.is_chosen, manifest.cells)), plan.options.trial_timeout
-    origins = {key: (group.origin, group.d) for key, group in prepared.embedded.items()}
-    exporter, tracker = Exporter(manifest, workdir, origins), Tracker(manifest, workdir)
-    # The exporter comes before the tracker, which copies the model that the exporter writes.
-    listeners = [display.cell_listener(cells), exporter.update, tracker.update]
+    tracker = Tracker(manifest, workdir)
+    listeners = [display.cell_listener(cells), tracker.update]
     adopt_checksums(workdir, manifest.name)
     fits = WeightStore(workdir.fits)
     schedule = Schedule(cells, ledger, listeners, fits, plan.methods, timeout, time_budget)
     if ledger.damaged_lines and not schedule.finished:
         display.warn(f"{describe_damage(ledger)} Any result that is missing is computed again.")
-    if not (up_to_date := schedule.finished and is_up_to_date(manifest, workdir)):
+    if not schedule.finished:
         with tracker if log_to_mlflow else nullcontext():
-            if not schedule.finished:
-                build = partial(Worker, prepared.blocks, plan.user_methods)
-                execute(cluster, schedule, build, _worker_needs(prepared))
-    if old := tracker.damaged_database:
-        display.warn(f"mlflow.db was damaged and has been rebuilt. The old file is {old}.")
+            build = partial(Worker, prepared.blocks, plan.user_methods)
+            execute(cluster, schedule, build, _worker_needs(prepared))
     chosen = {state.cell.identity: state for state in schedule.states.values()}
     if len(chosen) < len(manifest.cells):
         ledger = Ledger(workdir.ledger)  # The schedule's has forgotten the failures.
     states = [chosen.get(cell.identity) or read_state(cell, ledger) for cell in manifest.cells]
-    for index, state in enumerate(states):  # `--only` may keep cells whose latest model is another.
-        if (
-            state.cell.identity not in chosen
-            and (state.cell.dataset, state.cell.backbone) in origins
-        ):
-            exporter.update(index, state)
+    exported = export(
+        states, prepared, manifest, workdir, display, tracker if log_to_mlflow else None
+    )
     return Trials(
         states,
         list(chosen.values()),
         schedule.jobs_run,
-        up_to_date,
+        exported.up_to_date,
         tracker.uri,
         tracker.failure,
         schedule.changed_models,
-        exporter.stale_folders(states),
+        exported.old_models,
     )
 
 

@@ -117,7 +117,7 @@ def test_a_database_damaged_at_random_is_rebuilt_and_kept(original, work, seed):
     assert tracker.failure is None
     assert contents(work) == contents(original)
     assert (work.copy / "MLmodel").exists()
-    assert tracker.damaged_database.read_bytes() == damaged
+    assert tracker.old_database.read_bytes() == damaged
 
 
 def test_damage_that_passes_the_integrity_check_is_rebuilt_and_each_file_is_kept(original, work):

@@ -5,18 +5,18 @@ import math
 import os
 import threading
 import time
+from collections.abc import Iterable
 from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Self
 
+from harness.export.models import saved_model
 from harness.export.tracking import database
 from harness.export.tracking.address import experiment_name, without_password
 from harness.export.tracking.owner import workdir_id
 from harness.search.progress import CellState
 from harness.spec.manifest import Manifest
-from harness.store.fits import WeightStore
 from harness.store.workdir import Workdir
-from landa.model import CARD
 
 if TYPE_CHECKING:
     from harness.export.tracking.store import Experiment
@@ -40,7 +40,7 @@ class Tracker:
         self._uri = configured_uri or database.database_uri(workdir.mlflow)
         self.uri = without_password(self._uri, self._uri)
         self.failure: str | None = None
-        self.damaged_database: Path | None = None  # where a damaged mlflow.db was moved to
+        self.old_database: Path | None = None  # where a damaged mlflow.db was moved to
         self._saw_damage = False
         self._latest: dict[int, CellState] = {}
         self._copied: dict[int, CellState] = {}
@@ -51,10 +51,18 @@ class Tracker:
     def update(self, index: int, state: CellState) -> None:
         self._latest[index] = state
 
+    def finish(self, states: Iterable[CellState]) -> None:
+        """Copy the final states of a sweep, with the models that have been saved since its jobs."""
+        self._latest, self._copied = dict(enumerate(states)), {}
+        with self:
+            pass
+
     def __enter__(self) -> Self:
         from harness.export.tracking import store  # MLflow is slow to import
 
         self._store = store
+        self._closing.clear()
+        self._ended.clear()
         threading.Thread(target=self._copy_until_closed, name="mlflow", daemon=True).start()
         return self
 
@@ -80,19 +88,12 @@ class Tracker:
             self._copy(last=True)
         self._ended.set()
 
-    def _model(self, state: CellState) -> Path | None:
-        """The cell's model folder, or None if it is missing or holds an earlier result's model."""
-        folder = self._workdir.model(self._manifest.name, state.cell)
-        entry = state.model
-        kept = entry and entry.accuracy and entry.key in WeightStore(self._workdir.fits)
-        return folder if kept and (folder / CARD).is_file() else None
-
     def _open(self) -> "Experiment":
         artifacts = None
         if self._uses_workdir:
             saw_damage, self._saw_damage = self._saw_damage, False
             if kept := database.prepare(self._workdir, self._store.create_schema, saw_damage):
-                self.damaged_database = kept
+                self.old_database = kept
                 log.warning("mlflow.db was damaged, and is being rebuilt. The old file is %s", kept)
             artifacts = database.artifact_uri(self._workdir)
         name = experiment_name(self._manifest.name, self._uri)
@@ -103,7 +104,8 @@ class Tracker:
             self._experiment = self._experiment or self._open()
             for index, state in self._latest.copy().items():
                 if self._copied.get(index) is not state and time.monotonic() < self._deadline:
-                    self._experiment.copy(state, self._model(state))
+                    model = saved_model(state, self._manifest.name, self._workdir)
+                    self._experiment.copy(state, model)
                     self._copied[index] = state
             if last:
                 self._experiment.stop()
@@ -112,6 +114,6 @@ class Tracker:
             self.failure = without_password(str(error), self._uri).partition("\n")[0][:300]
             log.warning("MLflow: %s", self.failure)
             # Some damage passes SQLite's integrity check, and shows only when MLflow reads it.
-            self._saw_damage = not self.damaged_database and database.shows_damage(error)
+            self._saw_damage = not self.old_database and database.shows_damage(error)
             # A failed call may still have reached the server, so reread the runs before writing.
             self._experiment, self._copied = None, {}

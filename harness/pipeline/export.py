@@ -1,0 +1,43 @@
+"""The export stage: save the cells' models, and then bring MLflow up to date."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from harness.export.models import save_models, stale_folders
+from harness.export.tracking.tracker import Tracker
+from harness.pipeline.display import Display
+from harness.pipeline.embedding import Prepared
+from harness.pipeline.up_to_date import is_up_to_date
+from harness.search.progress import CellState
+from harness.spec.manifest import Manifest
+from harness.store.workdir import Workdir
+
+
+@dataclass(frozen=True)
+class Exported:
+    """The result of `export`."""
+
+    up_to_date: bool  # True if the report and MLflow already had every result
+    old_models: list[str]  # the model folders that belong to no current result
+
+
+def export(
+    states: Sequence[CellState],
+    prepared: Prepared,
+    manifest: Manifest,
+    workdir: Workdir,
+    display: Display,
+    tracker: Tracker | None,
+) -> Exported:
+    """Save the models of `states`, and give MLflow their runs and models if there is a `tracker`.
+
+    The weights come from runs/.fits, so this also saves the models of an interrupted run.
+    """
+    origins = {key: (group.origin, group.d) for key, group in prepared.embedded.items()}
+    save_models(states, origins, manifest, workdir)
+    up_to_date = is_up_to_date(manifest, workdir)
+    if tracker and not up_to_date:
+        tracker.finish(states)
+        if old := tracker.old_database:
+            display.warn(f"mlflow.db has been rebuilt. The old file is {old}.")
+    return Exported(up_to_date, stale_folders(states, manifest.name, workdir))
