@@ -1,4 +1,4 @@
-"""Pin the numbers that the built-in code computes, and record the hashes of that code.
+"""Pin the numbers that the built-in code computes, and record the fingerprints of that code.
 
     python -m scripts.pin_results
 
@@ -28,7 +28,7 @@ from harness.search.jobs import Job
 from harness.search.selection import RULES
 from harness.spec.cell import Compute
 from harness.spec.sweep_file import PIXELS, Backbone
-from harness.store import pinned_code, source_code
+from harness.store import source_code
 from landa import METHODS, Method, Source, Target, Task
 from landa.contract import as_textures
 
@@ -83,9 +83,10 @@ def differences(pinned: Numbers, found: Numbers) -> list[str]:
     ]
 
 
-def hashes() -> dict[str, str]:
-    harness_files = (*source_code.SCORING, *source_code.FIGURES, *source_code.EMBEDDING)
-    return {f: source_code.code_hash(f) for f in (*source_code.library_files(), *harness_files)}
+def fingerprints() -> dict[str, str]:
+    modules = sorted({kind.__module__ for kind in METHODS.values()})
+    parts = (*source_code.FILES, source_code.LIBRARY, *modules)
+    return {part: source_code.fingerprint(part) for part in parts}
 
 
 def _task(sizes: tuple[int, ...], as_pixels: bool = False) -> tuple[Task, Tensor]:
@@ -200,12 +201,12 @@ def _embedding_numbers() -> Iterator[tuple[str, list[float]]]:
 def main() -> int:
     torch.set_num_threads(1)
     pins = json.loads(PATH.read_bytes()) if PATH.exists() else {}
-    revision, refused = pinned_code.REVISION, False
+    revision, refused = source_code.pinned()["revision"], False
     for name in NAMES:
         found = compute(name)
         before = pins.get(name, {"version": version(name), "numbers": {}})
         if version(name) > before["version"]:
-            revision, before["numbers"] = pinned_code.REVISION + 1, {}
+            revision, before["numbers"] = source_code.pinned()["revision"] + 1, {}
         elif changed := differences(before["numbers"], found):
             print(f"{name}: the results of {', '.join(changed)} have changed; raise its version")
             refused = True
@@ -215,12 +216,8 @@ def main() -> int:
     if refused:
         return 1
     PATH.write_text("{\n" + ",\n".join(f'"{n}": {json.dumps(pins[n])}' for n in NAMES) + "\n}\n")
-    entries = "".join(f'    "{file}": "{value}",\n' for file, value in hashes().items())
-    Path(pinned_code.__file__).write_text(
-        '"""The hashes of the code whose results are pinned. scripts/pin_results.py writes this."""'
-        f"\n\nREVISION = {revision}  # how often a pinned result has changed\n"
-        f"HASHES = {{\n{entries}}}\n"
-    )
+    record = {"revision": revision, "parts": fingerprints()}
+    source_code.RECORD.write_text(json.dumps(record, indent=1) + "\n")
     return 0
 
 

@@ -1,16 +1,14 @@
 """Find the Python files that a user's method imports."""
 
-import ast
 import hashlib
 import importlib.util
 import sys
-from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.errors import InputError
 from harness.store.digests import digest
+from harness.store.imports import follow_imports
 
 MAX_BYTES = 20_000_000  # the limit on the total size of the files that are sent to the workers
 INSTALLED = {"site-packages", "dist-packages"}  # the folders of installed libraries
@@ -43,12 +41,14 @@ class MethodCode:
 
 def collect_code(root: Path, top: str) -> MethodCode:
     """Find the module or package `top` in `root`, and all that it imports, directly or not."""
-    code, size = MethodCode(), 0
-    pending, seen = [top], {"landa", "harness", top, *sys.stdlib_module_names}
-    while pending:
-        name = pending.pop()
+    code, done = MethodCode(), {"landa", "harness", *sys.stdlib_module_names} - {top}
+
+    def collect(imported: str) -> list[Path]:
+        if (name := imported.partition(".")[0]) in done:
+            return []
+        done.add(name)
         if paths := [*_python_files(root / f"{name}.py"), *_python_files(root / name)]:
-            if (size := size + _size(paths)) > MAX_BYTES:
+            if sum(map(len, code.sent.values())) + _size(paths) > MAX_BYTES:
                 raise InputError(
                     f"its code is over {MAX_BYTES:,} bytes; move it to a separate package"
                 )
@@ -57,9 +57,9 @@ def collect_code(root: Path, top: str) -> MethodCode:
             paths = _outside_site_packages(name)
             code.elsewhere.update({path: _file_hash(path) for path in paths})
         # The imports of an installed method, or of a very large package, are other libraries.
-        if root.name not in INSTALLED and _size(paths) <= MAX_BYTES:
-            pending += (new := {found for path in paths for found in _imports(path)} - seen)
-            seen |= new
+        return paths if root.name not in INSTALLED and _size(paths) <= MAX_BYTES else []
+
+    follow_imports(top, collect)
     return code
 
 
@@ -80,15 +80,6 @@ def _python_files(place: Path) -> list[Path]:
     """Return `place` if it is a Python file, or else the Python files in it that are not hidden."""
     paths = [place] if place.suffix == ".py" else sorted(place.rglob("*.py"))
     return [p for p in paths if p.is_file() and "/." not in p.relative_to(place.parent).as_posix()]
-
-
-def _imports(path: Path) -> Iterator[str]:
-    with suppress(SyntaxError, ValueError):  # The error is reported later if the file is imported.
-        for node in ast.walk(ast.parse(path.read_bytes())):
-            if isinstance(node, ast.Import):
-                yield from (alias.name.partition(".")[0] for alias in node.names)
-            elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-                yield node.module.partition(".")[0]
 
 
 def _size(paths: list[Path]) -> int:

@@ -1,48 +1,55 @@
 """Detect edits to the built-in code that computes results, so that they change the results' keys.
 
-`pinned_code` has a hash of each such file, as it was when its results were last pinned. Code that
-matches it adds nothing to a key, so a release that changes no result keeps every ledger and cache.
+That code is divided into parts: each module of methods with all that it imports, the scoring, the
+figures, the embedding, and the library as a whole. `fingerprints.json` has each part's fingerprint
+as it was when `python -m scripts.pin_results` last checked its results. A part that matches adds
+nothing to a key, so a release that changes no result keeps every ledger and cache.
 """
 
-import ast
 import hashlib
-import io
-import tokenize
-from collections.abc import Iterable
+import json
 from functools import cache
 from pathlib import Path
+from typing import Any
 
-from harness.store import pinned_code
 from harness.store.digests import digest
+from harness.store.imports import follow_imports
+from harness.store.syntax import canonical
 
 ROOT = Path(__file__).parents[2]  # the folder that contains both packages
-SCORING = (
-    *(f"harness/execution/{name}.py" for name in ("worker", "calibrating")),
-    "harness/search/selection.py",
-    "landa/calibration.py",
-)
-FIGURES = ("harness/execution/projections.py",)
-FIGURES_VERSION = 1  # increase it when that file would give other results
-_ENCODING = ("clip", "decoding", "encoder", "image_only", "pixels")
-EMBEDDING = (
-    *(f"harness/embeddings/{name}.py" for name in _ENCODING),
-    *(f"harness/data/{name}.py" for name in ("image_files", "pixel_range")),
-    "landa/pixels.py",
-)
-_DOCUMENTED = (ast.Module, ast.ClassDef, ast.FunctionDef)
+RECORD = Path(__file__).with_name("fingerprints.json")
+SCORING, FIGURES, EMBEDDING, LIBRARY = "scoring", "figures", "embedding", "library"
+FILES = {
+    SCORING: (
+        "harness/execution/worker.py",
+        "harness/execution/calibrating.py",
+        "harness/search/selection.py",
+        "landa/calibration.py",
+    ),
+    FIGURES: ("harness/execution/projections.py",),
+    EMBEDDING: (
+        "harness/embeddings/clip.py",
+        "harness/embeddings/decoding.py",
+        "harness/embeddings/encoder.py",
+        "harness/embeddings/image_only.py",
+        "harness/embeddings/pixels.py",
+        "harness/data/image_files.py",
+        "harness/data/pixel_range.py",
+        "landa/pixels.py",
+    ),
+}
+FIGURES_VERSION = 1  # increase it when the figures' code would give other results
 
 
-@cache
 def method_edits(module: str | None) -> str | None:
     """Hash the edits that can change the results of the built-in method defined in `module`.
 
-    None stands for a user's method. It may call any part of landa, so its results also change when
-    a release changes a pinned result.
+    None stands for a user's method. It may call any part of landa, so its results also change with
+    the revision, which counts the releases that changed a pinned result.
     """
     if module:
-        return edits([*SCORING, *_with_imports(module)])
-    edited = edits([*SCORING, *library_files()])
-    return digest(edited, pinned_code.REVISION) if pinned_code.REVISION else edited
+        return edits(SCORING, module)
+    return digest(edits(SCORING, LIBRARY), pinned()["revision"])
 
 
 def figure_edits() -> str | None:
@@ -50,14 +57,26 @@ def figure_edits() -> str | None:
     return digest(edits(FIGURES), FIGURES_VERSION) if FIGURES_VERSION > 1 else edits(FIGURES)
 
 
-def edits(files: Iterable[str]) -> str | None:
-    """Hash those of `files` whose code differs from the pinned code. Return None if none does."""
-    edited = {f: code_hash(f) for f in files if code_hash(f) != pinned_code.HASHES.get(f)}
+def edits(*parts: str) -> str | None:
+    """Hash those of `parts` that differ from the pinned code. Return None if none does."""
+    edited = {p: fingerprint(p) for p in parts if fingerprint(p) != pinned()["parts"].get(p)}
     return digest(edited) if edited else None
 
 
-def library_files() -> list[str]:
-    return sorted(path.relative_to(ROOT).as_posix() for path in ROOT.glob("landa/**/[!.]*.py"))
+@cache
+def pinned() -> dict[str, Any]:
+    """Read the record of the pinned code: its `revision`, and the fingerprints of its `parts`."""
+    return json.loads(RECORD.read_bytes())
+
+
+@cache
+def fingerprint(part: str) -> str:
+    """Hash the code of a named part, or of a module of landa with all that it imports."""
+    if part in FILES:
+        paths = {ROOT / file for file in FILES[part]}
+    else:
+        paths = set(_library().values()) if part == LIBRARY else follow_imports(part, _defining)
+    return digest({path.relative_to(ROOT).as_posix(): _code_hash(path) for path in paths})
 
 
 def whole_source_hash() -> str:
@@ -68,52 +87,20 @@ def whole_source_hash() -> str:
 
 
 @cache
-def code_hash(file: str) -> str:
-    return digest(code_lines(_text(file)))[:16]
-
-
-def code_lines(text: str) -> list[str]:
-    """Return a module's lines without comments, docstrings and blank lines.
-
-    A dump of the syntax tree would be simpler, but it differs between versions of Python.
-    """
-    lines = text.split("\n")
-    for token in tokenize.generate_tokens(io.StringIO(text).readline):
-        if token.type == tokenize.COMMENT:
-            lines[token.start[0] - 1] = lines[token.start[0] - 1][: token.start[1]]
-    for node in ast.walk(ast.parse(text)):
-        if isinstance(node, _DOCUMENTED) and ast.get_docstring(node):
-            for number in range(node.body[0].lineno - 1, node.body[0].end_lineno or 0):
-                lines[number] = ""
-    return [line.rstrip() for line in lines if line.strip()]
-
-
-def _with_imports(module: str) -> set[str]:
-    """Return the file of a module of landa, and those of landa that it imports, directly or not."""
-    files, pending = set[str](), [module]
-    while pending:
-        stem = pending.pop().replace(".", "/")
-        for file in {f"{stem}.py", f"{stem}/__init__.py"} - files:
-            if (ROOT / file).is_file():
-                files.add(file)
-                pending += _landa_imports(file)
-    return files
+def _code_hash(path: Path) -> str:
+    return digest(canonical(path.read_bytes()))
 
 
 @cache
-def _landa_imports(file: str) -> list[str]:
-    names: list[str] = []
-    for node in ast.walk(ast.parse(_text(file))):
-        if isinstance(node, ast.Import):
-            names += (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            parents = file.split("/")[: -node.level] if node.level else []
-            module = ".".join([*parents, *filter(None, [node.module])])
-            names += (module, *(f"{module}.{alias.name}" for alias in node.names))
-    return [name for name in names if f"{name}.".startswith("landa.")]
+def _library() -> dict[str, Path]:
+    """Return the files of landa, by the names of their modules."""
+    return {
+        ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+        for path in ROOT.glob("landa/**/[!.]*.py")
+    }
 
 
-@cache
-def _text(file: str) -> str:
-    with tokenize.open(ROOT / file) as source:
-        return source.read()
+def _defining(name: str) -> list[Path]:
+    """Return the file of landa that is the module `name`, or that defines `name`, if any."""
+    path = _library().get(name) or _library().get(name.rpartition(".")[0])
+    return [path] if path else []

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from harness.store import pinned_code
+from harness.store import source_code
 from landa import METHODS
 from landa.methods import lads
 from landa.training import probe
@@ -23,8 +23,8 @@ def test_the_numbers_change_only_with_the_version(name):
     assert not changed, f"the results have changed: raise the version, and {PIN_AGAIN}"
 
 
-def test_the_hashes_are_those_of_the_code():
-    assert pin_results.hashes() == pinned_code.HASHES, PIN_AGAIN
+def test_the_fingerprints_are_those_of_the_code():
+    assert pin_results.fingerprints() == source_code.pinned()["parts"], PIN_AGAIN
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -20,7 +21,6 @@ from harness.pipeline.run import run_sweep
 from harness.spec.filters import choose_cells
 from harness.spec.loading import load_sweep
 from harness.spec.method_code import collect_code
-from harness.store.source_code import code_lines
 from harness.store.workdir import Workdir
 
 ROOT = Path(__file__).parents[2]
@@ -36,6 +36,11 @@ from harness.search.jobs import refit_job
 keys = {c.label: refit_job(c, {}, 0).key for c in embed(resources_of(sys.argv[1]), None)[0]}
 others = {"cache": EmbeddingCache("a", "float32").folder.name, "report": whole_source_hash()}
 print(json.dumps(keys | others))
+"""
+# Prints the built-in methods whose code is edited.
+EDITED = """
+from harness.spec.user_methods import METHODS, built_in_edits
+print(*filter(built_in_edits, METHODS))
 """
 
 
@@ -59,15 +64,27 @@ def test_an_edit_to_built_in_code_changes_only_the_keys_that_it_can_affect(tmp_p
 
     loss, encoder = "landa/losses/alignment.py", "harness/embeddings/encoder.py"
     assert changed({loss: "X = 1\n", encoder: "X = 1\n"}) == before.keys() - {"gda"}
-    harmless = {loss: "# A comment.\n", encoder: "", "harness/reports/tables.py": "X = 1\n"}
+    harmless = {loss: "# A comment.\n", encoder: "", "harness/errors.py": "X = 1\n"}
     assert changed(harmless) == {"report"}
     assert changed({"harness/search/selection.py": "X = 1\n"}) == before.keys() - {"cache"}
 
 
-def test_only_comments_docstrings_and_blank_lines_are_left_out_of_a_hash():
-    text = '"""A module."""\n\nx = "# é"  # why\n'
-    text += 'def f():\n    """Two\n    lines."""\n    return """a"""\n'
-    assert code_lines(text) == ['x = "# é"', "def f():", '    return """a"""']
+def test_renaming_a_local_variable_is_no_edit_but_the_smallest_change_to_a_loss_is(tmp_path):
+    for package in ("landa", "harness"):
+        shutil.copytree(ROOT / package, tmp_path / package)
+    loss = tmp_path / "landa/losses/alignment.py"
+    original = loss.read_text("utf-8")
+
+    def edited_methods(old, new):
+        text = re.sub(old, new, original)
+        assert text != original
+        loss.write_text(text, "utf-8")
+        return subprocess.check_output([sys.executable, "-c", EDITED], cwd=tmp_path).split()
+
+    # The pattern finds the first local variable, whatever it is called.
+    variable = re.search(r"^    (\w+) = ", original, re.MULTILINE)[1]
+    assert edited_methods(rf"\b{variable}\b", "renamed") == []
+    assert edited_methods(r"\(1 - ", "(1.000000001 - ") == [b"lads", b"landa"]
 
 
 def test_a_worker_with_other_code_than_the_driver_runs_nothing(tmp_path):
