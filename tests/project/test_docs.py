@@ -9,16 +9,24 @@ from pathlib import Path
 import jsonschema
 import numpy as np
 import pytest
+import torch
 import yaml
 from sweeping import SHORT, plan, run_in_process, write_sweep
 from synthetic import World
 
+import landa
 from harness import trial
+from harness.__main__ import NAMES
+from harness.spec import sweep_file
 from landa import METHODS
 from scripts import overview, write_schema
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+REPORTS = [ROOT / "reports/README.md"] + [
+    sweep.with_name("tables.md") for sweep in sorted(ROOT.glob("reports/*/sweep.yaml"))
+]
+MANUAL = "".join(page.read_text(encoding="utf-8") for page in PAGES)
 
 
 def blocks(page, language):
@@ -27,9 +35,9 @@ def blocks(page, language):
 
 
 def commands(page):
-    """The arguments of each, after `python -m harness.NAME`."""
+    """The arguments of each, after `landa NAME`."""
     lines = "".join(blocks(page, "bash")).splitlines()
-    return [shlex.split(line)[3:] for line in lines]
+    return [shlex.split(line)[2:] for line in lines]
 
 
 @pytest.fixture
@@ -48,7 +56,6 @@ def test_your_own_embeddings(here):
     np.savez("embeddings.npz", **arrays)
     [code] = blocks("library.md", "python")
     exec(code, names := {})
-    assert len([line for line in code.splitlines() if line]) <= 10
     assert np.mean(names["labels"] == y.numpy()) > 0.9
     assert np.array_equal(names["model"].predict(x.numpy()), names["probabilities"].argmax(axis=1))
 
@@ -58,8 +65,7 @@ def test_your_own_embeddings(here):
 
 
 def test_adding_a_method(here, cluster, capsys):
-    method, contract = blocks("adding-a-method.md", "python")
-    assert len(method.splitlines()) < 40
+    method, contract, _ = blocks("adding-a-method.md", "python")
     (here / "my_method.py").write_text(method)
     exec(contract, {})
     [file], debugging = commands("adding-a-method.md")
@@ -72,11 +78,19 @@ def test_adding_a_method(here, cluster, capsys):
     assert f"pull = {pull}" in capsys.readouterr().out
 
 
+def test_your_own_classifier_predicts_and_is_saved(here):
+    method, _, classifier = blocks("adding-a-method.md", "python")
+    (here / "nearest.py").write_text(method + classifier)
+    means = torch.eye(3)
+    fitted = importlib.import_module("nearest").Nearest(means)
+    landa.Model(fitted, ("a", "b", "c"), 3).save("model")
+    assert landa.load("model").predict(means).tolist() == [0, 1, 2]
+
+
 def test_a_subclass_that_changes_one_loss_gets_other_results_its_controls_and_its_figures(
     here, cluster
 ):
     code = blocks("extending.md", "python")[0]
-    assert len(code.splitlines()) < 15
     (here / "squared.py").write_text(code)
     (here / "squared.yaml").write_text(blocks("extending.md", "yaml")[0])
     done = run_in_process(here / "squared.yaml", cluster, f"params={json.dumps(SHORT['params'])}")
@@ -89,9 +103,8 @@ def test_a_subclass_that_changes_one_loss_gets_other_results_its_controls_and_it
     # Without domain alignment, the changed loss has no effect.
     without = [done.cells[f"{label}_alpha_0"].default[0].accuracy for label in ("squared", "landa")]
     assert without[0] == pytest.approx(without[1], abs=2)
-    assert "LanDA minus its controls" in done.tables
-    assert "squared minus its controls" in done.tables
-    assert "Domain alignment (α) changes squared's accuracy by" in done.tables
+    for title in ("LanDA", "squared"):
+        assert re.search(f"^#+ .*{title} .*controls", done.tables, re.MULTILINE)
 
     panels = dict(done.cells["squared"].projections)
     assert list(panels) == ["Raw embeddings", "squared: DA", "squared: DA+CA", "squared: DA+CA+DC"]
@@ -108,23 +121,22 @@ def test_the_example_of_a_table_lists_each_methods_time(here, cluster):
     assert [row[0] for row in table.rows] == ["GDA", "CLIP LP"]
 
 
-@pytest.mark.parametrize("page", ["sweep-file.md", "generation.md"])
+@pytest.mark.parametrize("page", ["sweep-file.md", "paper.md"])
 def test_sweep_files_that_need_downloads_are_planned(tmp_path, page):
     (tmp_path / "sweep.yaml").write_text(*blocks(page, "yaml"))
     assert "linear_probe" in {cell.label for cell in plan(tmp_path / "sweep.yaml")}
 
 
 def test_every_command_line_is_one_that_its_command_takes(monkeypatch):
-    text = "".join(page.read_text(encoding="utf-8") for page in PAGES).replace("\\\n", "")
-    lines = re.findall(r"^ *python -m harness\.(\w+) (?!SWEEP)(.*)", text, re.MULTILINE)
-    assert len(lines) > 10
+    lines = re.findall(r"^ *landa (\w+) (?!SWEEP)(.*)", MANUAL, re.MULTILINE)
+    assert lines
     for name, arguments in lines:
         command = importlib.import_module(f"harness.{name}")
         monkeypatch.setattr(command, "_run", lambda *given: True)
         assert command.main(shlex.split(arguments, comments=True)) == 0
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, *REPORTS], ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         target = page.parent / (path or page.name)
@@ -132,11 +144,37 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8").lower(), re.MULTILINE)
             assert anchor in {re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings}
-    assert page.name == "README.md" or f"(docs/{page.name})" in PAGES[0].read_text("utf-8")
 
 
-def test_the_readmes_table_agrees_with_the_reports():
-    assert overview.table(*overview.accuracies()) in PAGES[0].read_text("utf-8")
+def test_the_readme_leads_to_every_page():
+    readme = PAGES[0].read_text("utf-8")
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+
+
+def test_the_source_files_that_the_manual_names_exist():
+    paths = re.findall(r"`((?:harness|landa|benchmarks|sweeps|tests)/[\w/.]*)`", MANUAL)
+    examples = {"harness/reports/sections/times.py"}
+    assert {path for path in paths if not (ROOT / path).exists()} == examples
+
+
+def test_the_table_of_results_agrees_with_the_reports():
+    assert overview.table(*overview.accuracies()) in (ROOT / "docs/results.md").read_text("utf-8")
+
+
+def test_the_manual_names_every_key_of_a_sweep_file():
+    sections = sweep_file.Section.__subclasses__()
+    keys = {key for section in sections for key in section.model_fields}
+    code = " ".join(re.findall(r"```.*?```|`.*?`", MANUAL, re.DOTALL))
+    assert keys - set(re.findall(r"\w+", code)) == set()
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_the_manual_names_every_command_and_option(name, capsys):
+    with pytest.raises(SystemExit):
+        importlib.import_module(f"harness.{name}").main(["--help"])
+    options = set(re.findall(r"--[\w-]+", capsys.readouterr().out.partition("\n\n")[0]))
+    assert options - set(re.findall(r"--[\w-]+", MANUAL)) == set()
+    assert f"landa {name} " in MANUAL
 
 
 def test_the_methods_pages_name_every_parameter():

@@ -42,7 +42,7 @@ def photos(tmp_path, monkeypatch, digits):
 
 
 def test_a_model_is_made_without_target_images_and_scored_when_they_arrive(digits, cluster, capsys):
-    starting, [file], using = (shlex.split(line)[3:] for line in blocks(PAGE, "bash")[:3])
+    starting, [file], using = (shlex.split(line)[2:] for line in blocks(PAGE, "bash")[:3])
     assert init.main([*starting, "--backbone=tiny-digits"]) == 0
     first = run_in_process(Path(file).absolute(), cluster, *QUICK)
     *_, model, _ = shlex.split(first.use)
@@ -78,7 +78,7 @@ def test_the_commands_lead_to_a_server_that_answers(monkeypatch):
 
     run(*starting, "--backbone=tiny-digits")
     shown = run(*sweeping, *(f"--set={assignment}" for assignment in QUICK))
-    model = shown.partition("python -m harness.predict ")[2].partition(" IMAGES")[0]
+    model = shown.partition(" IMAGES")[0].split()[-1]
     printed = pd.read_csv(io.StringIO(run(*(w.replace("MODEL", model) for w in using))))
     with ProcessGroup(["env"] + [word.replace("MODEL", model) for word in serving]) as server:
         server.wait_until(is_up)
