@@ -52,6 +52,11 @@ def options(architecture: str, tag: str) -> dict[str, Any]:
     return found | {"force_quick_gelu": config.get("quick_gelu", False)}
 
 
+def imagenet_templates() -> list[str]:
+    """Return the 80 prompt templates that CLIP's authors wrote for ImageNet."""
+    return [template("{}") for template in open_clip.OPENAI_IMAGENET_TEMPLATES]
+
+
 def too_long(model: str, texts: Sequence[str]) -> tuple[int, list[str]]:
     """Return the context length of a model's tokenizer, and the texts that exceed it."""
     try:

@@ -1,10 +1,10 @@
 """Turning a domain's or a method's prompts into one text embedding per class."""
 
-import runpy
+import json
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
-from importlib.util import find_spec
-from pathlib import Path
+from importlib.metadata import version
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,8 @@ from harness.embeddings.cache import Vectors, text_key
 from harness.spec.cell import CellPlan
 from harness.spec.names import as_tuple, fill_prompt
 from harness.spec.sweep_file import Prompts
+from harness.store.checksums import read_checked, with_checksum
+from harness.store.files import cache_folder, write_atomically
 from landa.method import IMAGENET_TEMPLATES
 
 CLASS_NAME = "{}"
@@ -47,8 +49,16 @@ def expand(prompts: Prompts) -> tuple[str, ...]:
 
 @cache
 def _imagenet_templates() -> tuple[str, ...]:
-    """Read open_clip's ImageNet templates without importing the package, which takes seconds."""
-    spec = find_spec("open_clip")
-    assert spec
-    names = runpy.run_path(str(Path(str(spec.origin)).with_name("zero_shot_metadata.py")))
-    return tuple(template("{}") for template in names["OPENAI_IMAGENET_TEMPLATES"])
+    """Return open_clip's templates. They are cached on disk, because its import takes seconds."""
+    path = cache_folder() / "templates" / f"open_clip-{version('open_clip_torch')}.json"
+    with suppress(OSError, ValueError):
+        stored, checked = read_checked(path.read_bytes())
+        if checked:
+            return tuple(stored[IMAGENET_TEMPLATES])
+
+    from harness.embeddings.clip import imagenet_templates
+
+    found = imagenet_templates()
+    with suppress(OSError):  # The cache may be read-only.
+        write_atomically(path, with_checksum(json.dumps({IMAGENET_TEMPLATES: found})))
+    return tuple(found)
