@@ -24,8 +24,8 @@ from benchmarks.development import Fold, development_folds
 from harness.data.catalog import CATALOG
 from landa import METHODS, Method, Task
 from landa.classifier import Curves
-from landa.training import Augmenting, Objective
 from landa.training.augmenters import Augmenters
+from landa.training.augmenting import Augmenting, Objective
 from landa.training.convergence import PHASES, still_falling, too_few_steps
 from landa.training.probe import Probing
 

@@ -15,7 +15,7 @@ from torch.utils.data import DataLoader, TensorDataset
 
 from landa import Lads, Landa, Method, Task, ZeroShotAdapted
 from landa.methods.lads import CLASS_PROMPT
-from landa.training import choose_batch
+from landa.training.batches import choose_batch
 from landa.training.probe import Probing
 
 Predict = Callable[[Tensor], Tensor]

@@ -4,7 +4,6 @@ To train on your own arrays, call `fit(Landa(), sources, ...).predict(x)`. In th
 method takes a task and returns a classifier: `Landa().fit(task, seed=0).predict(x)`.
 """
 
-from landa import aliases
 from landa.classifier import Classifier, Linear, Transform
 from landa.experiments import Ablation, Control
 from landa.fitting import fit
@@ -69,5 +68,3 @@ __all__ = [
     "fit",
     "load",
 ]
-
-aliases.install()

@@ -32,7 +32,11 @@ def check(method: Method) -> None:
 
 
 def can_be_searched(method: Method) -> None:
-    """Check that the method accepts the values of its search space."""
+    """Check the method's declarations, and that it accepts the values of its search space."""
+    try:
+        method.check_declarations()
+    except ValueError as error:
+        _require(False, f"its {error}")
     try:
         method.checked_space(method.space)
     except ValueError as error:

@@ -61,6 +61,23 @@ class Method(ABC):
         hints = get_type_hints(cls, include_extras=True)
         return {field.name: hints[field.name] for field in fields(cls)}
 
+    @classmethod
+    def check_declarations(cls) -> None:
+        """Raise ValueError unless `space`, `controls` and `ablations` are well formed."""
+        if not isinstance(cls.space, Mapping):
+            raise ValueError("space should be a dict, by the parameters' names")
+        if not all(isinstance(values, Range | Choice) for values in cls.space.values()):
+            raise ValueError("space takes landa.Range(low, high) and landa.Choice((...))")
+        named = {"space": set(cls.space)}
+        for group, kind in {"controls": Control, "ablations": Ablation}.items():
+            items = getattr(cls, group)
+            if not isinstance(items, tuple | list) or not all(isinstance(i, kind) for i in items):
+                raise ValueError(f"{group} takes a tuple of landa.{kind.__name__}")
+            named[group] = {name for item in items for name in item.changed}
+        for group, names in named.items():
+            if unknown := ", ".join(sorted(names - cls.parameter_types().keys())):
+                raise ValueError(f"{group} names parameters that are not fields: {unknown}")
+
     def checked_space(self, space: Space) -> dict[str, Range | Choice]:
         """Return `space` in the parameters' types. Raise ValueError if it cannot be searched.
 
@@ -68,8 +85,6 @@ class Method(ABC):
         """
         hints, checked = self.parameter_types(), {}
         for name, given in space.items():
-            if name not in hints or not isinstance(given, Range | Choice):
-                raise ValueError(f"{name} should be a field, with a landa.Range or a landa.Choice")
             try:
                 checked[name] = values = for_type(hints[name], given)
                 tried = values.options if isinstance(values, Choice) else (values.low, values.high)

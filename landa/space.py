@@ -53,6 +53,7 @@ class Allowed:
 Positive = Annotated[float, Allowed("a finite number above 0", lambda v: 0 < v < math.inf)]
 Weight = Annotated[float, Allowed("a finite number, 0 or more", lambda v: 0 <= v < math.inf)]
 Share = Annotated[float, Allowed("between 0 and 1", lambda v: 0 <= v <= 1)]
+Rate = Annotated[float, Allowed("0 or more, and below 1", lambda v: 0 <= v < 1)]
 Count = Annotated[int, Allowed("1 or more", lambda v: v >= 1)]
 BatchSize = Annotated[
     int | Literal["auto"], Allowed("1 or more, or auto", lambda v: v == "auto" or v >= 1)

@@ -15,7 +15,7 @@ from harness.errors import InputError, suggest
 from harness.spec.method_code import INSTALLED, MethodCode, collect_code
 from harness.store.files import write_atomically
 from harness.store.source_code import method_edits
-from landa import METHODS, Ablation, Choice, Control, Method, Range
+from landa import METHODS, Method
 
 Methods = Mapping[str, type[Method]]  # method classes, by the name used in jobs
 
@@ -138,23 +138,10 @@ def _check_class(kind: type[Method], attribute: str) -> None:
         kind()
     except (TypeError, ValueError, NameError) as error:
         raise InputError(f"{attribute} needs `fit` and a default for each field: {error}") from None
-    if not isinstance(kind.space, Mapping):
-        raise InputError(f"{attribute}.space should be a dict, by the parameters' names")
-    if unknown := kind.space.keys() - kind.parameter_types().keys():
-        raise InputError(
-            f"{attribute}.space names parameters that are not fields: {', '.join(sorted(unknown))}"
-        )
-    if not all(isinstance(values, Range | Choice) for values in kind.space.values()):
-        raise InputError(f"{attribute}.space takes landa.Range(low, high) and landa.Choice((...))")
-    for group, declared in {"controls": Control, "ablations": Ablation}.items():
-        items = getattr(kind, group)
-        if not isinstance(items, tuple | list) or not all(isinstance(i, declared) for i in items):
-            raise InputError(f"{attribute}.{group} takes a tuple of landa.{declared.__name__}")
-        if unknown := {key for i in items for key in i.changed} - kind.parameter_types().keys():
-            raise InputError(
-                f"{attribute}.{group} names parameters that are not fields: "
-                + ", ".join(sorted(unknown))
-            )
+    try:
+        kind.check_declarations()
+    except ValueError as error:
+        raise InputError(f"{attribute}.{error}") from None
 
 
 def _unload_modules(top_level_names: set[str], root: Path) -> None:

@@ -39,11 +39,7 @@ def class_alignment(
 
     `class_weights` is (sources, classes).
     """
-    return mean_cross_entropy(logit_scale * text_products(z, text), y, class_weights)
-
-
-def mean_cross_entropy(logits: Tensor, y: Tensor, class_weights: Tensor | None = None) -> Tensor:
-    """The cross-entropy of `logits`, averaged over each source's batch."""
+    logits = logit_scale * text_products(z, text)
     losses = cross_entropy(logits.flatten(0, -2), y.flatten(), reduction="none").view_as(y)
     if class_weights is None:
         return losses.mean(dim=1)

@@ -11,16 +11,13 @@ if they were computed from the same arguments, and otherwise computes them from 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 from torch.linalg import vecdot, vector_norm
 
 from landa.matmul import inner
-
-if TYPE_CHECKING:
-    from landa.transport import Cost
 
 
 class Operands(NamedTuple):
@@ -43,7 +40,7 @@ class Products:
     text: Tensor  # z·t(c), (sources, batch, classes)
     pairs: Tensor  # for each pair of sources, (pairs, batch, batch)
     start: Tensor  # x·w
-    operands: Operands | None = None
+    operands: Operands
     scale: Tensor | None = None  # if set, z is the augmenters' output times this, (sources, batch)
 
     def normalised(self) -> "Products":
@@ -59,18 +56,6 @@ class Products:
             pairs=self.pairs * first[..., None] * second[:, None],
             scale=scale if self.scale is None else self.scale * scale,
         )
-
-    def domain_alignment(self) -> Tensor:
-        """Compute `landa.losses.domain_alignment` (Eq. 1) on the stored operands."""
-        from landa.losses.alignment import domain_alignment  # Avoids a circular import.
-
-        # Without operands the stored products are used as they are, and the tensors are not read.
-        _, x, y, directions, _ = self.operands or (torch.empty(0),) * 5
-        return domain_alignment(x, self, y, directions)
-
-    def costs(self, y: Tensor, cost: "Cost") -> Tensor:
-        """Compute the cost matrix of Eq. 4 for each pair of sources."""
-        return cost.of_products(*pair_products(self), *pair_rows(y))
 
 
 Augmented = Tensor | Products  # z itself, or its precomputed inner products
@@ -99,7 +84,6 @@ def vectors_of(z: Augmented) -> Tensor:
     """Return the augmented embeddings z as a tensor, (sources, batch, d)."""
     if isinstance(z, Tensor):
         return z
-    assert z.operands
     return z.operands.output if z.scale is None else z.operands.output * z.scale[..., None]
 
 
@@ -142,7 +126,7 @@ def _direction_of_each_image(y: Tensor, directions: Tensor) -> Tensor:
 
 
 def _computed_from(z: Products, **tensors: Tensor) -> bool:
-    return not z.operands or all(getattr(z.operands, key) is t for key, t in tensors.items())
+    return all(getattr(z.operands, key) is t for key, t in tensors.items())
 
 
 class _FusedProducts(torch.autograd.Function):

@@ -66,4 +66,4 @@ class M3sda(Aligning):
             rows = (slice(k * classes, (k + 1) * classes) for k in range(sources))
             return Average([experts.frozen(expert_rows) for expert_rows in rows])
 
-        return self.train(task, (features, experts), step, head, generator)
+        return self.train(task, features, (experts,), step, head, generator)

@@ -98,5 +98,5 @@ class Stem(Aligning):
             return {"loss": torch.stack(weighted).sum(), **terms}
 
         return self.train(
-            task, (features, experts, domain, student), step, student.frozen, generator
+            task, features, (experts, domain, student), step, student.frozen, generator
         )

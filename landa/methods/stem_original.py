@@ -12,7 +12,6 @@ from landa.space import Positive, Range, Space, Weight
 from landa.task import Task
 from landa.training.aligning import expert_loss
 from landa.training.network_methods import NetworkMethod
-from landa.training.stepping import adam
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,7 +42,7 @@ class StemOriginal(NetworkMethod):
         network, sources = self.network(task, seed), len(task.sources)
         student, *experts = (network.head(task.classes) for _ in range(1 + sources))
         domain, discriminator = network.critic(sources), network.critic(1)
-        discriminator_optimiser = adam(list(discriminator.parameters()), self.lr)
+        discriminator_optimiser = self.adam(discriminator)
 
         def step(x: Tensor, y: Tensor, target: Tensor) -> dict[str, Tensor]:
             batches = [network(batch, track=True) for batch in (*x, target)]

@@ -2,21 +2,19 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import cross_entropy, leaky_relu
 
 from landa.classifier import Classifier, Hidden, Linear
-from landa.method import Method
-from landa.space import Allowed, Count, Positive
+from landa.matmul import inner
+from landa.space import Rate
 from landa.task import Task
-from landa.training import stepping
-from landa.training.layers import Dense, Features, MovingAverage
+from landa.training.layers import BatchNorm, Dense
+from landa.training.stepping import Stepping
 
-SNAPSHOTS = stepping.SNAPSHOTS
-Rate = Annotated[float, Allowed("0 or more, and below 1", lambda v: 0 <= v < 1)]
+EPSILON = 1e-5  # added to the variance in batch normalisation
 # A function from a batch and its source labels, (sources, batch), to named scalars. The batch is
 # (sources + 1, batch, d), with the target last. "loss" is minimised, and all scalars are logged.
 Step = Callable[[Tensor, Tensor], dict[str, Tensor]]
@@ -54,34 +52,44 @@ def batch_rows(
         yield order[starts[chosen] + draws % sizes[chosen]]
 
 
+class Features(nn.Module):
+    """The shared feature layer: a linear map, optional batch normalisation and a leaky ReLU."""
+
+    def __init__(self, dense: Dense, batch_norm: bool, leak: float) -> None:
+        super().__init__()
+        self.dense, self.leak = dense, leak
+        self.norm = BatchNorm(dense.bias, EPSILON) if batch_norm else None
+
+    def forward(
+        self, x: Tensor, precision: torch.dtype = torch.float32, track: bool = True
+    ) -> Tensor:
+        """Map (..., batch, d) to (..., batch, hidden), normalising each domain separately."""
+        z = inner(x.to(precision), self.dense.weight.to(precision))
+        z = self.norm.by_domain(z.float(), track) if self.norm else z + self.dense.bias
+        return leaky_relu(z, self.leak)
+
+    def frozen(self, domain: int = -1) -> Linear:
+        """Return the affine map before the ReLU, with one domain's running statistics folded in."""
+        if self.norm:
+            return Linear(*self.norm.folded(self.dense.weight, domain))
+        return self.dense.frozen()
+
+
 @dataclass(frozen=True, kw_only=True)
-class Aligning(Method):
-    """Base class of methods that train on the sources and on unlabelled target images."""
+class Aligning(Stepping):
+    """Trains one dense layer on the sources and on unlabelled target images."""
 
     sees_target = True
-    reads_prompts = False
 
-    hidden: Count = 256
-    dropout: Rate = 0.5
-    steps: Count = 20_000
-    batch_size: Count = 60
-    lr: Positive = 1e-4
     batch_norm: bool = True  # whether the dense layer is batch-normalised
     leak: Rate = 0.1  # the negative slope of the dense layer's leaky ReLU
     balanced: bool = True  # sample each source's classes equally often
-    averaging: Rate = 0.998  # the decay of the weights' moving average; 0 turns averaging off
-
-    def needs_text(self) -> bool:
-        return False
 
     def features(self, task: Task, generator: torch.Generator) -> Features:
         """Create the feature layer that all domains share."""
         d = task.sources[0].x.shape[1]
         batch_norm = self.batch_norm and self.batch_size > 1  # one image has no variance
-        return Features(d, self.hidden, generator, batch_norm, self.leak)
-
-    def adam(self, *layers: nn.Module) -> torch.optim.Adam:
-        return stepping.adam([weight for layer in layers for weight in layer.parameters()], self.lr)
+        return Features(Dense(d, self.hidden, generator), batch_norm, self.leak)
 
     def drop(self, z: Tensor, generator: torch.Generator) -> Tensor:
         """Apply dropout, with the mask drawn from `generator`."""
@@ -91,12 +99,13 @@ class Aligning(Method):
     def train(
         self,
         task: Task,
-        layers: tuple[Dense, *tuple[Dense, ...]],
+        features: Features,
+        heads: Sequence[nn.Module],
         step: Step,
         head: Callable[[], Classifier],
         generator: torch.Generator,
     ) -> Classifier:
-        """Train `layers` on the loss from `step`. The result applies `layers[0]`, then `head()`."""
+        """Train `features` and `heads`. The result applies `features`, then `head()`."""
         unlabelled = task.require_unlabelled(self.title)
         x, y = task.pooled()
         # Unit vectors have tiny coordinates, so centre them and scale to an overall variance of 1.
@@ -106,29 +115,17 @@ class Aligning(Method):
         x *= scale
         labels = [source.y for source in task.sources]
         batches = batch_rows(labels, len(unlabelled), self.batch_size, self.balanced, generator)
-        weights = [weight for layer in layers for weight in layer.parameters()]
-        average = MovingAverage(weights, self.averaging)
 
-        def to_classifier(dense: Linear) -> Hidden:
+        def frozen(domain: int = -1) -> Hidden:
+            dense = features.frozen(domain)
             weight = scale * dense.weight
-            leak = getattr(layers[0], "leak", 0.0)  # a plain Dense is followed by a plain ReLU
-            return Hidden(weight, dense.bias - weight @ centre, head(), leak)
+            return Hidden(weight, dense.bias - weight @ centre, head(), self.leak)
 
         losses = (
             step(x.index_select(0, rows.flatten()).view(*rows.shape, -1), y[rows[:-1]])
             for rows in batches
         )
-        fit = stepping.take_steps(
-            losses,
-            self.steps,
-            self.adam(*layers),
-            average,
-            lambda: to_classifier(layers[0].frozen()),
-        )
-        sources = {}
-        if isinstance(shared := layers[0], Features) and shared.gain is not None:
-            with average.applied():
-                for k, source in enumerate(task.sources):
-                    sources[source.name] = to_classifier(shared.frozen(domain=k))
+        fit = self.take_steps(nn.ModuleList([features, *heads]), losses, frozen)
+        sources = {s.name: frozen(k) for k, s in enumerate(task.sources) if features.norm}
         assert isinstance(fit, Hidden)
         return replace(fit, sources=sources)

@@ -1,18 +1,16 @@
 """The layers that STEM and M3SDA are built from, and the moving average of their weights."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import leaky_relu
+from torch.nn.functional import batch_norm
 
 from landa.classifier import Linear
 from landa.matmul import inner
 from landa.training.augmenters import random_start
 
-# Batch normalisation: a new batch's weight in the running statistics, and the variance's epsilon.
-NORM_MOMENTUM, NORM_EPSILON = 0.01, 1e-5
+NORM_MOMENTUM = 0.01  # a new batch's weight in the running statistics
 
 
 class Dense(nn.Module):
@@ -23,59 +21,54 @@ class Dense(nn.Module):
         self.weight = nn.Parameter(random_start(inputs, (outputs, inputs), generator))
         self.bias = nn.Parameter(random_start(inputs, (outputs,), generator))
 
-    def forward(self, x: Tensor, precision: torch.dtype = torch.float32) -> Tensor:
-        return inner(x.to(precision), self.weight.to(precision)) + self.bias
+    def forward(self, x: Tensor) -> Tensor:
+        return inner(x.float(), self.weight) + self.bias
 
     def frozen(self, rows: slice = slice(None)) -> Linear:
         """Return a detached copy of the output units `rows`, as a linear classifier."""
         return Linear(self.weight[rows].detach().clone(), self.bias[rows].detach().clone())
 
 
-class Features(Dense):
-    """The shared feature layer: a linear map, optional batch normalisation and a leaky ReLU."""
+class BatchNorm(nn.Module):
+    """Batch normalisation, with running statistics that give their initial values no weight.
 
-    def __init__(
-        self, inputs: int, outputs: int, generator: torch.Generator, batch_norm: bool, leak: float
-    ) -> None:
-        super().__init__(inputs, outputs, generator)
-        self.leak = leak
-        # With batch normalisation, `bias` is the shift that follows it.
-        self.gain = nn.Parameter(torch.ones_like(self.bias)) if batch_norm else None
-        # The running statistics, (domains, hidden) once a batch has been seen.
-        self.mean, self.variance = (
-            torch.zeros_like(self.bias)[None],
-            torch.ones_like(self.bias)[None],
-        )
+    Call it for statistics that all domains share, or call `by_domain` for one set per domain. With
+    `track`, either adds the batch to the running statistics.
+    """
+
+    def __init__(self, bias: nn.Parameter, epsilon: float) -> None:
+        super().__init__()
+        self.gain, self.bias, self.epsilon = nn.Parameter(torch.ones_like(bias)), bias, epsilon
+        # (domains, units), with one row for shared statistics.
+        self.mean, self.variance = torch.zeros_like(bias)[None], torch.ones_like(bias)[None]
         self.batches = 0
 
-    def forward(
-        self, x: Tensor, precision: torch.dtype = torch.float32, track: bool = True
-    ) -> Tensor:
-        """Map (..., batch, d) to (..., batch, hidden), normalising each domain separately.
+    def forward(self, z: Tensor, track: bool) -> Tensor:
+        """Normalise one batch, (batch, units, ...)."""
+        mean, variance = (self.mean[0], self.variance[0]) if track else (None, None)
+        share = self._next_share() if track else 0.0
+        return batch_norm(z, mean, variance, self.gain, self.bias, True, share, self.epsilon)
 
-        With `track`, each domain's running statistics are updated from its batch.
-        """
-        if self.gain is None:
-            return leaky_relu(super().forward(x, precision), self.leak)
-        z = inner(x.to(precision), self.weight.to(precision)).float()
+    def by_domain(self, z: Tensor, track: bool) -> Tensor:
+        """Normalise each domain's batch separately. `z` is (..., batch, units)."""
         mean = z.mean(dim=-2, keepdim=True)
         z = z - mean
         variance = z.square().mean(dim=-2, keepdim=True)
         if track:
-            self.batches += 1
-            share = max(NORM_MOMENTUM, 1 / self.batches)  # gives the initial values no weight
+            share = self._next_share()
             self.mean = self.mean.lerp(mean.detach().flatten(0, -2), share)
             self.variance = self.variance.lerp(variance.detach().flatten(0, -2), share)
-        scale = self.gain * (variance + NORM_EPSILON).rsqrt()
-        return leaky_relu(torch.addcmul(self.bias, z, scale), self.leak)
+        return torch.addcmul(self.bias, z, self.gain * (variance + self.epsilon).rsqrt())
 
-    def frozen(self, rows: slice = slice(None), domain: int = -1) -> Linear:
-        """Return the affine map before the ReLU, with one domain's running statistics folded in."""
-        dense = super().frozen(rows)
-        if self.gain is None:
-            return dense
-        scale = (self.gain.detach() * (self.variance[domain] + NORM_EPSILON).rsqrt())[rows]
-        return Linear(scale[:, None] * dense.weight, dense.bias - scale * self.mean[domain, rows])
+    def folded(self, weight: Tensor, domain: int = -1) -> tuple[Tensor, Tensor]:
+        """Return the weight and bias of one layer that applies `weight`, and then normalises."""
+        scale = self.gain.detach() * (self.variance[domain] + self.epsilon).rsqrt()
+        scaled = weight.detach() * scale.view(-1, *[1] * (weight.dim() - 1))
+        return scaled, self.bias.detach() - scale * self.mean[domain]
+
+    def _next_share(self) -> float:
+        self.batches += 1
+        return max(NORM_MOMENTUM, 1 / self.batches)
 
 
 class MovingAverage:
@@ -91,16 +84,8 @@ class MovingAverage:
         for mean, weight in zip(self._means, self._weights, strict=True):
             mean.lerp_(weight, (1 - self._decay) / (1 - self._decay**self._count))
 
-    @contextmanager
-    def applied(self) -> Iterator[None]:
-        """Temporarily replace the weights with their averages."""
-        self._swap()
-        try:
-            yield
-        finally:
-            self._swap()
-
-    def _swap(self) -> None:
+    def swap(self) -> None:
+        """Exchange the weights with their averages. A second call restores them."""
         for mean, weight in zip(self._means, self._weights, strict=True):
             current = weight.clone()
             weight.copy_(mean)

@@ -8,11 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from landa.classifier import Classifier
-from landa.method import Method
 from landa.space import Allowed, Count, Positive, Weight
 from landa.task import Task
-from landa.training.aligning import Rate, batch_rows
-from landa.training.layers import MovingAverage
+from landa.training.aligning import batch_rows
 from landa.training.networks import (
     Convolutional,
     DenseNetwork,
@@ -21,7 +19,7 @@ from landa.training.networks import (
     Network,
     repeatable_convolutions,
 )
-from landa.training.stepping import adam, take_steps
+from landa.training.stepping import Stepping
 
 # A function from one batch to named scalars, of which "loss" is minimised. The batch is the
 # sources' inputs, (sources, batch, d), their labels, and the target's inputs, (sources × batch, d).
@@ -31,21 +29,11 @@ STATISTICS_SAMPLE = 256  # the images of a domain from which its statistics are 
 
 
 @dataclass(frozen=True, kw_only=True)
-class NetworkMethod(Method):
+class NetworkMethod(Stepping):
     """Trains the network for frozen features, with the authors' settings for Office-Caltech10."""
 
-    reads_prompts = False
-
-    hidden: Count = 256  # the units of the dense layer, or the channels of each convolution
-    dropout: Rate = 0.5
-    noise: Weight = 1.0  # σ of the Gaussian noise that follows dropout
-    steps: Count = 20_000
     batch_size: Pair = 20  # for each source; the target's batch is as large as all of theirs
-    lr: Positive = 1e-4
-    averaging: Rate = 0.998  # the decay of the weights' moving average; 0 turns averaging off
-
-    def needs_text(self) -> bool:
-        return False
+    noise: Weight = 1.0  # σ of the Gaussian noise that follows dropout
 
     def network(self, task: Task, seed: int) -> Network:
         settings = (self.hidden, self.dropout, self.noise)
@@ -76,13 +64,10 @@ class NetworkMethod(Method):
                     terms = step(network.inputs(x[own]), y[own], network.inputs(unlabelled))
                 yield terms
 
-        weights = [weight for module in (network, *heads) for weight in module.parameters()]
         with repeatable_convolutions():
-            return take_steps(
+            return self.take_steps(
+                nn.ModuleList([network, *heads]),
                 losses(),
-                self.steps,
-                adam(weights, self.lr),
-                MovingAverage(weights, self.averaging),
                 lambda: self.frozen(task, network, heads, frozen_head),
             )
 

@@ -18,7 +18,7 @@ from torch.nn import functional
 
 from landa import pixels
 from landa.classifier import Classifier, Hidden, Linear
-from landa.training.layers import NORM_MOMENTUM, Dense
+from landa.training.layers import BatchNorm, Dense
 
 LEAK, EPSILON = 0.1, 1e-3
 CRITIC_WIDTH = 100
@@ -53,23 +53,13 @@ class Layer(nn.Module):
         super().__init__()
         start = torch.randn(tuple(shape), generator=generator, device=generator.device)
         self.weight = nn.Parameter(start * (2 / start[0].numel()) ** 0.5)
-        self.gain = nn.Parameter(start.new_ones(len(start)))
-        self.bias = nn.Parameter(start.new_zeros(len(start)))
-        self.mean, self.variance = start.new_zeros(len(start)), start.new_ones(len(start))
-        self.batches = 0
+        self.norm = BatchNorm(nn.Parameter(start.new_zeros(len(start))), EPSILON)
 
     def forward(self, x: Tensor, track: bool) -> Tensor:
-        """Normalise by the batch's statistics. With `track`, add them to the running ones."""
-        self.batches += track
-        mean, variance = (self.mean, self.variance) if track else (None, None)
-        share = max(NORM_MOMENTUM, 1 / max(1, self.batches))  # gives the initial values no weight
-        z = _apply(x, self.weight)
-        return functional.batch_norm(z, mean, variance, self.gain, self.bias, True, share, EPSILON)
+        return self.norm(_apply(x, self.weight), track)
 
     def frozen(self) -> Affine:
-        scale = self.gain.detach() * (self.variance + EPSILON).rsqrt()
-        weight = self.weight.detach() * scale.view(-1, *[1] * (self.weight.dim() - 1))
-        return weight, self.bias.detach() - scale * self.mean
+        return self.norm.folded(self.weight)
 
 
 class Block(nn.Module):
@@ -132,7 +122,7 @@ class Network(nn.Module, ABC):
         That is under the current weights, and without dropout or noise.
         """
         for module in nn.ModuleList([self, *heads]).modules():
-            if isinstance(module, Layer):
+            if isinstance(module, BatchNorm):
                 module.batches = 0
         z = self.eval()(self.inputs(x), track=True)
         self.train()

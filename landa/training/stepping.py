@@ -1,53 +1,72 @@
-"""The training loop of the methods that count steps: STEM, M3SDA and their baseline."""
+"""The base class of the methods that count steps: all forms of STEM and M3SDA, and a baseline."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from itertools import islice, pairwise
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from landa.classifier import Classifier
+from landa.method import Method
+from landa.space import Count, Positive, Rate
 from landa.training.layers import MovingAverage
 
 SNAPSHOTS = 20
 
 
-def adam(weights: Sequence[Tensor], lr: float) -> torch.optim.Adam:
-    """Return Adam as STEM's authors use it, with β₁ = 0.5."""
-    return torch.optim.Adam(weights, lr, betas=(0.5, 0.999), fused=True)
+@dataclass(frozen=True, kw_only=True)
+class Stepping(Method):
+    """Trains a network with Adam for a number of steps, and predicts with its averaged weights."""
 
+    reads_prompts = False
 
-def take_steps(
-    losses: Iterator[dict[str, Tensor]],
-    steps: int,
-    optimiser: torch.optim.Optimizer,
-    average: MovingAverage,
-    frozen: Callable[[], Classifier],
-) -> Classifier:
-    """Minimise the "loss" of each batch in `losses`, and log all of its named scalars.
+    hidden: Count = 256  # the units of the dense layer, or the channels of each convolution
+    dropout: Rate = 0.5
+    steps: Count = 20_000
+    batch_size: Count = 60  # for each source
+    lr: Positive = 1e-4
+    averaging: Rate = 0.998  # the decay of the weights' moving average; 0 turns averaging off
 
-    The result is `frozen()` under the averaged weights, with the curves and earlier snapshots.
-    """
-    history, snapshots = [], {}
-    boundaries = sorted({steps * part // SNAPSHOTS for part in range(SNAPSHOTS + 1)})
-    for first, last in pairwise(boundaries):
-        values = []
-        for terms in islice(losses, last - first):
-            optimiser.zero_grad()
-            terms["loss"].backward()
-            optimiser.step()
-            average.update()
-            values.append(torch.stack(list(terms.values())).detach())
-        history.append(torch.stack(values).mean(dim=0))
-        with average.applied():
+    def needs_text(self) -> bool:
+        return False
+
+    def adam(self, module: nn.Module) -> torch.optim.Adam:
+        """Return Adam as STEM's authors use it, with β₁ = 0.5."""
+        return torch.optim.Adam(module.parameters(), self.lr, betas=(0.5, 0.999), fused=True)
+
+    def take_steps(
+        self,
+        module: nn.Module,
+        losses: Iterator[dict[str, Tensor]],
+        frozen: Callable[[], Classifier],
+    ) -> Classifier:
+        """Train `module` on the "loss" of each batch in `losses`, and log all named scalars.
+
+        The result is `frozen()` under the averaged weights, with the curves and earlier snapshots.
+        `module` is left with the averaged weights.
+        """
+        weights, optimiser = list(module.parameters()), self.adam(module)
+        average, history, snapshots = MovingAverage(weights, self.averaging), [], {}
+        boundaries = sorted({self.steps * part // SNAPSHOTS for part in range(SNAPSHOTS + 1)})
+        for first, last in pairwise(boundaries):
+            values = []
+            for terms in islice(losses, last - first):
+                optimiser.zero_grad()
+                terms["loss"].backward()
+                optimiser.step()
+                average.update()
+                values.append(torch.stack(list(terms.values())).detach())
+            history.append(torch.stack(values).mean(dim=0))
+            average.swap()
             snapshots[last] = frozen()
-    if not history[-1].isfinite().all():
-        raise FloatingPointError("the fit diverged: its loss is not finite")
-    parameters = sum(w.numel() for group in optimiser.param_groups for w in group["params"])
-    return replace(
-        snapshots[steps],
-        curves=dict(zip(terms, torch.stack(history).T.tolist(), strict=True)),
-        diagnostics={"parameters": parameters, "steps": steps},
-        snapshots=snapshots,
-    )
+            if last < self.steps:
+                average.swap()
+        if not history[-1].isfinite().all():
+            raise FloatingPointError("the fit diverged: its loss is not finite")
+        return replace(
+            snapshots[self.steps],
+            curves=dict(zip(terms, torch.stack(history).T.tolist(), strict=True)),
+            diagnostics={"parameters": sum(w.numel() for w in weights), "steps": self.steps},
+            snapshots=snapshots,
+        )

@@ -47,13 +47,6 @@ def distribution_consistency(
     respect to C is J itself, so there is no need to backpropagate through Sinkhorn's iterations.
     """
     costs = cost.of_products(*pair_products(z), *pair_rows(y))
-    return entropic_transport(costs, cost.spread, zeta, iterations)
-
-
-def entropic_transport(
-    costs: Tensor, spread: float, zeta: float, iterations: int
-) -> tuple[Tensor, Tensor]:
-    """Return Eq. 5 and the largest marginal error, from cost matrices (pairs, batch, batch)."""
-    plans = sinkhorn(costs, zeta, spread, iterations)
+    plans = sinkhorn(costs, zeta, cost.spread, iterations)
     entropy = -(plans * plans.clamp_min(1e-30).log_()).sum()
     return (costs * plans).sum() - entropy / zeta, marginal_error(plans).amax()

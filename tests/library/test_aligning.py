@@ -6,7 +6,8 @@ import pytest
 import torch
 from torch.nn.functional import leaky_relu
 
-from landa.training.aligning import Features, MovingAverage, batch_rows
+from landa.training.aligning import Features, batch_rows
+from landa.training.layers import Dense, MovingAverage
 
 
 @pytest.fixture
@@ -15,19 +16,18 @@ def generator():
 
 
 def test_per_domain_batch_norm_matches_torch(generator):
-    layer = Features(6, 4, generator, batch_norm=True, leak=0.1)
+    layer = Features(Dense(6, 4, generator), batch_norm=True, leak=0.1)
     x = torch.randn(3, 20, 6, generator=generator) + torch.arange(3)[:, None, None]
+    weight, norm = layer.dense.weight, layer.norm
     expected = [
-        torch.batch_norm(
-            domain_x @ layer.weight.T, layer.gain, layer.bias, *[None] * 2, True, 0, 1e-5, False
-        )
-        for domain_x in x
+        torch.batch_norm(own @ weight.T, norm.gain, norm.bias, None, None, True, 0, 1e-5, False)
+        for own in x
     ]
     torch.testing.assert_close(layer(x), leaky_relu(torch.stack(expected), 0.1))
 
 
 def test_the_frozen_layer_matches_the_trained_layer_on_each_domain(generator):
-    layer = Features(6, 4, generator, batch_norm=True, leak=0.1)
+    layer = Features(Dense(6, 4, generator), batch_norm=True, leak=0.1)
     x = 3 * torch.randn(3, 50, 6, generator=generator) + 2 * torch.arange(3)[:, None, None]
     initial = layer.frozen().weight
     layer(x, track=False)
@@ -47,8 +47,9 @@ def test_the_moving_average_decays_geometrically_and_ignores_the_initial_weights
         weight.copy_(value)
         average.update()
     shares = decay ** torch.arange(9.0, -1, -1)
-    with average.applied():
-        torch.testing.assert_close(weight, shares @ values / shares.sum(), atol=1e-4, rtol=0)
+    average.swap()
+    torch.testing.assert_close(weight, shares @ values / shares.sum(), atol=1e-4, rtol=0)
+    average.swap()
     assert torch.equal(weight, values[-1])
 
 

@@ -6,7 +6,7 @@ from sweeping import run_in_process, write_sweep
 from synthetic import World
 
 from landa import Lads, Landa, LinearProbe
-from landa.training import choose_batch
+from landa.training.batches import choose_batch
 from landa.training.convergence import PHASES, late_share, still_falling, too_few_steps
 
 

@@ -12,7 +12,7 @@ from synthetic import World
 from torch.nn.functional import normalize
 
 from landa import Lads, Landa, Source, Target, Task, ZeroShotAdapted, ZeroShotGeneric
-from landa.losses import class_alignment, domain_alignment, text_directions
+from landa.losses.alignment import class_alignment, domain_alignment, text_directions
 from landa.methods.lads import CLASS_PROMPT
 from landa.training.augmenters import Augmenters
 from landa.training.probe import probe_loss

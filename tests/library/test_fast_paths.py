@@ -9,7 +9,7 @@ import torch
 from benchmarks import plain
 from benchmarks.synthetic import World
 from landa import Lads, Landa, LinearProbe, matmul
-from landa.losses import class_alignment, domain_alignment, text_directions
+from landa.losses.alignment import class_alignment, domain_alignment, text_directions
 from landa.losses.products import products, vectors_of
 from landa.matmul import inner
 from landa.transport import Cost, distribution_consistency

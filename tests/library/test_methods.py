@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from synthetic import World, accuracy
 
 from landa import METHODS, Choice, Gda, Lads, Landa, LinearProbe, M3sda, Range, Stem, Target
-from landa.training import draw_epoch, epochs
+from landa.training.batches import draw_epoch, epochs
 
 
 def quick_method(kind, **params):

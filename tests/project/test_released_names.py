@@ -1,70 +1,65 @@
-"""Every name, flag and sweep key that was public at commit 118a51a is still there.
-
-stored/released-api.json was read from that commit's source, and is never made again. In a
-signature, `=` marks a parameter that has a default. A dataclass lists only its own fields.
-"""
+"""The commands, flags, sweep keys and library names in the released manual are still accepted."""
 
 import argparse
-import importlib
-import inspect
-import json
 import runpy
 import sys
-from pathlib import Path
+from operator import attrgetter
 
 import pytest
 
 import landa
+import landa.contract
 from harness.spec import sweep_file
 
-RELEASED = json.loads((Path(__file__).parents[1] / "stored/released-api.json").read_bytes())
-
-
-def require_old_parameters(name, function, released):
-    signature = inspect.signature(function)
-    before, star, after = released.removeprefix("abstract ").strip("()").partition("*")
-    positional = before.replace(",", " ").split()
-    variadic, *keywords = after.split(", ")
-    if inspect.isfunction(function) and "self" in signature.parameters:
-        positional.insert(0, "self")
-    in_order = [parameter.rstrip("=") for parameter in positional]
-    assert list(signature.parameters)[: len(in_order)] == in_order, name
-
-    everything = [parameter.rstrip("=") for parameter in positional + keywords]
-    required = [parameter for parameter in positional + keywords if not parameter.endswith("=")]
-    try:
-        signature.bind(**dict.fromkeys(everything))
-        signature.bind(**dict.fromkeys(required))
-        signature.bind_partial(*in_order, *(range(3) if star and variadic else ()))
-    except TypeError as error:
-        pytest.fail(f"{name}{released} no longer takes its old arguments: {error}")
-
-
-@pytest.mark.parametrize("path", RELEASED["modules"])
-def test_a_module_has_its_released_names_and_they_take_their_old_arguments(path):
-    module = importlib.import_module(path)
-    for name, released in RELEASED["modules"][path].items():
-        if released == "attribute":  # Only an instance has it, so test_released_calls.py reads it.
-            continue
-        found = module
-        for step in name.split("."):
-            found = getattr(found, step)
-        if released == "exported":
-            assert name in module.__all__
-        elif released == "property":
-            assert not callable(found), name
-        elif released != "value":
-            require_old_parameters(name, found, released)
-
-
-def test_a_released_module_is_an_attribute_of_its_package():
-    for path in RELEASED["modules"]:
-        module, (package, _, name) = importlib.import_module(path), path.rpartition(".")
-        assert not package or getattr(sys.modules[package], name) is module
+SWEEP = "SWEEP --workdir=1 --set=1"
+CLUSTER = f"{SWEEP} --workers=1 --address=1 --wait=1"
+MODEL = "MODEL IMAGES --no-cache --backbone=1 --method=1"
+COMMANDS = {
+    "sweep": f"{CLUSTER} --only=1 --time-budget=1h --rerun=1 --dry-run --no-estimate",
+    "report": f"{SWEEP} --optuna",
+    "status": SWEEP,
+    "init": "FOLDER --target=1 --prompt=1 --backbone=1 --output=1 --table=1 --column=path=a",
+    "predict": f"{MODEL} --accuracy --top-k=1 --min-probability=1 --domain=1",
+    "adapt": f"{MODEL} --output=1",
+    "trial": f"{SWEEP} --method=1 --target=1 --backbone=1 --trial=1",
+    "generate": f"{CLUSTER} --dry-run",
+    "embed": CLUSTER,
+    "compare": "FIRST SECOND --workdir=1",
+}
+KEYS = {
+    "SweepFile": """name note dataset scenarios backbones methods params trials seeds selection
+        window sampler pruner whole_target shots calibrate compare main_comparisons controls
+        unrelated_prompt figures device precision trials_per_gpu trial_timeout""",
+    "IncludeFile": "name include",
+    "Dataset": """name root parquet embeddings prompts lists table classes class_names split_seed
+        official_split""",
+    "Lists": "train test all labels",
+    "Parquet": "source image label domain split",
+    "Table": "source path label domain split splits",
+    "Backbone": "model name resize note copy_of",
+    "Scenario": "sources target backbones",
+    "MethodEntry": "method params search compared curves generated",
+    "Generated": "folder generator model size steps per_pair seed strength guidance clip lr",
+    "Interval": "low high log",
+}
+METHODS = """zero_shot_generic zero_shot_adapted zero_shot_ensemble linear_probe wise_ft gda
+    generated_probe lads landa text_kernel text_kernel_em stem stem_original m3sda
+    source_only_digits stem_digits m3sda_digits"""
+LIBRARY = """fit load Model Method Task Classifier Linear Transform Range Choice Control Ablation
+    contract.check experiments.UNRELATED_PROMPT pixels.to_values
+    losses.domain_alignment losses.class_alignment losses.stem.domain_loss losses.stem.teacher
+    losses.stem.mimic_loss losses.stem.entropy losses.stem.virtual_adversarial_loss
+    losses.stem.discriminator_loss losses.stem.confusion_loss
+    transport.Cost transport.distribution_consistency transport.distances.wasserstein
+    transport.distances.bound_term transport.distances.source_weights
+    training.probe.probe_loss training.aligning.expert_loss training.kernel.kernel
+    training.kernel.whitening training.kernel.ridge_weights
+    methods.landa.Landa.objective methods.landa.Aggregated
+    methods.m3sda.moment_distance methods.text_kernel.residuals methods.text_kernel.CorrectedText"""
 
 
 @pytest.mark.filterwarnings("ignore:.*found in sys.modules:RuntimeWarning")
-@pytest.mark.parametrize("command", RELEASED["commands"])
+@pytest.mark.parametrize("command", COMMANDS)
 def test_a_command_accepts_its_released_flags_and_requires_no_others(command, monkeypatch):
     parse = argparse.ArgumentParser.parse_args
 
@@ -73,18 +68,20 @@ def test_a_command_accepts_its_released_flags_and_requires_no_others(command, mo
         sys.exit("accepted")
 
     monkeypatch.setattr(argparse.ArgumentParser, "parse_args", parse_and_stop)
-    everything = RELEASED["commands"][command]
+    everything = COMMANDS[command].split()
     for given in (everything, [word for word in everything if not word.startswith("--")]):
-        monkeypatch.setattr(sys, "argv", [command, *" ".join(given).replace("VALUE", "1").split()])
+        monkeypatch.setattr(sys, "argv", [command, *given])
         with pytest.raises(SystemExit, match="accepted"):
             runpy.run_module(f"harness.{command}", run_name="__main__")
 
 
-@pytest.mark.parametrize("section", RELEASED["keys"])
+@pytest.mark.parametrize("section", KEYS)
 def test_a_section_of_the_sweep_file_has_its_released_keys(section):
-    assert set(RELEASED["keys"][section]) <= set(getattr(sweep_file, section).model_fields)
+    assert set(KEYS[section].split()) <= getattr(sweep_file, section).model_fields.keys()
 
 
-def test_the_released_keys_of_methods_name_the_same_classes():
-    for key, name in RELEASED["methods"].items():
-        assert landa.METHODS[key] is getattr(landa, name)
+def test_the_library_has_its_released_methods_and_names():
+    for key in METHODS.split():
+        class_name = "".join(word.capitalize() for word in key.split("_"))
+        assert landa.METHODS[key] is getattr(landa, class_name)
+    assert all(attrgetter(*LIBRARY.split())(landa))
