@@ -10,7 +10,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from harness.execution.ray import Cluster
+from harness.execution.ray import RayBackend
 from harness.pipeline.display import Display
 from harness.pipeline.embedding import prepare
 from harness.pipeline.plan import make_plan
@@ -50,7 +50,7 @@ def _folds(dataset: dict[str, str], backbone: str) -> list[Fold]:
     # Plan for LADS, because it needs the most text embeddings of the built-in methods.
     keys = {"name": "development", "dataset": dataset, "backbones": backbone, "methods": "lads"}
     plan = make_plan(Sweep("development", {Path(): SweepFile.model_validate(keys)}))
-    with Cluster() as cluster:
+    with RayBackend() as cluster:
         compute = Compute(device="cpu", precision="float32")
         prepared = prepare(find_resources(plan, Display()), compute, cluster, Display())
     cells = prepared.cells

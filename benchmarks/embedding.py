@@ -26,7 +26,7 @@ from harness.data.catalog import CATALOG, MINI_CLASSES
 from harness.embeddings.checkpoints import resolve
 from harness.embeddings.encoder import BaseEncoder
 from harness.execution.hardware import resolve_compute
-from harness.execution.ray import Cluster
+from harness.execution.ray import RayBackend
 from harness.spec.sweep_file import Backbone
 
 IMAGES_PER_CORE = {"RN50": 48, "ViT-B/16": 16, "ViT-L/14": 4}
@@ -75,7 +75,7 @@ def compare(name: str, paths: list[Path], precision: str, also_compiled: bool) -
     architecture = f"{paper.BACKBONES[name][0]}-quickgelu"
     model, _, transform = open_clip.create_model_and_transforms(architecture, "openai")
     tokenizer = open_clip.get_tokenizer(architecture)
-    compute = resolve_compute(Cluster(), "cpu", precision)
+    compute = resolve_compute(RayBackend(), "cpu", precision)
     load = resolve(Backbone(model=name)).loader(compute)
     encoder, model = load(), model.eval()
     images = {

@@ -11,7 +11,7 @@ from benchmarks.synthetic import World
 from harness.cli.redirection import redirect_output
 from harness.embeddings.arrays import Block, add_block
 from harness.execution.hardware import resolve_compute
-from harness.execution.ray import Cluster
+from harness.execution.ray import RayBackend
 from harness.export.tracking.tracker import Tracker
 from harness.pipeline.plan import make_plan
 from harness.search.schedule import Schedule
@@ -40,7 +40,7 @@ def build_cells(world: World, **keys: Any) -> tuple[list[Cell], dict[str, Block]
     train = {domain: images(domain, size) for domain, size in world.sizes.items()}
     test = {domain: images(domain, size * 3 // 7) for domain, size in world.sizes.items()}
     text = {d: add_block(blocks, {"x": world.text(d).numpy()}) for d in (None, *world.sizes)}
-    compute, cells = resolve_compute(Cluster(), "cpu", keys.get("precision", "auto")), []
+    compute, cells = resolve_compute(RayBackend(), "cpu", keys.get("precision", "auto")), []
     for plan in plans:
         inputs = Inputs(
             train={domain: train[domain] for domain in plan.sources},
@@ -62,7 +62,10 @@ def scratch() -> Iterator[Path]:
 
 
 def run(
-    cells: Sequence[Cell], build: Callable[[], Callable[[str], str]], cluster: Cluster, folder: Path
+    cells: Sequence[Cell],
+    build: Callable[[], Callable[[str], str]],
+    cluster: RayBackend,
+    folder: Path,
 ) -> tuple[Schedule, float]:
     """Run all jobs of `cells`. Return the schedule and the time at which MLflow logging ended."""
     from harness.execution.ray.tuning import run_queue

@@ -12,7 +12,7 @@ from functools import partial
 
 from benchmarks.harnessed import build_cells, run, scratch
 from benchmarks.synthetic import OFFICE_HOME, World
-from harness.execution.ray import Cluster
+from harness.execution.ray import RayBackend
 from harness.search.jobs import Job
 from harness.store.ledger import Result
 
@@ -37,7 +37,7 @@ def fake_worker(seconds: float) -> Callable[[str], str]:
     return work
 
 
-def measure(cluster: Cluster, studies: int, seconds: float) -> tuple[int, float, float]:
+def measure(cluster: RayBackend, studies: int, seconds: float) -> tuple[int, float, float]:
     """Run a sweep of fake jobs, and return the job count, wall time and worker utilisation.
 
     The wall time runs from the start of the first job until MLflow has logged the last run.
@@ -60,7 +60,7 @@ def measure(cluster: Cluster, studies: int, seconds: float) -> tuple[int, float,
 
 
 def main() -> None:
-    with Cluster() as cluster:
+    with RayBackend() as cluster:
         costs = []
         for studies in (10, 100):
             jobs, seconds, _ = measure(cluster, studies, 0)

@@ -17,7 +17,7 @@ from statistics import fmean
 import optuna
 
 from harness.embeddings.arrays import Block
-from harness.execution.ray import Cluster
+from harness.execution.ray import RayBackend
 from harness.execution.worker import Worker
 from harness.pipeline.display import Display
 from harness.pipeline.embedding import prepare
@@ -45,7 +45,7 @@ def load_cells(
     }
     plan = make_plan(Sweep("benchmark", {Path(): SweepFile(**keys | SEARCHES[search])}))
     compute, display = Compute(device="cpu", precision="float32"), Display()
-    prepared = prepare(find_resources(plan, display), compute, Cluster(), display)
+    prepared = prepare(find_resources(plan, display), compute, RayBackend(), display)
     cells = [cell.model_copy(update={"seeds": ()}) for cell in prepared.cells]  # No refits.
     return cells[: arguments.targets * len(arguments.methods)], prepared.blocks
 

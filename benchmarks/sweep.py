@@ -24,7 +24,7 @@ from benchmarks import plain
 from benchmarks.harnessed import build_cells, run, scratch
 from benchmarks.synthetic import OFFICE_HOME, World
 from harness.embeddings.arrays import Block
-from harness.execution.ray import Cluster
+from harness.execution.ray import RayBackend
 from harness.execution.worker import Worker
 from harness.spec.cell import Cell
 from harness.spec.variants import build_method
@@ -117,7 +117,7 @@ def main() -> None:
     scenarios = [{"sources": [d for d in SIZES if d != t], "target": t} for t in TARGETS]
     keys, rows = {"scenarios": scenarios, "trials": 20, "seeds": [0]}, []
     keys["precision"] = parser.parse_args().precision
-    with scratch() as folder, Cluster() as cluster:
+    with scratch() as folder, RayBackend() as cluster:
         cluster.nodes()
         for name, search in SEARCHES.items():
             cells, blocks = build_cells(World(SIZES, 65, d=512), **keys | search)

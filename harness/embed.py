@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 from harness.cli.command import (
     add_cluster_options,
-    cluster_from_arguments,
+    backend_from_arguments,
     make_parser,
     run_command,
 )
@@ -35,8 +35,8 @@ def _run(arguments: argparse.Namespace) -> bool:
     from harness.pipeline.plan import make_plan
 
     for plan in [make_plan(sweep) for sweep in sweeps]:
-        cluster = cluster_from_arguments(arguments)
-        written, warnings = write_embedding_files(plan, arguments.workdir, cluster, Terminal())
+        backend = backend_from_arguments(arguments)
+        written, warnings = write_embedding_files(plan, arguments.workdir, backend, Terminal())
         warn(*warnings)
         say("To use a file, remove `backbones` from the sweep file, and replace `dataset` with:")
         for path, dataset in written.items():

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from harness.cli.command import (
     add_cluster_options,
-    cluster_from_arguments,
+    backend_from_arguments,
     make_parser,
     run_command,
 )
@@ -27,6 +27,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run(arguments: argparse.Namespace) -> bool:
     from harness.cli import terminal  # Imported here, so that --help does not wait for torch.
+    from harness.data import generated
     from harness.execution.hardware import resolve_compute
     from harness.generation import generators, requests
     from harness.pipeline.plan import make_plan
@@ -42,7 +43,9 @@ def _run(arguments: argparse.Namespace) -> bool:
     ]
     if not parts:
         raise InputError(f"{plan.name}: no method has `generated: {{generator: ...}}`")
-    all_pairs = [pair for part in parts for cell in part.cells for pair in part.pairs(cell)]
+    all_pairs = [
+        pair for part in parts for cell in part.cells for pair in generated.pairs(part, cell)
+    ]
     batches = requests.unfinished_pairs(all_pairs, {})
     if not arguments.dry_run:
         generators.require_diffusers()
@@ -56,13 +59,13 @@ def _run(arguments: argparse.Namespace) -> bool:
         )
     if batches and not arguments.dry_run:
         with display.computing(
-            arguments.workdir.log(plan.name), cluster := cluster_from_arguments(arguments)
+            arguments.workdir.log(plan.name), backend := backend_from_arguments(arguments)
         ):
-            compute = resolve_compute(cluster, parts[0].file.device, "float32")
+            compute = resolve_compute(backend, parts[0].file.device, "float32")
             for pairs in batches:
                 progress = display.counter(f"Generating with {pairs[0].spec.generator}")
                 requests.generate_missing(
-                    pairs, images[pairs[0].dataset.name], compute, cluster, progress
+                    pairs, images[pairs[0].dataset.name], compute, backend.map, progress
                 )
     if not batches or not arguments.dry_run:
         terminal.say("All images are generated. The sweep can now run the methods that use them.")

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from harness.cli.command import (
     add_cluster_options,
-    cluster_from_arguments,
+    backend_from_arguments,
     make_parser,
     run_command,
 )
@@ -80,12 +80,12 @@ def _run(arguments: argparse.Namespace) -> bool:
     states, workdir, budget = [], arguments.workdir, arguments.time_budget
     for plan in plans:
         warn(*plan.warnings)
-        cluster = cluster_from_arguments(arguments)
+        backend = backend_from_arguments(arguments)
         if arguments.dry_run:
-            dry_run(plan, workdir, cluster, rerun, budget, not arguments.no_estimate)
+            dry_run(plan, workdir, backend, rerun, budget, not arguments.no_estimate)
         else:
             display = Terminal(bool(budget))
-            run = run_sweep(plan, workdir, cluster, display, rerun=rerun, time_budget=budget)
+            run = run_sweep(plan, workdir, backend, display, rerun=rerun, time_budget=budget)
             show_run(run, workdir)
             states += run.trials.chosen
     if arguments.dry_run:

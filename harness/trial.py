@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from harness.cli.command import make_parser, run_command
 from harness.errors import InputError, suggest
-from harness.execution.ray import Cluster
+from harness.execution.ray import RayBackend
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -41,7 +41,7 @@ def _run(arguments: argparse.Namespace, defer: Callable[[Callable[[], None]], No
     from harness.execution.worker import Worker
     from harness.pipeline.embedding import prepare
     from harness.pipeline.plan import make_plan
-    from harness.pipeline.rerun import with_reruns
+    from harness.pipeline.rerun import Reruns
     from harness.pipeline.resources import find_resources
     from harness.search.progress import read_state
     from harness.spec.loading import load_sweep
@@ -60,10 +60,11 @@ def _run(arguments: argparse.Namespace, defer: Callable[[Callable[[], None]], No
     plan = replace(plan, parts=(replace(part, cells=(chosen,), backbones=backbones),))
 
     resources = find_resources(plan, display := terminal.Terminal())
-    with display.computing(workdir.log(plan.name), cluster := Cluster("local")):
-        compute = choose_compute(cluster, plan.options, workdir.manifest(plan.name))
-        prepared = prepare(resources, compute, cluster, display)
-    [cell] = with_reruns(prepared, ledger := Ledger(workdir.ledger)).cells
+    with display.computing(workdir.log(plan.name), backend := RayBackend("local")):
+        compute = choose_compute(backend, plan.options, workdir.manifest(plan.name))
+        ledger = Ledger(workdir.ledger)
+        prepared = prepare(resources, compute, backend, display, Reruns(workdir, ledger))
+    [cell] = prepared.cells
     state = read_state(cell, ledger)
     if arguments.trial is not None and arguments.trial not in range(len(state.search)):
         raise InputError(

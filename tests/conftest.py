@@ -39,9 +39,9 @@ def server(monkeypatch):
 @pytest.fixture(scope="session")
 def cluster(stores):
     """A local Ray cluster shared by all tests in this process."""
-    from harness.execution.ray import Cluster
+    from harness.execution.ray import RayBackend
 
-    with Cluster(workers=2) as shared:
+    with RayBackend(workers=2) as shared:
         yield shared
 
 

@@ -9,7 +9,7 @@ import time
 
 from harness.execution import gpu_check
 from harness.execution.hardware import resolve_compute
-from harness.execution.ray import Cluster
+from harness.execution.ray import RayBackend
 
 
 class Jobs:
@@ -55,7 +55,7 @@ def main(address, gpus, share):
     def enough(results):
         return time.time() > deadline or sum(peak_concurrency(results).values()) >= gpus * share
 
-    with Cluster(address) as cluster:
+    with RayBackend(address) as cluster:
         from harness.execution.ray.pool import pool_map
         from harness.execution.ray.tuning import run_queue
 

@@ -7,7 +7,7 @@ import numpy as np
 import yaml
 from synthetic import World
 
-from harness.execution.ray import Cluster
+from harness.execution.local import LocalBackend
 from harness.execution.worker import Worker
 from harness.pipeline.display import Display
 from harness.pipeline.embedding import prepare
@@ -73,17 +73,19 @@ def run_schedule(cells, blocks, ledger, workers=1, seed=0, work=None, limit=None
     return schedule
 
 
-def in_this_process(cluster, schedule, build, needs):
-    """Run a schedule's jobs one by one, without Ray. This is an `Executor` for `run_sweep`."""
-    work = build()
-    while job := schedule.take():
-        schedule.deliver(job, work(job))
+class InProcess(LocalBackend):
+    """A backend that runs the jobs in this process too, where a test can patch and watch them."""
+
+    def run(self, schedule, build, needs):
+        work = build()
+        while job := schedule.take():
+            schedule.deliver(job, work(job))
 
 
 def run_in_process(path, cluster, *assignments, rerun=(), only=(), time_budget=None):
     """Call `run_sweep` in float32 on the CPU, with jobs run in this process and without MLflow."""
     sweep = load_sweep(str(path), ("device=cpu", "precision=float32", *assignments))
-    workdir, cluster = Workdir(path.parent), cluster or Cluster()
+    workdir = Workdir(path.parent)
     planned = make_plan(sweep)
     if only:
         planned = planned.narrowed(choose_cells(planned.cells, only, "--only"))
@@ -92,7 +94,7 @@ def run_in_process(path, cluster, *assignments, rerun=(), only=(), time_budget=N
         "log_to_mlflow": False,
         "rerun": choose_cells(planned.cells, rerun, "--rerun"),
     }
-    run = run_sweep(planned, workdir, cluster, Display(), in_this_process, **options)
+    run = run_sweep(planned, workdir, InProcess(), Display(), **options)
     states = run.trials.states
     tables = (workdir.report(sweep.name) / "tables.md").read_text()
     return SimpleNamespace(

@@ -8,7 +8,7 @@ from harness.embeddings.checkpoints import resolve
 from harness.embeddings.embedder import Embedder
 from harness.errors import InputError, suggest
 from harness.execution.hardware import resolve_compute
-from harness.execution.ray import Cluster
+from harness.execution.local import LocalBackend
 from harness.models.predictor import Predictor
 from harness.spec.loading import validate
 from harness.spec.sweep_file import Backbone, Dataset
@@ -35,7 +35,7 @@ def load_backbone(
     spec = validate(Backbone, backbone, "backbone: ")
     ends = validate(Dataset, {"name": "images", "pixel_range": pixel_range}, "").pixel_range
     checkpoint = resolve(spec)
-    compute = resolve_compute(Cluster("local"), device, precision)
+    compute = resolve_compute(LocalBackend(), device, precision)
     return Embedder(spec.label, checkpoint, compute, cache, ends)
 
 

@@ -2,33 +2,22 @@
 
 import json
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from functools import partial
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from harness.api.executor import run_in_subprocess
 from harness.api.results import SweepResults, collect_results
 from harness.cli.console import Console
 from harness.cli.heartbeat import StatusDisplay
 from harness.cli.terminal import ProgressBars, each
-from harness.embeddings.cache import EmbeddingCache
-from harness.embeddings.embed_missing import batches, counting, missing
-from harness.embeddings.local_encoder import LocalEncoder
-from harness.errors import InputError, Problems
-from harness.execution.hardware import choose_compute
-from harness.execution.ray import Cluster, Node
+from harness.errors import InputError
+from harness.execution.local import LocalBackend
 from harness.pipeline import run
-from harness.pipeline.display import Display
-from harness.pipeline.embedding import groups
 from harness.pipeline.plan import make_plan
-from harness.pipeline.resources import find_resources
 from harness.search.progress import CellState
 from harness.spec.cell import Cell
 from harness.spec.filters import choose_cells, require_overlap
 from harness.spec.loading import load_sweep
-from harness.spec.plan import Plan
 from harness.store.workdir import Workdir
 
 
@@ -61,11 +50,10 @@ def run_sweep(
     if time_budget is not None and not time_budget > 0:
         raise InputError("time_budget: should be a number of seconds above zero, or None")
     where = Workdir(Path(workdir).expanduser().absolute())
-    execute = partial(run_in_subprocess, log_path=where.log(plan.name))
     with ProgressBars(Console(quiet=not progress)) as bars:
-        display, cluster = _Progress(bars, plan, where, bool(time_budget)), _NoCluster("local")
-        cluster.notify = display.warn
-        done = run.run_sweep(plan, where, cluster, display, execute, mlflow, again, time_budget)
+        display, backend = _Progress(bars, bool(time_budget)), LocalBackend(where.log(plan.name))
+        backend.notify = display.warn
+        done = run.run_sweep(plan, where, backend, display, mlflow, again, time_budget)
     results = collect_results(done, where)
     for line in results.warnings:
         display.warn(line)
@@ -79,46 +67,12 @@ def _plain(value: Any) -> Any:
     return list(value) if isinstance(value, range) else str(value)
 
 
-def _fill_cache(plan: Plan, workdir: Workdir, cluster: Cluster, display: Display) -> None:
-    """Embed whatever the cache lacks, so that the pipeline has no reason to start Ray."""
-    resources, problems = find_resources(plan, display), Problems()
-    compute = choose_compute(cluster, plan.options, workdir.manifest(plan.name))
-    for group in groups(resources, compute):
-        if not any(missing(group.cache, group.images, group.texts)):
-            continue
-        assert isinstance(group.cache, EmbeddingCache)
-        encoder = LocalEncoder(resources.weights[group.backbone], compute)
-        count = display.counter(f"Embedding {group.dataset} with {group.backbone}")
-        waiting = partial(display.warn, "Waiting for another sweep that is embedding.")
-        with problems.collect(f"backbone {group.backbone}: "), group.cache.writing(waiting):
-            files, texts = missing(group.cache, group.images, group.texts)
-            finished = counting(texts, files, count)
-            for batch in batches(texts, files):
-                group.cache.add(encoder(batch))
-                finished(batch)
-        problems.raise_if_any()
-
-
-class _NoCluster(Cluster):
-    """A cluster that refuses to start, in case the pipeline finds more to embed after all."""
-
-    def nodes(self, gpu: bool = False) -> list[Node]:
-        raise InputError("the images or the cache changed while the sweep ran; run it again")
-
-
 class _Progress(StatusDisplay):
     """A display that shows progress bars, and issues each warning once, as a Python warning."""
 
-    def __init__(self, bars: ProgressBars, plan: Plan, workdir: Workdir, has_budget: bool) -> None:
+    def __init__(self, bars: ProgressBars, has_budget: bool) -> None:
         super().__init__(has_budget)
         self._bars, self._issued = bars, set[str]()
-        self._fill_cache = partial(_fill_cache, plan, workdir)
-
-    @contextmanager
-    def computing(self, log_path: Path, cluster: Cluster) -> Iterator[None]:
-        """Embed in this process first. The sweep already counts as running then."""
-        self._fill_cache(cluster, self)
-        yield
 
     def warn(self, line: str) -> None:
         if line not in self._issued:

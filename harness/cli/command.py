@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from harness.errors import InputError
-from harness.execution.ray import NODE_WAIT_SECONDS, Cluster
+from harness.execution.ray import NODE_WAIT_SECONDS, RayBackend
 
 if TYPE_CHECKING:
     from harness.store.workdir import Workdir
@@ -85,8 +85,8 @@ def add_cluster_options(parser: argparse.ArgumentParser, workers_help: str) -> N
     )
 
 
-def cluster_from_arguments(arguments: argparse.Namespace) -> Cluster:
-    return Cluster(arguments.address, arguments.workers, arguments.wait)
+def backend_from_arguments(arguments: argparse.Namespace) -> RayBackend:
+    return RayBackend(arguments.address, arguments.workers, arguments.wait)
 
 
 def run_command(work: Callable[[], bool]) -> int:

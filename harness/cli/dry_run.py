@@ -5,13 +5,12 @@ from collections.abc import Collection
 from harness.cli import terminal
 from harness.cli.units import format_bytes, format_duration
 from harness.data import description
-from harness.embeddings.embed_missing import missing
 from harness.execution.hardware import choose_compute
-from harness.execution.ray import Cluster
+from harness.execution.ray import RayBackend
 from harness.pipeline.display import Display
 from harness.pipeline.embedding import prepare
 from harness.pipeline.estimates.totals import Estimate, estimate
-from harness.pipeline.rerun import with_reruns
+from harness.pipeline.rerun import Reruns
 from harness.pipeline.resources import find_resources
 from harness.reports.blocks import Table
 from harness.search.progress import CellState, read_state
@@ -38,7 +37,7 @@ class _BufferedDisplay(Display):
 def dry_run(
     plan: Plan,
     workdir: Workdir,
-    cluster: Cluster,
+    backend: RayBackend,
     rerun: Collection[CellPlan] = (),
     time_budget: float | None = None,
     with_estimate: bool = True,
@@ -48,13 +47,13 @@ def dry_run(
     terminal.show_plan(plan.name, resources.chosen)
     for found in resources.images.values():
         messages.say(*description.describe(found), *description.warnings(found))
-    cluster.notify = terminal.warn
-    with cluster:
-        compute = choose_compute(cluster, plan.options, workdir.manifest(plan.name))
+    backend.notify = terminal.warn
+    with backend:
+        compute = choose_compute(backend, plan.options, workdir.manifest(plan.name))
     ledger = Ledger(workdir.ledger)
-    prepared = with_reruns(prepare(resources, compute, None, messages), ledger)
+    prepared = prepare(resources, compute, None, messages, Reruns(workdir, ledger))
     for group in prepared.unembedded:
-        files, prompts = missing(group.cache, group.images, group.texts)
+        files, prompts = group.missing
         messages.say(
             f"To embed with {group.backbone}: {len(files):,} images and {len(prompts):,} "
             f"prompts of {group.dataset}."
@@ -70,11 +69,11 @@ def dry_run(
     terminal.say(f"{finished:,} of {len(rows):,} cells are done in {workdir.root}.")
     if not with_estimate or finished == len(rows):
         return
-    if cluster.address:
+    if backend.address:
         terminal.say("For an estimate, repeat this on a worker node, with --address local.")
         return
     terminal.say("", "Timing short fits for an estimate. --no-estimate skips this.")
-    _show_estimate(estimate(prepared, states, compute, cluster.workers), compute, time_budget)
+    _show_estimate(estimate(prepared, states, compute, backend.workers), compute, time_budget)
 
 
 def _show_estimate(found: Estimate, compute: Compute, time_budget: float | None) -> None:

@@ -13,7 +13,7 @@ from rich.text import Text
 from harness.cli.console import Console
 from harness.cli.heartbeat import Heartbeat, StatusDisplay
 from harness.cli.redirection import redirect_output
-from harness.execution.ray import Cluster
+from harness.execution.backend import Backend
 from harness.reports.blocks import Block, Bold, Command, Heading, Paragraph, Table
 from harness.reports.tables import SETTING_TITLES
 from harness.search.progress import STAGES, CellState, Stage, planned
@@ -182,14 +182,14 @@ class Terminal(StatusDisplay):
             yield
 
     @contextmanager
-    def computing(self, log_path: Path, cluster: Cluster) -> Iterator[None]:
-        """Redirect output to the log, and close `cluster` on exit.
+    def computing(self, log_path: Path, backend: Backend) -> Iterator[None]:
+        """Redirect output to the log, and close `backend` on exit.
 
-        The cluster is closed here so that Ray's shutdown messages also go to the log.
+        The backend is closed here so that Ray's shutdown messages also go to the log.
         """
         log_path.parent.mkdir(parents=True, exist_ok=True)
-        with redirect_output(log_path) as console, self._progress(console), cluster:
-            cluster.notify = self.warn
+        with redirect_output(log_path) as console, self._progress(console), backend:
+            backend.notify = self.warn
             yield
 
     @contextmanager

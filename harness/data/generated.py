@@ -18,9 +18,10 @@ from harness.data.splits import Image
 from harness.errors import InputError, Problems, abridge
 from harness.spec.cell import CellPlan
 from harness.spec.names import normalise_name, safe_filename
+from harness.spec.plan import FilePlan
 from harness.spec.sweep_file import Dataset, Generated
 from harness.store.digests import digest
-from harness.store.files import data_folder, write_atomically
+from harness.store.files import write_atomically
 from harness.store.records import FrozenModel
 
 STEM_LENGTH = 16  # a generated file is named after this many characters of its original's digest
@@ -45,7 +46,7 @@ class Pair:
 
     @property
     def folder(self) -> Path:
-        return folder_of(self.spec, self.dataset) / self.target
+        return self.spec.folder_for(self.dataset.name) / self.target
 
     @property
     def settings(self) -> str:
@@ -117,16 +118,12 @@ def _original_id(path: Path) -> str:
     return f"{path.parts[-3]}/{path.stem}"
 
 
-def folder_of(spec: Generated, dataset: Dataset) -> Path:
-    """Return the root folder of the generated images."""
-    return spec.folder or data_folder() / "generated" / dataset.name / str(spec.generator)
-
-
-def pairs(spec: Generated | None, dataset: Dataset, cell: CellPlan) -> Iterator[Pair]:
-    """Yield the pairs that a generator must produce for `cell`."""
-    for target, sources in cell.restylings.items():
-        if spec and spec.generator:
-            yield from (Pair(spec, dataset, source, target) for source in sources)
+def pairs(part: FilePlan, cell: CellPlan) -> Iterator[Pair]:
+    """Yield the source-target pairs for which `cell` needs images from a generator."""
+    entry = (part.file.methods or {}).get(cell.entry)
+    if entry and (spec := entry.generated) and spec.generator:
+        for target, sources in cell.restylings.items():
+            yield from (Pair(spec, part.dataset, source, target) for source in sources)
 
 
 def load_generator_output(pairs: Sequence[Pair], data: ImageSet) -> ImageSet:

@@ -13,7 +13,7 @@ import safetensors
 import safetensors.numpy
 from numpy.typing import NDArray
 
-from harness.store import source_code
+from harness.store import migrate, source_code
 from harness.store.digests import digest
 from harness.store.files import cache_folder, file_lock, write_atomically
 
@@ -51,6 +51,11 @@ class Vectors:
         found.unreadable = {key: self.unreadable[key] for key in keys if key in self.unreadable}
         return found
 
+    @contextmanager
+    def writing(self, waiting: Callable[[], None]) -> Iterator[None]:
+        """Wrap the calls of `add`. A map in memory needs no lock."""
+        yield
+
     def add(self, shard: Shard) -> None:
         self._vectors.update(zip(shard.keys, shard.vectors, strict=True))
         self.unreadable |= shard.unreadable
@@ -65,8 +70,8 @@ class EmbeddingCache(Vectors):
         name = "-".join(filter(None, [fingerprint, precision, device, edits]))
         self.folder = cache_folder() / f"embeddings-{FORMAT}" / name
         self._seen: set[Path] = set()
-        if not edits:  # Format 1 did not record the device, so its shards serve either.
-            self._load_new_shards(cache_folder() / "embeddings-1" / f"{fingerprint}-{precision}")
+        if not edits:
+            self._load_new_shards(migrate.earlier_cache(fingerprint, precision))
         self._load_new_shards(self.folder)
 
     @contextmanager
@@ -102,13 +107,13 @@ def _shard_name(content: bytes) -> str:
 
 
 def _read_shard(path: Path, named_by_content: bool) -> Shard:
-    """Read a shard, and raise ValueError if it is damaged. In format 1 its name is no checksum."""
+    """Read a shard, and raise ValueError if it is damaged."""
     if named_by_content and path.name != _shard_name(path.read_bytes()):
         raise ValueError("its name is not the hash of its content")
     with safetensors.safe_open(path, "numpy") as file:
         index, vectors = json.loads(file.metadata()["index"]), file.get_tensor("vectors")
-    if not named_by_content and not np.allclose(np.linalg.norm(vectors, axis=1), 1, atol=1e-4):
-        raise ValueError("its embeddings are not of unit length")
+    if not named_by_content:
+        migrate.check_earlier_shard(vectors)
     return Shard(index["keys"], vectors, index["unreadable"])
 
 

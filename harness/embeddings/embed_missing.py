@@ -1,18 +1,15 @@
-"""Embedding the images and texts that are missing from a cache, on a pool of Ray actors."""
+"""The one embedding loop: embed the images and texts that a cache lacks, and store them."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import closing
 from pathlib import Path
 from typing import Any, TypeVar
 
 from harness.data.keys import sha256_in
 from harness.data.splits import Image
-from harness.embeddings.cache import EmbeddingCache, Vectors, text_key
-from harness.embeddings.checkpoints import Checkpoint
+from harness.embeddings.cache import Shard, Vectors, text_key
 from harness.errors import InputError
-from harness.execution.ray import Cluster
-from harness.spec.cell import Compute
 
 # Images per unit of work, and so the most that a worker thread loses when a run is stopped.
 SHARD_SIZE = 64
@@ -20,68 +17,56 @@ SHARD_BYTES = 250_000_000
 TEXT_SHARD_SIZE = 256
 
 T = TypeVar("T")
+Contents = Mapping[str, Path | bytes | str]  # image files, their bytes, and texts, by cache key
+Batch = Mapping[str, Any]  # the bytes of image files, or else texts, by cache key
+Encode = Callable[[Iterable[Batch]], Generator[Shard]]
 
 
-def missing(
-    cache: Vectors, images: Iterable[Image], texts: Iterable[str]
-) -> tuple[dict[str, Path], dict[str, str]]:
-    """Return the image files and the texts that are not in the cache, by their keys."""
-    files = {image.digest: image.path for image in images if image.digest not in cache}
-    return files, {text_key(text): text for text in texts if text_key(text) not in cache}
+def contents_of(images: Iterable[Image], texts: Iterable[str]) -> Contents:
+    return {**{i.digest: i.path for i in images}, **{text_key(text): text for text in texts}}
+
+
+def missing(cache: Vectors, contents: Contents) -> tuple[dict[str, Path | bytes], dict[str, str]]:
+    """Return the images and the texts that are not in the cache, by their keys."""
+    absent = [(key, content) for key, content in contents.items() if key not in cache]
+    images = {key: content for key, content in absent if not isinstance(content, str)}
+    return images, {key: content for key, content in absent if isinstance(content, str)}
 
 
 def embed_missing(
-    cache: EmbeddingCache,
-    checkpoint: Checkpoint,
-    images: Sequence[Image],
-    texts: Sequence[str],
-    compute: Compute,
-    cluster: Cluster,
-    progress: Callable[[int, int], None],
+    cache: Vectors,
+    contents: Contents,
+    encode: Encode,
+    on_busy: Callable[[], None] = lambda: None,
+    progress: Callable[[int, int], None] = lambda done, total: None,
+    shard_size: int = SHARD_SIZE,
 ) -> None:
-    """Embed and cache whatever is missing. If nothing is, load no model and do not start Ray."""
-    if not any(missing(cache, images, texts)):
+    """Add to `cache` whatever it lacks of `contents`. If nothing, `encode` is not called.
+
+    `on_busy` is called before waiting for another process that is writing to the cache.
+    """
+    if not any(missing(cache, contents)):
         return
-    with cache.writing(lambda: cluster.notify("Waiting for another sweep that is embedding.")):
-        files, prompts = missing(cache, images, texts)
-        if not files and not prompts:
+    with cache.writing(on_busy):
+        images, texts = missing(cache, contents)  # The other process may have embedded some.
+        # Texts are counted only if there are no images. They come first and take far less time, so
+        # they would distort the estimate of the time left.
+        if not (waiting := set(images or texts)):
             return
-        finished = counting(prompts, files, progress)
-
-        from harness.execution.ray.pool import pool_map
-
-        build = checkpoint.loader(compute)
-        shards = pool_map(cluster, build, batches(prompts, files), gpu=compute.device == "cuda")
-        with closing(shards):
+        progress(0, total := len(waiting))
+        with closing(encode(_batches(images, texts, shard_size))) as shards:
             for shard in shards:
                 cache.add(shard)
-                finished([*shard.keys, *shard.unreadable])
+                waiting.difference_update(shard.keys, shard.unreadable)
+                progress(total - len(waiting), total)
 
 
-def counting(
-    prompts: Mapping[str, str], files: Mapping[str, Path], progress: Callable[[int, int], None]
-) -> Callable[[Iterable[str]], None]:
-    """Return a callback that takes the keys of a finished batch, and reports the progress.
-
-    Prompts are counted only if there are no images. They come first and take far less time, so
-    they would distort the estimate of the time left.
-    """
-    total, waiting = len(files or prompts), set(files or prompts)
-
-    def finished(keys: Iterable[str]) -> None:
-        waiting.difference_update(keys)
-        progress(total - len(waiting), total)
-
-    finished([])
-    return finished
-
-
-def batches(prompts: Mapping[str, str], files: Mapping[str, Path]) -> Iterator[Mapping[str, Any]]:
-    texts = list(prompts.items())
-    for start in range(0, len(texts), TEXT_SHARD_SIZE):
-        yield dict(texts[start : start + TEXT_SHARD_SIZE])
-    contents = ((key, _read(path, key)) for key, path in files.items())
-    yield from map(dict, in_shards(contents, SHARD_SIZE, lambda item: len(item[1])))
+def _batches(
+    images: Mapping[str, Path | bytes], texts: Mapping[str, str], size: int
+) -> Iterator[Batch]:
+    yield from map(dict, in_shards(texts.items(), TEXT_SHARD_SIZE, lambda item: 0))
+    files = ((key, _read(f, key) if isinstance(f, Path) else f) for key, f in images.items())
+    yield from map(dict, in_shards(files, size, lambda item: len(item[1])))
 
 
 def in_shards(items: Iterable[T], count: int, size: Callable[[T], int]) -> Iterator[list[T]]:

@@ -2,9 +2,8 @@
 
 import logging
 import os
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
-from typing import Any
+from collections.abc import Generator, Iterable, Sequence
+from contextlib import closing
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +12,7 @@ from harness.data.image_files import UnreadableError
 from harness.data.keys import image_key
 from harness.embeddings.cache import EmbeddingCache, Vectors, text_key
 from harness.embeddings.checkpoints import Checkpoint
-from harness.embeddings.embed_missing import in_shards
+from harness.embeddings.embed_missing import Contents, embed_missing, in_shards
 from harness.embeddings.image_inputs import ImageInput, Images, as_list, file_content
 from harness.embeddings.local_encoder import LocalEncoder
 from harness.embeddings.text_length import cut_texts
@@ -45,7 +44,7 @@ class Embedder:
         self.name, self.compute, self.pixel_range = name, compute, pixel_range
         self._checkpoint = checkpoint
         self._encoder = LocalEncoder(checkpoint, compute)
-        self._cache = None
+        self._cache, self._has_warned = None, False
         if cache:
             fingerprint = checkpoint.fingerprint()
             self._cache = EmbeddingCache(fingerprint, compute.precision, compute.device)
@@ -70,21 +69,19 @@ class Embedder:
         if problem := cut_texts(self._checkpoint, texts):
             raise ValueError(problem)
         keys = list(map(text_key, texts))
-        with self._embedding() as embed:
-            vectors = embed(dict(zip(keys, texts, strict=True)))
+        vectors = self._embed(dict(zip(keys, texts, strict=True)))
         return vectors.gather(keys) if keys else np.empty((0, 0), np.float32)
 
     def embed_each(self, images: Sequence[ImageInput]) -> Generator[NDArray[np.float32] | str]:
         """For each image in order, yield its embedding or the reason that it cannot be read."""
         files, size = map(self._read, images), CHUNK_SIZE[self.compute.device]
-        with self._embedding() as embed:
-            for chunk in in_shards(files, size, lambda file: len(file[1])):
-                vectors = embed({key: content for key, content in chunk if key})
-                for key, content in chunk:
-                    if isinstance(content, str):
-                        yield content
-                    else:
-                        yield vectors.unreadable.get(key) or vectors.gather([key])[0]
+        for chunk in in_shards(files, size, lambda file: len(file[1])):
+            vectors = self._embed({key: content for key, content in chunk if key})
+            for key, content in chunk:
+                if isinstance(content, str):
+                    yield content
+                else:
+                    yield vectors.unreadable.get(key) or vectors.gather([key])[0]
 
     def _read(self, image: ImageInput) -> tuple[str, bytes | str]:
         """Return an image's key and content, or no key and the reason that it cannot be read."""
@@ -94,41 +91,27 @@ class Embedder:
             return "", str(error)
         return image_key(content, self.pixel_range), content
 
-    @contextmanager
-    def _embedding(self) -> Iterator[Callable[[Mapping[str, Any]], Vectors]]:
-        """Yield a function that takes contents by their keys, and returns vectors that have them.
+    def _embed(self, contents: Contents) -> Vectors:
+        """Return vectors that include the embeddings of `contents`.
 
-        The cache is locked from the first missing key to the end of the block. If it is read-only,
-        full or locked by another writer, the new embeddings are returned without being stored.
+        If the cache is read-only, full or locked by another writer, the new ones are not stored.
         """
-        cache, can_store, is_locked = self._cache, True, False
+        if self._cache is None:
+            return self._complete(Vectors(), contents)
+        try:
+            return self._complete(self._cache, contents)
+        except OSError as error:
+            if not self._has_warned:
+                log.warning("New embeddings are not being cached: %s", error)
+            self._has_warned = True
+            return self._complete(self._cache.subset(contents), contents)
 
-        def embed(contents: Mapping[str, Any]) -> Vectors:
-            nonlocal can_store, is_locked
-            if cache is None:
-                return self._complete(Vectors(), contents)
-            if can_store and any(key not in cache for key in contents):
-                try:
-                    if not is_locked:
-                        lock.enter_context(cache.writing(_refuse_to_wait))
-                        is_locked = True
-                    return self._complete(cache, contents)
-                except OSError as error:
-                    log.warning("New embeddings are not being cached: %s", error)
-                    can_store = False
-            return self._complete(cache.subset(contents), contents)
-
-        with ExitStack() as lock:
-            yield embed
-
-    def _complete(self, vectors: Vectors, contents: Mapping[str, Any]) -> Vectors:
-        """Add to `vectors` the embeddings of those `contents` that it lacks, and return it."""
-        if missing := {key: content for key, content in contents.items() if key not in vectors}:
-            try:
-                shard = self._encoder(missing)
-            except InputError as error:
-                raise InputError(f"backbone {self.name}: {error}") from None
-            vectors.add(shard)
+    def _complete(self, vectors: Vectors, contents: Contents) -> Vectors:
+        size = CHUNK_SIZE[self.compute.device]
+        try:
+            embed_missing(vectors, contents, self._encoder.embed, _refuse_to_wait, shard_size=size)
+        except InputError as error:
+            raise InputError(f"backbone {self.name}: {error}") from None
         return vectors
 
 

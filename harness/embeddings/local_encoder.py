@@ -1,7 +1,7 @@
 """Running a backbone in this process, with the results that a sweep's worker would give."""
 
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 import torch
 
+from harness.capacity import usable_cores
 from harness.embeddings.cache import Shard
 from harness.embeddings.checkpoints import Checkpoint
+from harness.embeddings.embed_missing import Batch
 from harness.embeddings.encoder import BATCH_SIZE, BaseEncoder, use_full_float32
-from harness.execution.capacity import usable_cores
 from harness.spec.cell import Compute
 
 MAX_THREADS = 8
@@ -28,8 +29,10 @@ class LocalEncoder:
         self._threads = min(usable_cores(), MAX_THREADS)
         self._encoder: BaseEncoder | None = None
 
-    def __call__(self, batch: Mapping[str, Any]) -> Shard:
-        """Embed image files or texts, given as a map from cache key to bytes or to text."""
+    def embed(self, batches: Iterable[Batch]) -> Generator[Shard]:
+        yield from map(self._embed_batch, batches)
+
+    def _embed_batch(self, batch: Batch) -> Shard:
         items = list(batch.items())
         is_text = isinstance(items[0][1], str)
         size = TEXTS_PER_THREAD if is_text else BATCH_SIZE[self._compute.device]

@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-from harness.execution.ray import summarise_traceback
+from harness.execution.retrying import summarise_traceback
 
 TIMEOUT = 300  # seconds; importing torch from a network disk can take minutes
 _PROGRAM = """

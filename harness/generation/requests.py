@@ -1,13 +1,13 @@
-"""Working out which restyled images are missing, and generating them on a pool of Ray actors."""
+"""Working out which restyled images are missing, and generating them."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 from harness.data.collection import ImageSet
 from harness.data.generated import Pair
 from harness.errors import InputError
-from harness.execution.ray import Cluster
 from harness.generation import generators
 from harness.generation.restyler import RestyleRequest
 from harness.spec.cell import Compute
@@ -46,12 +46,13 @@ def generate_missing(
     pairs: Sequence[Pair],
     data: ImageSet,
     compute: Compute,
-    cluster: Cluster,
+    apply: Callable[[Any, Iterable[RestyleRequest], bool], Generator[tuple[str, bytes | None]]],
     progress: Callable[[int, int], None],
 ) -> None:
-    """Generate the missing images of `pairs`, and record each pair as finished."""
-    from harness.execution.ray.pool import pool_map
+    """Generate the missing images of `pairs`, and record each pair as finished.
 
+    `apply` builds a restyler on each worker, with a GPU or without, and applies it to the requests.
+    """
     wanted = [(path, pair, i) for pair in pairs for path, i in pair.wanted(data).items()]
     missing = [(path, pair, image) for path, pair, image in wanted if not path.exists()]
 
@@ -65,7 +66,7 @@ def generate_missing(
     if missing:
         build = generators.loader(pairs[0].spec, compute)
         progress(done := len(wanted) - len(missing), len(wanted))
-        with closing(pool_map(cluster, build, requests(), compute.device == "cuda")) as made:
+        with closing(apply(build, requests(), compute.device == "cuda")) as made:
             for index, (path, png) in enumerate(made):
                 # Reserve the folders only after the first result, so that settings that fail to run
                 # do not reserve them.

@@ -1,37 +1,55 @@
 """Fit a plan's cells to the images that were found: absent targets and very small sources."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 from harness.data.collection import ImageSet
 from harness.data.splits import SMALLEST_SPLIT
 from harness.errors import abridge
-from harness.spec.cell import CellPlan, Regular
+from harness.spec.cell import CellPlan
 
 
-def adapt_cells(plans: Iterable[CellPlan], found: ImageSet) -> list[CellPlan]:
-    """Return `plans`, without the parts that need images which `found` does not have."""
+def fit_to_images(
+    plans: Sequence[CellPlan],
+    found: ImageSet,
+    keeps_validation: Callable[[CellPlan], bool] = lambda plan: True,
+) -> list[CellPlan]:
+    """Return `plans`, without the parts that need images which `found` does not have.
+
+    `keeps_validation` says whether a validation image is left once copies have been taken out.
+    """
     parts = {(image.domain, image.part) for image in found.images}
     training = {(i.domain, i.label, i.digest) for i in found.images if i.part != "test"}
     sizes = Counter((domain, label) for domain, label, _ in training)
     with_pairs = {domain for (domain, _), size in sizes.items() if size > 1}
-    adapted = []
-    for plan in plans:
-        if plan.target in found.absent:
-            plan = plan.without_target_images()
-        if plan.views and any((source, "test") not in parts for source in plan.sources):
-            plan = plan.model_copy(update={"role": Regular()})
-        has_validation = any((source, "validation") in parts for source in plan.sources)
+
+    def has_validation(plan: CellPlan) -> bool:
         if plan.shots:  # A draw sets an image aside from each class that has two.
-            has_validation = plan.shots > 1 and not with_pairs.isdisjoint(plan.sources)
-        if not has_validation:
-            plan = plan.without_validation()
-        adapted.append(plan)
-    if any(plan.space or plan.is_oracle for plan in adapted) or all(
-        p.has_validation for p in adapted
-    ):
-        return adapted
-    return [plan.model_copy(update={"settings": ("default",)}) for plan in adapted]
+            return plan.shots > 1 and not with_pairs.isdisjoint(plan.sources)
+        return any((source, "validation") in parts for source in plan.sources)
+
+    def space(plan: CellPlan, is_validated: bool) -> dict[str, Any]:
+        return plan.space if is_validated or plan.rule != "source_validation" else {}
+
+    keeps_settings = all(map(has_validation, plans)) or any(
+        space(plan, has_validation(plan)) or plan.is_oracle for plan in plans
+    )
+
+    def fitted(plan: CellPlan) -> CellPlan:
+        is_validated = has_validation(plan) and keeps_validation(plan)
+        blind = plan.target in found.absent
+        is_drawn = not blind and all((source, "test") in parts for source in plan.sources)
+        changes = {
+            "blind": blind,
+            "has_validation": is_validated,
+            "space": space(plan, is_validated),
+            "settings": plan.settings if keeps_settings else ("default",),
+            "views": plan.views if is_drawn else (),
+        }
+        return CellPlan(**dict(plan) | changes)
+
+    return list(map(fitted, plans))
 
 
 def small_source_notes(cells: Sequence[CellPlan], found: ImageSet) -> Iterator[str]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from harness.execution.ray import Cluster
+from harness.execution.backend import Backend
 from harness.search.progress import CellState
 from harness.spec.cell import Cell, CellPlan
 
@@ -40,6 +40,6 @@ class Display:
         yield
 
     @contextmanager
-    def computing(self, log_path: Path, cluster: Cluster) -> Iterator[None]:
-        """Wrap all work on `cluster`. This base class leaves closing the cluster to the caller."""
+    def computing(self, log_path: Path, backend: Backend) -> Iterator[None]:
+        """Wrap all work on `backend`. This base class leaves closing the backend to the caller."""
         yield

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from harness.data import precomputed
@@ -13,16 +13,17 @@ from harness.embeddings import zero_shot_check
 from harness.embeddings.arrays import TRAINING, Assembler, Block, require_splits
 from harness.embeddings.cache import EmbeddingCache, Shard, Vectors
 from harness.embeddings.chance_check import chance_warnings
-from harness.embeddings.embed_missing import embed_missing, missing
+from harness.embeddings.embed_missing import contents_of, embed_missing, missing
 from harness.embeddings.prompts import templates
 from harness.embeddings.text_length import require_whole_texts
 from harness.errors import Problems
-from harness.execution.ray import Cluster
+from harness.execution.backend import Backend
 from harness.models.card import Origin
-from harness.pipeline.cells import adapt_cells, small_source_notes
+from harness.pipeline.cells import fit_to_images, small_source_notes
 from harness.pipeline.display import Display
+from harness.pipeline.rerun import Reruns
 from harness.pipeline.resources import Resources
-from harness.spec.cell import Cell, CellPlan, Compute
+from harness.spec.cell import Cell, CellPlan, Compute, Inputs
 from harness.spec.names import fill_prompt
 
 
@@ -38,12 +39,18 @@ class Group:
     texts: list[str]
     known: zero_shot_check.KnownFigure | None
 
+    @property
+    def missing(self) -> tuple[dict[str, Path | bytes], dict[str, str]]:
+        """The images and the texts that the cache lacks."""
+        return missing(self.cache, contents_of(self.images, self.texts))
+
 
 @dataclass(frozen=True)
 class Embedded:
-    """A fully embedded group: its cells and the arrays that they read."""
+    """A fully embedded group: its cells' plans and the arrays that they read."""
 
-    cells: list[Cell]
+    inputs: list[tuple[CellPlan, Inputs]]
+    is_standard: bool  # True for a complete built-in data set with its standard split
     blocks: dict[str, Block]  # the arrays, by the names used in the cells' inputs
     members: dict[str, list[Image]]  # the images in each array of test images
     unreadable: dict[str, str]  # why an image could not be decoded, by its digest
@@ -60,10 +67,7 @@ class Prepared:
     resources: Resources
     embedded: dict[tuple[str, str], Embedded]  # by data set and backbone
     unembedded: list[Group]  # empty except in a dry run
-
-    @property
-    def cells(self) -> list[Cell]:
-        return [cell for group in self.embedded.values() for cell in group.cells]
+    cells: list[Cell]
 
     @property
     def blocks(self) -> dict[str, Block]:
@@ -89,25 +93,42 @@ class Prepared:
 
 
 def prepare(
-    resources: Resources, compute: Compute, cluster: Cluster | None, display: Display
+    resources: Resources,
+    compute: Compute,
+    backend: Backend | None,
+    display: Display,
+    reruns: Reruns | None = None,
 ) -> Prepared:
-    """Embed whatever is missing from the cache, and build the arrays of every cell.
+    """Embed whatever is missing from the cache, and build every cell with its arrays.
 
-    If `cluster` is None, nothing is embedded and incomplete groups are listed in `unembedded`.
+    If `backend` is None, nothing is embedded and incomplete groups are listed in `unembedded`.
     """
     embedded, unembedded = {}, []
     for group in groups(resources, compute):
-        if any(missing(group.cache, group.images, group.texts)):
-            if cluster is None:
+        if any(group.missing):
+            if backend is None:
                 unembedded.append(group)
                 continue
-            embed_group(group, resources, compute, cluster, display)
-        embedded[group.dataset, group.backbone] = done = _assemble(group, resources, compute)
+            embed_group(group, resources, compute, backend, display)
+        embedded[group.dataset, group.backbone] = done = _assemble(group, resources)
         if done.check and not done.check.passed:
             display.warn(done.check.sentence)
         for warning in done.warnings:
             display.warn(warning)
-    return Prepared(resources, embedded, unembedded)
+    planned = [pair for group in embedded.values() for pair in group.inputs]
+    rerun_times = reruns.times(resources.plan.name, planned) if reruns else {}
+    cells = [
+        Cell(
+            **dict(plan),
+            inputs=inputs,
+            compute=compute,
+            standard_data=group.is_standard and not plan.shots,
+            rerun=rerun_times.get(plan.identity),
+        )
+        for group in embedded.values()
+        for plan, inputs in group.inputs
+    ]
+    return Prepared(resources, embedded, unembedded, cells)
 
 
 def groups(resources: Resources, compute: Compute) -> Iterator[Group]:
@@ -146,22 +167,23 @@ def _precomputed_vectors(path: Path) -> Vectors:
 
 
 def embed_group(
-    group: Group, resources: Resources, compute: Compute, cluster: Cluster, display: Display
+    group: Group, resources: Resources, compute: Compute, backend: Backend, display: Display
 ) -> None:
     """Add the group's missing images and texts to its cache."""
-    assert isinstance(group.cache, EmbeddingCache)
     problems, weights = Problems(), resources.weights[group.backbone]
     progress = display.counter(f"Embedding {group.dataset} with {group.backbone}")
+    encode = partial(backend.embed, weights, compute)
+    on_busy = partial(display.warn, "Waiting for another sweep that is embedding.")
     with problems.collect(f"backbone {group.backbone}: "):
-        embed_missing(group.cache, weights, group.images, group.texts, compute, cluster, progress)
+        embed_missing(
+            group.cache, contents_of(group.images, group.texts), encode, on_busy, progress
+        )
     problems.raise_if_any()
 
 
-def _assemble(group: Group, resources: Resources, compute: Compute) -> Embedded:
+def _assemble(group: Group, resources: Resources) -> Embedded:
     unreadable = dict(group.cache.unreadable)
     found = resources.images[group.dataset].without(unreadable)
-    plans = adapt_cells(group.plans, found) if unreadable else group.plans
-    require_splits(found, plans)
     generated = {
         folder: images.without(unreadable)
         for (dataset, folder), images in resources.generated.items()
@@ -169,25 +191,24 @@ def _assemble(group: Group, resources: Resources, compute: Compute) -> Embedded:
     }
     has_text = resources.plan.has_text(group.dataset, group.backbone)
     assembler = Assembler(found, group.cache, generated, has_text)
-    standard, cells, problems = is_standard(found), [], Problems()
+    plans = fit_to_images(group.plans, found, assembler.has_validation)
+    require_splits(found, plans)
+    inputs, problems = [], Problems()
     for plan in plans:
         with problems.collect():
-            if plan.has_validation and not assembler.has_validation(plan):
-                plan = plan.without_validation()
-            inputs = assembler.inputs(plan)
-            is_whole = standard and not plan.shots
-            cells.append(Cell(**dict(plan), inputs=inputs, compute=compute, standard_data=is_whole))
+            inputs.append((plan, assembler.inputs(plan)))
     problems.raise_if_any()
 
-    warnings = [*assembler.notes, *small_source_notes(cells, found)]
+    warnings = [*assembler.notes, *small_source_notes(plans, found)]
     if has_text:
-        prompts = {source: cell.prompts[source] for cell in cells for source in cell.sources}
+        prompts = {source: plan.prompts[source] for plan in plans for source in plan.sources}
         warnings += chance_warnings(assembler, prompts, group.backbone)
     known = group.known
     backbone = None if found.spec.embeddings else resources.plan.backbones[group.backbone]
     fingerprint = resources.weights[group.backbone].fingerprint() if backbone else None
     return Embedded(
-        cells,
+        inputs,
+        is_standard(found),
         assembler.blocks,
         assembler.members,
         unreadable,
@@ -198,7 +219,7 @@ def _assemble(group: Group, resources: Resources, compute: Compute) -> Embedded:
             labels=None if found.labels == (found.folders or found.classes) else found.labels,
             pixel_range=found.pixel_range,
         ),
-        d=group.cache.gather([assembler.select(cells[0].sources[0], TRAINING)[0].digest]).shape[1],
+        d=group.cache.gather([assembler.select(plans[0].sources[0], TRAINING)[0].digest]).shape[1],
         check=zero_shot_check.check(known, assembler, group.backbone) if known else None,
         warnings=warnings,
     )

@@ -14,8 +14,8 @@ from harness.data.collection import ImageSet
 from harness.embeddings.prompts import CLASS_NAME, class_vectors, expand
 from harness.embeddings.text_length import require_whole_texts
 from harness.errors import InputError
+from harness.execution.backend import Backend
 from harness.execution.hardware import resolve_compute
-from harness.execution.ray import Cluster
 from harness.pipeline.display import Display
 from harness.pipeline.embedding import Group, embed_group, groups
 from harness.pipeline.resources import find_resources
@@ -29,14 +29,14 @@ from landa.method import IMAGENET_TEMPLATES
 
 
 def write_embedding_files(
-    plan: Plan, workdir: Workdir, cluster: Cluster, display: Display
+    plan: Plan, workdir: Workdir, backend: Backend, display: Display
 ) -> tuple[dict[Path, str], list[str]]:
     """Embed what the cache lacks, and return each file with its data set's name, and warnings."""
     if any(part.dataset.embeddings for part in plan.parts):
         raise InputError(f"{plan.name}: its dataset is embedded already; give it images instead")
     resources, written, warnings = find_resources(plan, display), {}, list[str]()
-    with display.computing(workdir.log(plan.name), cluster):
-        compute = resolve_compute(cluster, plan.options.device, plan.options.precision)
+    with display.computing(workdir.log(plan.name), backend):
+        compute = resolve_compute(backend, plan.options.device, plan.options.precision)
         for group in groups(resources, compute):
             found, prompts = resources.images[group.dataset], dict(_prompts(plan, group))
             templates = (template for own in prompts.values() for template in expand(own))
@@ -47,7 +47,7 @@ def write_embedding_files(
             domains = {domain for cell in group.plans for domain in cell.prompts}
             images = [image for image in found.images if image.domain in domains]
             embed_group(
-                replace(group, images=images, texts=texts), resources, compute, cluster, display
+                replace(group, images=images, texts=texts), resources, compute, backend, display
             )
             found = replace(found, images=tuple(images)).without(group.cache.unreadable)
             arrays = {

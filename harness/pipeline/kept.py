@@ -7,8 +7,7 @@ from harness.pipeline.embedding import Prepared
 from harness.reports.results import splits_csv
 from harness.search.progress import read_state
 from harness.spec.cell import Cell
-from harness.spec.manifest import Manifest
-from harness.spec.manifests import load_manifest
+from harness.spec.manifest import Manifest, load_manifest
 from harness.store.ledger import Ledger
 from harness.store.workdir import Workdir
 

@@ -6,8 +6,7 @@ from harness.data import description
 from harness.errors import InputError
 from harness.pipeline.embedding import Prepared
 from harness.reports.results import splits_csv
-from harness.spec.manifest import Manifest
-from harness.spec.manifests import load_manifest, save_manifest
+from harness.spec.manifest import Manifest, load_manifest, save_manifest
 from harness.spec.plan import Plan
 from harness.store.digests import digest
 from harness.store.files import write_atomically

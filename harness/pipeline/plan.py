@@ -1,28 +1,50 @@
 """Turn sweep files into a plan.
 
-`harness.planning` reads no data, so this module looks up the two things that a plan needs from
-disk: the contents of precomputed embedding files, and which images have been generated.
+`harness.spec` reads no data, so this module looks up what a plan needs to know of it: the data
+set's defaults, the contents of a file of embeddings, and which images have been generated.
 """
 
 from dataclasses import replace
 
-from harness.data import precomputed
-from harness.errors import Problems
-from harness.spec.grid import plan_sweep
+from harness.data import catalog, generated, precomputed
+from harness.errors import InputError
+from harness.spec.grid import DatasetFacts, plan_sweep
 from harness.spec.loading import Sweep
 from harness.spec.plan import FilePlan, Plan
+from harness.spec.sweep_file import SweepFile
 
 
 def make_plan(sweep: Sweep) -> Plan:
     """Plan `sweep`, setting aside the cells whose images have not been generated yet."""
-    problems, contents = Problems(), {}
-    for path, file in sweep.parts.items():
-        if embeddings := file.dataset.embeddings:
-            with problems.collect(f"{path}: "):
-                contents[embeddings] = precomputed.read(embeddings).contents
-    problems.raise_if_any()
-    plan = plan_sweep(sweep, contents)
+    plan = plan_sweep(sweep, _look_up)
     return replace(plan, parts=tuple(map(_set_aside_ungenerated, plan.parts)))
+
+
+def _look_up(file: SweepFile) -> DatasetFacts:
+    dataset, origin, has_text = file.dataset, file.dataset.name, True
+    if dataset.embeddings:
+        contents = precomputed.read(dataset.embeddings).contents
+        _refuse_keys_for_images(file)
+        prompts = contents.prompts(scenario.target for scenario in file.scenarios or ())
+        dataset = dataset.model_copy(update={"prompts": prompts})
+        origin, has_text = contents.origin, contents.has_text
+    published = catalog.CATALOG[origin].published if origin in catalog.CATALOG else {}
+    return DatasetFacts(catalog.complete(dataset), published, has_text)
+
+
+def _refuse_keys_for_images(file: SweepFile) -> None:
+    """Raise if a sweep on precomputed embeddings describes images, prompts or backbones."""
+    given = file.dataset.model_fields_set - {"name", "embeddings", "split_seed", "official_split"}
+    unused = [f"dataset.{key}" for key in sorted(given)]
+    if "backbones" in file.model_fields_set or any(s.backbones for s in file.scenarios or ()):
+        unused.append("backbones")
+    unused += [
+        f"methods.{n}.generated" for n, e in (file.methods or {}).items() if e and e.generated
+    ]
+    if unused:
+        raise InputError(*(f"{key}: has no use when dataset.embeddings is set" for key in unused))
+    if file.dataset.name in catalog.CATALOG and not catalog.is_own_digits_five(file.dataset):
+        raise InputError("dataset.name: belongs to a built-in data set; choose another name")
 
 
 def _set_aside_ungenerated(part: FilePlan) -> FilePlan:
@@ -30,7 +52,7 @@ def _set_aside_ungenerated(part: FilePlan) -> FilePlan:
     ungenerated = {
         (cell.scenario, cell.generated)
         for cell in part.cells
-        if not all(pair.is_finished for pair in part.pairs(cell))
+        if not all(pair.is_finished for pair in generated.pairs(part, cell))
     }
     cells = tuple(cell for cell in part.cells if (cell.scenario, cell.generated) not in ungenerated)
     waiting = tuple(cell for cell in part.cells if (cell.scenario, cell.generated) in ungenerated)

@@ -6,8 +6,7 @@ from pathlib import Path
 from harness.errors import InputError
 from harness.pipeline.plan import make_plan
 from harness.spec.loading import load_sweep
-from harness.spec.manifest import Manifest
-from harness.spec.manifests import load_manifest
+from harness.spec.manifest import Manifest, load_manifest
 from harness.store.workdir import Workdir
 
 

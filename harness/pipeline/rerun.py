@@ -1,46 +1,43 @@
 """Make chosen cells run again, without touching the results of any other sweep."""
 
-from collections.abc import Collection
-from dataclasses import replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
-from harness.pipeline.embedding import Prepared
-from harness.spec.cell import Cell
+from harness.spec.cell import CellPlan, Identity, Inputs
 from harness.store.digests import digest
 from harness.store.ledger import Ledger
 from harness.store.workdir import Workdir
 
 
-def request_rerun(name: str, cells: Collection[Cell], workdir: Workdir, ledger: Ledger) -> None:
-    """Record that the sweep `name` runs `cells` again, with all their seeds and trials."""
-    if cells:
-        tags = {tag for cell in cells for tag in _tags(cell)}
-        ledger.request_rerun(tags, set(workdir.sweeps) - {name})
+@dataclass(frozen=True)
+class Reruns:
+    """The requests to run cells again: those in the ledger, and a new one for `requested`."""
+
+    workdir: Workdir
+    ledger: Ledger
+    requested: Collection[Identity] = ()
+
+    def times(self, sweep: str, cells: Sequence[tuple[CellPlan, Inputs]]) -> dict[Identity, float]:
+        """Record the new request, and return the time of each cell's latest one, if it has any.
+
+        That time is part of the keys of the cell's jobs, so they start afresh.
+        """
+        tags = {plan.identity: _tags(plan, inputs) for plan, inputs in cells}
+        self.ledger.refresh()  # Other sweeps may have written to it while this one embedded.
+        if again := {tag for cell in self.requested for tag in tags.get(cell, ())}:
+            self.ledger.request_rerun(again, set(self.workdir.sweeps) - {sweep})
+        latest = {
+            tag: time
+            for time, rerun in sorted(self.ledger.reruns.items())
+            if sweep not in rerun.spared
+            for tag in rerun.cells
+        }
+        found = {cell: [latest[tag] for tag in own if tag in latest] for cell, own in tags.items()}
+        return {cell: max(times) for cell, times in found.items() if times}
 
 
-def with_reruns(prepared: Prepared, ledger: Ledger) -> Prepared:
-    """Mark each cell with the latest request to run it again, which gives its jobs new keys."""
-    latest = {
-        tag: requested
-        for requested, rerun in sorted(ledger.reruns.items())
-        if prepared.resources.plan.name not in rerun.spared
-        for tag in rerun.cells
-    }
-
-    def marked(cell: Cell) -> Cell:
-        requested = max((latest[tag] for tag in _tags(cell) if tag in latest), default=None)
-        return cell.model_copy(update={"rerun": requested})
-
-    groups = prepared.embedded.items()
-    embedded = {key: replace(group, cells=list(map(marked, group.cells))) for key, group in groups}
-    return replace(prepared, embedded=embedded)
-
-
-def _tags(cell: Cell) -> tuple[str, str]:
-    """Identify a cell by its name and by what it fits, since either may change afterwards.
-
-    A control has the tags of the cell whose search it reuses.
-    """
-    searched = cell.model_copy(update={"label": cell.control.of}) if cell.control else cell
-    arrays = cell.inputs.train if cell.reads_images else cell.inputs.test
-    fitted = (cell.method, cell.defaults, cell.scenario, cell.inputs.class_text, arrays)
-    return digest(*searched.identity)[:12], digest(*fitted)[:12]
+def _tags(plan: CellPlan, inputs: Inputs) -> tuple[str, str]:
+    """Identify a cell by its name and by what it fits, since either may change afterwards."""
+    arrays = inputs.train if plan.reads_images else inputs.test
+    fitted = (plan.method, plan.defaults, plan.scenario, inputs.class_text, arrays)
+    return digest(*plan.searched_in)[:12], digest(*fitted)[:12]

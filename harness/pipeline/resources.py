@@ -9,11 +9,11 @@ from harness.data import precomputed
 from harness.data.catalog import CATALOG
 from harness.data.collection import ImageSet, load_images
 from harness.data.downloads.needs import RequiredData
-from harness.data.generated import load_generator_output, load_user_generated
+from harness.data.generated import load_generator_output, load_user_generated, pairs
 from harness.embeddings.arrays import require_splits
 from harness.embeddings.checkpoints import Checkpoint, check_name, is_downloaded, resolve
 from harness.errors import InputError, Problems, abridge
-from harness.pipeline.cells import adapt_cells
+from harness.pipeline.cells import fit_to_images
 from harness.pipeline.display import Display
 from harness.spec.cell import CellPlan
 from harness.spec.plan import FilePlan, Plan
@@ -36,7 +36,7 @@ class Resources:
         for cell in self.plan.cells:
             grouped.setdefault((cell.dataset, cell.backbone), []).append(cell)
         return {
-            key: adapt_cells(cells, self.images[key[0]]) if key[0] in self.images else cells
+            key: fit_to_images(cells, self.images[key[0]]) if key[0] in self.images else cells
             for key, cells in grouped.items()
             if any(map(self.plan.is_chosen, cells))
         }
@@ -132,7 +132,7 @@ def _find_images(
             cells = [cell for part in parts for cell in part.cells if cell.dataset == name]
             _require_training_images(found[name], {s for cell in cells for s in cell.sources})
             try:
-                require_splits(found[name], adapt_cells(cells, found[name]))
+                require_splits(found[name], fit_to_images(cells, found[name]))
             except InputError as error:  # unused files may be why there are too few images
                 raise InputError(*error.args, *found[name].passed_over_lines) from None
     return found
@@ -159,8 +159,8 @@ def _find_generated(
     for (dataset, folder), part_cells in readers.items():
         with problems.collect("generated images: "):
             if all(cell.per_pair for _, cell in part_cells):
-                pairs = [pair for part, cell in part_cells for pair in part.pairs(cell)]
-                found[dataset, folder] = load_generator_output(pairs, images[dataset])
+                made = [pair for part, cell in part_cells for pair in pairs(part, cell)]
+                found[dataset, folder] = load_generator_output(made, images[dataset])
             else:
                 targets = {target for _, cell in part_cells for target in cell.restylings}
                 found[dataset, folder] = load_user_generated(folder, images[dataset], targets)

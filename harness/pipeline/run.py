@@ -5,21 +5,21 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.errors import InputError
+from harness.execution.backend import Backend
 from harness.execution.hardware import choose_compute
-from harness.execution.ray import Cluster
 from harness.pipeline.display import Display
 from harness.pipeline.embedding import Prepared, prepare
 from harness.pipeline.kept import with_kept_cells
 from harness.pipeline.manifest import build_manifest, save_records, with_earlier_versions
-from harness.pipeline.rerun import request_rerun, with_reruns
+from harness.pipeline.rerun import Reruns
 from harness.pipeline.resources import find_resources
-from harness.pipeline.trials import Executor, Trials, run_on_tune, run_trials
+from harness.pipeline.trials import Trials, run_trials
 from harness.pipeline.up_to_date import mark_up_to_date
 from harness.reports.statistics.comparisons import Findings, compare_methods
 from harness.reports.thumbnails import save_thumbnails
 from harness.reports.writing import write_report
 from harness.spec.cell import CellPlan
-from harness.spec.manifests import save_manifest
+from harness.spec.manifest import save_manifest
 from harness.spec.plan import Plan
 from harness.store.files import file_lock
 from harness.store.ledger import Ledger
@@ -39,9 +39,8 @@ class SweepRun:
 def run_sweep(
     plan: Plan,
     workdir: Workdir,
-    cluster: Cluster,
+    backend: Backend,
     display: Display,
-    execute: Executor = run_on_tune,
     log_to_mlflow: bool = True,
     rerun: Collection[CellPlan] = (),
     time_budget: float | None = None,
@@ -59,14 +58,11 @@ def run_sweep(
     display.planned(plan.name, resources.chosen)
     lock, earlier_report = file_lock(workdir.run(plan.name) / "lock", on_busy=refuse), None
     with lock, display.running(workdir.status(plan.name)):
-        with display.computing(workdir.log(plan.name), cluster):
-            compute = choose_compute(cluster, plan.options, workdir.manifest(plan.name))
-            prepared = prepare(resources, compute, cluster, display)
-            again = {cell.identity for cell in rerun if plan.is_chosen(cell)}
-            requested = [cell for cell in prepared.cells if cell.identity in again]
+        with display.computing(workdir.log(plan.name), backend):
+            compute = choose_compute(backend, plan.options, workdir.manifest(plan.name))
             ledger = Ledger(workdir.ledger)
-            request_rerun(plan.name, requested, workdir, ledger)
-            prepared = with_reruns(prepared, ledger)
+            again = {cell.identity for cell in rerun if plan.is_chosen(cell)}
+            prepared = prepare(resources, compute, backend, display, Reruns(workdir, ledger, again))
             manifest = with_earlier_versions(build_manifest(prepared), workdir)
             manifest = with_kept_cells(manifest, prepared, workdir, ledger)
             save_records(prepared, manifest, workdir)
@@ -75,9 +71,8 @@ def run_sweep(
                 manifest,
                 workdir,
                 ledger,
-                cluster,
+                backend,
                 display,
-                execute,
                 log_to_mlflow,
                 time_budget,
             )

@@ -1,22 +1,18 @@
 """Run the jobs that are not in the ledger, and export their results."""
 
-from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 
-from harness.execution.isolation import IsolatedWorker
-from harness.execution.ray import Cluster
+from harness.execution.backend import Backend, WorkerNeeds
 from harness.execution.worker import Worker
 from harness.export.earlier import adopt_checksums
 from harness.export.tracking.tracker import Tracker
 from harness.pipeline.display import Display
 from harness.pipeline.embedding import Prepared
 from harness.pipeline.export import export
-from harness.search.jobs import Job
 from harness.search.progress import CellState, read_state
 from harness.search.schedule import Schedule
-from harness.search.slow_jobs import slow_job_warning
 from harness.spec.manifest import Manifest
 from harness.store.fits import WeightStore
 from harness.store.ledger import Ledger, describe_damage
@@ -25,18 +21,6 @@ from harness.store.workdir import Workdir
 # A worker's memory is estimated from the peaks that benchmarks/memory.py measures.
 WORKER_BYTES = 1_000_000_000
 COPIES_OF_ARRAYS = 4
-
-
-@dataclass(frozen=True)
-class WorkerNeeds:
-    """What one worker needs, besides a core."""
-
-    trials_per_gpu: int | None  # None on a CPU
-    memory: int  # an estimate, in bytes
-
-
-# A function that runs all jobs of a schedule, given a factory of workers.
-Executor = Callable[[Cluster, Schedule, Callable[[], Worker], WorkerNeeds], None]
 
 
 @dataclass(frozen=True)
@@ -53,27 +37,13 @@ class Trials:
     old_models: list[str]  # the model folders that belong to no current result
 
 
-def run_on_tune(
-    cluster: Cluster, schedule: Schedule, build: Callable[[], Worker], needs: WorkerNeeds
-) -> None:
-    """Run the schedule's jobs with Ray Tune. This is the default `Executor`."""
-    from harness.execution.ray.tuning import run_queue  # Ray is slow to import.
-
-    def watch(job: str, seconds: float) -> str | None:
-        return slow_job_warning(schedule.states.values(), Job.model_validate_json(job).key, seconds)
-
-    isolated = partial(IsolatedWorker, build)
-    run_queue(cluster, schedule, isolated, needs.trials_per_gpu, needs.memory, watch)
-
-
 def run_trials(
     prepared: Prepared,
     manifest: Manifest,
     workdir: Workdir,
     ledger: Ledger,
-    cluster: Cluster,
+    backend: Backend,
     display: Display,
-    execute: Executor = run_on_tune,
     log_to_mlflow: bool = True,
     time_budget: float | None = None,
 ) -> Trials:
@@ -89,7 +59,7 @@ def run_trials(
     if not schedule.finished:
         with tracker if log_to_mlflow else nullcontext():
             build = partial(Worker, prepared.blocks, plan.user_methods)
-            execute(cluster, schedule, build, _worker_needs(prepared))
+            backend.run(schedule, build, _worker_needs(prepared))
     chosen = {state.cell.identity: state for state in schedule.states.values()}
     if len(chosen) < len(manifest.cells):
         ledger = Ledger(workdir.ledger)  # The schedule's has forgotten the failures.

@@ -21,7 +21,7 @@ from harness.reports.statistics.intervals import Paired, interval
 from harness.reports.tables import REGULAR_SETTINGS, joined, signed
 from harness.search.progress import CellState, read_state
 from harness.spec.cell import Cell
-from harness.spec.manifests import load_manifest
+from harness.spec.manifest import load_manifest
 from harness.store.ledger import Ledger
 from harness.store.workdir import Workdir
 

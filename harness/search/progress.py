@@ -9,6 +9,7 @@ from harness.search.jobs import Job, refit_job, search_job, view_job
 from harness.spec.cell import Cell, CellPlan, Setting
 from harness.store.digests import digest
 from harness.store.ledger import Calibration, Ledger, Projection, Result
+from harness.store.migrate import predates_calibration
 from harness.store.records import Params
 
 Stage = Literal["default", "search", "tuned", "oracle", "calibration", "view"]
@@ -186,7 +187,7 @@ def read_state(cell: Cell, ledger: Ledger, earlier: CellState | None = None) -> 
 
     first = search_job(cell, cell.defaults).key
     options = (cell.pruned, cell.varied_in_group)
-    # A search with neither option has the key that it had in the first release.
+    # As in a job's key, options that are not set are left out, so that stored keys stay valid.
     study = digest(first, cell.target, cell.space, cell.window, *(options if any(options) else ()))
     search = [trial for trial in earlier.search if trial.history] if earlier else []
     while (number := len(search)) < cell.searched_trials:
@@ -218,8 +219,9 @@ def read_state(cell: Cell, ledger: Ledger, earlier: CellState | None = None) -> 
     )
     state = CellState(cell, study, default, tuple(search), winner, tuned, views)
     model = state.model if cell.is_calibrated else None
-    # A model that an earlier release fitted is left as it is, so that its sweep stays finished.
-    if not (model and model.result and model.succeeded and model.result.format > 1):
+    if not (model and model.result and model.succeeded) or predates_calibration(
+        model.result.format
+    ):
         return state
     key = search_job(cell, cell.defaults | model.changed, calibrating=True).key
     calibration = JobState("calibration", 0, model.changed, key, ledger.results.get(key))

@@ -1,14 +1,19 @@
-"""The types that describe a cell, which is one scenario × backbone × method."""
+"""The types that describe a cell, which is one scenario × backbone × method.
+
+A `CellPlan` is what the sweep file says: a problem, a method, a search, a caption and a role. A
+`Cell` is built from it once its data is embedded. What has run is in `search.progress.CellState`.
+"""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, computed_field, model_validator
+from pydantic import Field
 
 from harness.spec.sweep_file import Prompts, Rule
 from harness.store.records import FrozenModel, Params
 
 SEES_TARGET = "‡"  # the title suffix of methods that are given the target's unlabelled images
+Identity = tuple[str, str]  # a cell's data set and name
 Setting = Literal["default", "tuned", "oracle"]
 
 
@@ -36,13 +41,20 @@ class Problem(FrozenModel):
         return f"{'+'.join(self.sources)} → {self.target}"
 
 
-class MethodSpec(FrozenModel):
-    """A method's configuration from the sweep file, and the properties that its class declares."""
+class Caption(FrozenModel):
+    """How a cell is named and shown. None of this affects a result."""
 
-    entry: str  # its key in the sweep file
+    entry: str  # its method's key in the sweep file
     label: str  # its name in results.csv: the key, with a suffix for a control or a curve
     title: str  # its name in tables
     description: str = ""  # explains the title in a table's legend
+    compared: bool  # False leaves it out of the overview and the verdict
+    figures: bool  # whether the report's figures include it
+
+
+class MethodSpec(FrozenModel):
+    """A method's configuration from the sweep file, and the properties that its class declares."""
+
     method: str  # the name by which jobs refer to its class
     reference: str | None = None  # file.py:Class or module:Class, for a user's own method
     version: int
@@ -57,19 +69,10 @@ class MethodSpec(FrozenModel):
     per_pair: int | None = None  # the number of images to generate per source-target pair
     defaults: Params  # every parameter, with the sweep file's `params` applied
     fixed: Params  # the parameters that `params` changed from the published settings
-    compared: bool  # False leaves it out of the overview and the verdict
-
-    @property
-    def plain_title(self) -> str:
-        """The title without the `SEES_TARGET` suffix."""
-        return self.title.removesuffix(f" {SEES_TARGET}") if self.sees_target else self.title
 
     @property
     def is_zero_shot(self) -> bool:
         return not (self.reads_images or self.sees_target or self.generated)
-
-    def title_with(self, suffix: str) -> str:
-        return f"{self.plain_title}, {suffix}" + f" {SEES_TARGET}" * self.sees_target
 
 
 class SearchSpec(FrozenModel):
@@ -102,12 +105,13 @@ class View(FrozenModel):
 class Regular(FrozenModel):
     """The role of a cell defined by an entry of the sweep file. Only these cells save a model."""
 
-    views: tuple[View, ...] = ()
+    kind: Literal["regular"] = "regular"
 
 
 class Control(FrozenModel):
     """The role of a cell that refits another cell's parameters with one ingredient removed."""
 
+    kind: Literal["control"] = "control"
     of: str  # the other cell's label
     prompt: str | None = None  # replaces the target's prompt
     changed: Params = {}
@@ -117,6 +121,7 @@ class Control(FrozenModel):
 class GridPoint(FrozenModel):
     """The role of a point on a sensitivity curve: the defaults with one parameter changed."""
 
+    kind: Literal["point"] = "point"
     of: str  # the title of the cell that the defaults come from
     parameter: str
     value: Any
@@ -125,68 +130,61 @@ class GridPoint(FrozenModel):
 class FewerShots(FrozenModel):
     """The role of a cell that repeats another, with its search, on fewer training images."""
 
+    kind: Literal["fewer_shots"] = "fewer_shots"
     of: str  # the other cell's label
 
 
 class Oracle(FrozenModel):
     """The role of a cell that repeats another cell's search, scored on the target's labels."""
 
+    kind: Literal["oracle"] = "oracle"
+
 
 Role = Regular | Control | GridPoint | FewerShots | Oracle
 
 
-class CellPlan(SearchSpec, MethodSpec, Problem):
-    """A cell as known before any data is read: its problem, method, search and role."""
+class CellPlan(Problem, MethodSpec, SearchSpec, Caption):
+    """A cell as known before its data is embedded."""
 
-    # A manifest stores the role in `control`, `point`, `fewer_shots` and `views`, or as the
-    # oracle's `rule`.
-    role: Role = Field(exclude=True)
+    role: Annotated[Role, Field(discriminator="kind")]
+    views: tuple[View, ...] = ()
 
-    @model_validator(mode="before")
-    @classmethod
-    def _read_stored_role(cls, given: Any) -> Any:
-        if not isinstance(given, dict) or "role" in given:
-            return given
-        role: Role = Oracle() if given["rule"] == "oracle" else Regular(views=given["views"])
-        if given["control"]:
-            role = Control.model_validate(given["control"])
-        elif given.get("point"):
-            role = GridPoint.model_validate(given["point"])
-        elif given.get("fewer_shots"):
-            role = FewerShots.model_validate(given["fewer_shots"])
-        return given | {"role": role}
-
-    @computed_field  # type: ignore[prop-decorator]
     @property
     def control(self) -> Control | None:
         return self.role if isinstance(self.role, Control) else None
 
-    @computed_field  # type: ignore[prop-decorator]
     @property
     def point(self) -> GridPoint | None:
         return self.role if isinstance(self.role, GridPoint) else None
 
-    @computed_field  # type: ignore[prop-decorator]
     @property
     def fewer_shots(self) -> FewerShots | None:
         return self.role if isinstance(self.role, FewerShots) else None
 
-    @computed_field  # type: ignore[prop-decorator]
     @property
-    def views(self) -> tuple[View, ...]:
-        return self.role.views if isinstance(self.role, Regular) else ()
+    def plain_title(self) -> str:
+        """The title without the `SEES_TARGET` suffix."""
+        return self.title.removesuffix(f" {SEES_TARGET}") if self.sees_target else self.title
 
-    figures: bool  # whether the report's figures include it
+    def title_with(self, suffix: str) -> str:
+        return f"{self.plain_title}, {suffix}" + f" {SEES_TARGET}" * self.sees_target
 
     @property
     def name(self) -> str:
-        oracle = " | oracle" if self.is_oracle else ""
-        return f"{self.scenario} | {self.backbone} | {self.label}{oracle}"
+        return self._name(self.label)
 
     @property
-    def identity(self) -> tuple[str, str]:
+    def identity(self) -> Identity:
         """What tells it from the other cells of a sweep."""
         return self.dataset, self.name
+
+    @property
+    def searched_in(self) -> Identity:
+        """The identity of the cell that runs its search. A control reuses another cell's."""
+        return self.dataset, self._name(self.control.of if self.control else self.label)
+
+    def _name(self, label: str) -> str:
+        return f"{self.scenario} | {self.backbone} | {label}" + " | oracle" * self.is_oracle
 
     @property
     def is_oracle(self) -> bool:
@@ -236,16 +234,6 @@ class CellPlan(SearchSpec, MethodSpec, Problem):
         return {
             style: tuple(source for source in self.sources if source != style) for style in styles
         }
-
-    def without_target_images(self) -> "CellPlan":
-        """Return a copy for a target without images: marked `blind`, and with no views."""
-        role = Regular() if self.views else self.role
-        return self.model_copy(update={"blind": True, "role": role})
-
-    def without_validation(self) -> "CellPlan":
-        """Return a copy for sources without a validation part, with no search that needs one."""
-        space = {} if self.rule == "source_validation" else self.space
-        return self.model_copy(update={"has_validation": False, "space": space})
 
 
 class Inputs(FrozenModel):

@@ -1,43 +1,50 @@
 """Expansion of sweep files into cells, with all validation that does not need the data."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from harness.data import catalog
-from harness.data.precomputed import Contents
-from harness.errors import InputError, Problems, suggest
+from harness.errors import Problems, suggest
 from harness.spec import user_methods
-from harness.spec.cell import CellPlan
+from harness.spec.cell import CellPlan, Setting
 from harness.spec.loading import Sweep
 from harness.spec.names import normalise_name
 from harness.spec.plan import FilePlan, Plan
-from harness.spec.scenario_cells import scenario_cells
+from harness.spec.scenario_cells import ScenarioPlanner
 from harness.spec.sweep_file import (
     PIXELS,
     PRECOMPUTED,
     Backbone,
+    Dataset,
     MethodEntry,
     Scenario,
     SweepFile,
 )
 from harness.spec.variants import Variant, check_common, resolve_variant
+from harness.store.records import Params
 from landa import METHODS, PAPER_METHODS
 
 MAX_CELLS = 20_000
 MAX_JOBS = 1_000_000
 
 
-def plan_sweep(sweep: Sweep, contents: Mapping[Path, Contents]) -> Plan:
-    """Validate `sweep` and expand it into a plan.
+@dataclass(frozen=True)
+class DatasetFacts:
+    """What planning needs to know of a sweep file's data set, beyond what the file says."""
 
-    `contents` describes each file that the sweep names as `dataset.embeddings`.
-    """
+    dataset: Dataset  # with the defaults of a built-in data set, or the domains of its embeddings
+    published: Mapping[str, Params]  # the parameters published for it, by method
+    has_text: bool  # False for a file of embeddings that has no text arrays
+
+
+def plan_sweep(sweep: Sweep, look_up: Callable[[SweepFile], DatasetFacts]) -> Plan:
+    """Validate `sweep` and expand it into a plan."""
     problems, parts = Problems(), []
     for path, file in sweep.parts.items():
         with problems.collect(f"{path}: "):
-            parts.append(_plan_file(path, file, contents))
+            parts.append(_plan_file(path, file, look_up))
     problems.raise_if_any()
 
     # Included files may overlap, but a name in the report must have the same definition in all.
@@ -78,12 +85,17 @@ def _definitions(part: FilePlan) -> Iterator[tuple[tuple[str, ...], Any]]:
         yield ("the cell", cell.dataset, cell.name), cell
 
 
-def _plan_file(path: Path, file: SweepFile, contents: Mapping[Path, Contents]) -> FilePlan:
-    problems, scenarios = Problems(), []
-    embeddings = contents[file.dataset.embeddings] if file.dataset.embeddings else None
+def _plan_file(
+    path: Path, file: SweepFile, look_up: Callable[[SweepFile], DatasetFacts]
+) -> FilePlan:
+    # If the data set cannot be looked up, the methods are still checked.
+    problems, scenarios, facts = Problems(), [], DatasetFacts(file.dataset, {}, has_text=True)
+    with problems.collect():
+        facts = look_up(file)
+        scenarios = _scenarios(file, list(facts.dataset.prompts))
+    defaults = [Backbone(model=PRECOMPUTED)] if file.dataset.embeddings else file.backbones
     load = cache(lambda reference: user_methods.load(reference, path.parent))
-    builtin = catalog.CATALOG.get(embeddings.origin if embeddings else file.dataset.name)
-    common, published = file.params or {}, builtin.published if builtin else {}
+    common, published = file.params or {}, facts.published
     entries = file.methods or dict.fromkeys(PAPER_METHODS)
 
     @cache
@@ -96,20 +108,15 @@ def _plan_file(path: Path, file: SweepFile, contents: Mapping[Path, Contents]) -
         return found
 
     def has_text(backbone: Backbone) -> bool:
-        return embeddings.has_text if embeddings else backbone.has_text
+        return facts.has_text and backbone.has_text
 
     def variants_for(backbone: Backbone) -> list[Variant]:
         return variants(None if has_text(backbone) else backbone.label)
 
     with problems.collect():
         check_common(common, variants(None))
-    with problems.collect():
-        if embeddings:
-            file = _adapt_to_embeddings(file, embeddings)
-        dataset = catalog.complete(file.dataset)
-        scenarios = _scenarios(file, list(dataset.prompts))
     backbones: dict[str, Backbone] = {}
-    backbone_lists = {id(own): own for own in (s.backbones or file.backbones for s in scenarios)}
+    backbone_lists = {id(own): own for own in (s.backbones or defaults for s in scenarios)}
     for backbone in (backbone for own in backbone_lists.values() for backbone in own):
         if backbones.setdefault(backbone.label, backbone) != backbone:
             problems.add(f"backbones: two are called {backbone.label}; give each a `name`")
@@ -120,44 +127,29 @@ def _plan_file(path: Path, file: SweepFile, contents: Mapping[Path, Contents]) -
                     f"embeddings; move it to a sweep with `backbones: [{PIXELS}]`"
                 )
     rows = sum(1 + sum(map(len, variant.curves.values())) for variant in variants(None))
-    n_cells = sum(len(s.backbones or file.backbones) for s in scenarios) * rows
+    n_cells = sum(len(s.backbones or defaults) for s in scenarios) * rows
     if n_cells > MAX_CELLS:
         problems.add(f"has over {MAX_CELLS:,} cells; split it")
     elif n_cells * (file.trials + 2 * len(file.seeds)) > MAX_JOBS:
         problems.add(f"has over {MAX_JOBS:,} trials and refits; split it, or lower trials")
     problems.raise_if_any()
 
+    planners = [
+        ScenarioPlanner(file, facts.dataset, backbone, scenario, variants_for(backbone))
+        for backbone in backbones.values()
+        for scenario in scenarios
+        if backbone in (scenario.backbones or defaults)
+    ]
+    is_tuned = any(planner.has_search for planner in planners)
+    settings: tuple[Setting, ...] = ("default", "tuned") if is_tuned else ("default",)
     cells: list[CellPlan] = []
-    for backbone in backbones.values():
-        for scenario in scenarios:
-            if backbone in (scenario.backbones or file.backbones):
-                with problems.collect():
-                    own = variants_for(backbone)
-                    cells += scenario_cells(file, dataset, backbone, scenario, own)
+    for planner in planners:
+        with problems.collect():
+            cells += planner.cells(settings)
     problems.raise_if_any()
-    if not any(cell.space or cell.is_oracle for cell in cells):
-        cells = [cell.model_copy(update={"settings": ("default",)}) for cell in cells]
     textless = frozenset(label for label, backbone in backbones.items() if not has_text(backbone))
     imported = tuple(variant.user_method for variant in variants(None) if variant.user_method)
-    return FilePlan(path, file, dataset, backbones, textless, imported, tuple(cells))
-
-
-def _adapt_to_embeddings(file: SweepFile, contents: Contents) -> SweepFile:
-    """Return `file` with precomputed embeddings in place of its images, prompts and backbones."""
-    given = file.dataset.model_fields_set - {"name", "embeddings", "split_seed", "official_split"}
-    unused = [f"dataset.{key}" for key in sorted(given)]
-    if "backbones" in file.model_fields_set or any(s.backbones for s in file.scenarios or ()):
-        unused.append("backbones")
-    unused += [
-        f"methods.{n}.generated" for n, e in (file.methods or {}).items() if e and e.generated
-    ]
-    if unused:
-        raise InputError(*(f"{key}: has no use when dataset.embeddings is set" for key in unused))
-    if file.dataset.name in catalog.CATALOG and not catalog.is_own_digits_five(file.dataset):
-        raise InputError("dataset.name: belongs to a built-in data set; choose another name")
-    prompts = contents.prompts(s.target for s in file.scenarios or ())
-    dataset = file.dataset.model_copy(update={"prompts": prompts})
-    return file.model_copy(update={"dataset": dataset, "backbones": [Backbone(model=PRECOMPUTED)]})
+    return FilePlan(path, file, facts.dataset, backbones, textless, imported, tuple(cells))
 
 
 def _scenarios(file: SweepFile, domains: list[str]) -> list[Scenario]:

@@ -1,12 +1,16 @@
 """The manifest: a fully resolved sweep. With the ledger, it is enough to rebuild the report."""
 
 from collections.abc import Iterable
+from pathlib import Path
 
 from harness.errors import InputError, suggest
 from harness.spec.cell import Cell, CellPlan
+from harness.store.checksums import with_checksum
+from harness.store.files import write_atomically
+from harness.store.migrate import read_document, upgrade_manifest
 from harness.store.records import FrozenModel
 
-FORMAT = 3
+FORMAT = 4
 
 
 class Manifest(FrozenModel):
@@ -17,12 +21,13 @@ class Manifest(FrozenModel):
     classes: dict[str, tuple[str, ...]]  # by data set
     compare: str | None  # the label of the method that the verdict is about
     main_comparisons: tuple[str, ...] = ()  # the labels of the methods it is mainly compared with
-    # The libraries that a manifest before format 3 named. Results now record their own.
+    # The libraries that last ran the sweep, for those of its results that record none.
     versions: dict[str, str] = {}
     cells: tuple[Cell, ...]
     left_out: int = 0  # the planned cells that `--only` skipped, and that have no results
     # A hash of the sweep file's entry for each data set and backbone, for `--only` to compare.
     entries: dict[str, dict[str, str]] = {}
+    unrecorded: tuple[str, ...] = ()  # the fields of a cell that its release did not store
 
     def with_compare(self, label: str) -> "Manifest":
         """Return a copy whose verdict is about the method `label`."""
@@ -47,12 +52,24 @@ class Manifest(FrozenModel):
     @property
     def _planned_fields(self) -> set[str]:
         """The fields of a cell that the sweep file alone decides."""
-        fields = {*CellPlan.model_fields, *CellPlan.model_computed_fields}
+        fields = CellPlan.model_fields.keys() - self.unrecorded
         # These change if the target turns out to have no images, or the sources very few.
         fields -= {"blind", "views", "has_validation"}
-        fields -= (
-            set() if all(cell.has_validation for cell in self.cells) else {"space", "settings"}
-        )
-        fields -= {"calibration_rule"} if self.format == 1 else set()
-        # These follow from the method's code, and the first release did not store them.
+        if not all(cell.has_validation for cell in self.cells):
+            fields -= {"space", "settings"}
+        # These follow from the method's code, which `version` and `edits` identify.
         return fields - {"description", "reads_images", "reads_prompts", "templates"}
+
+
+def save_manifest(manifest: Manifest, path: Path) -> None:
+    write_atomically(path, with_checksum(manifest.model_dump_json(indent=1)))
+
+
+def load_manifest(path: Path) -> Manifest:
+    try:
+        document = upgrade_manifest(read_document(path.read_bytes(), FORMAT, path))
+        return Manifest.model_validate(document | {"format": FORMAT})
+    except FileNotFoundError:
+        raise InputError(f"{path}: not found; run the sweep first, or check --workdir") from None
+    except (ValueError, LookupError, TypeError):
+        raise InputError(f"{path}: is damaged; run the sweep again to rewrite it") from None

@@ -5,11 +5,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from harness.data import generated
-from harness.spec import derived_cells
-from harness.spec.cell import CellPlan
+from harness.spec.cell import CellPlan, Identity
 from harness.spec.sweep_file import PRECOMPUTED, Backbone, Dataset, SweepFile
 from harness.spec.user_methods import Methods, UserMethod, method_classes
+from harness.spec.views import with_views
 from landa.methods import MAIN_METHOD
 
 
@@ -26,11 +25,6 @@ class FilePlan:
     cells: tuple[CellPlan, ...]
     waiting: tuple[CellPlan, ...] = ()  # left out until their images have been generated
 
-    def pairs(self, cell: CellPlan) -> list[generated.Pair]:
-        """Return the source-target pairs for which `cell` needs images from a generator."""
-        entry = (self.file.methods or {}).get(cell.entry)
-        return list(generated.pairs(entry.generated if entry else None, self.dataset, cell))
-
 
 @dataclass(frozen=True)
 class Plan:
@@ -38,16 +32,14 @@ class Plan:
 
     name: str
     parts: tuple[FilePlan, ...]
-    only: frozenset[tuple[str, str]] | None = None  # the identities of the cells to run, if not all
+    only: frozenset[Identity] | None = None  # the cells to run, if not all
 
     def narrowed(self, cells: Iterable[CellPlan]) -> "Plan":
         """Return a copy that runs only those of its cells that are among `cells`.
 
         A control brings the cell whose search it reuses.
         """
-        cells = list(cells)
-        parents = (c.model_copy(update={"label": c.control.of}) for c in cells if c.control)
-        return replace(self, only=frozenset(cell.identity for cell in (*cells, *parents)))
+        return replace(self, only=frozenset(i for c in cells for i in (c.identity, c.searched_in)))
 
     def is_chosen(self, cell: CellPlan) -> bool:
         return self.only is None or cell.identity in self.only
@@ -67,7 +59,7 @@ class Plan:
     def cells(self) -> list[CellPlan]:
         """All cells, without duplicates if several files or scenarios define the same one."""
         cells = {cell.identity: cell for part in self.parts for cell in part.cells}
-        return derived_cells.with_views(list(cells.values()), self.methods, self.compare)
+        return with_views(list(cells.values()), self.methods, self.compare)
 
     @property
     def options(self) -> SweepFile:

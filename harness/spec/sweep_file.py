@@ -21,6 +21,7 @@ from pydantic import (
 )
 
 from harness.spec.documents import CommandLineString
+from harness.store.files import data_folder
 
 LOCAL, HUB, TIMM = "local-dir:", "hf-hub:", "timm:"
 PRECOMPUTED = "precomputed"  # the backbone of a data set that is given as embeddings
@@ -271,6 +272,10 @@ class Generated(Section):
         if not self.folder and not self.generator:
             raise ValueError("give a folder of images, or a generator: diffusion or vqgan")
         return self
+
+    def folder_for(self, dataset: str) -> Path:
+        """Return the root folder of the images that are generated for a data set."""
+        return self.folder or data_folder() / "generated" / dataset / str(self.generator)
 
 
 class MethodEntry(Section):

@@ -15,7 +15,7 @@ def with_checksum(text: str) -> bytes:
 
 
 def read_checked(content: bytes) -> tuple[dict[str, Any], bool]:
-    """Parse a JSON object, and return it with whether it had a checksum, which format 1 lacks.
+    """Parse a JSON object, and return it with whether it had a checksum.
 
     Raises ValueError if the text is not a JSON object, or does not match its checksum.
     """

@@ -6,10 +6,11 @@ from functools import lru_cache
 from pathlib import Path
 
 from pydantic import ConfigDict
-from safetensors import SafetensorError, safe_open
+from safetensors import SafetensorError
 
 from harness.store.files import write_atomically
 from harness.store.ledger import Result
+from harness.store.migrate import opens_without_checksum
 
 
 class Outcome(Result):
@@ -38,8 +39,7 @@ class WeightStore:
         try:
             if self._checksum_path(key).exists():
                 return self._checksum_path(key).read_bytes() == sha256_of(self.path(key)).encode()
-            with safe_open(self.path(key), "numpy"):  # The first release stored no checksums.
-                return True
+            return opens_without_checksum(self.path(key))
         except (OSError, SafetensorError):
             return False
 

@@ -10,9 +10,10 @@ from typing import Annotated, Literal, NamedTuple
 from filelock import FileLock
 from pydantic import Field, TypeAdapter
 
-from harness.store.checksums import read_checked, with_checksum
+from harness.store.checksums import with_checksum
 from harness.store.digests import digest
-from harness.store.files import errors_with_path, require_format, write_atomically
+from harness.store.files import errors_with_path, write_atomically
+from harness.store.migrate import EarlierRecords, read_document
 from harness.store.records import FrozenModel, Params
 
 FORMAT = 3
@@ -63,7 +64,7 @@ class Result(FrozenModel):
     key: str
     started: float  # Unix time
     seconds: float
-    versions: dict[str, str] = {}  # of Python and the worker's libraries; not before format 3
+    versions: dict[str, str] = {}  # of Python and the worker's libraries
     error: str | None = None
     accuracy: dict[str, float] = {}  # percent, by domain
     pruned: bool = False  # trials only: True if it was stopped before its last fold
@@ -91,7 +92,7 @@ class Suggestion(FrozenModel):
     key: str
     sampled: Params
     job: str
-    history: str | None = None  # a hash of the scores that it was sampled from; not in format 1
+    history: str | None = None  # a hash of the scores that it was sampled from, if recorded
     thresholds: tuple[float, ...] = ()  # see harness.search.pruning
 
 
@@ -105,16 +106,7 @@ class Rerun(FrozenModel):
     spared: list[str]  # the other sweeps of the work directory, which keep their results
 
 
-class Withdrawal(FrozenModel):
-    """How format 2 recorded a rerun. The earlier records with these keys no longer count."""
-
-    format: int
-    kind: Literal["withdrawal"]
-    keys: list[str]
-    started: dict[str, float]  # identifies each withdrawn result, by its key
-
-
-Record = Result | Suggestion | Rerun | Withdrawal
+Record = Result | Suggestion | Rerun
 _RECORDS = TypeAdapter[Record](Annotated[Record, Field(discriminator="kind")])
 
 
@@ -132,14 +124,14 @@ class Ledger:
         self.damaged_lines = 0
         self._bytes_read = 0
         self.reruns: dict[float, Rerun] = {}  # by the time of the request
-        self._withdrawn: set[tuple[str, float]] = set()
+        self._earlier = EarlierRecords()
         # Each request is also kept in a file of its own. Otherwise damage to its line would
         # silently bring the old results back.
         self._copies = path.with_name(".withdrawals")
         for copy in self._copies.glob("*.json"):
             with suppress(ValueError, LookupError, TypeError):
-                self._apply(self._parse(copy.read_bytes()))
-        self._read_new_lines()
+                self._apply(copy.read_bytes())
+        self.refresh()
 
     def add(self, record: Record) -> None:
         """Append a record, and return once it is on disk."""
@@ -149,7 +141,7 @@ class Ledger:
             FileLock(self.path.with_suffix(".lock")),
             self.path.open("ab") as file,
         ):
-            self._read_new_lines()
+            self.refresh()
             earlier = self.results.get(record.key) if isinstance(record, Result) else None
             if earlier and not earlier.error:
                 return
@@ -158,7 +150,7 @@ class Ledger:
             file.write(separator + with_checksum(record.model_dump_json()) + b"\n")
             file.flush()
             os.fsync(file.fileno())
-            self._read_new_lines()
+            self.refresh()
 
     def request_rerun(self, cells: Collection[str], spared: Collection[str]) -> None:
         """Record that the `cells` start afresh in every sweep, now or later, but the `spared`."""
@@ -172,7 +164,7 @@ class Ledger:
         """Drop the failed results from memory, so that their jobs run again. The file is kept."""
         self.results = {key: result for key, result in self.results.items() if not result.error}
 
-    def _read_new_lines(self) -> None:
+    def refresh(self) -> None:
         """Load the lines that this sweep or another has appended since the last read."""
         if not self.path.exists():
             return
@@ -183,31 +175,23 @@ class Ledger:
                     break
                 self._bytes_read += len(line)
                 try:
-                    self._apply(self._parse(line))
+                    self._apply(line)
                 except (ValueError, LookupError, TypeError):
                     self.damaged_lines += 1
 
-    def _parse(self, line: bytes) -> Record:
-        document, checked = read_checked(line)
-        require_format(document["format"], FORMAT, self.path)
-        if not checked and document["format"] != 1:
-            raise ValueError("the record has lost its checksum")
-        return _RECORDS.validate_python(document)
-
-    def _apply(self, record: Record) -> None:
-        match record:
+    def _apply(self, line: bytes) -> None:
+        document = read_document(line, FORMAT, self.path)
+        if (cancelled := self._earlier.cancelled_keys(document)) is not None:
+            for key in cancelled:
+                self.results.pop(key, None)
+                self.suggestions.pop(key, None)
+            return
+        match record := _RECORDS.validate_python(document):
             case Rerun():
                 self.reruns[record.requested] = record
-            case Withdrawal():
-                self._withdrawn.update(record.started.items())
-                for key in record.keys:
-                    self.results.pop(key, None)
-                    self.suggestions.pop(key, None)
-            case Result() if (record.key, record.started) in self._withdrawn:
-                self.results.pop(record.key, None)
-            case Result() if record.format > 1 or record.key not in self.results:
-                self.results[record.key] = record  # In format 1, the first record of a key counts.
-            case Suggestion() if record.format > 1 or record.key not in self.suggestions:
+            case Result() if self._earlier.replaces(document, self.results):
+                self.results[record.key] = record
+            case Suggestion() if self._earlier.replaces(document, self.suggestions):
                 self.suggestions[record.key] = record
 
 

@@ -3,11 +3,24 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
-from harness.spec.cell import CellPlan
 from harness.store.digests import digest
 from harness.store.files import write_atomically
 from harness.store.records import FrozenModel
+
+
+class NamedCell(Protocol):
+    """What the paths of a cell's models are made from."""
+
+    @property
+    def label(self) -> str: ...
+    @property
+    def target(self) -> str: ...
+    @property
+    def backbone(self) -> str: ...
+    @property
+    def identity(self) -> tuple[str, str]: ...
 
 
 class LatestModel(FrozenModel):
@@ -57,12 +70,12 @@ class Workdir:
     def models(self, name: str) -> Path:
         return self.run(name) / "models"
 
-    def model(self, name: str, cell: CellPlan) -> Path:
+    def model(self, name: str, cell: NamedCell) -> Path:
         """Return the folder of a cell's latest saved model."""
         latest = self.latest_model(name, cell)
         return self.models(name) / latest.folder if latest else self.model_version(name, cell)
 
-    def model_version(self, name: str, cell: CellPlan, *content: str) -> Path:
+    def model_version(self, name: str, cell: NamedCell, *content: str) -> Path:
         """Return the folder for a cell's model, given hashes of its content.
 
         Releases before manifest format 3 kept one model for each cell, in the folder without any.
@@ -70,17 +83,17 @@ class Workdir:
         words = re.findall(r"[^\W_]+", f"{cell.label} {cell.target} {cell.backbone}")
         return self.models(name) / f"{'-'.join(words)[:50]}-{digest(*cell.identity, *content)[:6]}"
 
-    def latest_model(self, name: str, cell: CellPlan) -> LatestModel | None:
+    def latest_model(self, name: str, cell: NamedCell) -> LatestModel | None:
         try:
             return LatestModel.model_validate_json(self._latest_file(name, cell).read_bytes())
         except (OSError, ValueError):
             return None
 
-    def set_latest_model(self, name: str, cell: CellPlan, latest: LatestModel) -> None:
+    def set_latest_model(self, name: str, cell: NamedCell, latest: LatestModel) -> None:
         if latest != self.latest_model(name, cell):
             write_atomically(self._latest_file(name, cell), latest.model_dump_json())
 
-    def _latest_file(self, name: str, cell: CellPlan) -> Path:
+    def _latest_file(self, name: str, cell: NamedCell) -> Path:
         return self.run(name) / ".latest" / f"{digest(*cell.identity)}.json"
 
     def run(self, name: str) -> Path:

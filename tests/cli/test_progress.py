@@ -10,14 +10,13 @@ from argparse import ArgumentTypeError
 import pytest
 from processes import until
 from rich.console import Console
-from sweeping import in_this_process, run_in_process, write_embedded_sweep
+from sweeping import InProcess, run_in_process, write_embedded_sweep
 
 from harness import status
 from harness.cli import heartbeat
 from harness.cli.summary import show_run
 from harness.cli.terminal import ProgressBars, Terminal
 from harness.cli.units import parse_duration
-from harness.execution.ray import Cluster
 from harness.pipeline.plan import make_plan
 from harness.pipeline.run import run_sweep
 from harness.search.tally import seconds_left
@@ -47,16 +46,17 @@ def test_the_plan_the_lines_the_status_and_the_summary_agree(tmp_path, monkeypat
     path, workdir = write_embedded_sweep(tmp_path, calibrate=True, **keys), Workdir(tmp_path)
     arguments, lines, printed = [str(path), f"--workdir={tmp_path}"], [], []
 
-    def pausing(cluster, schedule, build, needs):
-        job = schedule.take()
-        schedule.deliver(job, build()(job))
-        until(lambda: "left" in (heartbeat.read_heartbeat(workdir.status("small")) or ""))
-        lines.append(heartbeat.read_heartbeat(workdir.status("small")))
-        until(lambda: printed.append(capfd.readouterr().out) or " left" in "".join(printed))
-        in_this_process(cluster, schedule, build, needs)
+    class Pausing(InProcess):
+        def run(self, schedule, build, needs):
+            job = schedule.take()
+            schedule.deliver(job, build()(job))
+            until(lambda: "left" in (heartbeat.read_heartbeat(workdir.status("small")) or ""))
+            lines.append(heartbeat.read_heartbeat(workdir.status("small")))
+            until(lambda: printed.append(capfd.readouterr().out) or " left" in "".join(printed))
+            super().run(schedule, build, needs)
 
     plan, display = make_plan(load_sweep(str(path))), Terminal()
-    show_run(run_sweep(plan, workdir, Cluster(), display, pausing, False), workdir)
+    show_run(run_sweep(plan, workdir, Pausing(), display, False), workdir)
     assert status.main(arguments) == 0
     shown = "".join(printed) + capfd.readouterr().out
     assert "3 search trials, 8 refits, 2 calibrations: 13 jobs" in shown

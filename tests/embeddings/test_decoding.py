@@ -4,6 +4,7 @@ import hashlib
 import io
 import struct
 import zlib
+from functools import partial
 
 import numpy as np
 import pytest
@@ -16,7 +17,7 @@ from harness.data.keys import image_key
 from harness.embeddings.cache import EmbeddingCache, Shard
 from harness.embeddings.checkpoints import resolve
 from harness.embeddings.decoding import decode
-from harness.embeddings.embed_missing import embed_missing
+from harness.embeddings.embed_missing import contents_of, embed_missing
 from harness.spec.sweep_file import Backbone, Dataset
 
 
@@ -175,7 +176,7 @@ def test_cache_entries_from_the_earlier_decoding_are_not_used(tmp_path, own_cach
     images = load_images(spec, ["a"]).images
     assert load_images(spec, ["a"]).images == images  # the second time, from the stored keys
     assert [image.sha256 for image in images] == [deep, heic, plain]
-    embed_missing(cache, checkpoint, images, [], CPU, cluster, lambda *_: None)
+    embed_missing(cache, contents_of(images, []), partial(cluster.embed, checkpoint, CPU))
     served = cache.gather([image.digest for image in images])
     np.testing.assert_allclose(served[:2], fresh[:2], atol=1e-6)
     assert not served[2].any()

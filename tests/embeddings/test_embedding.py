@@ -12,7 +12,7 @@ from harness import demo
 from harness.embeddings.cache import EmbeddingCache, Shard
 from harness.embeddings.checkpoints import resolve
 from harness.errors import InputError
-from harness.execution.ray import Cluster
+from harness.execution.ray import RayBackend
 from harness.pipeline.display import Display
 from harness.pipeline.embedding import prepare
 from harness.pipeline.manifest import build_manifest
@@ -20,7 +20,7 @@ from harness.spec.cell import Compute
 from harness.spec.sweep_file import Backbone
 
 
-class NoCluster(Cluster):
+class NoCluster(RayBackend):
     def nodes(self, gpu=False):
         raise AssertionError("a run with everything cached must not start Ray")
 

@@ -5,10 +5,10 @@ import os
 import pytest
 import torch
 
+from harness.capacity import free_memory, usable_cores
 from harness.errors import InputError
-from harness.execution.capacity import free_memory, usable_cores
 from harness.execution.hardware import resolve_compute
-from harness.execution.ray import Cluster, Node, tuning
+from harness.execution.ray import Node, RayBackend, tuning
 from harness.execution.ray.placement import trial_slots, trials_on_each_gpu
 from landa.fitting import training_device
 
@@ -110,7 +110,7 @@ def test_trials_are_spread_over_the_gpus(nodes, workers, on_each, slots):
 def test_a_gpu_that_is_listed_but_does_not_work_is_not_used(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")  # The check's own process finds no GPU.
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    local = Cluster()
+    local = RayBackend()
     local.notify = (messages := []).append
     assert resolve_compute(local, "auto", "auto").device == "cpu"
     assert "torch cannot run on the GPU (" in messages[0]
@@ -126,4 +126,4 @@ def test_the_library_trains_on_the_cpu_instead_of_apples_gpu():
 @pytest.mark.parametrize("address", ["ray://127.0.0.1:10001", "http://127.0.0.1:8265"])
 def test_an_address_for_a_remote_client_is_refused(address):
     with pytest.raises(InputError, match="must run on a node of the cluster"):
-        Cluster(address)
+        RayBackend(address)

@@ -8,8 +8,9 @@ import pytest
 import ray
 
 from harness.errors import InputError
+from harness.execution import retrying
 from harness.execution.hardware import choose_compute, resolve_compute
-from harness.execution.ray import Cluster, Node, searcher
+from harness.execution.ray import Node, RayBackend
 from harness.execution.ray.pool import pool_map, slots
 from harness.execution.ray.tuning import run_queue
 from harness.spec.loading import load_sweep
@@ -70,13 +71,13 @@ def test_running_out_of_gpu_memory_is_retried_and_then_explained(cluster, tmp_pa
         return job
 
     monkeypatch.setattr(cluster, "notify", (messages := []).append)
-    monkeypatch.setattr(searcher, "RETRIES", 1)
+    monkeypatch.setattr(retrying, "RETRIES", 1)
     run_queue(cluster, jobs := Jobs(["once", "always"]), lambda: work, None)
     assert jobs.results == {"once": "once", "always": None}
     [message] = messages
     assert "CUDA out of memory. Tried to allocate 2.00 GiB; lower trials_per_gpu" in message
 
-    monkeypatch.setattr(searcher, "MAX_LOST_IN_A_ROW", 1)
+    monkeypatch.setattr(retrying, "MAX_LOST_IN_A_ROW", 1)
     with pytest.raises(InputError, match=r"fail on every job .*CUDA out of memory"):
         run_queue(cluster, Jobs(["all"]), lambda: work, None)
 
@@ -97,7 +98,7 @@ def test_an_address_where_nothing_listens_is_refused_at_once():
     with socket.socket() as not_listening:
         not_listening.bind(("127.0.0.1", 0))
         with pytest.raises(InputError, match=r"cannot join the Ray cluster at .*refused"):
-            Cluster(f"127.0.0.1:{not_listening.getsockname()[1]}").nodes()
+            RayBackend(f"127.0.0.1:{not_listening.getsockname()[1]}").nodes()
 
 
 @pytest.mark.parametrize(
@@ -116,21 +117,21 @@ def test_embedding_actors_cover_the_cluster(nodes, gpu, workers, threads):
 
 
 def test_explicit_hardware_is_kept_and_a_missing_gpu_is_an_error():
-    chosen = resolve_compute(Cluster(), "cpu", "bfloat16")
+    chosen = resolve_compute(RayBackend(), "cpu", "bfloat16")
     assert (chosen.device, chosen.precision) == ("cpu", "bfloat16")
-    if resolve_compute(Cluster(), "auto", "auto").device == "cpu":
+    if resolve_compute(RayBackend(), "auto", "auto").device == "cpu":
         with pytest.raises(InputError, match="there is no GPU"):
-            resolve_compute(Cluster(), "cuda", "auto")
+            resolve_compute(RayBackend(), "cuda", "auto")
 
 
 def test_the_default_precision_is_float32_even_where_bfloat16_is_fast(monkeypatch):
     monkeypatch.setattr("torch.cpu.get_capabilities", lambda: {"amx_bf16": True})
-    assert resolve_compute(Cluster(), "cpu", "auto").precision == "float32"
+    assert resolve_compute(RayBackend(), "cpu", "auto").precision == "float32"
 
 
 def test_a_sweep_warns_when_different_hardware_makes_it_restart():
     [file] = load_sweep(str(STORED / "sweep.yaml"), ["device=cpu"]).parts.values()
-    local, messages, manifest = Cluster(), [], STORED / "runs/stored/manifest.json"
+    local, messages, manifest = RayBackend(), [], STORED / "runs/stored/manifest.json"
     local.notify = messages.append
     assert (choose_compute(local, file, manifest).precision, messages) == ("float32", [])
     choose_compute(local, file.model_copy(update={"precision": "bfloat16"}), manifest)

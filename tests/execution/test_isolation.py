@@ -17,7 +17,8 @@ from sweeping import prepared_from, resources_of, run_in_process, write_embedded
 from harness.execution import isolation
 from harness.execution.isolation import IsolatedWorker
 from harness.execution.machine_errors import is_machine_error
-from harness.execution.ray import summarise_traceback, tuning
+from harness.execution.ray import tuning
+from harness.execution.retrying import summarise_traceback
 from harness.execution.worker import Worker
 from harness.pipeline.display import Display
 from harness.pipeline.plan import make_plan
@@ -137,7 +138,7 @@ def test_a_crash_or_a_machine_error_gives_no_result(tmp_path, body, reason):
     with closing(IsolatedWorker(build)) as worker:
         with pytest.raises(RuntimeError) as raised:
             outcome(worker, jobs["mine"])
-        assert reason in summarise_traceback(f"RuntimeError: {raised.value}")
+        assert reason in summarise_traceback(f"RuntimeError: {raised.value}", "")
         assert outcome(worker, jobs["gda"]).accuracy
 
 

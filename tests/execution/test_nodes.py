@@ -132,8 +132,9 @@ def test_a_sweep_that_ran_on_gpus_waits_for_them_instead_of_restarting_on_cpus(t
 @pytest.mark.parametrize("workers", [None, {"CPU": 1}], ids=["fixed", "autoscaled"])
 def test_auto_falls_back_to_cpus_with_a_message_if_no_gpu_can_start(workers):
     code = (
-        "from harness.execution.ray import Cluster, hardware\n"
-        "with Cluster() as cluster: print(hardware.resolve_compute(cluster, 'auto', 'float32'))"
+        "from harness.execution.ray import RayBackend\n"
+        "from harness.execution.hardware import resolve_compute\n"
+        "with RayBackend() as cluster: print(resolve_compute(cluster, 'auto', 'float32'))"
     )
     with Nodes() as nodes:
         nodes.head(cpus=1, workers=workers)

@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 from mlflow import MlflowClient
-from sweeping import in_this_process, prepared_from, resources_of, run_schedule, write_sweep
+from sweeping import InProcess, prepared_from, resources_of, run_schedule, write_sweep
 
 from harness.export.tracking.tracker import Tracker
 from harness.pipeline.display import Display
@@ -86,7 +86,7 @@ def test_extending_a_sweep_adds_a_model_to_mlflow_and_leaves_the_earlier_one_int
             tmp_path, methods={"linear_probe": probe}, device="cpu", precision="float32", **keys
         )
         done = run_sweep(
-            make_plan(load_sweep(str(path))), Workdir(tmp_path), cluster, Display(), in_this_process
+            make_plan(load_sweep(str(path))), Workdir(tmp_path), InProcess(), Display()
         )
         model = Workdir(tmp_path).model("small", done.trials.states[0].cell) / "weights.safetensors"
         [parent] = MlflowClient(done.trials.mlflow_uri).search_runs(["1"], "tags.stage = 'cell'")

@@ -4,10 +4,9 @@ import numpy as np
 import yaml
 from mlflow import MlflowClient
 from mlflow.entities import ViewType
-from sweeping import in_this_process
+from sweeping import InProcess
 from synthetic import World
 
-from harness.execution.ray import Cluster
 from harness.export.tracking.database import database_uri
 from harness.export.tracking.tracker import Tracker
 from harness.pipeline.display import Display
@@ -43,7 +42,7 @@ def run(folder, log_to_mlflow=True):
         np.savez(folder / "embeddings.npz", **arrays)
         (folder / "sweep.yaml").write_text(yaml.safe_dump(SWEEP))
     plan = make_plan(load_sweep(str(folder / "sweep.yaml")))
-    return run_sweep(plan, Workdir(folder), Cluster(), Display(), in_this_process, log_to_mlflow)
+    return run_sweep(plan, Workdir(folder), InProcess(), Display(), log_to_mlflow)
 
 
 class Tracked:

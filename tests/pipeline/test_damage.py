@@ -11,7 +11,7 @@ import landa
 from harness import report
 from harness.embeddings.cache import EmbeddingCache, Shard
 from harness.errors import InputError
-from harness.spec.manifests import load_manifest
+from harness.spec.manifest import load_manifest
 from harness.store.digests import file_digests
 from harness.store.ledger import Ledger
 

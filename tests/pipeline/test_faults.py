@@ -98,7 +98,8 @@ def test_two_sweeps_share_a_cache_while_workers_and_mlflow_db_are_lost(reference
         os.kill(workers[0], signal.SIGKILL)
         first.wait_until((one.folder / "mlflow.db").exists)
         (one.folder / "mlflow.db").unlink()
-        assert (first.ends() + second.ends()).count("Embedding digits") == 1
+        # Only one of them embeds. How often it reports its progress depends on the machine's speed.
+        assert sum("Embedding digits" in driver.ends() for driver in (first, second)) == 1
     assert one.matches_undisturbed_run()
     assert other.matches_undisturbed_run()
 

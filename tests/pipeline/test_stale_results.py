@@ -9,11 +9,10 @@ import sys
 from pathlib import Path
 
 import pytest
-from sweeping import in_this_process, run_in_process, write_embedded_sweep, write_method
+from sweeping import InProcess, run_in_process, write_embedded_sweep, write_method
 
 from harness import report, sweep
 from harness.errors import InputError
-from harness.execution.ray import Cluster
 from harness.execution.worker import Worker
 from harness.pipeline.display import Display
 from harness.pipeline.plan import make_plan
@@ -98,7 +97,7 @@ def test_a_worker_with_other_code_than_the_driver_runs_nothing(tmp_path):
 def test_damage_or_an_edit_to_report_code_rewrites_a_finished_sweeps_outputs(tmp_path, monkeypatch):
     def is_kept():
         plan = make_plan(load_sweep(str(write_embedded_sweep(tmp_path))))
-        run = run_sweep(plan, Workdir(tmp_path), Cluster(), Display(), in_this_process)
+        run = run_sweep(plan, Workdir(tmp_path), InProcess(), Display())
         return run.trials.outputs_up_to_date
 
     assert [is_kept(), is_kept()] == [False, True]

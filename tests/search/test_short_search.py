@@ -11,7 +11,7 @@ from synthetic import World
 
 import landa
 from harness.execution.isolation import IsolatedWorker
-from harness.execution.ray import Cluster
+from harness.execution.ray import RayBackend
 from harness.execution.worker import Worker
 from harness.search import schedule as scheduling
 from harness.search.jobs import search_job
@@ -44,7 +44,7 @@ def write(folder, **keys):
 
 
 def cells_of(folder, **keys):
-    return embed(resources_of(write(folder, **keys)), Cluster())
+    return embed(resources_of(write(folder, **keys)), RayBackend())
 
 
 def outcome(schedule):

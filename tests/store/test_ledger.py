@@ -3,7 +3,8 @@ import math
 import pytest
 
 from harness.errors import InputError
-from harness.store.ledger import Ledger, Result, Suggestion, Withdrawal
+from harness.store.checksums import with_checksum
+from harness.store.ledger import Ledger, Result, Suggestion
 
 
 def result(key, **fields):
@@ -49,9 +50,14 @@ def test_only_a_failed_or_withdrawn_result_is_replaced(tmp_path):
         return Ledger(tmp_path / "ledger.jsonl").results.get("a")
 
     first, second = (result("a", accuracy={name: 1}) for name in ("first", "second"))
-    withdrawal = Withdrawal(format=2, kind="withdrawal", keys=["a"], started={})
-    records = [result("a", error="disk"), first, second, withdrawal, second]
-    assert list(map(kept_after, records)) == [records[0], first, first, None, second]
+    records = [result("a", error="disk"), first, second]
+    assert list(map(kept_after, records)) == [records[0], first, first]
+
+    withdrawal = '{"format":2,"kind":"withdrawal","keys":["a"],"started":{}}'
+    with (tmp_path / "ledger.jsonl").open("ab") as file:
+        file.write(with_checksum(withdrawal) + b"\n")
+    assert not Ledger(tmp_path / "ledger.jsonl").results
+    assert kept_after(second) == second
 
 
 def test_a_newer_format_is_refused_not_skipped(tmp_path):

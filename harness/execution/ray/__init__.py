@@ -1,26 +1,33 @@
-"""The harness's interface to Ray: starting it, an actor pool, and one Tune run.
+"""The backend that runs on Ray: a pool of actors for embedding, and one Tune run for the jobs.
 
-Ray reads the environment variables below at import, so they are set here. It is slow to import, so
-the modules that use it are loaded only when there is work to run.
+Ray is slow to import, so the modules that use it are loaded only when there is work to run.
 """
 
-import logging
 import os
-import re
 import sys
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, TypeVar
 
 from harness.errors import InputError
+from harness.execution import gpu_check
+from harness.execution.backend import Backend, WorkerNeeds
 
-os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+if TYPE_CHECKING:
+    from harness.embeddings.cache import Shard
+    from harness.embeddings.checkpoints import Checkpoint
+    from harness.embeddings.embed_missing import Batch
+    from harness.execution.worker import Worker
+    from harness.search.schedule import Schedule
+    from harness.spec.cell import Compute
 
 # Despite its name, setting this to 0 makes Ray listen only on loopback, on Linux too.
 LOOPBACK = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"
 NODE_WAIT_SECONDS = 300.0  # seconds to wait for a node that no autoscaler can start
-RETRIES = 3  # how many times to retry work whose worker failed
-OUT_OF_MEMORY = "lower trials_per_gpu or --workers, or the method's batch_size"
+
+Item = TypeVar("Item")
+Output = TypeVar("Output")
 
 
 @dataclass(frozen=True)
@@ -30,8 +37,8 @@ class Node:
     id: str = ""
 
 
-class Cluster(ExitStack):
-    """A Ray cluster that is joined or started on first use, and disconnected on exit."""
+class RayBackend(Backend):
+    """Runs work on the Ray cluster at `address`, or else on one that it starts on this machine."""
 
     def __init__(
         self,
@@ -48,11 +55,9 @@ class Cluster(ExitStack):
                 "sweep must run on a node of the cluster. Run it there with --address auto or "
                 "HOST:6379, or send it there with `ray job submit`"
             )
-        self.workers, self.wait_seconds = workers, wait_seconds
-        # Shows a message to the user.
-        self.notify: Callable[[str], None] = logging.getLogger(__name__).warning
-        self._connected = False
-        if self.address is None and "ray" not in sys.modules:
+        self.workers, self.wait_seconds, self._connected = workers, wait_seconds, False
+        os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+        if self.address is None and "ray" not in sys.modules:  # Ray reads this at import.
             os.environ[LOOPBACK] = "0"
 
     def nodes(self, gpu: bool = False) -> list[Node]:
@@ -66,13 +71,52 @@ class Cluster(ExitStack):
             self._connected = True
         return [node for node in start.live_nodes() if node.cpus and (node.gpus or not gpu)]
 
+    def map(
+        self, build: Callable[[], Callable[[Item], Output]], items: Iterable[Item], gpu: bool
+    ) -> Generator[Output]:
+        """Yield `build()(item)` for each item, in order of completion. Items are read lazily."""
+        from harness.execution.ray.pool import pool_map
 
-def summarise_traceback(trace: str, to_save_memory: str = OUT_OF_MEMORY) -> str:
-    """Summarise a worker's traceback in one line, with a suggested fix if one is known."""
-    errors = re.findall(r"^(?:\w+\.)*(\w*(?:Error|Exception): .*)", trace, re.MULTILINE)
-    reason = (errors or trace.strip().splitlines()[:1] or ["no reason given"])[-1][:200].rstrip(
-        ". "
-    )
-    if "No module named" in reason:
-        return f"{reason}; install the same landa and libraries on every node"
-    return f"{reason}; {to_save_memory}" if re.search("(?i)memory|alloc", reason) else reason
+        return pool_map(self, build, items, gpu)
+
+    def embed(
+        self, checkpoint: "Checkpoint", compute: "Compute", batches: Iterable["Batch"]
+    ) -> Generator["Shard"]:
+        return self.map(checkpoint.loader(compute), batches, gpu=compute.device == "cuda")
+
+    def run(self, schedule: "Schedule", build: Callable[[], "Worker"], needs: WorkerNeeds) -> None:
+        from harness.execution.isolation import IsolatedWorker
+        from harness.execution.ray.tuning import run_queue
+        from harness.search.jobs import Job
+        from harness.search.slow_jobs import slow_job_warning
+
+        def watch(job: str, seconds: float) -> str | None:
+            key = Job.model_validate_json(job).key
+            return slow_job_warning(schedule.states.values(), key, seconds)
+
+        isolated = partial(IsolatedWorker, build)
+        run_queue(self, schedule, isolated, needs.trials_per_gpu, needs.memory, watch)
+
+    def has_gpu(self) -> bool:
+        """On a cluster whose autoscaler can start a GPU node, this waits for that node."""
+        if not self.address:
+            return super().has_gpu()
+        from harness.execution.ray.nodes import NodeWatcher
+
+        with NodeWatcher(self, gpu=True) as gpus:
+            obtainable = gpus.is_obtainable()
+        with NodeWatcher(self, gpu=False) as cores:
+            if obtainable or any(node.gpus for node in cores.wait()):
+                return True
+        self.notify("The cluster has no GPU and cannot start one, so the sweep runs on CPUs.")
+        return False
+
+    def check_gpu(self) -> str | None:
+        if not self.address:
+            return super().check_gpu()
+        from harness.execution.ray.nodes import NodeWatcher
+        from harness.execution.ray.start import call_on_gpu
+
+        with NodeWatcher(self, gpu=True) as watcher:
+            watcher.wait()
+        return call_on_gpu(gpu_check.check)

@@ -6,7 +6,7 @@ from typing import Any, Self
 import ray
 
 from harness.errors import InputError
-from harness.execution.ray import Cluster, Node
+from harness.execution.ray import Node, RayBackend
 from harness.execution.ray.autoscaler import cannot_start
 
 PAUSE = 0.5  # seconds between polls of the cluster
@@ -21,7 +21,7 @@ def _placeholder() -> None:
 class NodeWatcher:
     """Tracks the cluster's nodes that have a CPU core and, if `gpu` is set, a GPU."""
 
-    def __init__(self, cluster: Cluster, gpu: bool) -> None:
+    def __init__(self, cluster: RayBackend, gpu: bool) -> None:
         self._cluster, self._gpu = cluster, gpu
         self._resources = {"CPU": 1, "GPU": 1} if gpu else {"CPU": 1}
         self._wanted = "a node with a GPU" if gpu else "a node with a CPU"

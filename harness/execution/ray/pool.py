@@ -5,16 +5,17 @@ import math
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from itertools import islice
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from harness.errors import InputError
-from harness.execution.ray import RETRIES, Cluster, Node, summarise_traceback
+from harness.execution.ray import Node, RayBackend
 from harness.execution.ray.nodes import PAUSE, NodeWatcher
 from harness.execution.ray.start import live_nodes
+from harness.execution.retrying import RETRIES, Attempt, RetryQueue, summarise_traceback
 
 Item = TypeVar("Item")
 Output = TypeVar("Output")
@@ -55,7 +56,7 @@ class _Host:
 
 
 def pool_map(
-    cluster: Cluster,
+    cluster: RayBackend,
     build: Callable[[], Callable[[Item], Output]],
     items: Iterable[Item],
     gpu: bool,
@@ -66,15 +67,14 @@ def pool_map(
     """
     with NodeWatcher(cluster, gpu) as watcher:
         watcher.wait()  # this also connects to Ray
-        pool, unread = _Pool(ray.put(build), gpu), iter(items)
+        queue = RetryQueue(partial(next, iter(items), None), _give_up)
+        pool = _Pool(ray.put(build), gpu, queue)
         warn_at = time.monotonic() + SLOW_START
         try:
             while True:
                 available = slots(watcher.wait(), gpu, cluster.workers)
-                # Read far enough ahead to know whether another actor would have work.
-                room = MAX_THREADS + 1 - len(pool.waiting)
-                pool.waiting.extend((item, 0) for item in islice(unread, max(0, room)))
-                if not pool.waiting and not pool.running:
+                pool.read_ahead()
+                if not (pool.waiting or pool.running or queue.waiting):
                     return
                 pool.start_actors(available)
                 if pool.dispatch() and pool.waiting:
@@ -96,15 +96,23 @@ def pool_map(
                 pool.drop(slot)
 
 
+def _give_up(item: Any, reason: str) -> None:
+    raise InputError(f"a worker failed {RETRIES + 1} times on one task ({reason})")
+
+
 class _Pool:
-    def __init__(self, build: Any, gpu: bool) -> None:
-        self._build, self._gpu = build, gpu
+    def __init__(self, build: Any, gpu: bool, queue: RetryQueue[Any]) -> None:
+        self._build, self._gpu, self._queue = build, gpu, queue
         self.actors: dict[Slot, Any] = {}
-        self.waiting: deque[tuple[Any, int]] = deque()  # (item, number of failures)
+        self.waiting: deque[Attempt[Any]] = deque()
         # An actor gets no items until it has started, which may never happen on a busy cluster.
         self.starting: dict[Any, Slot] = {}
-        self.running: dict[Any, tuple[Slot, Any, int]] = {}
-        self._failed_starts: Counter[Slot] = Counter()
+        self.running: dict[Any, tuple[Slot, Attempt[Any]]] = {}
+
+    def read_ahead(self) -> None:
+        """Take enough items from the queue to know whether another actor would have work."""
+        while len(self.waiting) <= MAX_THREADS and (attempt := self._queue.take()):
+            self.waiting.append(attempt)
 
     def start_actors(self, available: Sequence[Slot]) -> None:
         """Start actors in the free slots, but only as many as the waiting items can keep busy."""
@@ -127,15 +135,16 @@ class _Pool:
 
         Each actor gets one more item than it has threads, so that no thread is idle.
         """
-        load, before = Counter(slot for slot, *_ in self.running.values()), len(self.running)
+        load, before = Counter(slot for slot, _ in self.running.values()), len(self.running)
         for slot in set(self.actors) - set(self.starting.values()):
             for _ in range(min(slot.threads + 1 - load[slot], len(self.waiting))):
-                item, failures = self.waiting.popleft()
-                self.running[self.actors[slot].call.remote(item)] = (slot, item, failures)
+                attempt = self.waiting.popleft()
+                self.running[self.actors[slot].call.remote(attempt.item)] = (slot, attempt)
         return len(self.running) > before
 
     def collect(self) -> Iterator[Any]:
-        calls = [*self.starting, *self.running]
+        if not (calls := [*self.starting, *self.running]):
+            time.sleep(PAUSE)  # Only a retry is left, and it is not due yet.
         for call in ray.wait(calls, timeout=PAUSE)[0]:
             try:
                 output = ray.get(call)
@@ -150,23 +159,22 @@ class _Pool:
 
     def _fail(self, call: Any, error: Exception) -> None:
         log.warning("A worker failed: %s", error)
+        reason = summarise_traceback(str(error), OUT_OF_MEMORY)
         if slot := self.starting.get(call):
-            self._failed_starts[slot] += any(node.id == slot.node for node in live_nodes())
-            failures = self._failed_starts[slot]
+            # A failed start counts against the item that the actor would have got.
+            if self.waiting and any(node.id == slot.node for node in live_nodes()):
+                self._queue.fail(self.waiting.popleft(), reason)
         else:
-            slot, item, failures = self.running[call]
-            self.running[call] = (slot, item, failures := failures + 1)
-        if failures > RETRIES:
-            reason = summarise_traceback(str(error), OUT_OF_MEMORY)
-            raise InputError(f"a worker failed {failures} times on one task ({reason})")
+            slot, attempt = self.running.pop(call)
+            self._queue.fail(attempt, reason)
         self.drop(slot)
 
     def drop(self, slot: Slot) -> None:
         """Kill an actor and requeue its items."""
         ray.kill(self.actors.pop(slot))
         self.starting = {call: own for call, own in self.starting.items() if own != slot}
-        for call in [call for call, (own, *_) in self.running.items() if own == slot]:
-            self.waiting.appendleft(self.running.pop(call)[1:])
+        for call in [call for call, (own, _) in self.running.items() if own == slot]:
+            self.waiting.appendleft(self.running.pop(call)[1])
 
 
 def slots(nodes: Sequence[Node], gpu: bool, workers: int | None) -> list[Slot]:

@@ -19,9 +19,10 @@ from urllib.parse import urlsplit
 
 import ray
 
+from harness.capacity import usable_cores
 from harness.errors import InputError
-from harness.execution.capacity import usable_cores
-from harness.execution.ray import LOOPBACK, Node, summarise_traceback
+from harness.execution.ray import LOOPBACK, Node
+from harness.execution.retrying import summarise_traceback
 
 TEMPORARY_BYTES = 20_000_000  # for Ray's logs and Tune's records
 MAX_TEMPORARY_PATH = 20  # Ray's sockets go there, and their paths have at most 107 characters.
@@ -161,7 +162,8 @@ def call_on_gpu(function: Callable[[], T]) -> T:
     try:
         result: T = ray.get(remote.remote())
     except ray.exceptions.RayError as error:
-        raise InputError(f"a worker failed ({summarise_traceback(str(error))})") from None
+        reason = summarise_traceback(str(error), "another program may be using the GPU")
+        raise InputError(f"a worker failed ({reason})") from None
     return result
 
 

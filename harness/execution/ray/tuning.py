@@ -14,13 +14,15 @@ from typing import Any
 import ray
 from ray import tune
 
-from harness.execution.capacity import free_memory
-from harness.execution.ray import Cluster, summarise_traceback
+from harness.capacity import free_memory
+from harness.execution.ray import RayBackend
 from harness.execution.ray.nodes import NodeWatcher
 from harness.execution.ray.placement import trial_slots, trials_on_each_gpu
-from harness.execution.ray.searcher import JobQueue, QueueSearcher
+from harness.execution.ray.searcher import QueueSearcher
+from harness.execution.retrying import JobQueue, Jobs, summarise_traceback
 
 MAX_CONCURRENT_TRIALS = 10_000
+OUT_OF_MEMORY = "lower trials_per_gpu or --workers, or the method's batch_size"
 FIRST_CHECK = 60.0  # seconds before a running job can be reported as slow
 # Takes a job and the seconds for which it has run, and returns a warning if that is too long.
 Watch = Callable[[str, float], str | None]
@@ -54,9 +56,8 @@ class _Collector(tune.Callback):
     def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
         # Skip the file's first line, which is a header.
         trace = Path(trial.error_file).read_text(errors="replace").partition("\n")[2]
-        self._events.append(
-            partial(self._searcher.record_failure, trial.trial_id, summarise_traceback(trace))
-        )
+        reason = summarise_traceback(trace, OUT_OF_MEMORY)
+        self._events.append(partial(self._searcher.record_failure, trial.trial_id, reason))
 
     def on_step_end(self, iteration: int, trials: Any, **info: Any) -> None:
         while self._events:
@@ -140,8 +141,8 @@ class Trial(tune.Trainable):
 
 
 def run_queue(
-    cluster: Cluster,
-    queue: JobQueue,
+    cluster: RayBackend,
+    jobs: Jobs,
     build: Callable[[], Callable[[str], str]],
     trials_per_gpu: int | None,
     worker_memory: int = 0,
@@ -164,7 +165,7 @@ def run_queue(
         if (per_gpu := trials_per_gpu) and not watcher.is_elastic:  # or larger nodes might join
             per_gpu = trials_on_each_gpu(nodes, per_gpu, most)
         searcher = QueueSearcher(
-            queue, lambda: trial_slots(watcher.nodes(), per_gpu, most), cluster.notify
+            JobQueue(jobs, cluster.notify), lambda: trial_slots(watcher.nodes(), per_gpu, most)
         )
         # Ray counts resources in units of 1/10,000. Round down so that the shares fit in one GPU.
         resources = {"cpu": 1, "gpu": 10_000 // per_gpu / 10_000 if per_gpu else 0}
@@ -173,7 +174,7 @@ def run_queue(
         _tune(trainable, searcher, callbacks, scratch)
 
 
-def _workers_that_fit(cluster: Cluster, worker_memory: int, slots: int) -> int:
+def _workers_that_fit(cluster: RayBackend, worker_memory: int, slots: int) -> int:
     if (count := max(1, (free := free_memory()) // worker_memory)) < slots:
         cluster.notify(
             f"Running trials {count} at a time instead of {slots}: each needs about "

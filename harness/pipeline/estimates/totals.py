@@ -7,9 +7,8 @@ from functools import partial
 
 import torch
 
-from harness.embeddings.embed_missing import missing
+from harness.capacity import free_memory, usable_cores
 from harness.embeddings.prompts import templates
-from harness.execution.capacity import free_memory, usable_cores
 from harness.pipeline.embedding import Prepared
 from harness.pipeline.estimates.backbones import Speed, time_backbone
 from harness.pipeline.estimates.fits import NotTimedError, time_method
@@ -122,7 +121,7 @@ def _add_embedding(
     prompts = sizes.classes * len({template for cell in cells for template in templates(cell)})
     for group in prepared.unembedded:
         if (group.dataset, group.backbone) == (cells[0].dataset, cells[0].backbone):
-            files, texts = missing(group.cache, group.images, group.texts)
+            files, texts = group.missing
             images, prompts = len(files), len(texts)
     total.embedding += images * speed.image + prompts * speed.prompt
     total.overhead += speed.loading

@@ -1,4 +1,4 @@
-"""The program that `executor` starts. It reads pickled messages, and answers each of them.
+"""The program that `LocalBackend` starts. It reads pickled messages, and answers each of them.
 
 The first message builds the worker, and each later one is a job, or None after the last job. An
 answer is whether the job has an outcome, with that outcome or else a traceback.
