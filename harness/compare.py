@@ -13,7 +13,7 @@ from harness.store.workdir import Workdir
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="python -m harness.compare", description=__doc__)
+    parser = argparse.ArgumentParser(prog="landa compare", description=__doc__)
     parser.add_argument("first", metavar="FIRST", help="the sweep whose gain is measured")
     parser.add_argument("second", metavar="SECOND", help="the sweep to subtract from it")
     add_workdir_option(parser)

@@ -44,17 +44,18 @@ def _run(arguments: argparse.Namespace) -> bool:
     relocate(workdir)
     for reference in arguments.sweeps:
         manifest, warnings = load_recorded(reference, arguments.assignments, workdir)
-        findings = compare_methods(manifest, [read_state(cell, ledger) for cell in manifest.cells])
+        states = [read_state(cell, ledger) for cell in manifest.cells]
+        findings = compare_methods(manifest, states)
         earlier = write_report(findings, workdir)
         terminal.say(f"Tables  {workdir.report(manifest.name) / 'tables.md'}")
         terminal.say(*describe_earlier(earlier))
         if arguments.optuna:
-            terminal.say(_export(findings.states, workdir.optuna(manifest.name)))
-        if ledger.damaged_lines and not all(state.finished for state in findings.states):
+            terminal.say(_export(states, workdir.optuna(manifest.name)))
+        if ledger.damaged_lines and not findings.finished:
             warnings.append(f"{describe_damage(ledger)} Run the sweep again to redo their work.")
         terminal.warn(*warnings)
         show_results(findings, workdir)
-        complete &= all(state.finished and not state.failure for state in findings.states)
+        complete &= all(state.finished and not state.failure for state in states)
     return complete
 
 

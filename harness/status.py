@@ -22,7 +22,8 @@ def _run(arguments: argparse.Namespace) -> bool:
     from harness.cli.heartbeat import read_heartbeat
     from harness.cli.terminal import say, warn
     from harness.pipeline.recorded import load_recorded, name_of
-    from harness.reports.document import describe_gaps
+    from harness.reports.frames import refits_frame
+    from harness.reports.sections.gaps import describe_gaps
     from harness.search.progress import read_state
     from harness.search.tally import tally
     from harness.store.ledger import Ledger
@@ -45,7 +46,8 @@ def _run(arguments: argparse.Namespace) -> bool:
         if not finished and any(cell.trial_limit for cell in manifest.cells):
             rest += " A time budget ended its search; run it again to continue."
         say(f"{name} {'has finished' if finished else 'is not running'}. {tally(states)}.{rest}")
-        say(*describe_gaps(failed := [state for state in states if state.failure]), style="red")
+        if failed := [state for state in states if state.failure]:
+            say(*describe_gaps(refits_frame(failed)), style="red")
         complete &= finished and not failed
     return complete
 

@@ -105,6 +105,7 @@ def run_in_process(path, cluster, *assignments, rerun=(), only=(), time_budget=N
         use=next((line.strip() for line in tables.splitlines() if line.startswith("    ")), None),
         report=workdir.report(sweep.name),
         trials=run.trials,
+        findings=run.findings,
         prepared=run.prepared,
     )
 

@@ -1,8 +1,6 @@
 """A sweep's results as pandas tables."""
 
-import io
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,17 +9,15 @@ import pandas as pd
 from harness.errors import InputError, abridge
 from harness.models.predictor import Predictor
 from harness.pipeline.run import SweepRun
-from harness.reports.document import describe_gaps
-from harness.reports.render.spreadsheet import FORMULA_STARTS
-from harness.reports.results import results_csv
-from harness.reports.sections.decision import recommended_models
+from harness.reports.frames import NAMES
+from harness.reports.results import domain_scores
+from harness.reports.sections.gaps import describe_gaps
 from harness.reports.sections.training import training_warnings
-from harness.search.progress import CellState
+from harness.reports.statistics.comparisons import Findings
+from harness.reports.statistics.ranking import recommended_models
 from harness.store.workdir import Workdir
 
-_CELL_COLUMNS = ("dataset", "backbone", "sources", "target", "method")
-_MODEL_COLUMNS = (*_CELL_COLUMNS, "selection", "selection_score", "params", "recommended", "folder")
-_ESCAPE = f"^'(?=[{re.escape(''.join(FORMULA_STARTS))}])"
+_MODEL_COLUMNS = [*NAMES, "selection", "selection_score", "params", "recommended", "folder"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,50 +46,38 @@ class SweepResults:
 
 
 def collect_results(run: SweepRun, workdir: Workdir) -> SweepResults:
-    name, states = run.findings.manifest.name, run.trials.states
+    name, cells = run.findings.manifest.name, run.findings.manifest.cells
     return SweepResults(
-        _scores(states),
-        _models(run, workdir),
+        domain_scores(run.findings.refits),
+        _models(run.findings, workdir),
         workdir.report(name),
         run.trials.jobs_run,
         all(state.finished and not state.failure for state in run.trials.chosen),
         tuple(_warnings(run)),
-        {str(workdir.model(name, state.cell)): state.cell.reference for state in states},
+        {str(workdir.model(name, cell)): cell.reference for cell in cells},
     )
 
 
-def _scores(states: Sequence[CellState]) -> pd.DataFrame:
-    """Parse results.csv, keeping names such as `007`, `NA` and `-20` as the user wrote them."""
-    texts = [*_CELL_COLUMNS, "setting", "domain"]
-    file, types = io.StringIO(results_csv(states)), dict.fromkeys(texts, "str")
-    table = pd.read_csv(file, dtype=types, keep_default_na=False, na_values=[""])
-    return table.assign(
-        **{c: table[c].str.replace(re.compile(_ESCAPE), "", regex=True) for c in texts}
+def _models(findings: Findings, workdir: Workdir) -> pd.DataFrame:
+    models, name = findings.refits[findings.refits.is_model], findings.manifest.name
+    models = models.assign(
+        selection=models.cell.map(lambda cell: cell.rule).where(models.selection_score.notna()),
+        params=[cell.fixed | own for cell, own in zip(models.cell, models.changed, strict=True)],
+        recommended=models.index.isin(recommended_models(findings.main_refits).index),
+        folder=[
+            None if result.unsaved else str(workdir.model(name, cell))
+            for cell, result in zip(models.cell, models.result, strict=True)
+        ],
     )
-
-
-def _models(run: SweepRun, workdir: Workdir) -> pd.DataFrame:
-    manifest, states = run.findings.manifest, run.trials.states
-    chosen = {id(state) for state in recommended_models(run.findings.main_states)}
-    rows = []
-    for state in states:
-        cell, model, winner = state.cell, state.model, state.winner
-        if model and model.result and model.succeeded:
-            folder = workdir.model(manifest.name, cell)
-            names = (cell.dataset, cell.backbone, "+".join(cell.sources), cell.target, cell.label)
-            selection = (cell.rule, winner.score) if winner else (None, None)
-            recommended = id(state) in chosen
-            saved = None if model.result.unsaved else str(folder)
-            rows.append((*names, *selection, cell.fixed | model.changed, recommended, saved))
-    types = {"selection": "str", "selection_score": "float", "recommended": "bool", "folder": "str"}
-    return pd.DataFrame(rows, columns=list(_MODEL_COLUMNS)).astype(types)
+    types = dict.fromkeys([*NAMES, "selection", "folder"], "str") | {"params": "object"}
+    return models[_MODEL_COLUMNS].astype(types).reset_index(drop=True)
 
 
 def _warnings(run: SweepRun) -> Iterator[str]:
     trials = run.trials
     yield from run.findings.manifest.notes
-    yield from training_warnings(run.findings.main_states)
-    yield from describe_gaps(trials.states)
+    yield from training_warnings(run.findings.main_refits)
+    yield from describe_gaps(run.findings.refits)
     if trials.mlflow_failure:
         yield f"MLflow is out of date ({trials.mlflow_failure}). Run the sweep again to update it."
     if changed := abridge(trials.changed_models):

@@ -7,13 +7,12 @@ from harness.cli.terminal import say, show, warn
 from harness.errors import abridge
 from harness.pipeline.run import SweepRun
 from harness.reports.blocks import Heading, Paragraph
-from harness.reports.document import describe_gaps, describe_left_out
+from harness.reports.sections.curves import few_shot_tables
 from harness.reports.sections.decision import (
     recommend_by_selection_score,
     recommend_by_test_accuracy,
 )
-from harness.reports.sections.few_shot import few_shot_tables
-from harness.reports.sections.search import describe_budget
+from harness.reports.sections.gaps import describe_budget, describe_gaps, describe_left_out
 from harness.reports.sections.summary import summary
 from harness.reports.sections.training import training_warnings
 from harness.reports.sections.verdict import verdict, verdict_caveats
@@ -56,14 +55,14 @@ def describe_earlier(folder: Path | None) -> list[str]:
 
 def show_results(findings: Findings, workdir: Workdir) -> None:
     """Print the start of the report, with the summary table last so that it stays on screen."""
-    manifest, states, gains = findings.manifest, findings.main_states, findings.gains
-    warn(*manifest.notes, *describe_left_out(manifest), *describe_budget(findings.states))
-    warn(*verdict_caveats(gains), *training_warnings(states))
-    say(*describe_gaps(findings.states), style="red")
-    if sentences := verdict(states, gains):
+    manifest, refits, gains = findings.manifest, findings.main_refits, findings.gains
+    warn(*manifest.notes, *describe_left_out(manifest), *describe_budget(findings.refits))
+    warn(*verdict_caveats(gains), *training_warnings(refits))
+    say(*describe_gaps(findings.refits), style="red")
+    if sentences := verdict(refits, gains):
         show([Heading(2, "Verdict"), Paragraph(" ".join(sentences))])
-    show(recommend_by_test_accuracy(manifest, states, workdir))
-    show(recommend_by_selection_score(manifest, states, workdir))
-    show(few_shot_tables(findings.states))
-    if opening := summary(states):
+    show(recommend_by_test_accuracy(manifest, refits, workdir))
+    show(recommend_by_selection_score(manifest, refits, workdir))
+    show(few_shot_tables(findings.refits))
+    if opening := summary(refits):
         show([opening.heading, opening.legend, opening.table])

@@ -2,25 +2,28 @@
 
 import csv
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import cast
+
+import pandas as pd
 
 from harness.data.parts import Part
 from harness.data.splits import Image
 from harness.embeddings.scenarios import target_images
 from harness.errors import InputError, abridge
 from harness.reports.blocks import Block, Bold, Heading, Paragraph, Table
+from harness.reports.frames import Fits, fits_of, refits_frame
 from harness.reports.render.spreadsheet import escape_formula
 from harness.reports.sections.evidence import OVERALL, format_interval
-from harness.reports.sections.search import describe_budget
+from harness.reports.sections.gaps import describe_budget
 from harness.reports.statistics.comparisons import pair_refits
 from harness.reports.statistics.intervals import Paired, interval
-from harness.reports.tables import REGULAR_SETTINGS, joined, signed
-from harness.search.progress import CellState, read_state
-from harness.spec.cell import Cell
+from harness.reports.tables import joined, signed
+from harness.search.progress import read_state
+from harness.spec.cell import Cell, Setting
 from harness.spec.manifest import load_manifest
 from harness.store.ledger import Ledger
 from harness.store.workdir import Workdir
@@ -34,13 +37,12 @@ class Recorded:
     name: str
     workdir: Workdir
 
-    def states(self) -> list[CellState]:
-        """The states of the cells that have a score on their target."""
-        manifest, ledger = (
-            load_manifest(self.workdir.manifest(self.name)),
-            Ledger(self.workdir.ledger),
-        )
-        return [read_state(c, ledger) for c in manifest.cells if not (c.blind or c.is_oracle)]
+    def refits(self) -> pd.DataFrame:
+        """The refits of the cells that have a score on their target."""
+        manifest = load_manifest(self.workdir.manifest(self.name))
+        ledger = Ledger(self.workdir.ledger)
+        refits = refits_frame(read_state(cell, ledger) for cell in manifest.cells)
+        return refits[~refits.blind & ~refits.is_oracle]
 
 
 def compare_sweeps(first: Recorded, second: Recorded) -> Iterator[Block]:
@@ -51,24 +53,26 @@ def compare_sweeps(first: Recorded, second: Recorded) -> Iterator[Block]:
             "the earlier; give one another `name`, and run both again, which reuses their results"
         )
     rows: dict[str, list[Paired]] = defaultdict(list)
-    states, gaps = (first.states(), second.states()), []
-    matches, unmatched = _match(*states)
+    refits, gaps = (first.refits(), second.refits()), []
+    ours, theirs = _by_shared_key(*refits, "default")
+    tuned = _by_shared_key(*refits, "tuned")
     test_images = cache(_recorded_split)
-    for ours, theirs in matches:
-        a, b = (
-            _scored(test_images(sweep, state.cell.dataset), state.cell)
-            for sweep, state in ((first, ours), (second, theirs))
-        )
-        if a != b or len({s.cell.inputs.labels[s.cell.target] for s in (ours, theirs)}) > 1:
+    for key in (key for key in ours if key in theirs):
+        cell, other = ours[key].cell, theirs[key].cell
+        a, b = (_scored(test_images(s, c.dataset), c) for s, c in ((first, cell), (second, other)))
+        if a != b or cell.inputs.labels[cell.target] != other.inputs.labels[other.target]:
             raise InputError(
-                f"the sweeps score {ours.cell.target} on different images or labels, so their "
+                f"the sweeps score {cell.target} on different images or labels, so their "
                 "results cannot be paired; give both the same data, split_seed and whole_target"
             )
-        for setting in REGULAR_SETTINGS[: 2 if ours.cell.space or theirs.cell.space else 1]:
-            if paired := pair_refits(ours, theirs, setting):
-                rows[ours.cell.title + ", tuned" * (setting == "tuned")].append(paired)
+        settings = {cell.title: (ours, theirs)}
+        if cell.space or other.space:
+            settings[f"{cell.title}, tuned"] = tuned
+        for title, (mine, others) in settings.items():
+            if key in mine and key in others and (paired := pair_refits(mine[key], others[key])):
+                rows[title].append(paired)
             else:
-                gaps.append(ours.cell.name)
+                gaps.append(cell.name)
     if not rows:
         raise InputError(
             f"{first.title} and {second.title} have no finished result in common; they need the "
@@ -97,32 +101,30 @@ def compare_sweeps(first: Recorded, second: Recorded) -> Iterator[Block]:
         f"{first.title} is {', and '.join(clauses)}." if clauses else "No difference is shown."
     )
     yield from (Paragraph(verdict), Paragraph(OVERALL))
-    for sweep, own in zip((first, second), states, strict=True):
-        backbones = joined(list(dict.fromkeys(state.cell.backbone for state in own)))
+    for sweep, own in zip((first, second), refits, strict=True):
+        backbones = joined(list(own.backbone.unique()))
         yield Paragraph(" ".join([f"{sweep.title} uses {backbones}.", *describe_budget(own)]))
     if gaps:
         cells = abridge(list(dict.fromkeys(gaps)), 3)
         yield Paragraph(f"These cells are failed, unfinished or without a common seed: {cells}.")
-    if unmatched:
+    only_one = ours.keys() ^ theirs.keys()
+    if unmatched := [fits.cell.name for key, fits in (ours | theirs).items() if key in only_one]:
         yield Paragraph(f"Only one of the sweeps has these cells: {abridge(unmatched, 3)}.")
 
 
-def _match(
-    first: list[CellState], second: list[CellState]
-) -> tuple[list[tuple[CellState, CellState]], list[str]]:
-    """Pair the cells, and name the rest. Sweeps with one backbone or data set may differ in it."""
+def _by_shared_key(
+    first: pd.DataFrame, second: pd.DataFrame, setting: Setting
+) -> tuple[dict[Hashable, Fits], dict[Hashable, Fits]]:
+    """Key each sweep's cells for pairing. Sweeps with one backbone or data set may differ in it."""
     fields = [
-        field
-        for field in ("dataset", "backbone")
-        if any(len({getattr(s.cell, field) for s in sweep}) > 1 for sweep in (first, second))
+        f for f in ("dataset", "backbone") if first[f].nunique() > 1 or second[f].nunique() > 1
     ]
 
-    def key(cell: Cell) -> tuple[object, ...]:
+    def key(cell: Cell) -> Hashable:
         return frozenset(cell.sources), cell.target, cell.label, *(getattr(cell, f) for f in fields)
 
-    ours, theirs = ({key(state.cell): state for state in sweep} for sweep in (first, second))
-    rest = [s.cell.name for own, s in (ours | theirs).items() if (own in ours) != (own in theirs)]
-    return [(state, theirs[own]) for own, state in ours.items() if own in theirs], rest
+    ours, theirs = (fits_of(refits[refits.setting == setting]) for refits in (first, second))
+    return {key(fits.cell): fits for fits in ours}, {key(fits.cell): fits for fits in theirs}
 
 
 def _recorded_split(sweep: Recorded, dataset: str) -> list[dict[str, str]]:

@@ -5,88 +5,85 @@ runs that have equal results.
 """
 
 import json
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable
 
+import pandas as pd
 import yaml
 
 from harness.data.collection import ImageSet
+from harness.reports.frames import NAMES, refits_frame
 from harness.reports.render.spreadsheet import to_csv
 from harness.search.progress import CellState
 
-COLUMNS = (
-    "dataset",
-    "backbone",
-    "sources",
-    "target",
-    "method",
-    "setting",
-    "seed",
-    "domain",
-    "accuracy",
-    "balanced_accuracy",
-)
-TRIAL_COLUMNS = (*COLUMNS[:5], "selection", "trial", "state", "score", "seconds", "winner", "error")
+SCORE_COLUMNS = {
+    **dict.fromkeys([*NAMES, "setting"], "str"),
+    "seed": "int64",
+    "domain": "str",
+    "accuracy": "float64",
+    "balanced_accuracy": "float64",
+}
+TRIAL_COLUMNS = (*NAMES, "selection", "trial", "state", "score", "seconds", "winner", "error")
 
 
-def results_csv(states: Sequence[CellState]) -> str:
-    """Build results.csv, with one row per refit and test domain."""
-    rows = []
-    for state in states:
-        cell = state.cell
-        where = (cell.dataset, cell.backbone, "+".join(cell.sources), cell.target, cell.label)
-        for refit in state.default + state.tuned:
-            for domain, accuracy in refit.accuracy.items():
-                assert refit.result
-                scores = (f"{accuracy:.4f}", f"{refit.result.balanced[domain]:.4f}")
-                rows.append((*where, refit.stage, refit.number, domain, *scores))
-    return to_csv(COLUMNS, sorted(rows))
+def domain_scores(refits: pd.DataFrame) -> pd.DataFrame:
+    """Return the rows of results.csv: one for each finished refit and test domain."""
+    finished = refits[[*NAMES, "setting", "seed", "result"]].dropna(subset="result")
+    rows = [
+        (*names, domain, round(accuracy, 4), round(result.balanced[domain], 4))
+        for *names, result in finished.itertuples(index=False)
+        for domain, accuracy in result.accuracy.items()
+    ]
+    return pd.DataFrame(sorted(rows), columns=list(SCORE_COLUMNS)).astype(SCORE_COLUMNS)
 
 
-def trials_csv(states: Sequence[CellState]) -> str:
+def scores_csv(refits: pd.DataFrame) -> str:
+    """Build results.csv."""
+    rows = domain_scores(refits).itertuples(index=False)
+    texts = ((*names, f"{accuracy:.4f}", f"{balanced:.4f}") for *names, accuracy, balanced in rows)
+    return to_csv(list(SCORE_COLUMNS), texts)
+
+
+def results_csv(states: Iterable[CellState]) -> str:
+    """Build results.csv from the cells' states, without the rest of the report."""
+    return scores_csv(refits_frame(states))
+
+
+def trials_csv(trials: pd.DataFrame) -> str:
     """Build trials.csv, with one row per finished search trial."""
-    searched = [state for state in states if state.done("search")]
-    domains = sorted({d for state in searched for trial in state.search for d in trial.accuracy})
-    names = sorted({name for state in searched for name in state.cell.space})
+    domains = sorted({domain for result in trials.result for domain in result.accuracy})
+    searched = sorted({name for cell in trials.cell for name in cell.space})
+    columns = [*NAMES, "cell", "trial", "state", "score", "winner", "result", "params"]
     rows = []
-    for state in searched:
-        cell = state.cell
-        where = (cell.dataset, cell.backbone, "+".join(cell.sources), cell.target, cell.label)
-        for trial in state.search:
-            if not (result := trial.result):
-                continue
-            outcome = "failed" if result.error else "pruned" if trial.pruned else "complete"
-            score, *folds = (
-                s and round(s, 4) for s in (trial.score, *map(trial.accuracy.get, domains))
-            )
-            given = state.searched_params(trial)
-            values = (json.dumps(v) if isinstance(v, list) else v for v in map(given.get, names))
-            found = (outcome, score, round(result.seconds, 3), trial is state.winner, result.error)
-            rows.append((*where, cell.rule, trial.number, *found, *folds, *values))
-    header = (*TRIAL_COLUMNS, *(f"score_{d}" for d in domains), *(f"params_{n}" for n in names))
+    for *names, cell, number, state, score, winner, result, params in trials[columns].to_numpy():
+        found = (state, _rounded(score), round(result.seconds, 3), winner, result.error)
+        folds = (_rounded(result.accuracy.get(domain, math.nan)) for domain in domains)
+        values = (json.dumps(v) if isinstance(v, list) else v for v in map(params.get, searched))
+        rows.append((*names, cell.rule, number, *found, *folds, *values))
+    header = (*TRIAL_COLUMNS, *(f"score_{d}" for d in domains), *(f"params_{n}" for n in searched))
     return to_csv(header, sorted(rows, key=lambda row: row[:7]))
 
 
-def winners_yaml(states: Sequence[CellState]) -> str:
+def winners_yaml(trials: pd.DataFrame) -> str:
     """List each searched cell's best trial. Its `params` can be pasted into a sweep file."""
-    winners = []
-    for state in states:
-        cell, winner = state.cell, state.winner
-        if winner and not cell.control:
-            scores = {"score": winner.score, "default_score": state.search[0].score}
-            winners.append(
-                {
-                    "dataset": cell.dataset,
-                    "backbone": cell.backbone,
-                    "sources": list(cell.sources),
-                    "target": cell.target,
-                    "method": cell.label,
-                    "selection": cell.rule,
-                    "trial": winner.number,
-                    **{name: score and round(score, 4) for name, score in scores.items()},
-                    "params": cell.fixed | winner.changed,
-                }
-            )
+    default_scores = trials[trials.trial == 0].set_index("cell_id").score.to_dict()
+    winners = [
+        {name: winner[name] for name in NAMES}
+        | {
+            "sources": list(winner["cell"].sources),
+            "selection": winner["cell"].rule,
+            "trial": winner["trial"],
+            "score": _rounded(winner["score"]),
+            "default_score": _rounded(default_scores[winner["cell_id"]]),
+            "params": winner["cell"].fixed | winner["changed"],
+        }
+        for winner in trials[trials.winner].to_dict("records")
+    ]
     return yaml.safe_dump(winners, sort_keys=False, allow_unicode=True)
+
+
+def _rounded(score: float) -> float | None:
+    return None if math.isnan(score) else round(score, 4)
 
 
 def splits_csv(found: ImageSet) -> str:

@@ -1,20 +1,17 @@
 """Accuracy tables: the mean ± standard deviation over seeds, with each column's best in bold."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import Literal, TypeVar
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
 
 import pandas as pd
 
 from harness.reports.blocks import Bold, Table
-from harness.reports.sections.published import published_rows
-from harness.search.progress import CellState, summarise
+from harness.reports.frames import cells_of, first_cell, group
+from harness.reports.published import published_rows
+from harness.reports.statistics.scores import NO_SCORE, Measure, Score, mean_score, scenario_scores
 from harness.spec.cell import SEES_TARGET, CellPlan, Setting
 
-Key = TypeVar("Key", bound=Hashable)
 Names = TypeVar("Names", bound=tuple[str, ...])
-Measure = Literal["accuracy", "balanced"]
-REGULAR_SETTINGS: tuple[Setting, ...] = ("default", "tuned")
 SEES_TARGET_LEGEND = (
     f"{SEES_TARGET} marks a method that trains on unlabelled images of the target: an easier task."
 )
@@ -34,12 +31,6 @@ SCENARIO_CAPTION = (
 OVERVIEW_CAPTION = "In percent, as the mean ± the standard deviation over seeds."
 
 
-@dataclass(frozen=True)
-class Score:
-    text: str  # "81.25 ± 0.40", or a placeholder such as "failed"
-    mean: float | None = None  # rounded as printed, so that scores that look equal are equal
-
-
 def setting_title(setting: Setting, cells: Iterable[CellPlan]) -> str:
     """The heading for the results of `cells`. It says "Published" only where that is true."""
     untuned = list(cells) if setting == "default" else []
@@ -55,22 +46,9 @@ def joined(words: Sequence[str], conjunction: str = "and") -> str:
     return f" {conjunction} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
-def group(
-    states: Iterable[CellState], key: Callable[[CellState], Key]
-) -> dict[Key, list[CellState]]:
-    """Group states by `key`, keeping the order of the sweep file."""
-    groups: dict[Key, list[CellState]] = {}
-    for state in states:
-        groups.setdefault(key(state), []).append(state)
-    return groups
-
-
-def sections(states: Iterable[CellState], setting: Setting) -> dict[str, list[CellState]]:
-    """Group the cells with this setting by data set and backbone, omitting sensitivity curves."""
-    with_setting = (
-        state for state in states if setting in state.cell.settings and not state.cell.point
-    )
-    return group(with_setting, lambda s: f"{s.cell.dataset}, {s.cell.backbone}")
+def by_data_and_backbone(refits: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """Group refits under headings that name their data set and backbone."""
+    return {", ".join(names): own for names, own in group(refits, ["dataset", "backbone"]).items()}
 
 
 def place_names(places: Iterable[Names]) -> dict[Names, str]:
@@ -89,37 +67,29 @@ def scenario_header(sources: Sequence[str], target: str) -> list[str]:
     return ["Method", *(f"{source} (ID)" for source in sources), f"{target} (OD)", "EXT"]
 
 
-def scenario_scores(state: CellState, setting: Setting, sources: Sequence[str]) -> list[Score]:
-    """A cell's scores in the paper's layout: each source, the target, and EXT."""
-    cell, columns = state.cell, [*sources, state.cell.target]
-    if not (refits := [refit.accuracy for refit in state.refits(setting).values()]):
-        return [missing_score(state)] * (len(columns) + 1)
-    by_seed = pd.DataFrame([[*map(r.get, columns), summarise(cell, r).get("EXT")] for r in refits])
-    return [
-        Score("–") if values.isna().any() else score_of(values, cell.seeded)
-        for _, values in by_seed.items()
-    ]
+def scenario_table(refits: pd.DataFrame) -> Table:
+    """Tabulate one scenario's refits in one setting, with a column for each domain."""
+    cells = cells_of(refits)
+    sources, target = cells[0].sources, cells[0].target
+    scores = [scenario_scores(own, sources) for own in group(refits, "cell_id").values()]
+    rows = separate_by_target_use(cells, titled_rows(cells, scores))
+    return Table(scenario_header(sources, target), rows, SCENARIO_CAPTION)
 
 
-def scenario_table(states: Sequence[CellState], setting: Setting) -> Table:
-    cell = states[0].cell
-    scores = [scenario_scores(state, setting, cell.sources) for state in states]
-    rows = separate_by_target_use([state.cell for state in states], titled_rows(states, scores))
-    return Table(scenario_header(cell.sources, cell.target), rows, SCENARIO_CAPTION)
-
-
-def titled_rows(states: Sequence[CellState], scores: Sequence[Sequence[Score]]) -> list[list[str]]:
-    """Start each row with its method's title, and mark the best score of each column in bold.
+def titled_rows(
+    cells: Sequence[CellPlan], scores: Sequence[Sequence[Score]], titles: Sequence[str] = ()
+) -> list[list[str]]:
+    """Start each row with its title, by default its cell's, and mark each column's best in bold.
 
     Controls are never marked. Methods that train on target images are ranked separately.
     """
-    pairs = list(zip((state.cell for state in states), scores, strict=True))
+    pairs = list(zip(cells, scores, strict=True))
     rows = []
-    for cell, own in pairs:
+    for (cell, own), title in zip(pairs, titles or [cell.title for cell in cells], strict=True):
         comparable = [
             row for c, row in pairs if not c.control and c.sees_target == cell.sees_target
         ]
-        rows.append([cell.title])
+        rows.append([title])
         for column, score in enumerate(own):
             top = max(row[column].mean or 0.0 for row in (own, *comparable))
             best = score.mean == top and not cell.control and len(comparable) > cell.sees_target
@@ -144,56 +114,22 @@ def separate_by_target_use(
     ]
 
 
-def overview_table(
-    states: Sequence[CellState], setting: Setting, measure: Measure = "accuracy"
-) -> Table | None:
+def overview_table(refits: pd.DataFrame, measure: Measure = "accuracy") -> Table | None:
     """Tabulate methods by target, with the mean. If a target repeats, use scenarios by methods."""
-    states = [state for state in states if state.cell.compared and not state.cell.blind]
-    if not (scenarios := {s.cell.scenario: s.cell.target for s in states}):
+    refits = refits[refits.compared & ~refits.blind]
+    if not (scenarios := group(refits, "scenario")):
         return None
-    methods, scores = list(group(states, lambda s: s.cell.label).values()), []
-    for cells in methods:
-        own = {
-            s.cell.scenario: mean_on_target([s], setting, measure) or missing_score(s)
-            for s in cells
-        }
-        # Omit the mean of a method that lacks scenarios, since it is not comparable to the others.
-        mean = mean_on_target(cells, setting, measure) if len(cells) == len(scenarios) else None
-        scores.append([*(own.get(name, Score("–")) for name in scenarios), mean or Score("–")])
-    rows = titled_rows([cells[0] for cells in methods], scores)
-    published = []
-    if measure == "accuracy":
-        columns = [*group(states, lambda s: s.cell.scenario).values(), states]
-        published = published_rows([[s.cell for s in column] for column in columns])
-    if len(set(scenarios.values())) < len(scenarios):
+    cells, scores = [], []
+    for method in group(refits, "method").values():
+        own = {name: mean_score(one, measure) for name, one in group(method, "scenario").items()}
+        mean = mean_score(method, measure, cases=len(scenarios))
+        mean = NO_SCORE if mean.mean is None else mean
+        cells.append(first_cell(method))
+        scores.append([*(own.get(name, NO_SCORE) for name in scenarios), mean])
+    rows, columns = titled_rows(cells, scores), [*scenarios.values(), refits]
+    published = published_rows(list(map(cells_of, columns))) if measure == "accuracy" else []
+    if refits.target.nunique() < len(scenarios):
         table = Table(["Method", *scenarios, "Mean"], rows + published, OVERVIEW_CAPTION)
         return table.transposed("Scenario")
-    header = ["Method", *(f"→ {target}" for target in scenarios.values()), "Mean"]
-    rows = separate_by_target_use([cells[0].cell for cells in methods], rows, published)
-    return Table(header, rows, OVERVIEW_CAPTION)
-
-
-def mean_on_target(
-    states: Sequence[CellState], setting: Setting, measure: Measure = "accuracy"
-) -> Score | None:
-    """One method's mean target score over its scenarios, or None if any scenario has no result."""
-    by_seed = pd.DataFrame(
-        {seed: getattr(refit, measure)[s.cell.target] for seed, refit in s.refits(setting).items()}
-        for s in states
-    )
-    if by_seed.empty or by_seed.isna().all(axis=1).any():
-        return None
-    if by_seed.isna().any(axis=None):  # the scenarios have different seeds, so omit the deviation
-        return score_of(by_seed.mean(axis=1), seeded=False)
-    return score_of(by_seed.mean(), states[0].cell.seeded)
-
-
-def score_of(by_seed: "pd.Series[float]", seeded: bool) -> Score:
-    mean = f"{by_seed.mean():.2f}"
-    spread = f" ± {by_seed.std():.2f}" if seeded and len(by_seed) > 1 else ""
-    return Score(mean + spread, float(mean))
-
-
-def missing_score(state: CellState) -> Score:
-    """The placeholder for a cell that has no result."""
-    return Score("failed" if state.failure else "missing")
+    header = ["Method", *(f"→ {target}" for target in refits.target.unique()), "Mean"]
+    return Table(header, separate_by_target_use(cells, rows, published), OVERVIEW_CAPTION)

@@ -7,7 +7,7 @@ from harness.reports.document import document
 from harness.reports.render.fragments import table_fragments
 from harness.reports.render.latex import to_latex
 from harness.reports.render.markdown import to_markdown
-from harness.reports.results import results_csv, trials_csv, winners_yaml
+from harness.reports.results import scores_csv, trials_csv, winners_yaml
 from harness.reports.statistics.comparisons import Findings
 from harness.store.digests import digest
 from harness.store.files import write_atomically
@@ -40,19 +40,19 @@ def write_report(findings: Findings, workdir: Workdir) -> Path | None:
         write_atomically(folder / name, content)
     for name in own - files.keys():
         (folder / name).unlink(missing_ok=True)
-    is_finished = all(state.finished for state in findings.states) and not manifest.left_out
+    is_finished = findings.finished and not manifest.left_out
     record_files(folder, files, origin if is_finished else None)
     return kept
 
 
 def _files(findings: Findings, workdir: Workdir) -> dict[str, bytes]:
     """Return the content of each file, by its path in the report's folder."""
-    states, blocks = findings.states, list(document(findings, workdir))
+    blocks = list(document(findings, workdir))
     fragments = table_fragments(blocks, findings.manifest.name)
     texts = {
-        RESULTS: results_csv(states),
-        "trials.csv": trials_csv(states),
-        "winners.yaml": winners_yaml(states),
+        RESULTS: scores_csv(findings.refits),
+        "trials.csv": trials_csv(findings.trials),
+        "winners.yaml": winners_yaml(findings.trials),
         **{f"tables/{name}": text for name, text in fragments.items()},
         "tables.tex": to_latex(blocks),
         "tables.md": to_markdown(blocks),

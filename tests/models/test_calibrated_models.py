@@ -11,7 +11,7 @@ import landa
 from harness.labels import unpack
 from harness.reports.figures import styled
 from harness.reports.figures.confusion import confusion_matrix
-from harness.reports.sections.mistakes import Confusions
+from harness.reports.statistics.confusions import Confusions
 from landa.calibration import calibration_error
 
 METHODS = ["zero_shot_generic", "gda"]

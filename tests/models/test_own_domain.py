@@ -80,7 +80,7 @@ def test_the_report_opens_with_the_best_held_out_model_and_a_working_command(
 
     assert report.main(["sweep.yaml"]) == 0
     shown = capsys.readouterr().out
-    assert shown.strip().endswith(f"harness.predict {done.models[best]} IMAGES")
+    assert shown.strip().endswith(f"landa predict {done.models[best]} IMAGES")
     assert "as it last ran" not in shown
 
 

@@ -14,6 +14,7 @@ from harness.pipeline.display import Display
 from harness.pipeline.embedding import prepare
 from harness.pipeline.manifest import build_manifest
 from harness.reports.blocks import Bold, Heading, Table
+from harness.reports.frames import refits_frame
 from harness.reports.sections.paper_tables import panel_of, paper_tables
 from harness.reports.sections.summary import summary
 from harness.spec.cell import Regular
@@ -77,7 +78,7 @@ def test_published_figures_reproduce_the_ten_tables_with_six_rows_flagged():
         for panel in paper.panels()
         for title, row in panel.rows.items()
     ]
-    blocks = list(paper_tables(states, "default"))
+    blocks = list(paper_tables(refits_frame(states)))
     numbers = [block.text for block in blocks if isinstance(block, Heading) and block.level == 3]
     assert numbers == [f"Table {number}" for number in range(1, 11)]
 
@@ -192,5 +193,5 @@ def test_on_pacs_zero_shot_is_checked_per_domain(sketch, passed):
 def test_promptstylers_figures_are_shown_only_for_its_setting(change, standard, shown):
     cells = plan("pacs", "backbones=RN50", "whole_target=true", "methods=[gda]", change)
     states = [state_of(as_cell(cell, standard), lambda *_: 50) for cell in cells]
-    rows = {title: figures for title, *figures in summary(states).table.rows}
+    rows = {title: figures for title, *figures in summary(refits_frame(states)).table.rows}
     assert rows.get("PromptStyler (published)") == shown

@@ -18,6 +18,7 @@ from sweeping import plan, write_sweep
 from harness.errors import InputError
 from harness.reports.blocks import Bold, Bullets, Heading, Note, Paragraph, Table
 from harness.reports.figures.gains import by_scenario
+from harness.reports.frames import refits_frame
 from harness.reports.render.latex import to_latex
 from harness.reports.render.markdown import to_markdown
 from harness.reports.results import results_csv
@@ -58,7 +59,8 @@ def plans(tmp_path):
 
 
 def verdict_of(manifest, states):
-    return verdict(states, compare_methods(manifest, states).gains)
+    findings = compare_methods(manifest, states)
+    return verdict(findings.refits, findings.gains)
 
 
 def report_text(report, folder):
@@ -111,8 +113,8 @@ def test_the_recommendation_says_when_an_untuned_method_beat_every_saved_model(p
         tuned = [replace(e, stage="tuned") for e in state_of(state.cell, scores).default]
         return replace(state, cell=cell, tuned=tuple(tuned))
 
-    blocks = recommend_by_test_accuracy(manifest, list(map(with_tuned, states)), Workdir(tmp_path))
-    text = to_markdown(blocks)
+    refits = refits_frame(map(with_tuned, states))
+    text = to_markdown(recommend_by_test_accuracy(manifest, refits, Workdir(tmp_path)))
     assert "Use LanDA" in text
     assert "Untuned, CLIP LP on tiny-digits scored higher still." in text
 
@@ -174,13 +176,14 @@ def test_a_rival_without_results_is_named(plans, tmp_path):
 
 
 def test_the_summary_columns_are_targets_or_backbones_if_there_are_several(plans):
-    table = summary(invent(plans(), level)[1]).table
+    table = summary(refits_frame(invent(plans(), level)[1])).table
     assert table.header == ["Method", "→ outlined", "→ coloured", "Mean"]
     assert [row[0] for row in table.rows] == ["CLIP ZS(G)", "CLIP LP", "LADS", "LanDA"]
     assert [row[0] for row in table.rows if isinstance(row[-1], Bold)] == ["CLIP LP"]
 
     cells = plans(backbones=["RN50", "ViT-B/16"])
-    table = summary(invent(cells, lambda c, *at: level(c, *at) + len(c.backbone))[1]).table
+    _, states = invent(cells, lambda c, *at: level(c, *at) + len(c.backbone))
+    table = summary(refits_frame(states)).table
     assert table.header == ["Method", "RN50", "ViT-B/16", "Mean"]
     assert table.rows[0] == ["CLIP ZS(G)", "74.00", "78.00", "76.00"]
 
@@ -218,7 +221,7 @@ def test_each_table_is_also_a_fragment_and_only_stale_fragments_are_deleted(plan
 def test_scenarios_with_different_seeds_still_have_a_mean(plans):
     cells = plans(scenarios=SCENARIOS[:1]) + plans(scenarios=SCENARIOS[1:], seeds=[1, 2, 6])
     _, states = invent(cells, lambda cell, seed, domain: 50 + seed)
-    assert overview_table(states, "default").rows[1][1:] == [
+    assert overview_table(refits_frame(states)).rows[1][1:] == [
         "50.50 ± 0.71",
         "53.00 ± 2.65",
         "51.75",
@@ -237,12 +240,12 @@ def test_scenarios_that_share_a_target_do_not_narrow_the_interval(plans):
 
 def test_a_table_has_means_deviations_and_the_best_method_in_bold(plans):
     _, states = invent(plans(), lambda cell, seed, d: level(cell, seed, d) + seed * cell.seeded)
-    table = scenario_table(states[:6], "default")
+    table = scenario_table(refits_frame(states[:6]))
     assert table.header == ["Method", "printed (ID)", "coloured (ID)", "outlined (OD)", "EXT"]
     assert table.rows[0] == ["CLIP ZS(G)", "75.00", "75.00", "70.00", "72.50"]
     assert table.rows[1][3:] == ["90.50 ± 0.71", "93.00 ± 0.71"]
     assert {row[0] for row in table.rows for text in row if isinstance(text, Bold)} == {"CLIP LP"}
-    balanced = overview_table(states, "default", "balanced")
+    balanced = overview_table(refits_frame(states), "balanced")
     assert balanced.header == ["Method", "→ outlined", "→ coloured", "Mean"]
     assert balanced.rows[0] == ["CLIP ZS(G)", "35.00", "35.00", "35.00"]
 
@@ -253,7 +256,7 @@ def test_an_unfinished_sweep_is_reported_with_its_gaps_marked(plans, tmp_path):
         return None if absent else level(cell, seed, domain)
 
     manifest, states = invent(plans(figures=True), partly, notes=("Read me.",))
-    assert overview_table(states, "default").rows[2] == ["LADS", "79.90 ± 0.00", "missing", "–"]
+    assert overview_table(refits_frame(states)).rows[2] == ["LADS", "79.90 ± 0.00", "missing", "–"]
     write_report(compare_methods(manifest, states), Workdir(tmp_path))
     text = (tmp_path / "reports/invented/tables.md").read_text()
     order = [

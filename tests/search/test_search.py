@@ -13,6 +13,7 @@ from synthetic import World
 
 from harness.execution.worker import Worker
 from harness.labels import unpack
+from harness.reports.frames import trials_frame
 from harness.reports.results import results_csv, winners_yaml
 from harness.search import progress
 from harness.search.jobs import Job
@@ -69,7 +70,8 @@ def test_shuffling_the_target_labels_changes_no_suggestion_or_winner(run, select
     original, scrambled = run("a", sweep), run("b", sweep, shuffled)
     assert searches(original) == searches(scrambled)
     assert all(len(trials) == 8 > RANDOM_TRIALS + 1 for trials in searches(original))
-    assert winners_yaml(original.states.values()) == winners_yaml(scrambled.states.values())
+    first, second = (trials_frame(run.states.values()) for run in (original, scrambled))
+    assert winners_yaml(first) == winners_yaml(second)
     # Check that the shuffled labels were used for the test scores.
     assert original.states[0].tuned[0].accuracy["outlined"] > 60
     assert scrambled.states[0].tuned[0].accuracy["outlined"] < 30

@@ -49,9 +49,10 @@ def test_the_oracle_selects_on_the_targets_training_part_and_changes_no_other_re
     oracle_manifest, states, _, blocks = run(methods=methods, trials=4, selection="oracle")
     *same, oracle = states
     assert results_csv(same) == results_csv(regular)
-    sentences = verdict(regular, compare_methods(manifest, regular).gains)
+    before, after = compare_methods(manifest, regular), compare_methods(oracle_manifest, states)
+    sentences = verdict(before.refits, before.gains)
     assert len(sentences) == 3
-    assert verdict(states, compare_methods(oracle_manifest, states).gains) == sentences
+    assert verdict(after.refits, after.gains) == sentences
     assert {line.split(",")[5] for line in results_csv([oracle]).splitlines()[1:]} == {"oracle"}
 
     assert all(set(trial.accuracy) == {"outlined"} for trial in oracle.search)
@@ -60,7 +61,7 @@ def test_the_oracle_selects_on_the_targets_training_part_and_changes_no_other_re
     assert (len(seen), len(scored)) == (140, 60)
     assert not {row.tobytes() for row in seen} & {row.tobytes() for row in scored}
 
-    table = next(block for block in analyses.oracle(states) if isinstance(block, Table))
+    table = next(block for block in analyses.oracle(after.refits) if isinstance(block, Table))
     means = [
         round(np.mean([refit.accuracy["outlined"] for refit in refits]), 2)
         for refits in (same[1].default, same[1].tuned, oracle.tuned)

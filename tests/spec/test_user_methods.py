@@ -130,7 +130,7 @@ def test_the_recommended_command_names_the_code_and_an_edit_is_noticed(
         "methods": {"mine": {"method": "my_best.py:Mine"}},
     }
     done = run_in_process(path := write_sweep(tmp_path, trials=1, **keys), cluster)
-    arguments = [*shlex.split(done.use)[3:-1], str(digits / "printed/7")]
+    arguments = [*shlex.split(done.use)[2:-1], str(digits / "printed/7")]
     assert arguments[:2] == ["--method", f"{tmp_path}/my_best.py:Mine"]
     assert predict.main(arguments) == 0
     assert done.trials.old_models == []

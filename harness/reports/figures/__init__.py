@@ -1,7 +1,7 @@
 """The report's figures. The same results always produce byte-identical files."""
 
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -15,10 +15,7 @@ from harness.reports.figures.gains import by_scenario, overall
 from harness.reports.figures.search import progress
 from harness.reports.figures.size import accuracy_by_size
 from harness.reports.figures.training import convergence, sensitivity
-from harness.reports.statistics.comparisons import Gains
-from harness.search.progress import CellState
-from harness.spec.cell import Setting
-from harness.spec.manifest import Manifest
+from harness.reports.statistics.comparisons import Findings
 
 
 class Figures(NamedTuple):
@@ -37,18 +34,14 @@ def styled() -> Iterator[None]:
         yield
 
 
-def figures(
-    manifest: Manifest,
-    states: Sequence[CellState],
-    gains: Mapping[Setting, Gains],
-    thumbnails: Path,
-) -> Figures:
+def figures(findings: Findings, thumbnails: Path) -> Figures:
+    refits, trials = (rows[rows.figures] for rows in (findings.main_refits, findings.main_trials))
     with styled():
         analyses = [
-            *extended_domains(states, manifest.classes, thumbnails),
-            *progress(states),
-            *accuracy_by_size(states),
-            *sensitivity(states),
-            *convergence(states),
+            *extended_domains(refits, findings.manifest.classes, thumbnails),
+            *progress(trials),
+            *accuracy_by_size(refits),
+            *sensitivity(refits),
+            *convergence(refits),
         ]
-        return Figures(list(overall(gains)), analyses, list(by_scenario(gains)))
+        return Figures(list(overall(findings.gains)), analyses, list(by_scenario(findings.gains)))

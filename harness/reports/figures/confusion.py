@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 
 from harness.reports.blocks import Picture
 from harness.reports.figures.canvas import picture
-from harness.reports.sections.mistakes import Confusions
+from harness.reports.statistics.confusions import Confusions
 
 MAX_ROWS = 15
 MAX_COLUMNS = 22

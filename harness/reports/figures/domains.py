@@ -10,9 +10,8 @@ from PIL import Image
 from harness.labels import unpack
 from harness.reports.blocks import Picture
 from harness.reports.figures.canvas import colours, picture
-from harness.reports.tables import group
+from harness.reports.frames import group, per_cell
 from harness.reports.thumbnails import thumbnail
-from harness.search.progress import CellState
 from harness.spec.cell import Cell
 from harness.store.ledger import Projection
 
@@ -20,13 +19,17 @@ Views = Sequence[tuple[str, Projection]]
 
 
 def extended_domains(
-    states: Sequence[CellState], classes: Mapping[str, Sequence[str]], thumbnails: Path
+    refits: pd.DataFrame, classes: Mapping[str, Sequence[str]], thumbnails: Path
 ) -> Iterator[Picture]:
-    viewed = group((s for s in states if s.projections), lambda s: s.cell.dataset)
-    for number, (dataset, cells) in enumerate(viewed.items(), start=1):
-        cells.sort(key=lambda state: not state.cell.views[0].raw)  # the raw embeddings come first
-        legends = dict.fromkeys(view.legend for s in cells for view in s.cell.views if view.legend)
-        cell, views = cells[0].cell, [view for s in cells for view in s.projections]
+    cells = per_cell(refits)
+    viewed = group(cells[cells.projections.astype(bool)], "dataset")
+    for number, (dataset, own) in enumerate(viewed.items(), start=1):
+        pairs = zip(own.cell, own.projections, strict=True)
+        drawn = sorted(pairs, key=lambda pair: not pair[0].views[0].raw)  # raw embeddings first
+        legends = dict.fromkeys(
+            view.legend for one, _ in drawn for view in one.views if view.legend
+        )
+        cell, views = drawn[0][0], [view for _, projections in drawn for view in projections]
         where = f"{dataset}, {cell.backbone}, {cell.scenario}, untuned"
         caption = (
             "t-SNE of the sources' test images in their extended domains, and of the target's "

@@ -1,29 +1,30 @@
 """Plot each study's best score so far, relative to the defaults, against the trial number."""
 
-from collections.abc import Iterator, Sequence
-from itertools import accumulate, takewhile
+from collections.abc import Iterator
 
+import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
 from harness.reports.blocks import Picture
 from harness.reports.figures.canvas import colours, legend, panels, picture
-from harness.reports.tables import group
-from harness.search.progress import CellState
+from harness.reports.frames import first_cell, group
 
 
-def progress(states: Sequence[CellState]) -> Iterator[Picture]:
-    regular = (s for s in states if not s.cell.is_oracle)
-    searched = [s for s in regular if s.done("search") > 1 and s.search[0].accuracy]
-    if not (methods := group(searched, lambda s: s.cell.title)):
+def progress(trials: pd.DataFrame) -> Iterator[Picture]:
+    has_baseline = trials.cell_id[(trials.trial == 0) & (trials.state != "failed")]
+    searched = trials[trials.cell_id.isin(has_baseline) & trials.cell_id.duplicated(keep=False)]
+    searched = searched[~searched.is_oracle]
+    if not (methods := group(searched, "title")):
         return
     figure, row = panels(len(methods))
-    palette, handles = colours(s.cell.target for s in searched), {}
-    for axes, (title, studies) in zip(row, methods.items(), strict=True):
-        for study in studies:
-            scores = [trial.score or 0.0 for trial in takewhile(lambda t: t.result, study.search)]
-            best = [score - scores[0] for score in accumulate(scores, max)]
-            [handles[f"→ {study.cell.target}"]] = axes.plot(
-                best, drawstyle="steps-post", color=palette[study.cell.target], linewidth=1.2
+    palette, handles = colours(searched.target), {}
+    for axes, (title, own) in zip(row, methods.items(), strict=True):
+        for study in group(own, "cell_id").values():
+            # A line ends at the first trial that has not finished.
+            scores = study.score[study.trial == range(len(study))].fillna(0)
+            best, target = list(scores.cummax() - scores.iloc[0]), first_cell(study).target
+            [handles[f"→ {target}"]] = axes.plot(
+                best, drawstyle="steps-post", color=palette[target], linewidth=1.2
             )
         axes.set(title=title, xlabel="trial", ylabel="points above the defaults")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))

@@ -1,33 +1,33 @@
 """Plot accuracy against the number of trained parameters, as in the paper's Figure 8b."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from statistics import fmean
 
+import pandas as pd
 from matplotlib.ticker import EngFormatter, NullFormatter
 
 from harness.reports.blocks import Picture
 from harness.reports.figures.canvas import colours, legend, panels, picture
-from harness.reports.tables import REGULAR_SETTINGS, group, mean_on_target
-from harness.search.progress import CellState
+from harness.reports.frames import group
+from harness.reports.statistics.scores import REGULAR_SETTINGS, mean_score
 
 
-def accuracy_by_size(states: Sequence[CellState]) -> Iterator[Picture]:
-    scored = (s for s in states if s.cell.is_candidate and not s.cell.blind)
-    fitted = [s for s in scored if s.refits("default")]
+def accuracy_by_size(refits: pd.DataFrame) -> Iterator[Picture]:
+    untuned = refits.cell_id[refits.complete & (refits.setting == "default")]
+    fitted = refits[refits.is_candidate & ~refits.blind & refits.cell_id.isin(untuned)]
     # The number of sources decides how many augmenters there are.
-    kinds = group(fitted, lambda s: (s.cell.dataset, s.cell.backbone, len(s.cell.sources)))
-    if not kinds:
+    fitted = fitted.assign(source_count=[len(cell.sources) for cell in fitted.cell])
+    if not (kinds := group(fitted, ["dataset", "backbone", "source_count"])):
         return
     figure, row = panels(len(kinds))
-    palette, handles = colours(s.cell.title for s in fitted), {}
-    for axes, ((dataset, backbone, sources), cells) in zip(row, kinds.items(), strict=True):
-        scenarios = len({s.cell.scenario for s in cells})
-        for title, own in group(cells, lambda s: s.cell.title).items():
-            for setting in reversed(REGULAR_SETTINGS) if len(own) == scenarios else ():
-                if not (score := mean_on_target(own, setting)) or score.mean is None:
+    palette, handles = colours(fitted.title), {}
+    for axes, ((dataset, backbone, sources), kind) in zip(row, kinds.items(), strict=True):
+        for title, method in group(kind, "title").items():
+            for setting in reversed(REGULAR_SETTINGS):
+                own = method[method.setting == setting]
+                if (score := mean_score(own, cases=kind.scenario.nunique())).mean is None:
                     continue
-                refits = (refit for s in own for refit in s.refits(setting).values())
-                size = fmean(refit.diagnostics.get("parameters", 0) for refit in refits)
+                size = fmean(result.diagnostics.get("parameters", 0) for result in own.result)
                 face = palette[title] if setting == "default" else "none"
                 [handles[title]] = axes.plot(
                     size, score.mean, "o", color=palette[title], markerfacecolor=face, markersize=7
@@ -37,7 +37,7 @@ def accuracy_by_size(states: Sequence[CellState]) -> Iterator[Picture]:
         axes.set_xlim(-300, 3 * max(1000, axes.dataLim.x1))
         axes.xaxis.set(major_formatter=EngFormatter(), minor_formatter=NullFormatter())
         axes.set(
-            title=f"{dataset}, {backbone}, {sources} source{'s' * (sources > 1)}",
+            title=f"{dataset}, {backbone}, {sources} source{'s' if sources > 1 else ''}",
             xlabel="trained parameters",
             ylabel="accuracy on the target (%)",
         )

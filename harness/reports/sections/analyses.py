@@ -1,29 +1,26 @@
 """Tables that explain the results: the gains from tuning and the oracle, and the source weights."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from statistics import fmean
 
+import pandas as pd
+
 from harness.reports.blocks import Block, Heading, Paragraph, Table
-from harness.reports.statistics.comparisons import place_of
+from harness.reports.frames import Fits, cells_of, first_cell, fits_of, group
+from harness.reports.statistics.scores import REGULAR_SETTINGS, Score, mean_score
 from harness.reports.tables import (
-    REGULAR_SETTINGS,
     SETTING_TITLES,
-    Score,
-    group,
-    mean_on_target,
+    by_data_and_backbone,
     overview_table,
     place_names,
-    sections,
     setting_title,
     signed,
 )
-from harness.search.progress import CellState
-from harness.spec.cell import Setting
 
 
-def oracle(states: Sequence[CellState]) -> Iterator[Block]:
+def oracle(refits: pd.DataFrame) -> Iterator[Block]:
     """The section that compares default, tuned and oracle accuracy on the target."""
-    if not (found := sections(states, "oracle")):
+    if not (found := by_data_and_backbone(refits[refits.is_oracle])):
         return
     yield Heading(2, SETTING_TITLES["oracle"])
     yield Paragraph(
@@ -32,68 +29,58 @@ def oracle(states: Sequence[CellState]) -> Iterator[Block]:
         "selecting on the target would add to tuning without target labels. The numbers are "
         "accuracy on the target, averaged over the scenarios."
     )
-    if any(s.cell.whole_target for cells in found.values() for s in cells):
+    if any(cell.whole_target for cell in refits.cell[refits.is_oracle]):
         yield Paragraph(
             "Where the whole target is scored, the test images include those that the oracle "
             "selected on."
         )
-    if any(s.cell.unseen and s.cell.rule == "held_out_source" for s in states):
+    if any(cell.unseen and cell.rule == "held_out_source" for cell in cells_of(refits)):
         yield Paragraph(
             "With two sources, the oracle also searches parameters that held-out source selection "
             "cannot evaluate. Any gain from those parameters is included in “Oracle adds”."
         )
-    regular = {(place_of(s.cell), s.cell.label): s for s in states if not s.cell.is_oracle}
-    for title, cells in found.items():
+    for title, oracles in found.items():
         rows = []
-        for oracle_states in group(cells, lambda s: s.cell.label).values():
-            regular_states = [regular[place_of(s.cell), s.cell.label] for s in oracle_states]
-            default, tuned = (
-                mean_on_target(regular_states, setting) for setting in REGULAR_SETTINGS
-            )
-            with_oracle = mean_on_target(oracle_states, "oracle")
-            scores = [score.text if score else "missing" for score in (default, tuned, with_oracle)]
-            rows.append(
-                [
-                    regular_states[0].cell.title,
-                    *scores,
-                    _gain(default, tuned),
-                    _gain(tuned, with_oracle),
-                ]
-            )
+        for method, own in group(oracles, "method").items():
+            same = refits[(refits.method == method) & refits.place.isin(set(own.place))]
+            scores = [mean_score(same[same.setting == s]) for s in (*REGULAR_SETTINGS, "oracle")]
+            texts = ["missing" if score.mean is None else score.text for score in scores]
+            rows.append([first_cell(same).title, *texts, _gain(*scores[:2]), _gain(*scores[1:])])
         header = ["Method", "Defaults", "Tuned", "Oracle", "Tuning adds", "Oracle adds"]
         yield from (Heading(3, title), Table(header, rows))
-        if overview := overview_table(cells, "oracle"):
+        if overview := overview_table(oracles):
             yield from (Heading(4, "The oracle on each target"), overview)
 
 
-def _gain(before: Score | None, after: Score | None) -> str:
-    means = [score.mean for score in (before, after) if score and score.mean is not None]
-    return signed(means[1] - means[0]) if len(means) == 2 else "–"
+def _gain(before: Score, after: Score) -> str:
+    return "–" if before.mean is None or after.mean is None else signed(after.mean - before.mean)
 
 
-def _has_weights(state: CellState, setting: Setting) -> bool:
+def _has_weights(fits: Fits) -> bool:
     """Whether every refit recorded a weight for each source, and the transport term."""
-    names = {"bound_term", *(f"weight/{source}" for source in state.cell.sources)}
-    refits = state.refits(setting).values()
-    return bool(refits) and all(names <= refit.diagnostics.keys() for refit in refits)
+    names = {"bound_term", *(f"weight/{source}" for source in fits.cell.sources)}
+    return bool(fits.results) and all(names <= r.diagnostics.keys() for r in fits.results.values())
 
 
-def weights_and_bound(states: Sequence[CellState]) -> Iterator[Block]:
+def weights_and_bound(refits: pd.DataFrame) -> Iterator[Block]:
     """The section with the source weights and the transport term, for methods that record them."""
-    own = [s for s in states if s.cell.keeps_model]
     tables: list[Block] = []
     for setting in REGULAR_SETTINGS:
-        fitted = {(*place_of(s.cell), s.cell.title): s for s in own if _has_weights(s, setting)}
-        names = place_names((d, b, title, scenario) for d, b, scenario, title in fitted)
+        own = refits[refits.keeps_model & (refits.setting == setting)]
+        fitted = {
+            (fits.cell.dataset, fits.cell.backbone, fits.cell.title, fits.cell.scenario): fits
+            for fits in filter(_has_weights, fits_of(own))
+        }
         rows = []
-        for name, state in zip(names.values(), fitted.values(), strict=True):
-            seeds = [refit.diagnostics for refit in state.refits(setting).values()]
-            weights = (f"{seeds[0][f'weight/{source}']:.3f}" for source in state.cell.sources)
+        for place, name in place_names(fitted).items():
+            cell, results = fitted[place]
+            seeds = [result.diagnostics for result in results.values()]
+            weights = (f"{seeds[0][f'weight/{source}']:.3f}" for source in cell.sources)
             rows.append([name, ", ".join(weights), f"{fmean(s['bound_term'] for s in seeds):.4f}"])
         if rows:
             header = ["Scenario", "Weights, in the sources' order", "Transport term"]
             tables += [
-                Heading(3, setting_title(setting, (s.cell for s in fitted.values()))),
+                Heading(3, setting_title(setting, (fits.cell for fits in fitted.values()))),
                 Table(header, rows),
             ]
     if tables:

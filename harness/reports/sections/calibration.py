@@ -1,12 +1,16 @@
 """How well the saved models' probabilities match their accuracy, before and after calibration."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from statistics import fmean
+
+import pandas as pd
 
 from harness.errors import abridge
 from harness.reports.blocks import Block, Heading, Paragraph, Table
-from harness.reports.tables import group, place_names
-from harness.search.progress import CellState
+from harness.reports.frames import first_cell, group
+from harness.reports.tables import place_names
+from harness.search.progress import JobState
+from harness.store.ledger import Calibration, Result
 from landa.calibration import TEMPERATURES
 
 LEGEND = (
@@ -19,49 +23,46 @@ LEGEND = (
 )
 
 
-def calibration_section(states: Sequence[CellState]) -> Iterator[Block]:
-    wanted = [s for s in states if s.cell.is_calibrated and s.model and s.model.succeeded]
-    if not wanted:
+def calibration_section(refits: pd.DataFrame) -> Iterator[Block]:
+    models = refits[refits.is_model & refits.is_calibrated]
+    if models.empty:
         return
     yield Heading(2, "Calibration of the saved models")
-    if any(state.calibrated for state in wanted):
+    if places := group(models[models.calibration.notna()], ["dataset", "backbone"]):
         yield Paragraph(LEGEND)
-    places = group((s for s in wanted if s.calibrated), lambda s: (s.cell.dataset, s.cell.backbone))
     for place, title in place_names(places).items():
         if len(places) > 1:
             yield Heading(3, title)
         yield _table(places[place])
-    for reason, own in group((s for s in wanted if not s.calibrated), _why_not).items():
-        yield Paragraph(f"Not calibrated, because {reason}: {abridge(s.cell.name for s in own)}.")
+    others = models[models.calibration.isna()]
+    for reason, own in group(others, others.calibration_job.map(_why_not)).items():
+        yield Paragraph(f"Not calibrated, because {reason}: {abridge(c.name for c in own.cell)}.")
 
 
-def _table(states: Sequence[CellState]) -> Table:
+def _table(models: pd.DataFrame) -> Table:
     header = ["Held out, before", "Held out, after"]
-    header += ["Target, before", "Target, after"] * any(not state.cell.blind for state in states)
+    header += [] if models.blind.all() else ["Target, before", "Target, after"]
     rows = []
-    for own in group(states, lambda s: s.cell.label).values():
-        errors = [_errors(state) for state in own]
+    for own in group(models, "method").values():
+        errors = list(map(_errors, own.calibration, own.result))
         columns = ([e[n] for e in errors if len(e) > n] for n in range(len(header)))
         means = [f"{fmean(column):.1f}" if column else "–" for column in columns]
-        images = fmean(state.calibrated.images for state in own if state.calibrated)
-        rows.append([own[0].cell.title, f"{images:,.0f}", *means])
+        images = fmean(calibration.images for calibration in own.calibration)
+        rows.append([first_cell(own).title, f"{images:,.0f}", *means])
     return Table(["Method", "Held-out images", *header], rows, LEGEND)
 
 
-def _errors(state: CellState) -> list[float]:
+def _errors(found: Calibration, refit: Result) -> list[float]:
     """The errors before and after: on the held-out sources, and on the target if it has images."""
-    found, refit = state.calibrated, state.model and state.model.result
-    assert found
-    assert refit
     on_target = dict(zip(TEMPERATURES, refit.calibration_errors, strict=False))
     target = [on_target[1], on_target[found.temperature]] if on_target else []
     return [found.error_before, found.error_after, *target]
 
 
-def _why_not(state: CellState) -> str:
-    if state.calibration and not state.calibration.result:
+def _why_not(job: JobState | None) -> str:
+    if job and not job.result:
         return "the sweep has not finished"
-    result = state.calibration and state.calibration.result
+    result = job and job.result
     if result and result.error:
         return f"a fit on held-out images failed ({result.error})"
     if result and result.format > 1:

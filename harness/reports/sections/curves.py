@@ -1,56 +1,42 @@
-"""Sensitivity curves: target accuracy as one parameter varies over a grid."""
+"""Tables of accuracy against the number of training images, and against one parameter's value."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator
+
+import pandas as pd
 
 from harness.reports.blocks import Block, Heading, Paragraph, Table
-from harness.reports.tables import Score, group, mean_on_target, missing_score
-from harness.search.progress import CellState
+from harness.reports.statistics.curves import sensitivity_curves, shots_curves
+from harness.reports.statistics.scores import mean_score
+from harness.reports.tables import separate_by_target_use, titled_rows
 
-LEGEND = (
+SHOTS = (
+    "The columns give the number of training images for each class and source. Each entry is the "
+    "mean over the scenarios ± the standard deviation over seeds, and each seed draws other images."
+)
+SENSITIVITY = (
     "Accuracy on the target as one parameter varies, with the others at their defaults. These are "
     "test scores. Model selection does not use them, and picking a value from them amounts to "
     "tuning on the target."
 )
 
 
-@dataclass(frozen=True)
-class Curve:
-    place: str  # the data set and the backbone
-    method: str
-    parameter: str
-    values: list[Any]
-    points: dict[str, dict[str, CellState]]  # by scenario, then by the value as text
+def few_shot_tables(refits: pd.DataFrame) -> Iterator[Block]:
+    for found in shots_curves(refits):
+        cells, titles = [c.cell for c in found.curves], [c.title for c in found.curves]
+        rows = titled_rows(cells, [curve.scores for curve in found.curves], titles)
+        rows = separate_by_target_use(cells, rows)
+        yield Heading(2, f"{found.measure} (%) with few images: {found.place}")
+        yield Table(["Method", *found.shots], rows, f"{found.measure} in percent. {SHOTS}")
+        yield Paragraph(f"{SHOTS} The rest of this report is about the last column.")
 
 
-def curves(states: Sequence[CellState]) -> Iterator[Curve]:
-    def key(state: CellState) -> tuple[str, str, str]:
-        cell = state.cell
-        assert cell.point
-        return f"{cell.dataset}, {cell.backbone}", cell.point.of, cell.point.parameter
-
-    for (place, method, name), own in group((s for s in states if s.cell.point), key).items():
-        values = {str(s.cell.defaults[name]): s.cell.defaults[name] for s in own}
-        points = {
-            scenario: {str(s.cell.defaults[name]): s for s in cells}
-            for scenario, cells in group(own, lambda s: s.cell.scenario).items()
-        }
-        yield Curve(place, method, name, list(values.values()), points)
-
-
-def sensitivity(states: Sequence[CellState]) -> Iterator[Block]:
-    for number, curve in enumerate(curves(states)):
+def sensitivity(refits: pd.DataFrame) -> Iterator[Block]:
+    for number, curve in enumerate(sensitivity_curves(refits)):
         if not number:
-            yield from (Heading(2, "Sensitivity"), Paragraph(LEGEND))
-        values = list(map(str, curve.values))
+            yield from (Heading(2, "Sensitivity"), Paragraph(SENSITIVITY))
         rows = [
-            [scenario, *(_score(own.get(value)).text for value in values)]
+            [scenario, *(mean_score(own[v]).text if v in own else "–" for v in curve.values)]
             for scenario, own in curve.points.items()
         ]
         yield Heading(3, f"{curve.place}: {curve.method} by {curve.parameter}")
-        yield Table(["Scenario", *values], rows, LEGEND)
-
-
-def _score(point: CellState | None) -> Score:
-    return (mean_on_target([point], "default") or missing_score(point)) if point else Score("–")
+        yield Table(["Scenario", *curve.values], rows, SENSITIVITY)

@@ -1,20 +1,21 @@
 """Reproduce the LanDA paper's numbered tables, with each of our results above the published one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+
+import pandas as pd
 
 from harness.paper import ROW_NAMES, Panel, panels
 from harness.reports.blocks import Block, Heading, Paragraph, Table
+from harness.reports.frames import cells_of, group
+from harness.reports.statistics.scores import scenario_scores
 from harness.reports.tables import (
     SCENARIO_CAPTION,
-    group,
     scenario_header,
-    scenario_scores,
     separate_by_target_use,
     signed,
     titled_rows,
 )
-from harness.search.progress import CellState
-from harness.spec.cell import Cell, Setting
+from harness.spec.cell import Cell
 
 MARK = "†"
 CONTRADICTION = f"{MARK} As printed in the paper, but inconsistent with the rest of that row."
@@ -40,31 +41,32 @@ def _row_name(cell: Cell) -> str:
     return ROW_NAMES.get(cell.label, "") if cell.label == cell.method else cell.label
 
 
-def paper_tables(states: Sequence[CellState], setting: Setting) -> Iterator[Block]:
-    with_setting = [state for state in states if setting in state.cell.settings]
-    placed = group(with_setting, lambda state: id(panel_of(state.cell)))
+def paper_tables(refits: pd.DataFrame) -> Iterator[Block]:
+    """Yield the tables in which the paper has these refits, which are all of one setting."""
+    placed = group(refits, refits.cell.map(lambda cell: id(panel_of(cell))))
     if not (filled := [panel for panel in panels() if id(panel) in placed]):
         return
     yield Paragraph(LEGEND)
     for number in dict.fromkeys(panel.table for panel in filled):
         yield Heading(3, f"Table {number}")
         for panel in (panel for panel in filled if panel.table == number):
-            for backbone, cells in group(placed[id(panel)], lambda s: s.cell.backbone).items():
+            for backbone, own in group(placed[id(panel)], "backbone").items():
                 scenario = f"{'+'.join(panel.sources)} → {panel.target}"
                 yield Heading(4, f"{panel.dataset}, {backbone}: {scenario}")
-                yield _beside_published(panel, cells, setting)
-                rows = {_row_name(state.cell) for state in cells} & panel.rows.keys()
+                yield _beside_published(panel, own)
+                rows = set(map(_row_name, own.cell)) & panel.rows.keys()
                 if any(map(panel.has_inconsistent_ext, rows)):
                     yield Paragraph(CONTRADICTION)
 
 
-def _beside_published(panel: Panel, states: Sequence[CellState], setting: Setting) -> Table:
-    scores = [scenario_scores(state, setting, panel.sources) for state in states]
+def _beside_published(panel: Panel, refits: pd.DataFrame) -> Table:
+    cells = cells_of(refits)
+    scores = [scenario_scores(own, panel.sources) for own in group(refits, "cell_id").values()]
     rows, owners = [], []  # `owners` has the cell that each row belongs to
-    for state, row, ours in zip(states, titled_rows(states, scores), scores, strict=True):
+    for cell, row, ours in zip(cells, titled_rows(cells, scores), scores, strict=True):
         rows.append(row)
-        owners.append(state.cell)
-        if (title := _row_name(state.cell)) not in panel.rows:
+        owners.append(cell)
+        if (title := _row_name(cell)) not in panel.rows:
             continue
         printed = [panel.rows[title][name] for name in (*panel.sources, panel.target, "EXT")]
         published = [f"{figure:.2f}" for figure in printed]
@@ -76,6 +78,6 @@ def _beside_published(panel: Panel, states: Sequence[CellState], setting: Settin
             published[-1] += MARK
             differences[-1] += MARK
         rows += [["↳ published", *published], ["↳ difference", *differences]]
-        owners += [state.cell] * 2
+        owners += [cell] * 2
     header = scenario_header(panel.sources, panel.target)
     return Table(header, separate_by_target_use(owners, rows), SCENARIO_CAPTION)

@@ -9,8 +9,8 @@ from typing import Any
 import pandas as pd
 
 from harness.reports.blocks import Block, Bullets, Heading, Paragraph, Table
-from harness.reports.tables import group, joined
-from harness.search.progress import CellState
+from harness.reports.frames import first_cell, group, per_cell
+from harness.reports.tables import joined
 
 EDGE = 0.05  # a value is at an edge if it is within this share of its range from an end
 FEWEST_TRIALS, MOST_TRIALS = 10, 1000  # the numbers of trials that importances are computed from
@@ -22,72 +22,57 @@ PARAMETERS = (
 BUDGET = "The trials that each search got before the time budget ended."
 
 
-def search_section(states: Sequence[CellState]) -> Iterator[Block]:
-    searched = [s for s in states if s.cell.space and s.cell.own_trials and s.done("search")]
-    if not searched:
+def search_section(trials: pd.DataFrame) -> Iterator[Block]:
+    trials = trials[trials.has_space]
+    if trials.empty:
         return
     yield Heading(2, "The searches")
-    if describe_budget(searched):
-        rows = [
-            [s.cell.name, s.cell.dataset, f"{s.done('search')} of {s.cell.trials}"]
-            for s in searched
-        ]
+    if trials.out_of_time.any():
+        counts = zip(per_cell(trials).cell, trials.groupby("cell_id").size(), strict=True)
+        rows = [[cell.name, cell.dataset, f"{count} of {cell.trials}"] for cell, count in counts]
         yield from (Paragraph(BUDGET), Table(["Cell", "Data set", "Trials"], rows, BUDGET))
     yield Paragraph(f"Every trial is in trials.csv. {PARAMETERS}")
-    regular = (state for state in searched if state.cell.keeps_model)
-    for studies in group(regular, lambda s: (s.cell.title, json.dumps(s.cell.declared))).values():
-        yield from _method_section(studies)
+    regular = trials[trials.keeps_model]
+    spaces = regular.cell.map(lambda cell: json.dumps([cell.title, cell.declared]))
+    for own in group(regular, spaces).values():
+        yield from _method_section(own)
 
 
-def describe_budget(states: Sequence[CellState]) -> list[str]:
-    """Say that a time budget ended the search, if it did."""
-    if not any(state.cell.trial_limit for state in states):
-        return []
-    counts = [state.cell.searched_trials for state in states if state.cell.space]
-    span = " to ".join(dict.fromkeys(map(str, (min(counts), max(counts)))))
-    return [
-        f"A time budget ended the search after {span} trial{'s' * (span != '1')} per cell, so "
-        "another run may find other winners. Running the sweep again continues the search."
-    ]
-
-
-def _method_section(studies: Sequence[CellState]) -> Iterator[Block]:
-    space = {name: values for study in studies for name, values in study.cell.space.items()}
-    importance = _importances(studies, space)
-    winners = [study.winner for study in studies if study.winner]
-    trials = [trial for study in studies for trial in study.search if trial.result]
+def _method_section(trials: pd.DataFrame) -> Iterator[Block]:
+    space = {name: values for cell in per_cell(trials).cell for name, values in cell.space.items()}
+    importance, winners = _importances(trials, space), trials[trials.winner]
     rows, at_edges = [], []
     for name in sorted(space, key=lambda name: -importance.get(name, 0)):
-        won = [winner.changed[name] for winner in winners if name in winner.changed]
+        won = [changed[name] for changed in winners.changed if name in changed]
         share = f"{importance[name]:.0%}" if importance else "–"
         rows.append([name, _describe_range(space[name]), share, _describe_values(space[name], won)])
         for edge in ("lower", "upper"):
             if count := sum(edge_of(space[name], value) == edge for value in won):
                 at_edges.append(f"{name} ({edge} end, {count} of {len(winners)})")
     notes = [
-        f"The defaults won {sum(not winner.number for winner in winners)} of {len(winners)} "
+        f"The defaults won {sum(winners.trial == 0)} of {len(winners)} "
         f"search{'es' * (len(winners) != 1)}. Of {len(trials):,} trials, "
-        f"{sum(trial.pruned for trial in trials):,} were stopped early."
+        f"{sum(trials.state == 'pruned'):,} were stopped early."
     ]
     if at_edges:
         notes.append(
             f"Winners lie at an edge of the range of {joined(at_edges)}. If such a parameter is "
             "important and can go further, widen its range."
         )
-    yield Heading(3, f"{studies[0].cell.title}: searched parameters")
+    yield Heading(3, f"{first_cell(trials).title}: searched parameters")
     yield Table(["Parameter", "Range", "Importance", "Sampled winners"], rows, PARAMETERS)
     yield Bullets(notes)
 
 
-def _importances(studies: Sequence[CellState], space: dict[str, Any]) -> dict[str, float]:
+def _importances(trials: pd.DataFrame, space: dict[str, Any]) -> dict[str, float]:
     ranked: list[list[tuple[dict[str, Any], float]]] = []
-    for study in studies:
-        trials = [trial for trial in study.search if trial.accuracy]
+    for study in group(trials[trials.state != "failed"], "cell_id").values():
         # Trials that were stopped early can be compared with the others only on the first fold.
-        is_pruned = any(trial.pruned for trial in trials)
-        scores = [next(iter(t.accuracy.values())) if is_pruned else t.score for t in trials]
-        ranks = (pd.Series(scores, dtype=float).rank() - 0.5) / max(1, len(scores))
-        params = (study.cell.defaults | trial.changed for trial in trials)
+        first_fold = [next(iter(result.accuracy.values())) for result in study.result]
+        scores = pd.Series(first_fold) if "pruned" in set(study.state) else study.score
+        ranks = (scores.rank() - 0.5) / len(scores)
+        defaults = first_cell(study).defaults
+        params = (defaults | changed for changed in study.changed)
         points = ({name: _position(space[name], own[name]) for name in space} for own in params)
         ranked.append(
             [(p, r) for p, r in zip(points, ranks, strict=True) if None not in p.values()]

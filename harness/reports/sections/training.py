@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+import pandas as pd
 
 from harness.reports.blocks import Block, Heading, Paragraph, Table
-from harness.reports.sections.summary import Row, rows_of
-from harness.search.progress import CellState
+from harness.reports.frames import fits_of
+from harness.reports.statistics.scores import method_rows, row_title
 from harness.store.ledger import Result
 from landa.training.convergence import (
     FALLING_FAST,
@@ -25,11 +26,10 @@ LEGEND = (
 )
 
 
-def training_warnings(states: Sequence[CellState]) -> Iterator[str]:
-    for row in _rows(states):
-        fits = _fits(row)
+def training_warnings(refits: pd.DataFrame) -> Iterator[str]:
+    for title, fits in _fits_by_title(refits):
         for phase in PHASES:
-            start, advice = f"{row.title} may be undertrained: {phase.title}", phase.remedy
+            start, advice = f"{title} may be undertrained: {phase.title}", phase.remedy
             short = [seeds[0].diagnostics for seeds in fits]
             if steps := [own[phase.steps] for own in short if too_few_steps(phase, own)]:
                 yield f"{start} took only {_span(steps)} steps{_share(steps, fits)}. {advice}"
@@ -39,37 +39,34 @@ def training_warnings(states: Sequence[CellState]) -> Iterator[str]:
         supports = [min(refit.diagnostics.get("support", 1) for refit in seeds) for seeds in fits]
         if weak := [support for support in supports if support < 1]:
             yield (
-                f"{row.title} fell back towards its unadapted classifier{_share(weak, fits)}, "
+                f"{title} fell back towards its unadapted classifier{_share(weak, fits)}, "
                 "because the target's unlabelled images could not support a full adaptation. The "
                 f"lowest support is {min(weak):.2f}, where 0 means no adaptation."
             )
 
 
-def training_table(states: Sequence[CellState]) -> Iterator[Block]:
+def training_table(refits: pd.DataFrame) -> Iterator[Block]:
     lines = []
-    for row in _rows(states):
+    for title, every in _fits_by_title(refits):
         line = []
         for phase in PHASES:
-            fits = [seeds for seeds in _fits(row) if phase.steps in seeds[0].diagnostics]
+            fits = [seeds for seeds in every if phase.steps in seeds[0].diagnostics]
             if fits:
                 late = max(late_share(_mean_curve(seeds, phase)) for seeds in fits)
                 line += [_span([s[0].diagnostics[phase.steps] for s in fits]), f"{late:z.1%}"]
             else:
                 line += ["–", "–"]
         if set(line) != {"–"}:
-            lines.append([row.title, *line])
+            lines.append([title, *line])
     if lines:
         header = ["Method", "Steps", "Late decrease", "The probe's steps", "Its late decrease"]
         yield from (Heading(2, "Training"), Paragraph(LEGEND), Table(header, lines, LEGEND))
 
 
-def _rows(states: Sequence[CellState]) -> list[Row]:
-    return rows_of([state for state in states if state.cell.keeps_model])
-
-
-def _fits(row: Row) -> list[list[Result]]:
-    """The refits of each of the row's finished cells."""
-    return [list(own.values()) for s in row.states if (own := s.refits(row.setting))]
+def _fits_by_title(refits: pd.DataFrame) -> Iterator[tuple[str, list[list[Result]]]]:
+    """Yield the title of each method and setting, with the results of each finished cell."""
+    for row in method_rows(refits[refits.keeps_model]):
+        yield row_title(row), [list(results.values()) for _, results in fits_of(row) if results]
 
 
 def _mean_curve(seeds: Sequence[Result], phase: Phase) -> list[float]:

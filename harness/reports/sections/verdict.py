@@ -5,16 +5,18 @@ They give the best method, the significant differences, and the smallest detecta
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from harness.reports.sections.summary import rows_of, shown_cells
+import pandas as pd
+
+from harness.reports.sections.summary import shown_refits
 from harness.reports.statistics.comparisons import Comparison, Gains
 from harness.reports.statistics.intervals import MAX_MARGIN
+from harness.reports.statistics.scores import mean_score, method_rows, row_title
 from harness.reports.tables import joined, signed
-from harness.search.progress import CellState
 from harness.spec.cell import Setting
 
 
-def verdict(states: Sequence[CellState], gains: Mapping[Setting, Gains]) -> list[str]:
-    sentences = (_best(states), _differences(gains), _detection_limit(gains))
+def verdict(refits: pd.DataFrame, gains: Mapping[Setting, Gains]) -> list[str]:
+    sentences = (_best(refits), _differences(gains), _detection_limit(gains))
     return [sentence for sentence in sentences if sentence]
 
 
@@ -27,16 +29,17 @@ def verdict_caveats(gains: Mapping[Setting, Gains]) -> Iterator[str]:
         yield "The verdict is provisional: scenarios with missing cells are left out of it."
 
 
-def _best(states: Sequence[CellState]) -> str | None:
-    shown = shown_cells(states)
-    rows = rows_of([s for s in shown if not s.cell.sees_target])
-    means = {row.title: mean for row in rows if (mean := row.score(shown).mean) is not None}
+def _best(refits: pd.DataFrame) -> str | None:
+    shown = shown_refits(refits)
+    rows, cases = method_rows(shown[~shown.sees_target]), shown.place.nunique()
+    scores = {row_title(row): mean_score(row, cases=cases) for row in rows}
+    means = {title: score.mean for title, score in scores.items() if score.mean is not None}
     if len(means) < 2:
         return None
     top = max(means.values())
     best = [f"“{title}”" if "," in title else title for title, m in means.items() if m == top]
     limits = ["finished every scenario"] if len(means) < len(rows) else []
-    limits += ["see no target image"] if any(s.cell.sees_target for s in shown) else []
+    limits += ["see no target image"] if shown.sees_target.any() else []
     among = f"Of the methods that {joined(limits)}, " if limits else ""
     verb = "has" if len(best) == 1 else "have"
     return f"{among}{joined(best)} {verb} the highest mean accuracy ({top:.2f})."

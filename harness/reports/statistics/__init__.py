@@ -1,1 +1,1 @@
-"""The confidence intervals and comparisons on which a report's verdict rests."""
+"""The numbers in a report: mean scores, rankings, curves, confusions and confidence intervals."""

@@ -2,17 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from harness.labels import unpack
+from harness.reports.frames import Fits, Place, fits_of, place_of, refits_frame, trials_frame
 from harness.reports.statistics.intervals import Interval, Paired, interval
-from harness.reports.tables import REGULAR_SETTINGS
+from harness.reports.statistics.scores import REGULAR_SETTINGS
 from harness.search.progress import CellState
 from harness.spec.cell import Cell, Setting
 from harness.spec.manifest import Manifest
-
-Place = tuple[str, str, str]  # a data set, a backbone and a scenario
 
 
 @dataclass(frozen=True)
@@ -40,26 +41,32 @@ class Gains:
         return self.main + self.others
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Findings:
     """A sweep's results and comparisons: the input to the report and the terminal summary."""
 
     manifest: Manifest
-    states: Sequence[CellState]
+    refits: pd.DataFrame  # see harness.reports.frames
+    trials: pd.DataFrame
     gains: dict[Setting, Gains]  # for the settings that the sweep has
 
+    @cached_property
+    def main_refits(self) -> pd.DataFrame:
+        """The refits without those that only the few-shot table and curve show."""
+        return self.refits[~self.refits.has_fewer_shots]
+
+    @cached_property
+    def main_trials(self) -> pd.DataFrame:
+        return self.trials[~self.trials.has_fewer_shots]
+
     @property
-    def main_states(self) -> list[CellState]:
-        """The states without those that only the few-shot table and curve show."""
-        return [state for state in self.states if not state.cell.fewer_shots]
-
-
-def place_of(cell: Cell) -> Place:
-    return cell.dataset, cell.backbone, cell.scenario
+    def finished(self) -> bool:
+        """Whether every job has run, with or without an error."""
+        return bool(self.refits.finished.all())
 
 
 def compare_methods(manifest: Manifest, states: Sequence[CellState]) -> Findings:
-    """Compute every comparison of the sweep."""
+    """Tabulate the sweep's results, and compute every comparison."""
 
     def family_of(main: bool) -> Callable[[Cell], str | None]:
         def compared_label(cell: Cell) -> str | None:
@@ -68,26 +75,26 @@ def compare_methods(manifest: Manifest, states: Sequence[CellState]) -> Findings
 
         return compared_label
 
-    found = {}
+    refits, gains = refits_frame(states), {}
     for setting in REGULAR_SETTINGS:
-        if own := [s for s in states if setting in s.cell.settings and not s.cell.blind]:
-            main, main_missing = _compare(own, setting, family_of(main=True))
-            others, missing = _compare(own, setting, family_of(main=False))
-            controls, _ = _compare(own, setting, lambda c: c.control.of if c.control else None)
-            found[setting] = Gains(main, others, controls, main_missing + missing)
-    return Findings(manifest, states, found)
+        if fits := fits_of(refits[(refits.setting == setting) & ~refits.blind]):
+            main, main_missing = _compare(fits, family_of(main=True))
+            others, missing = _compare(fits, family_of(main=False))
+            controls, _ = _compare(fits, lambda cell: cell.control.of if cell.control else None)
+            gains[setting] = Gains(main, others, controls, main_missing + missing)
+    return Findings(manifest, refits, trials_frame(states), gains)
 
 
 def _compare(
-    states: Sequence[CellState], setting: Setting, compared_label: Callable[[Cell], str | None]
+    fits: Sequence[Fits], compared_label: Callable[[Cell], str | None]
 ) -> tuple[list[Comparison], list[str]]:
     """Compute one family of comparisons, and list the rivals that have no results to compare.
 
     `compared_label` returns the label of the method that a cell is compared with, or None to skip
     the cell.
     """
-    by_place_and_label = {(place_of(s.cell), s.cell.label): s for s in states}
-    matches: dict[tuple[str, str], list[tuple[CellState, CellState]]] = {}
+    by_place_and_label = {(place_of(one.cell), one.cell.label): one for one in fits}
+    matches: dict[tuple[str, str], list[tuple[Fits, Fits]]] = {}
     for (place, label), rival in by_place_and_label.items():
         other = compared_label(rival.cell)
         if other and other != label and (method := by_place_and_label.get((place, other))):
@@ -95,9 +102,7 @@ def _compare(
 
     comparisons, missing = [], []
     for pairs in matches.values():
-        found = {
-            place_of(a.cell): paired for a, b in pairs if (paired := pair_refits(a, b, setting))
-        }
+        found = {place_of(a.cell): paired for a, b in pairs if (paired := pair_refits(a, b))}
         if found:
             comparisons.append(
                 Comparison(
@@ -115,9 +120,9 @@ def _compare(
     return comparisons, missing
 
 
-def pair_refits(method: CellState, rival: CellState, setting: Setting) -> Paired | None:
+def pair_refits(method: Fits, rival: Fits) -> Paired | None:
     """Pair two cells' outcomes on the target, or return None if they share no finished seed."""
-    cell, refits = method.cell, (method.refits(setting), rival.refits(setting))
+    cell, refits = method.cell, (method.results, rival.results)
     if not (seeds := tuple(seed for seed in refits[0] if seed in refits[1])):
         return None
     labels = unpack(cell.inputs.labels[cell.target])
