@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from harness.cli.command import add_workdir_option, run_command
-from harness.store.workdir import Workdir
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -26,6 +25,7 @@ def _run(arguments: argparse.Namespace) -> bool:
     from harness.cli.terminal import show, warn
     from harness.pipeline.recorded import load_recorded
     from harness.reports.between_sweeps import Recorded, compare_sweeps
+    from harness.store.workdir import Workdir
 
     def find(reference: str) -> Recorded:
         folder = Path(reference).expanduser().absolute()

@@ -60,14 +60,12 @@ def collect_results(run: SweepRun, workdir: Workdir) -> SweepResults:
 
 def _models(findings: Findings, workdir: Workdir) -> pd.DataFrame:
     models, name = findings.refits[findings.refits.is_model], findings.manifest.name
+    folders = models.cell.map(lambda cell: str(workdir.model(name, cell)))
     models = models.assign(
         selection=models.cell.map(lambda cell: cell.rule).where(models.selection_score.notna()),
         params=[cell.fixed | own for cell, own in zip(models.cell, models.changed, strict=True)],
         recommended=models.index.isin(recommended_models(findings.main_refits).index),
-        folder=[
-            None if result.unsaved else str(workdir.model(name, cell))
-            for cell, result in zip(models.cell, models.result, strict=True)
-        ],
+        folder=folders.mask(models.result.map(lambda result: result.unsaved).astype(bool)),
     )
     types = dict.fromkeys([*NAMES, "selection", "folder"], "str") | {"params": "object"}
     return models[_MODEL_COLUMNS].astype(types).reset_index(drop=True)

@@ -2,7 +2,7 @@
 
 import csv
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -27,6 +27,8 @@ from harness.spec.cell import Cell, Setting
 from harness.spec.manifest import load_manifest
 from harness.store.ledger import Ledger
 from harness.store.workdir import Workdir
+
+Key = tuple[object, ...]
 
 
 @dataclass(frozen=True)
@@ -114,13 +116,13 @@ def compare_sweeps(first: Recorded, second: Recorded) -> Iterator[Block]:
 
 def _by_shared_key(
     first: pd.DataFrame, second: pd.DataFrame, setting: Setting
-) -> tuple[dict[Hashable, Fits], dict[Hashable, Fits]]:
+) -> tuple[dict[Key, Fits], dict[Key, Fits]]:
     """Key each sweep's cells for pairing. Sweeps with one backbone or data set may differ in it."""
     fields = [
         f for f in ("dataset", "backbone") if first[f].nunique() > 1 or second[f].nunique() > 1
     ]
 
-    def key(cell: Cell) -> Hashable:
+    def key(cell: Cell) -> Key:
         return frozenset(cell.sources), cell.target, cell.label, *(getattr(cell, f) for f in fields)
 
     ours, theirs = (fits_of(refits[refits.setting == setting]) for refits in (first, second))

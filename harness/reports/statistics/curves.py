@@ -50,7 +50,7 @@ class ShotsCurves:
 def sensitivity_curves(refits: pd.DataFrame) -> Iterator[Curve]:
     points = refits[refits.is_point]
     points = points.assign(
-        varied=[(cell.point.of, cell.point.parameter) for cell in points.cell],
+        varied=points.cell.map(lambda cell: (cell.point.of, cell.point.parameter)),
         value=[str(cell.defaults[cell.point.parameter]) for cell in points.cell],
     )
     for (dataset, backbone, varied), own in group(
