@@ -1,4 +1,9 @@
-"""The files with which MLflow loads and serves a saved model."""
+"""The files with which MLflow loads and serves a saved model.
+
+`mlflow.pyfunc.save_model` is not used. It records the running Python and not the one that fitted
+the model, and copies the current folder's uv.lock and pyproject.toml into the model's. It also
+needs MLflow imported, which takes seconds.
+"""
 
 import json
 import platform

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 from mlflow.entities import ViewType
 
-from harness.export.tracking import database, store
+from harness.export.tracking import store
 from harness.export.tracking.index import REPLACED, STATE
 from harness.export.tracking.runs import job_run
 
@@ -49,7 +49,6 @@ def test_a_job_that_keeps_failing_has_one_run_until_it_succeeds(work):
 
 
 def test_a_repeated_job_shows_only_its_new_metrics(work):
-    database.relocate(work.workdir)
     refit, before = work.state.default[0], work.named()
     work.repeat(refit, accuracy=refit.accuracy | {"target": 12.5}, curves={"other": [1.0]})
     assert work.track().failure is None
@@ -103,9 +102,19 @@ def test_a_run_that_the_user_deleted_returns_only_with_a_new_result(work):
     assert "trial 01" in work.named()
 
 
+def test_the_users_note_on_a_cell_survives_a_new_result(work):
+    parent = work.named()["cell"]
+    link = parent.data.tags[store.NOTE]
+    work.client.set_tag(parent.info.run_id, store.NOTE, f"Promising. {link} Ask Ada.")
+    work.repeat(work.state.search[1])
+    assert work.track().failure is None
+    note = work.named()["cell"].data.tags[store.NOTE]
+    assert (note[:10], note[-8:]) == ("Promising.", "Ask Ada.")
+    assert work.named()["trial 01"].info.run_id in note
+
+
 def test_the_runs_of_the_released_version_are_recognised(work):
     # Its child runs are the same as today's. Its parent runs have another hash.
-    database.relocate(work.workdir)
     work.client.set_tag(parent := work.named()["cell"].info.run_id, STATE, "0" * 32)
     before = everything(work)
     assert work.track().failure is None

@@ -61,9 +61,7 @@ class Tracked:
     def track(self, state=None):
         """Copy the cell to MLflow, as one start of the sweep does."""
         tracker = Tracker(self.manifest, self.workdir)
-        tracker.update(0, state or self.state)
-        with tracker:
-            pass
+        tracker.finish([state or self.state])
         return tracker
 
     def repeat(self, entry, **changes):

@@ -1,9 +1,11 @@
-"""Maintain a work directory's mlflow.db: create it, replace it if damaged, and correct its paths.
+"""Maintain a work directory's mlflow.db: create it, and rebuild it if MLflow cannot use it.
 
-This module uses SQLite directly, because MLflow is slow to import and cannot change a stored path.
+SQLite is used only to check and to copy the file as a whole. Its tables are left to MLflow, which
+is slow to import, and so is imported only where it is called.
 """
 
 import re
+import shutil
 import sqlite3
 import tempfile
 import time
@@ -13,20 +15,12 @@ from itertools import count
 from pathlib import Path
 from urllib.parse import quote
 
+from harness.export.tracking.settings import mlflow_settings
 from harness.store.files import file_lock, write_atomically
 from harness.store.workdir import Workdir
 
 BUSY_TIMEOUT = 20.0  # seconds to wait for another process's lock, which is also what MLflow waits
-JOURNALS = ("-journal", "-wal", "-shm")  # the suffixes of the files that belong to a database
-# The tables and columns that hold absolute paths of artifacts. The last three have rows only if
-# the user has logged or registered a model.
-PATH_COLUMNS = (
-    ("experiments", "artifact_location"),
-    ("runs", "artifact_uri"),
-    ("logged_models", "artifact_location"),
-    ("model_versions", "source"),
-    ("model_versions", "storage_location"),
-)
+SUFFIXES = ("", "-journal", "-wal", "-shm")  # of the files that make up a database
 # SQLite has no error code for these kinds of damage. MLflow checks the schema's version before it
 # uses a table, so a missing table or column does not mean that another version wrote the file.
 DAMAGE_MESSAGES = re.compile(
@@ -46,38 +40,36 @@ def artifact_uri(workdir: Workdir) -> str:
 
 
 def prepare(
-    workdir: Workdir, create_schema: Callable[[str], None], known_damaged: bool = False
+    workdir: Workdir, known_damaged: bool = False, check: Callable[[], None] = lambda: None
 ) -> Path | None:
-    """Make sure that mlflow.db exists, is intact, and keeps its artifacts in `workdir`.
+    """Make sure that mlflow.db exists, is usable, and keeps its artifacts in `workdir`.
 
-    `create_schema` creates MLflow's tables at a given address. If the file was damaged, it is
-    replaced by an empty database, and the path to which it was moved is returned.
+    If it had to be rebuilt, return the path at which the old file is kept. `check` is called now
+    and then, and may raise to stop. The file is then left as it was.
     """
     path, kept = workdir.mlflow, None
     with file_lock(workdir.ledger.with_name("mlflow.lock"), on_busy=lambda: None):
-        if _has_content(path):
-            if not known_damaged and not _is_damaged(path):
-                _correct_paths(workdir)
-                return None
-            kept = _move_aside(path)
-        # MLflow cannot fix a schema that a crash left incomplete, so write the file atomically.
-        with tempfile.TemporaryDirectory() as scratch:
-            create_schema(database_uri(draft := Path(scratch, "draft.db")))
-            for suffix in JOURNALS:  # SQLite would apply a deleted database's journal to this one
-                Path(f"{path}{suffix}").unlink(missing_ok=True)
-            with closing(_connect(draft)) as database:
-                write_atomically(path, database.serialize())
+        is_damaged = _has_content(path) and (known_damaged or _is_damaged(path))
+        if is_damaged or not _has_content(path) or not _is_current(workdir):
+            with tempfile.TemporaryDirectory() as scratch:
+                draft = _rebuild(workdir, Path(scratch), is_damaged, check)
+                kept = _install(draft, path, is_damaged)
+        if not _was_prepared_here(workdir):
+            write_atomically(_location_file(workdir), artifact_uri(workdir))
     return kept
 
 
-def relocate(workdir: Workdir) -> None:
-    """Point the artifact paths in mlflow.db at `workdir`, after it has been moved or copied.
+def relocate(workdir: Workdir) -> Path | None:
+    """Rebuild mlflow.db if `workdir` has been moved or copied, and return the old file's path.
 
-    The file is not written if it is absent, damaged, locked, read-only or already correct.
+    Nothing is done if the file is absent, damaged or locked. The next sweep reports or mends that.
     """
-    with suppress(sqlite3.Error, UnicodeDecodeError):
-        if _has_content(workdir.mlflow) and _old_uris(workdir) and not _is_damaged(workdir.mlflow):
-            _correct_paths(workdir)
+    # MLflow's errors and the database's have no common type.
+    with suppress(Exception), mlflow_settings():
+        path = workdir.mlflow
+        if _has_content(path) and not _was_prepared_here(workdir) and not _is_damaged(path):
+            return prepare(workdir)
+    return None
 
 
 def shows_damage(error: BaseException | None) -> bool:
@@ -89,19 +81,24 @@ def shows_damage(error: BaseException | None) -> bool:
     return damaged or bool(DAMAGE_MESSAGES.search(str(error)))
 
 
+def _location_file(workdir: Workdir) -> Path:
+    """Return the record of where mlflow.db was last prepared. It spares an import of MLflow."""
+    return workdir.ledger.with_name(".mlflow-location")
+
+
+def _was_prepared_here(workdir: Workdir) -> bool:
+    record = _location_file(workdir)
+    return record.is_file() and record.read_bytes() == artifact_uri(workdir).encode()
+
+
 def _has_content(path: Path) -> bool:
     return path.is_file() and path.stat().st_size > 0
-
-
-def _connect(path: Path) -> sqlite3.Connection:
-    """Open a database without creating it."""
-    return sqlite3.connect(f"{path.absolute().as_uri()}?mode=rw", BUSY_TIMEOUT, uri=True)
 
 
 def _is_damaged(path: Path) -> bool:
     """Run SQLite's integrity check. Any error that does not show damage is raised."""
     try:
-        with closing(_connect(path)) as database:
+        with closing(sqlite3.connect(path, BUSY_TIMEOUT)) as database:
             return database.execute("PRAGMA integrity_check(1)").fetchall() != [("ok",)]
     except UnicodeDecodeError:  # SQLite's error message quotes the damaged schema
         return True
@@ -111,34 +108,64 @@ def _is_damaged(path: Path) -> bool:
         return True
 
 
-def _move_aside(path: Path) -> Path:
-    """Give a database and its journals a name that is not in use, and return it."""
-    names = (Path(f"{path}.damaged-{time.strftime('%Y%m%d')}-{n}") for n in count(1))
-    kept = next(name for name in names if not name.exists())
-    for suffix in ("", *JOURNALS):
-        with suppress(FileNotFoundError):
-            Path(f"{path}{suffix}").rename(f"{kept}{suffix}")
+def _is_current(workdir: Workdir) -> bool:
+    """Whether mlflow.db has the installed MLflow's schema, and this work directory's paths."""
+    from harness.export.tracking.client import MlflowException, connect
+    from harness.export.tracking.rebuild import earlier_roots
+
+    try:
+        return not earlier_roots(connect(database_uri(workdir.mlflow)), workdir)
+    except MlflowException as error:
+        if "mlflow db upgrade" not in str(error):
+            raise
+        return False
+
+
+def _rebuild(workdir: Workdir, scratch: Path, is_damaged: bool, check: Callable[[], None]) -> Path:
+    """Write a usable database in `scratch`, with what can be read from mlflow.db."""
+    from harness.export.tracking.client import connect, upgrade_schema
+    from harness.export.tracking.rebuild import Rebuild, earlier_roots
+
+    old, draft = scratch / "old.db", scratch / "draft.db"
+    new = connect(database_uri(draft))
+    if not _has_content(workdir.mlflow):
+        return draft
+    _for_each_file(
+        shutil.copyfile, workdir.mlflow, old
+    )  # MLflow may write to a file that it opens.
+    try:
+        upgrade_schema(database_uri(old))
+        client = connect(database_uri(old))
+    except Exception as error:
+        if is_damaged:
+            return draft
+        raise ValueError(f"this MLflow cannot read mlflow.db; try a newer one: {error}") from error
+    if not is_damaged and not earlier_roots(client, workdir):
+        return old
+    Rebuild(client, new, workdir, is_damaged, check).run()
+    return draft
+
+
+def _install(draft: Path, path: Path, is_damaged: bool) -> Path | None:
+    """Give `path` the content of `draft`. Keep what it had under a new name, and return that."""
+    kept = None
+    if _has_content(path):
+        stem = f"{path}.{'damaged' if is_damaged else 'old'}-{time.strftime('%Y%m%d')}"
+        kept = next(name for n in count(1) if not (name := Path(f"{stem}-{n}")).exists())
+    if kept and is_damaged:
+        _for_each_file(Path.rename, path, kept)
+    # A backup is one transaction, and programs that have the file open see its result.
+    with closing(sqlite3.connect(path, BUSY_TIMEOUT)) as target:
+        target.executescript("BEGIN EXCLUSIVE; ROLLBACK")  # A backup would wait for a lock forever.
+        if kept and not is_damaged:
+            _for_each_file(shutil.copyfile, path, kept)
+        with closing(sqlite3.connect(draft)) as source:
+            source.backup(target)
     return kept
 
 
-def _old_uris(workdir: Workdir) -> set[str]:
-    """The artifact folders of other work directories that the database's experiments name."""
-    pattern = f"file:*/{workdir.artifacts.relative_to(workdir.root).as_posix()}"
-    query = "SELECT artifact_location FROM experiments WHERE artifact_location GLOB ?"
-    with closing(_connect(workdir.mlflow)) as database:
-        return {uri for (uri,) in database.execute(query, [pattern])} - {artifact_uri(workdir)}
-
-
-def _correct_paths(workdir: Workdir) -> None:
-    """Replace the old artifact folders in every stored path, in one transaction."""
-    old_uris, new = _old_uris(workdir), artifact_uri(workdir)
-    with closing(_connect(workdir.mlflow)) as database, database:
-        tables = {name for (name,) in database.execute("SELECT name FROM sqlite_master")}
-        for old in old_uris:
-            for table, column in PATH_COLUMNS:
-                if table in tables:
-                    database.execute(
-                        f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "
-                        f"WHERE instr({column} || '/', :old || '/') = 1",
-                        {"old": old, "new": new},
-                    )
+def _for_each_file(transfer: Callable[[Path, Path], object], source: Path, target: Path) -> None:
+    """Copy or rename a database together with its journals."""
+    for suffix in SUFFIXES:
+        with suppress(FileNotFoundError):
+            transfer(Path(f"{source}{suffix}"), Path(f"{target}{suffix}"))

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from harness.store.ledger import Result
 
 IDENTITY = "landa.identity"
-STATE = "landa.state"  # a parent run's tag: a hash of what was last logged to it
+# On a parent run, a hash of what was last logged to it. If empty, a run is logged again.
+STATE = "landa.state"
 # A failed child run's tag: when its latest attempt started. A run's own start time is immutable.
 STARTED = "landa.started"
 REPLACED = "landa.replaced"  # marks a child run that the harness deleted, and not the user
@@ -37,7 +38,7 @@ class StoredRun:
     @property
     def closed(self) -> bool:
         """Whether the run was written completely."""
-        return self.status in ("FINISHED", "FAILED")
+        return self.status in ("FINISHED", "FAILED") and self.tags.get(STATE) != ""
 
     def shows(self, result: Result) -> bool:
         """Whether this is the run of `result`, and not of another attempt at the same job."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any, get_args
 
-from harness.search.jobs import search_job
+from harness.search.jobs import Job, search_job
 from harness.search.progress import CellState, JobState, summarise
 from harness.spec.cell import Cell, Setting
 from harness.spec.names import as_tuple
@@ -101,7 +101,7 @@ def _identity(state: CellState) -> str:
     cell = state.cell
     # Do not use the study's hash: with `trials: 1` a cell has no study, but is the same cell.
     # Nor does a rerun make it another cell.
-    first = search_job(cell.model_copy(update={"rerun": None}), cell.defaults).key
+    first = Job.model_validate(search_job(cell, cell.defaults).model_dump() | {"rerun": None}).key
     # Leave out unused optional inputs, so that runs stored without these fields still match.
     unused = {name for name in ("unlabelled", "generated") if not getattr(cell.inputs, name)}
     unused |= {"held_out", "draws"}  # These follow from the others, and from the seeds.

@@ -2,14 +2,15 @@
 
 import json
 import logging
-import os
+import re
 import time
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote
 
-from harness.export.tracking import model_copy
+from harness.export.tracking import artifacts
+from harness.export.tracking.client import connect, entities, paged
 from harness.export.tracking.index import (
     IDENTITY,
     MODEL,
@@ -25,58 +26,34 @@ from harness.export.tracking.index import (
 from harness.export.tracking.runs import Run, cell_run, changed_metrics, job_run
 from harness.search.progress import STAGES, CellState, JobState
 from harness.store.digests import digest
-from harness.store.files import hard_link
-from landa.model import CARD, WEIGHTS
-
-os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
-os.environ["MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT"] = "true"  # the URL may hold a password
-os.environ["MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR"] = "false"
-# With retries, MLflow would wait minutes for a dead server, and duplicate a run if a reply were
-# lost.
-os.environ["MLFLOW_HTTP_REQUEST_MAX_RETRIES"] = "0"
-os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "20")
-
-from mlflow import MlflowClient, entities
-from mlflow.entities import Metric, Param, RunTag, ViewType
+from landa.model import CARD
 
 UNLOGGED_STAGES = ("calibration", "view")
+ARTIFACT = "model"  # the name of a run's first model among its artifacts
+NOTE = "mlflow.note.content"  # the tag of a run's description, which the user can edit
+COMPARISON = re.compile(r"\[Compare this cell's trials\]\([^)]*\)")
 log = logging.getLogger(__name__)
 
 
-def create_schema(uri: str) -> None:
-    """Create MLflow's tables in a new database."""
-    MlflowClient(uri).search_experiments()
-
-
 class Experiment:
-    def __init__(self, uri: str, name: str, owner: str, artifacts: str | None = None) -> None:
+    def __init__(self, uri: str, name: str, owner: str, location: str | None = None) -> None:
         """Open or create the experiment, and index its existing runs.
 
-        `artifacts` is the URI of the work directory's folder for a new experiment's files, or None
+        `location` is the URI of the work directory's folder for a new experiment's files, or None
         if a server manages them. Only the runs of the work directory `owner` are ever changed.
         """
-        if artifacts:
-            # Disable pooling: a pooled connection would keep writing to a replaced mlflow.db.
-            os.environ["MLFLOW_SQLALCHEMYSTORE_POOLCLASS"] = "NullPool"
-        self._client, self._owns_artifacts = MlflowClient(uri), bool(artifacts)
-        self._id = self._open(name, artifacts)
-        self._index = RunIndex(owner, is_local=bool(artifacts))
-        token = None
-        while True:
-            page = self._client.search_runs(
-                [self._id], run_view_type=ViewType.ALL, page_token=token
-            )
-            for run in page:
-                self._remember(run)
-            if not (token := page.token):
-                break
+        self._client = connect(uri)
+        self._id = self._open(name, location)
+        self._index = RunIndex(owner, is_local=bool(location))
+        for run in paged(self._client.search_runs, [self._id], run_view_type=entities.ViewType.ALL):
+            self._remember(run)
 
-    def _open(self, name: str, artifacts: str | None) -> str:
+    def _open(self, name: str, location: str | None) -> str:
         experiment = self._client.get_experiment_by_name(name)
         if experiment is None:
             # This tag makes MLflow's UI open the experiment on its table of runs.
             kind = {"mlflow.experimentKind": "custom_model_development"}
-            return self._client.create_experiment(name, artifacts, kind)
+            return self._client.create_experiment(name, location, kind)
         if experiment.lifecycle_stage == "deleted":  # a deleted experiment's name cannot be reused
             self._client.restore_experiment(experiment.experiment_id)
         return str(experiment.experiment_id)
@@ -142,8 +119,8 @@ class Experiment:
         if run and logged:
             return run
         described, tags = job_run(state, entry), {}
-        if run and not run.shows(result):
-            tags = described.tags | {STARTED: str(milliseconds(result.started))}
+        if run:  # Its job has failed again, or it was not written completely.
+            tags = described.tags | {STARTED: str(milliseconds(result.started)), STATE: "complete"}
         run = run or self._create(described, result.started, parent)
         status = "FAILED" if result.error else "FINISHED"
         self._close(run, described, status, result.started + result.seconds, tags)
@@ -171,17 +148,19 @@ class Experiment:
         logged_hash = digest(run_ids, described.tags, described.metrics, card)
         unchanged = (parent.status, parent.tags.get(STATE)) == (status, logged_hash)
         name = _artifact_name(parent, digest(card), unchanged)
-        copy = model_copy.local_copy(parent.artifact_uri, name)
-        if unchanged and (not model or not copy or model_copy.is_intact(copy, model)):
+        copy = artifacts.local_path(f"{parent.artifact_uri}/{name}")
+        if unchanged and (not model or not copy or artifacts.is_intact(copy, model)):
             return
 
         tags = described.tags | {STATE: logged_hash}
         if trials := [r.id for r in children if r.tags["stage"] == "search" and not r.deleted]:
-            tags["mlflow.note.content"] = self._comparison(trials)
+            link = self._comparison(trials)
+            note = self._client.get_run(parent.id).data.tags.get(NOTE, link)
+            tags[NOTE] = COMPARISON.sub(link, note)
         if model:
             tags |= {MODEL: f"{name} {digest(card)}"} | self._attach(parent, model, name, copy)
         elif "model_uri" in parent.tags:
-            tags.setdefault(MODEL, parent.tags.get(MODEL, model_copy.ARTIFACT))
+            tags.setdefault(MODEL, parent.tags.get(MODEL, ARTIFACT))
         for tag in {"winner", "model_uri"} & parent.tags.keys() - tags.keys():
             self._client.delete_tag(parent.id, tag)
             del parent.tags[tag]
@@ -194,12 +173,11 @@ class Experiment:
     ) -> dict[str, str]:
         """Upload the model, and return the tags that link the run to it."""
         link = {"model_uri": f"runs:/{parent.id}/{name}"}
-        if copy and self._owns_artifacts:
-            model_copy.write(copy, model)
-            hard_link(model / WEIGHTS, copy / WEIGHTS)
+        if copy and self._index.is_local:
+            artifacts.write(copy, model)
             return link
         try:
-            model_copy.remove(copy)
+            artifacts.remove(copy)
             self._client.log_artifacts(parent.id, str(model), name)
         except Exception as error:  # a server may accept runs but not files
             log.warning("MLflow did not accept the model in %s: %s", model, type(error).__name__)
@@ -242,12 +220,12 @@ class Experiment:
         self._client.log_batch(
             run.id,
             metrics=[
-                Metric(name, value, stamp, step)
+                entities.Metric(name, value, stamp, step)
                 for name, values in described.metrics.items()
                 for step, value in enumerate(values)
             ],
-            params=[Param(name, str(value)) for name, value in described.params.items()],
-            tags=[RunTag(*tag) for tag in tags.items()],
+            params=[entities.Param(name, str(value)) for name, value in described.params.items()],
+            tags=[entities.RunTag(*tag) for tag in tags.items()],
         )
         self._client.set_terminated(run.id, status, stamp)
         run.status = status
@@ -263,8 +241,6 @@ class Experiment:
 
 def _artifact_name(parent: StoredRun, model: str, unchanged: bool) -> str:
     """Name the artifact for the model with this hash. An earlier model keeps its name and URI."""
-    name, _, latest = parent.tags.get(MODEL, model_copy.ARTIFACT).partition(" ")
+    name, _, latest = parent.tags.get(MODEL, ARTIFACT).partition(" ")
     is_first = not parent.tags.keys() & {MODEL, "model_uri"}
-    return (
-        name if is_first or unchanged or latest == model else f"{model_copy.ARTIFACT}-{model[:8]}"
-    )
+    return name if is_first or unchanged or latest == model else f"{ARTIFACT}-{model[:8]}"

@@ -5,15 +5,17 @@ import math
 import os
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from importlib import import_module
 from pathlib import Path
-from types import TracebackType
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from harness.export.models import saved_model
 from harness.export.tracking import database
 from harness.export.tracking.address import experiment_name, without_password
 from harness.export.tracking.owner import workdir_id
+from harness.export.tracking.settings import mlflow_settings
 from harness.search.progress import CellState
 from harness.spec.manifest import Manifest
 from harness.store.workdir import Workdir
@@ -28,9 +30,10 @@ log = logging.getLogger(__name__)
 
 
 class Tracker:
-    """A context manager that copies to MLflow the cell states passed to `update`.
+    """Copies cell states to MLflow.
 
-    On exit, either MLflow has all of them or `failure` gives the reason.
+    As a context manager, it copies those passed to `update` while the jobs run. After it, and after
+    `finish`, either MLflow has all of them or `failure` gives the reason.
     """
 
     def __init__(self, manifest: Manifest, workdir: Workdir) -> None:
@@ -40,12 +43,12 @@ class Tracker:
         self._uri = configured_uri or database.database_uri(workdir.mlflow)
         self.uri = without_password(self._uri, self._uri)
         self.failure: str | None = None
-        self.old_database: Path | None = None  # where a damaged mlflow.db was moved to
+        self.old_database: Path | None = None  # the earlier mlflow.db, if it was rebuilt
         self._saw_damage = False
+        self._exit = ExitStack()
         self._latest: dict[int, CellState] = {}
         self._copied: dict[int, CellState] = {}
         self._experiment: Experiment | None = None
-        self._closing, self._ended = threading.Event(), threading.Event()
         self._deadline = math.inf
 
     def update(self, index: int, state: CellState) -> None:
@@ -54,50 +57,63 @@ class Tracker:
     def finish(self, states: Iterable[CellState]) -> None:
         """Copy the final states of a sweep, with the models that have been saved since its jobs."""
         self._latest, self._copied = dict(enumerate(states)), {}
-        with self:
-            pass
+        for _ in range(2):  # so that one dropped connection does not leave MLflow incomplete
+            with self._copying():
+                pass
+            if not self.failure:
+                return
 
     def __enter__(self) -> Self:
-        from harness.export.tracking import store  # MLflow is slow to import
-
-        self._store = store
-        self._closing.clear()
-        self._ended.clear()
-        threading.Thread(target=self._copy_until_closed, name="mlflow", daemon=True).start()
+        self._exit.enter_context(self._copying())
         return self
 
-    def __exit__(
-        self, kind: type | None, error: BaseException | None, traceback: TracebackType | None
-    ) -> None:
-        if error:
-            self._deadline = time.monotonic() + GRACE
-        self._closing.set()
-        try:
-            self._ended.wait()
-        except KeyboardInterrupt:
-            self._deadline = 0
-            self._ended.wait()  # let the open runs be closed; a second Ctrl-C skips this
-            raise
+    def __exit__(self, *error: Any) -> None:
+        self._exit.__exit__(*error)
 
-    def _copy_until_closed(self) -> None:
-        self._copy(last=False)
-        while not self._closing.wait(PAUSE_AFTER_FAILURE if self.failure else PAUSE):
-            self._copy(last=False)
-        self._copy(last=True)
-        if self.failure:  # retry, so that one dropped connection does not leave MLflow incomplete
+    @contextmanager
+    def _copying(self) -> Iterator[None]:
+        """Copy new states every few seconds, and once more when the block ends."""
+        import_module("harness.export.tracking.client")  # This is slow, and would delay Tune.
+        closing, ended = threading.Event(), threading.Event()
+
+        def copy_until_closed() -> None:
+            while not closing.wait(PAUSE_AFTER_FAILURE if self.failure else PAUSE):
+                self._copy(last=False)
             self._copy(last=True)
-        self._ended.set()
+            ended.set()
+
+        with mlflow_settings():
+            threading.Thread(target=copy_until_closed, name="mlflow", daemon=True).start()
+            try:
+                yield
+            except BaseException:
+                self._deadline = time.monotonic() + GRACE
+                raise
+            finally:
+                closing.set()
+                try:
+                    ended.wait()
+                except KeyboardInterrupt:
+                    self._deadline = 0
+                    ended.wait()  # Let the open runs be closed. A second Ctrl-C skips this.
+                    raise
+
+    def _check_deadline(self) -> None:
+        if time.monotonic() >= self._deadline:
+            raise TimeoutError("the sweep was stopped while mlflow.db was being rebuilt")
 
     def _open(self) -> "Experiment":
+        from harness.export.tracking.store import Experiment
+
         artifacts = None
         if self._uses_workdir:
             saw_damage, self._saw_damage = self._saw_damage, False
-            if kept := database.prepare(self._workdir, self._store.create_schema, saw_damage):
+            if kept := database.prepare(self._workdir, saw_damage, self._check_deadline):
                 self.old_database = kept
-                log.warning("mlflow.db was damaged, and is being rebuilt. The old file is %s", kept)
+                log.warning("mlflow.db has been rebuilt. The old file is %s", kept)
             artifacts = database.artifact_uri(self._workdir)
         name = experiment_name(self._manifest.name, self._uri)
-        return self._store.Experiment(self._uri, name, workdir_id(self._workdir), artifacts)
+        return Experiment(self._uri, name, workdir_id(self._workdir), artifacts)
 
     def _copy(self, last: bool) -> None:
         try:
