@@ -36,7 +36,7 @@ def _run(arguments: argparse.Namespace) -> bool:
     from harness.pipeline.recorded import load_recorded
     from harness.reports.statistics.comparisons import compare_methods
     from harness.reports.writing import write_report
-    from harness.search.progress import read_state
+    from harness.search.progress import read_states
     from harness.store.ledger import Ledger, describe_damage
 
     workdir, complete = arguments.workdir, True
@@ -44,7 +44,7 @@ def _run(arguments: argparse.Namespace) -> bool:
     relocate(workdir)
     for reference in arguments.sweeps:
         manifest, warnings = load_recorded(reference, arguments.assignments, workdir)
-        states = [read_state(cell, ledger) for cell in manifest.cells]
+        states = read_states(manifest, ledger)
         findings = compare_methods(manifest, states)
         earlier = write_report(findings, workdir)
         terminal.say(f"Tables  {workdir.report(manifest.name) / 'tables.md'}")

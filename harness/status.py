@@ -39,11 +39,10 @@ def _run(arguments: argparse.Namespace) -> bool:
         warn(*warnings)
         ledger = Ledger(workdir.ledger)
         # Count the trials that a time budget left out as unfinished.
-        cells = (cell.model_copy(update={"trial_limit": None}) for cell in manifest.cells)
-        states = [read_state(cell, ledger) for cell in cells]
+        states = [read_state(cell, ledger) for cell in manifest.cells]
         finished = all(state.finished for state in states) and not manifest.left_out
         rest = f" {manifest.left_out:,} more cells have not run." * bool(manifest.left_out)
-        if not finished and any(cell.trial_limit for cell in manifest.cells):
+        if not finished and manifest.trial_limits:
             rest += " A time budget ended its search; run it again to continue."
         say(f"{name} {'has finished' if finished else 'is not running'}. {tally(states)}.{rest}")
         if failed := [state for state in states if state.failure]:

@@ -45,6 +45,7 @@ def _run(arguments: argparse.Namespace, defer: Callable[[Callable[[], None]], No
     from harness.pipeline.resources import find_resources
     from harness.search.progress import read_state
     from harness.spec.loading import load_sweep
+    from harness.spec.manifest import previous_manifest
     from harness.store.ledger import Ledger
 
     plan = make_plan(load_sweep(arguments.sweeps[0], arguments.assignments))
@@ -61,7 +62,9 @@ def _run(arguments: argparse.Namespace, defer: Callable[[Callable[[], None]], No
 
     resources = find_resources(plan, display := terminal.Terminal())
     with display.computing(workdir.log(plan.name), backend := RayBackend("local")):
-        compute = choose_compute(backend, plan.options, workdir.manifest(plan.name))
+        compute = choose_compute(
+            backend, plan.options, previous_manifest(workdir.manifest(plan.name))
+        )
         ledger = Ledger(workdir.ledger)
         prepared = prepare(resources, compute, backend, display, Reruns(workdir, ledger))
     [cell] = prepared.cells

@@ -82,7 +82,7 @@ class InProcess(LocalBackend):
             schedule.deliver(job, work(job))
 
 
-def run_in_process(path, cluster, *assignments, rerun=(), only=(), time_budget=None):
+def run_in_process(path, *assignments, rerun=(), only=(), time_budget=None):
     """Call `run_sweep` in float32 on the CPU, with jobs run in this process and without MLflow."""
     sweep = load_sweep(str(path), ("device=cpu", "precision=float32", *assignments))
     workdir = Workdir(path.parent)
@@ -105,6 +105,7 @@ def run_in_process(path, cluster, *assignments, rerun=(), only=(), time_budget=N
         use=next((line.strip() for line in tables.splitlines() if line.startswith("    ")), None),
         report=workdir.report(sweep.name),
         trials=run.trials,
+        exported=run.exported,
         findings=run.findings,
         prepared=run.prepared,
     )

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from harness.errors import InputError, abridge
+from harness.errors import InputError
 from harness.models.predictor import Predictor
 from harness.pipeline.run import SweepRun
 from harness.reports.frames import NAMES
@@ -72,11 +72,7 @@ def _models(findings: Findings, workdir: Workdir) -> pd.DataFrame:
 
 
 def _warnings(run: SweepRun) -> Iterator[str]:
-    trials = run.trials
     yield from run.findings.manifest.notes
     yield from training_warnings(run.findings.main_refits)
     yield from describe_gaps(run.findings.refits)
-    if trials.mlflow_failure:
-        yield f"MLflow is out of date ({trials.mlflow_failure}). Run the sweep again to update it."
-    if changed := abridge(trials.changed_models):
-        yield f"These models were refitted, and now predict differently from the tables: {changed}."
+    yield from run.warnings

@@ -16,6 +16,7 @@ from harness.reports.blocks import Table
 from harness.search.progress import CellState, read_state
 from harness.search.tally import count_planned
 from harness.spec.cell import CellPlan, Compute
+from harness.spec.manifest import previous_manifest
 from harness.spec.plan import Plan
 from harness.store.ledger import Ledger
 from harness.store.workdir import Workdir
@@ -49,7 +50,9 @@ def dry_run(
         messages.say(*description.describe(found), *description.warnings(found))
     backend.notify = terminal.warn
     with backend:
-        compute = choose_compute(backend, plan.options, workdir.manifest(plan.name))
+        compute = choose_compute(
+            backend, plan.options, previous_manifest(workdir.manifest(plan.name))
+        )
     ledger = Ledger(workdir.ledger)
     prepared = prepare(resources, compute, None, messages, Reruns(workdir, ledger))
     for group in prepared.unembedded:

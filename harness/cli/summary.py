@@ -34,16 +34,11 @@ def show_run(run: SweepRun, workdir: Workdir) -> None:
         f"Tables  {workdir.report(name) / 'tables.md'}",
         *describe_earlier(run.earlier_report),
         f"Models  {workdir.models(name)}",
-        f"MLflow  mlflow ui --backend-store-uri {shlex.quote(trials.mlflow_uri)}",
+        f"MLflow  mlflow ui --backend-store-uri {shlex.quote(str(run.exported.mlflow_uri))}",
         f"Log     {workdir.log(name)}",
     )
-    if trials.mlflow_failure:
-        warn(f"MLflow is out of date ({trials.mlflow_failure}). Run the sweep again to update it.")
-    if changed := abridge(trials.changed_models):
-        warn(
-            f"These models were refitted, and their predictions differ from the tables: {changed}."
-        )
-    if old := abridge(trials.old_models):
+    warn(*run.warnings)
+    if old := abridge(run.exported.old_models):
         say(f"These models of earlier runs are kept, but are not in the tables: {old}.")
     show_results(run.findings, workdir)
 

@@ -16,7 +16,7 @@ from harness.cli.redirection import redirect_output
 from harness.execution.backend import Backend
 from harness.reports.blocks import Block, Bold, Command, Heading, Paragraph, Table
 from harness.reports.tables import SETTING_TITLES
-from harness.search.progress import STAGES, CellState, Stage, planned
+from harness.search.progress import STAGES, CellState, Stage
 from harness.search.tally import count_planned
 from harness.spec.cell import Cell, CellPlan
 
@@ -139,7 +139,7 @@ class ProgressBars:
         def update(index: int, state: CellState) -> None:
             for stage, counter in counters.items():
                 done[stage][index] = state.done(stage)
-                totals[stage][index] = planned(state.cell, stage)  # A time budget lowers it.
+                totals[stage][index] = state.planned(stage)  # A time budget lowers it.
                 # Wait until every cell has reported, or results from earlier runs would inflate
                 # the estimated speed.
                 if len(done[stage]) == len(cells):

@@ -1,24 +1,21 @@
 """Choose a sweep's device and precision, once, since they are part of every result's key."""
 
-from pathlib import Path
-
 from harness.errors import InputError
 from harness.execution.backend import Backend
 from harness.spec.cell import Compute
-from harness.spec.manifest import load_manifest
+from harness.spec.manifest import Manifest
 from harness.spec.sweep_file import SweepFile
 
 
-def choose_compute(backend: Backend, file: SweepFile, manifest: Path) -> Compute:
+def choose_compute(backend: Backend, file: SweepFile, previous: Manifest | None) -> Compute:
     """Choose the device and precision, and warn if they differ from the sweep's previous run.
 
     `manifest` is the path of that run's manifest, which need not exist.
     """
     device, precision = file.device, file.precision
-    try:
-        last = load_manifest(manifest).cells[0].compute
-    except InputError:
+    if not previous:
         return resolve_compute(backend, device, precision)
+    last = previous.cells[0].compute
     # The GPU may only be busy, or a cluster's be down for a while. Do not restart on the CPU then.
     if last.device == "cuda" and device == "auto" and (backend.address or backend.has_gpu()):
         device = "cuda"

@@ -11,7 +11,6 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from harness.export.earlier import unversioned_folder, versions_in_folder
 from harness.export.mlflow_files import add_mlflow_files
 from harness.models.card import About, Origin
 from harness.search.progress import CellState
@@ -20,6 +19,7 @@ from harness.spec.manifest import Manifest
 from harness.store.digests import digest
 from harness.store.files import errors_with_path, hard_link
 from harness.store.fits import WeightStore, sha256_of
+from harness.store.migrate import versions_in_folder
 from harness.store.workdir import LatestModel, Workdir
 from landa.model import WEIGHTS, read_card, write
 
@@ -85,7 +85,7 @@ def _save(state: CellState, origin: Origin, d: int, manifest: Manifest, workdir:
     folder = _folder(workdir, manifest.name, cell, content)
     versions = (
         entry.result.versions
-        or versions_in_folder(unversioned_folder(workdir, manifest.name, cell), entry.key)
+        or versions_in_folder(workdir.model_version(manifest.name, cell), entry.key)
         or manifest.versions
     )
     add_mlflow_files(folder, versions)
@@ -100,7 +100,7 @@ def _save(state: CellState, origin: Origin, d: int, manifest: Manifest, workdir:
 def _folder(workdir: Workdir, name: str, cell: Cell, content: str) -> Path:
     """Return the folder that has this model or has lost it, or else a new one."""
     latest = workdir.latest_model(name, cell)
-    if _content_of(unversioned := unversioned_folder(workdir, name, cell)) == content:
+    if _content_of(unversioned := workdir.model_version(name, cell)) == content:
         return unversioned
     earlier = [workdir.model(name, cell)] if latest and latest.content == content else []
     # Look further if the user has saved a model of their own over this one.

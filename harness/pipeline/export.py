@@ -19,6 +19,8 @@ class Exported:
 
     up_to_date: bool  # True if the report and MLflow already had every result
     old_models: list[str]  # the model folders that belong to no current result
+    mlflow_uri: str | None
+    mlflow_failure: str | None  # why MLflow lacks some results
 
 
 def export(
@@ -40,4 +42,5 @@ def export(
         tracker.finish(states)
         if old := tracker.old_database:
             display.warn(f"mlflow.db has been rebuilt. The old file is {old}.")
-    return Exported(up_to_date, stale_folders(states, manifest.name, workdir))
+    mlflow = (tracker.uri, tracker.failure) if tracker else (None, None)
+    return Exported(up_to_date, stale_folders(states, manifest.name, workdir), *mlflow)

@@ -2,73 +2,63 @@
 
 from contextlib import suppress
 
-from harness.errors import InputError
 from harness.pipeline.embedding import Prepared
 from harness.reports.results import splits_csv
 from harness.search.progress import read_state
-from harness.spec.cell import Cell
-from harness.spec.manifest import Manifest, load_manifest
+from harness.spec.cell import Cell, Identity
+from harness.spec.manifest import Manifest
 from harness.store.ledger import Ledger
 from harness.store.workdir import Workdir
 
+Limited = tuple[Cell, int | None]  # a cell, with its trial limit if a time budget ended its search
 
-def with_kept_cells(
-    manifest: Manifest, prepared: Prepared, workdir: Workdir, ledger: Ledger
-) -> Manifest:
-    """Return `manifest` with the chosen cells, and those of the others that have current results.
 
-    A cell whose data set or backbone this run does not load is taken from the previous manifest.
+def cells_to_report(
+    prepared: Prepared, previous: Manifest | None, workdir: Workdir, ledger: Ledger
+) -> list[Limited]:
+    """Return the chosen cells, and those of the others that have current results.
+
+    A cell whose data set or backbone this run does not load is taken from the `previous` manifest.
     """
     plan = prepared.resources.plan
-    if plan.only is None:
-        return manifest
-    earlier = _earlier(manifest, prepared, workdir)
-    before = {cell.identity: cell for cell in earlier.cells}
-    loaded = {cell.identity: cell for cell in manifest.cells}
-    cells: list[Cell] = []
+    loaded = {cell.identity: cell for cell in prepared.cells}
+    before = _still_valid(previous, prepared, workdir) if previous and plan.only else {}
+    found: list[Limited] = []
     for planned in plan.cells:
-        cell, old = loaded.get(planned.identity), before.get(planned.identity)
-        if cell and planned.identity in plan.only:
-            cells.append(cell)
+        cell = loaded.get(planned.identity)
+        versions: list[Limited] = [(cell, None)] if cell else []
+        if plan.is_chosen(planned):
+            found += versions
             continue
-        versions = [cell] if cell else []
-        if old and earlier.describes(old, planned):  # A time budget may have ended its search.
-            versions += [cell.model_copy(update={"trial_limit": old.trial_limit}) if cell else old]
-        states = [read_state(version, ledger) for version in versions]
-        finished = [state for state in states if state.finished]
-        cells += [s.cell for s in finished or states if s.finished or s.refits("default")][:1]
-
-    # A whole run lists the cells by data set and backbone.
+        if (
+            previous
+            and (old := before.get(planned.identity))
+            and previous.describes(old[0], planned)
+        ):
+            versions.append((cell or old[0], old[1]))
+        states = [read_state(version, ledger, limit) for version, limit in versions]
+        usable = [s for s in states if s.finished] or [s for s in states if s.refits("default")]
+        found += [(state.cell, state.trial_limit) for state in usable[:1]]
     groups = list(dict.fromkeys((cell.dataset, cell.backbone) for cell in plan.cells))
-    cells.sort(key=lambda cell: groups.index((cell.dataset, cell.backbone)))
-    update = {"cells": tuple(cells), "left_out": len(plan.cells) - len(cells)}
-    if all(cell.identity in loaded for cell in cells):
-        return manifest.model_copy(update=update)
-    descriptions = {
-        "notes": tuple(dict.fromkeys(earlier.notes + manifest.notes)),
-        "data": tuple(dict.fromkeys(earlier.data + manifest.data)),
-        "classes": earlier.classes | manifest.classes,
-    }
-    return manifest.model_copy(update=update | descriptions)
+    return sorted(found, key=lambda pair: groups.index((pair[0].dataset, pair[0].backbone)))
 
 
-def _earlier(manifest: Manifest, prepared: Prepared, workdir: Workdir) -> Manifest:
-    """Load the previous manifest, without the cells of other images, backbones or hardware."""
-    try:
-        earlier = load_manifest(workdir.manifest(manifest.name))
-    except InputError:
-        return manifest.model_copy(update={"cells": ()})
-    changed = set(prepared.images)
+def _still_valid(
+    previous: Manifest, prepared: Prepared, workdir: Workdir
+) -> dict[Identity, Limited]:
+    """Return the previous cells, without those of other images, backbones or hardware."""
+    changed, entries = set(prepared.images), prepared.resources.plan.entry_hashes
     for dataset, found in prepared.images.items():
         with suppress(OSError):
-            if workdir.splits(manifest.name, dataset).read_bytes() == splits_csv(found).encode():
+            if workdir.splits(previous.name, dataset).read_bytes() == splits_csv(found).encode():
                 changed.remove(dataset)
 
-    def is_current(cell: Cell) -> bool:
+    def is_valid(cell: Cell) -> bool:
         then, now = (
-            m.entries.get(cell.dataset, {}).get(cell.backbone) for m in (earlier, manifest)
+            e.get(cell.dataset, {}).get(cell.backbone) for e in (previous.entries, entries)
         )
-        is_same = cell.dataset not in changed and cell.compute == manifest.cells[0].compute
-        return is_same and then in (now, None)  # The first release recorded no entries.
+        is_same = cell.dataset not in changed and cell.compute == prepared.cells[0].compute
+        return is_same and then in (now, None)  # None if the manifest has no record of it
 
-    return earlier.model_copy(update={"cells": tuple(filter(is_current, earlier.cells))})
+    cells = enumerate(previous.cells)
+    return {c.identity: (c, previous.trial_limits.get(n)) for n, c in cells if is_valid(c)}

@@ -1,56 +1,46 @@
 """Build the manifest, so that the report can be written without the sweep's data."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from harness.data import description
-from harness.errors import InputError
 from harness.pipeline.embedding import Prepared
+from harness.pipeline.kept import Limited
 from harness.reports.results import splits_csv
-from harness.spec.manifest import Manifest, load_manifest, save_manifest
-from harness.spec.plan import Plan
-from harness.store.digests import digest
+from harness.spec.manifest import Manifest, save_manifest
 from harness.store.files import write_atomically
 from harness.store.workdir import Workdir
 
 
-def build_manifest(prepared: Prepared) -> Manifest:
-    plan = prepared.resources.plan
+def build_manifest(
+    prepared: Prepared, previous: Manifest | None = None, cells: Sequence[Limited] = ()
+) -> Manifest:
+    """Describe the sweep with `cells`, which by default are the prepared ones.
+
+    The `previous` manifest describes the data of any cell that this run has not loaded.
+    """
+    plan, cells = prepared.resources.plan, cells or [(cell, None) for cell in prepared.cells]
+    notes, classes = list(_notes(prepared)), {n: s.classes for n, s in prepared.images.items()}
     data = [
         *(line for found in prepared.images.values() for line in description.describe(found)),
         *map(description.describe_generated, prepared.generated),
         *_zero_shot_checks(prepared, passed=True),
     ]
+    if previous and any((c.dataset, c.backbone) not in prepared.embedded for c, _ in cells):
+        notes, classes = [*previous.notes, *notes], previous.classes | classes
+        data = list(dict.fromkeys([*previous.data, *data]))
     return Manifest(
         name=plan.name,
-        notes=tuple(dict.fromkeys(note for note in _notes(prepared) if note)),
+        notes=tuple(dict.fromkeys(filter(None, notes))),
         data=tuple(data),
-        classes={dataset: found.classes for dataset, found in prepared.images.items()},
+        classes=classes,
         compare=plan.compare,
         main_comparisons=plan.main_comparisons,
-        cells=tuple(prepared.cells),
-        entries=_entries(plan),
+        versions=previous.versions if previous else {},
+        cells=tuple(cell for cell, _ in cells),
+        trial_limits={number: limit for number, (_, limit) in enumerate(cells) if limit},
+        left_out=len(plan.cells) - len(cells) if plan.only else 0,
+        entries=plan.entry_hashes,
     )
-
-
-def with_earlier_versions(manifest: Manifest, workdir: Workdir) -> Manifest:
-    """Keep the versions that an earlier release recorded for the whole sweep, for its results."""
-    try:
-        earlier = load_manifest(workdir.manifest(manifest.name))
-    except InputError:
-        return manifest
-    return manifest.model_copy(update={"versions": earlier.versions})
-
-
-def _entries(plan: Plan) -> dict[str, dict[str, str]]:
-    found: dict[str, dict[str, str]] = {}
-    for part in plan.parts:
-        for label, backbone in part.backbones.items():
-            # Leave out a key that is not set, so that earlier manifests have the same hashes.
-            unset = set() if part.dataset.pixel_range else {"pixel_range"}
-            dataset = part.dataset.model_dump(mode="json", exclude=unset)
-            entries = (dataset, backbone.model, backbone.resize)
-            found.setdefault(part.dataset.name, {})[label] = digest(*entries)
-    return found
 
 
 def save_records(prepared: Prepared, manifest: Manifest, workdir: Workdir) -> None:

@@ -1,16 +1,18 @@
 """Running a sweep from start to finish."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.errors import InputError
+from harness.errors import InputError, abridge
 from harness.execution.backend import Backend
 from harness.execution.hardware import choose_compute
+from harness.export.tracking.tracker import Tracker
 from harness.pipeline.display import Display
 from harness.pipeline.embedding import Prepared, prepare
-from harness.pipeline.kept import with_kept_cells
-from harness.pipeline.manifest import build_manifest, save_records, with_earlier_versions
+from harness.pipeline.export import Exported, export
+from harness.pipeline.kept import cells_to_report
+from harness.pipeline.manifest import build_manifest, save_records
 from harness.pipeline.rerun import Reruns
 from harness.pipeline.resources import find_resources
 from harness.pipeline.trials import Trials, run_trials
@@ -19,7 +21,7 @@ from harness.reports.statistics.comparisons import Findings, compare_methods
 from harness.reports.thumbnails import save_thumbnails
 from harness.reports.writing import write_report
 from harness.spec.cell import CellPlan
-from harness.spec.manifest import save_manifest
+from harness.spec.manifest import previous_manifest, save_manifest
 from harness.spec.plan import Plan
 from harness.store.files import file_lock
 from harness.store.ledger import Ledger
@@ -32,8 +34,20 @@ class SweepRun:
 
     prepared: Prepared
     trials: Trials
+    exported: Exported
     findings: Findings
     earlier_report: Path | None  # the copy of the report that this run replaced
+
+    @property
+    def warnings(self) -> Iterator[str]:
+        """What is amiss with the outputs other than the report."""
+        if failure := self.exported.mlflow_failure:
+            yield f"MLflow is out of date ({failure}). Run the sweep again to update it."
+        if changed := abridge(self.trials.changed_models):
+            yield (
+                "These models were refitted, and their predictions differ from the tables: "
+                f"{changed}."
+            )
 
 
 def run_sweep(
@@ -59,31 +73,29 @@ def run_sweep(
     lock, earlier_report = file_lock(workdir.run(plan.name) / "lock", on_busy=refuse), None
     with lock, display.running(workdir.status(plan.name)):
         with display.computing(workdir.log(plan.name), backend):
-            compute = choose_compute(backend, plan.options, workdir.manifest(plan.name))
+            previous = previous_manifest(workdir.manifest(plan.name))
+            compute = choose_compute(backend, plan.options, previous)
             ledger = Ledger(workdir.ledger)
             again = {cell.identity for cell in rerun if plan.is_chosen(cell)}
             prepared = prepare(resources, compute, backend, display, Reruns(workdir, ledger, again))
-            manifest = with_earlier_versions(build_manifest(prepared), workdir)
-            manifest = with_kept_cells(manifest, prepared, workdir, ledger)
+
+            cells = cells_to_report(prepared, previous, workdir, ledger)
+            manifest = build_manifest(prepared, previous, cells)
             save_records(prepared, manifest, workdir)
+
+            tracker = Tracker(manifest, workdir) if log_to_mlflow else None
             trials = run_trials(
-                prepared,
-                manifest,
-                workdir,
-                ledger,
-                backend,
-                display,
-                log_to_mlflow,
-                time_budget,
+                prepared, manifest, workdir, ledger, backend, display, tracker, time_budget
             )
-        if any(state.cell.trial_limit for state in trials.states):
-            cells = tuple(state.cell for state in trials.states)
-            manifest = manifest.model_copy(update={"cells": cells})
-            save_manifest(manifest, workdir.manifest(plan.name))
+            if trials.limits != manifest.trial_limits:
+                manifest = manifest.model_copy(update={"trial_limits": trials.limits})
+                save_manifest(manifest, workdir.manifest(plan.name))
+            exported = export(trials.states, prepared, manifest, workdir, display, tracker)
+
         findings = compare_methods(manifest, trials.states)
-        if not trials.outputs_up_to_date:
+        if not exported.up_to_date:
             save_thumbnails(trials.chosen, prepared.members, workdir.thumbnails)
             earlier_report = write_report(findings, workdir)
-            if log_to_mlflow and not trials.mlflow_failure:
+            if tracker and not tracker.failure:
                 mark_up_to_date(manifest, workdir)
-    return SweepRun(prepared, trials, findings, earlier_report)
+    return SweepRun(prepared, trials, exported, findings, earlier_report)

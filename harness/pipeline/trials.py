@@ -1,4 +1,4 @@
-"""Run the jobs that are not in the ledger, and export their results."""
+"""Run the jobs that are not in the ledger."""
 
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -6,16 +6,15 @@ from functools import partial
 
 from harness.execution.backend import Backend, WorkerNeeds
 from harness.execution.worker import Worker
-from harness.export.earlier import adopt_checksums
 from harness.export.tracking.tracker import Tracker
 from harness.pipeline.display import Display
 from harness.pipeline.embedding import Prepared
-from harness.pipeline.export import export
-from harness.search.progress import CellState, read_state
+from harness.search.progress import CellState, read_states
 from harness.search.schedule import Schedule
 from harness.spec.manifest import Manifest
 from harness.store.fits import WeightStore
 from harness.store.ledger import Ledger, describe_damage
+from harness.store.migrate import checksums_in_cards
 from harness.store.workdir import Workdir
 
 # A worker's memory is estimated from the peaks that benchmarks/memory.py measures.
@@ -25,16 +24,17 @@ COPIES_OF_ARRAYS = 4
 
 @dataclass(frozen=True)
 class Trials:
-    """The result of `run_trials`: each cell's state, and the status of the outputs."""
+    """The result of `run_trials`."""
 
     states: list[CellState]  # of every cell in the manifest
     chosen: list[CellState]  # of those that this run was asked for
     jobs_run: int
-    outputs_up_to_date: bool  # True if the report and MLflow already had every result
-    mlflow_uri: str
-    mlflow_failure: str | None
     changed_models: list[str]  # the cells whose model predicts differently after being refitted
-    old_models: list[str]  # the model folders that belong to no current result
+
+    @property
+    def limits(self) -> dict[int, int]:
+        """The trials that each cell got, by its position, if a time budget ended its search."""
+        return {n: state.trial_limit for n, state in enumerate(self.states) if state.trial_limit}
 
 
 def run_trials(
@@ -44,39 +44,29 @@ def run_trials(
     ledger: Ledger,
     backend: Backend,
     display: Display,
-    log_to_mlflow: bool = True,
-    time_budget: float | None = None,
+    tracker: Tracker | None,
+    time_budget: float | None,
 ) -> Trials:
+    """Run the chosen cells' jobs on `backend`, while the `tracker` copies results to MLflow."""
     plan = prepared.resources.plan
     cells, timeout = list(filter(plan.is_chosen, manifest.cells)), plan.options.trial_timeout
-    tracker = Tracker(manifest, workdir)
-    listeners = [display.cell_listener(cells), tracker.update]
-    adopt_checksums(workdir, manifest.name)
+    listeners = [display.cell_listener(cells), *([tracker.update] if tracker else [])]
     fits = WeightStore(workdir.fits)
+    fits.adopt_checksums(checksums_in_cards(workdir.models(manifest.name)))
     schedule = Schedule(cells, ledger, listeners, fits, plan.methods, timeout, time_budget)
-    if ledger.damaged_lines and not schedule.finished:
-        display.warn(f"{describe_damage(ledger)} Any result that is missing is computed again.")
     if not schedule.finished:
-        with tracker if log_to_mlflow else nullcontext():
+        if ledger.damaged_lines:
+            display.warn(f"{describe_damage(ledger)} Any result that is missing is computed again.")
+        with tracker or nullcontext():
             build = partial(Worker, prepared.blocks, plan.user_methods)
             backend.run(schedule, build, _worker_needs(prepared))
-    chosen = {state.cell.identity: state for state in schedule.states.values()}
+    states = chosen = list(schedule.states.values())
     if len(chosen) < len(manifest.cells):
-        ledger = Ledger(workdir.ledger)  # The schedule's has forgotten the failures.
-    states = [chosen.get(cell.identity) or read_state(cell, ledger) for cell in manifest.cells]
-    exported = export(
-        states, prepared, manifest, workdir, display, tracker if log_to_mlflow else None
-    )
-    return Trials(
-        states,
-        list(chosen.values()),
-        schedule.jobs_run,
-        exported.up_to_date,
-        tracker.uri,
-        tracker.failure,
-        schedule.changed_models,
-        exported.old_models,
-    )
+        # Read the ledger again, because the schedule's copy has forgotten the failures.
+        ran = {state.cell.identity: state for state in chosen}
+        stored = read_states(manifest, Ledger(workdir.ledger))
+        states = [ran.get(state.cell.identity, state) for state in stored]
+    return Trials(states, chosen, schedule.jobs_run, schedule.changed_models)
 
 
 def _worker_needs(prepared: Prepared) -> WorkerNeeds:

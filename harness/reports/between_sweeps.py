@@ -22,7 +22,7 @@ from harness.reports.sections.gaps import describe_budget
 from harness.reports.statistics.comparisons import pair_refits
 from harness.reports.statistics.intervals import Paired, interval
 from harness.reports.tables import joined, signed
-from harness.search.progress import read_state
+from harness.search.progress import read_states
 from harness.spec.cell import Cell, Setting
 from harness.spec.manifest import load_manifest
 from harness.store.ledger import Ledger
@@ -43,7 +43,7 @@ class Recorded:
         """The refits of the cells that have a score on their target."""
         manifest = load_manifest(self.workdir.manifest(self.name))
         ledger = Ledger(self.workdir.ledger)
-        refits = refits_frame(read_state(cell, ledger) for cell in manifest.cells)
+        refits = refits_frame(read_states(manifest, ledger))
         return refits[~refits.blind & ~refits.is_oracle]
 
 

@@ -96,8 +96,8 @@ def _cell_columns(state: CellState) -> dict[str, Any]:
         "has_space": bool(cell.space),
         "finished": state.finished,
         "failure": state.failure,
-        "out_of_time": bool(cell.trial_limit),  # whether a time budget ended its search
-        "searched_trials": cell.searched_trials,
+        "out_of_time": bool(state.trial_limit),  # whether a time budget ended its search
+        "searched_trials": state.searched_trials,
         "selection_score": winner and winner.score,
         "winner_result": winner and winner.result,
         "calibration_job": state.calibration,

@@ -7,6 +7,7 @@ from typing import Literal, get_args
 
 from harness.search.jobs import Job, refit_job, search_job, view_job
 from harness.spec.cell import Cell, CellPlan, Setting
+from harness.spec.manifest import Manifest
 from harness.store.digests import digest
 from harness.store.ledger import Calibration, Ledger, Projection, Result
 from harness.store.migrate import predates_calibration
@@ -66,6 +67,16 @@ class CellState:
     tuned: tuple[JobState, ...]  # the winner's refits once it is known, also in an oracle cell
     views: tuple[JobState, ...] = ()
     calibration: JobState | None = None  # the trial of the model's parameters, once it is fitted
+    trial_limit: int | None = None  # the trials that it got, if a time budget ended its search
+
+    @property
+    def searched_trials(self) -> int:
+        return self.trial_limit or self.cell.searched_trials
+
+    def planned(self, stage: Stage) -> int:
+        """Count the entries that a stage will have."""
+        count = planned(self.cell, stage)
+        return min(count, self.searched_trials) if stage == "search" else count
 
     @property
     def entries(self) -> tuple[JobState, ...]:
@@ -111,7 +122,7 @@ class CellState:
 
     @property
     def finished(self) -> bool:
-        suggested = len(self.search) == self.cell.searched_trials
+        suggested = len(self.search) == self.searched_trials
         return suggested and all(entry.result for entry in self.entries)
 
     @property
@@ -176,7 +187,15 @@ def history_hash(cell: CellPlan, search: Sequence[JobState]) -> str | None:
     return search[length - 1].history if length else ""
 
 
-def read_state(cell: Cell, ledger: Ledger, earlier: CellState | None = None) -> CellState:
+def read_states(manifest: Manifest, ledger: Ledger) -> list[CellState]:
+    """Read the state of each of a sweep's cells."""
+    limits = manifest.trial_limits
+    return [read_state(cell, ledger, limits.get(n)) for n, cell in enumerate(manifest.cells)]
+
+
+def read_state(
+    cell: Cell, ledger: Ledger, trial_limit: int | None = None, earlier: CellState | None = None
+) -> CellState:
     """Read a cell's state. The finished trials of an `earlier` state of it are not read again."""
 
     def refits(stage: Stage, changed: Params) -> tuple[JobState, ...]:
@@ -185,12 +204,12 @@ def read_state(cell: Cell, ledger: Ledger, earlier: CellState | None = None) -> 
             JobState(stage, n, changed, key, ledger.results.get(key)) for n, key in keys.items()
         )
 
-    first = search_job(cell, cell.defaults).key
+    first, trials = search_job(cell, cell.defaults).key, trial_limit or cell.searched_trials
     options = (cell.pruned, cell.varied_in_group)
     # As in a job's key, options that are not set are left out, so that stored keys stay valid.
     study = digest(first, cell.target, cell.space, cell.window, *(options if any(options) else ()))
     search = [trial for trial in earlier.search if trial.history] if earlier else []
-    while (number := len(search)) < cell.searched_trials:
+    while (number := len(search)) < trials:
         changed, key, thresholds = {}, first, tuple[float, ...]()
         if number:
             found = ledger.suggestions.get(suggestion_key(study, number))
@@ -205,7 +224,7 @@ def read_state(cell: Cell, ledger: Ledger, earlier: CellState | None = None) -> 
         search.append(JobState("search", number, changed, key, result, history, thresholds))
 
     winner = None
-    if len(search) == cell.searched_trials and all(trial.result for trial in search):
+    if len(search) == trials and all(trial.result for trial in search):
         # `max` returns the first of equal scores, so the defaults win ties.
         complete = (trial for trial in search if trial.score is not None)
         winner = max(complete, key=lambda trial: trial.score or 0, default=None)
@@ -217,7 +236,7 @@ def read_state(cell: Cell, ledger: Ledger, earlier: CellState | None = None) -> 
     views = tuple(
         JobState("view", n, {}, key, ledger.results.get(key)) for n, key in enumerate(keys)
     )
-    state = CellState(cell, study, default, tuple(search), winner, tuned, views)
+    state = CellState(cell, study, default, tuple(search), winner, tuned, views, None, trial_limit)
     model = state.model if cell.is_calibrated else None
     if not (model and model.result and model.succeeded) or predates_calibration(
         model.result.format

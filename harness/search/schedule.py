@@ -49,8 +49,9 @@ class Schedule:
         ledger.forget_failures()
         self._methods, self._timeout = methods, timeout
         self._samplers: dict[str, Sampler] = {}  # by study, for the searches that are under way
-        self._cells, self._ledger, self._listeners = list(cells), ledger, listeners
+        self._cells, self._ledger, self._listeners = cells, ledger, listeners
         self._budget = budget
+        self._trial_limits: dict[int, int] = {}  # by cell, once the budget has ended the searches
         self._deadline: float | None = None
         self._running: set[str] = set()
         self._ready: list[tuple[tuple[int, ...], str]] = []
@@ -99,7 +100,7 @@ class Schedule:
         if not self._budget or not self._running or STAGES[priority[0]] != "search":
             return False
         return any(
-            (started := self._started(state)) < state.cell.searched_trials
+            (started := self._started(state)) < state.searched_trials
             and started // GROUP_SIZE < priority[1] // GROUP_SIZE
             and not any(trial.key in self._lost for trial in state.search)
             for state in self.states.values()
@@ -114,8 +115,8 @@ class Schedule:
         """Limit each search to the trials that have started, and queue the remaining jobs anew."""
         self._budget = self._deadline = None
         for index, state in self.states.items():
-            if (limit := max(1, self._started(state))) < state.cell.searched_trials:
-                self._cells[index] = state.cell.model_copy(update={"trial_limit": limit})
+            if (limit := max(1, self._started(state))) < state.searched_trials:
+                self._trial_limits[index] = limit
         self._ready, self.states = [], {}
         self._wanted_by = {key: self._wanted_by[key] for key in self._running}
         for index in range(len(self._cells)):
@@ -141,10 +142,10 @@ class Schedule:
         return not cannot_get_weights and entry.key not in self._fits
 
     def _advance(self, index: int) -> None:
-        cell = self._cells[index]
-        state = read_state(cell, self._ledger, self.states.get(index))
+        cell, limit = self._cells[index], self._trial_limits.get(index)
+        state = read_state(cell, self._ledger, limit, self.states.get(index))
         while self._suggest(state):
-            state = read_state(cell, self._ledger, state)
+            state = read_state(cell, self._ledger, limit, state)
         # The new jobs by priority. The trials of a group have the same one, and run together.
         new: dict[tuple[int, ...], list[Job]] = {}
         model = state.model
@@ -178,7 +179,7 @@ class Schedule:
     def _suggest(self, state: CellState) -> bool:
         """Sample and record the cell's next trial, if the trials it depends on have finished."""
         cell, number = state.cell, len(state.search)
-        if number >= cell.searched_trials:
+        if number >= state.searched_trials:
             self._samplers.pop(state.study, None)
             return False
         if (history := history_hash(cell, state.search)) is None:

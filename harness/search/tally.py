@@ -28,7 +28,7 @@ def tally(states: Collection[CellState]) -> Tally:
     entries = (entry for state, stage in stages for entry in state.stage(stage))
     return Tally(
         sum(state.done(stage) for state, stage in stages),
-        count_planned(state.cell for state in states),
+        sum(state.planned(stage) for state, stage in stages),
         sum(bool(entry.result and entry.result.error) for entry in entries),
     )
 
@@ -47,6 +47,6 @@ def seconds_left(states: Collection[CellState], since: float, now: float) -> flo
         left * (times.expected(state.cell, stage) or any_job)
         for state in states
         for stage in STAGES
-        if (left := jobs_to_run(state.cell, stage, state.done(stage)))
+        if (left := jobs_to_run(state.cell, stage, state))
     )
     return remaining * (now - min(result.started for result in recent)) / worked

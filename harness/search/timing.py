@@ -46,9 +46,9 @@ class JobTimes:
         return _fit_seconds(cell, stage, lambda sources, _: (per_source * len(sources), 0))
 
 
-def jobs_to_run(cell: CellPlan, stage: Stage, done: int = 0) -> int:
+def jobs_to_run(cell: CellPlan, stage: Stage, state: CellState | None = None) -> int:
     """Count a stage's unfinished jobs, without those that another job's result will serve."""
-    left = planned(cell, stage) - done
+    left = state.planned(stage) - state.done(stage) if state else planned(cell, stage)
     if stage == "calibration":  # The winner of a search by the same rule does this work.
         return 0 if cell.searched_trials and cell.rule == cell.calibration_rule else left
     if stage in ("search", "view"):

@@ -260,9 +260,4 @@ class Cell(CellPlan):
     inputs: Inputs
     compute: Compute
     standard_data: bool  # True for a complete built-in data set with its standard split
-    trial_limit: int | None = None  # the trials that it got, if a time budget ended its search
-    rerun: float | None = None  # when it was last asked to run again
-
-    @property
-    def searched_trials(self) -> int:
-        return self.trial_limit or super().searched_trials
+    rerun: float | None = None  # when it was last asked to run again; part of its jobs' keys

@@ -24,6 +24,8 @@ class Manifest(FrozenModel):
     # The libraries that last ran the sweep, for those of its results that record none.
     versions: dict[str, str] = {}
     cells: tuple[Cell, ...]
+    # The trials that a cell got, by its position, if a time budget ended its search.
+    trial_limits: dict[int, int] = {}
     left_out: int = 0  # the planned cells that `--only` skipped, and that have no results
     # A hash of the sweep file's entry for each data set and backbone, for `--only` to compare.
     entries: dict[str, dict[str, str]] = {}
@@ -73,3 +75,11 @@ def load_manifest(path: Path) -> Manifest:
         raise InputError(f"{path}: not found; run the sweep first, or check --workdir") from None
     except (ValueError, LookupError, TypeError):
         raise InputError(f"{path}: is damaged; run the sweep again to rewrite it") from None
+
+
+def previous_manifest(path: Path) -> Manifest | None:
+    """Load the manifest of a sweep's last run. None if it has not run, or the file is damaged."""
+    try:
+        return load_manifest(path)
+    except InputError:
+        return None

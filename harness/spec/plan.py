@@ -9,6 +9,7 @@ from harness.spec.cell import CellPlan, Identity
 from harness.spec.sweep_file import PRECOMPUTED, Backbone, Dataset, SweepFile
 from harness.spec.user_methods import Methods, UserMethod, method_classes
 from harness.spec.views import with_views
+from harness.store.digests import digest
 from landa.methods import MAIN_METHOD
 
 
@@ -93,6 +94,19 @@ class Plan:
     @property
     def main_comparisons(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(m for part in self.parts for m in part.file.main_comparisons))
+
+    @property
+    def entry_hashes(self) -> dict[str, dict[str, str]]:
+        """A hash of what the sweep files say of each data set and backbone, by their names."""
+        found: dict[str, dict[str, str]] = {}
+        for part in self.parts:
+            # This key is left out unless it is set, so that stored hashes stay valid.
+            unset = set() if part.dataset.pixel_range else {"pixel_range"}
+            dataset = part.dataset.model_dump(mode="json", exclude=unset)
+            for label, backbone in part.backbones.items():
+                entry = digest(dataset, backbone.model, backbone.resize)
+                found.setdefault(part.dataset.name, {})[label] = entry
+        return found
 
     def has_text(self, dataset: str, backbone: str) -> bool:
         """Return whether there are text embeddings for this data set and backbone."""

@@ -1,6 +1,7 @@
 """Storage for the weights of refits that may become a cell's saved model."""
 
 import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -48,10 +49,11 @@ class WeightStore:
         write_atomically(self._checksum_path(key), hashlib.sha256(weights).hexdigest())
         write_atomically(self.path(key), weights)
 
-    def adopt_checksum(self, key: str, sha256: str) -> None:
-        """Give a checksum to weights that were stored without one."""
-        if self.path(key).exists() and not self._checksum_path(key).exists():
-            write_atomically(self._checksum_path(key), sha256)
+    def adopt_checksums(self, checksums: Iterable[tuple[str, str]]) -> None:
+        """Add checksums, given by key, to weights that were stored without one."""
+        for key, sha256 in checksums:
+            if self.path(key).exists() and not self._checksum_path(key).exists():
+                write_atomically(self._checksum_path(key), sha256)
 
     def _checksum_path(self, key: str) -> Path:
         return self.folder / f"{key}.sha256"

@@ -8,9 +8,12 @@ No stored file is rewritten: each is converted in memory as it is read.
                2  the libraries' versions are recorded for the whole sweep
                3  a cell's role is spread over several keys, and it holds its trial limit
     cache      1  no device in a folder's name, and no checksum in a shard's name
+    models     1  a fit's checksum is only in its model's card
+               2  a cell has one folder, and the libraries are only in its requirements.txt
 """
 
-from collections.abc import Container
+from collections.abc import Container, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -62,7 +65,10 @@ def upgrade_manifest(manifest: Document) -> Document:
     if manifest["format"] == 1:
         manifest["unrecorded"] = ["calibration_rule"]
     if manifest["format"] <= 3:
-        for cell in manifest["cells"]:
+        limits = manifest["trial_limits"] = {}
+        for number, cell in enumerate(manifest["cells"]):
+            if cell.get("trial_limit"):
+                limits[number] = cell["trial_limit"]
             if "entry" not in cell:
                 _add_declarations(cell)
             cell["role"] = _role(cell)
@@ -111,3 +117,24 @@ def opens_without_checksum(weights: Path) -> bool:
     """Check a fit that format 1 stored without a checksum. Raises if it cannot be opened."""
     with safe_open(weights, "numpy"):
         return True
+
+
+def checksums_in_cards(models: Path) -> Iterator[tuple[str, str]]:
+    """Yield the ledger key and the SHA-256 of the weights of each model in a folder."""
+    from landa.model import read_card
+
+    for folder in models.glob("*"):
+        with suppress(OSError, ValueError, LookupError):
+            card = read_card(folder)
+            yield card["about"]["ledger_key"], card["weights_sha256"]
+
+
+def versions_in_folder(folder: Path, key: str) -> dict[str, str]:
+    """Return the libraries that fitted the result `key`, if `folder` has its model."""
+    from landa.model import read_card
+
+    with suppress(OSError, ValueError, LookupError):
+        if read_card(folder)["about"]["ledger_key"] == key:
+            lines = (folder / "requirements.txt").read_text(encoding="utf-8").splitlines()
+            return dict(line.split("==", 1) for line in lines if "==" in line)
+    return {}

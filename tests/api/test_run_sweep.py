@@ -24,11 +24,11 @@ def run(path, overrides=None, **options):
     return api.run_sweep(path, overrides, workdir=path.parent, mlflow=False, **options)
 
 
-def test_results_equal_the_commands_and_each_resumes_the_other(tmp_path, cluster, monkeypatch):
+def test_results_equal_the_commands_and_each_resumes_the_other(tmp_path, monkeypatch):
     keys = {"trials": 2, "seeds": [0], "device": "cpu", "precision": "float32"}
     for name in ("ours", "theirs"):
         (tmp_path / name).mkdir()
-    theirs = run_in_process(write_sweep(tmp_path / "theirs", **keys), cluster)
+    theirs = run_in_process(write_sweep(tmp_path / "theirs", **keys))
     assert run(tmp_path / "theirs/sweep.yaml").jobs_run == 0
 
     monkeypatch.setenv("LANDA_CACHE", str(tmp_path / "cache"))

@@ -17,7 +17,7 @@ SOURCES = ["handwritten", "printed", "coloured"]
 
 
 def test_init_reports_on_a_folder_and_writes_a_sweep_that_runs(
-    tmp_path, digits, cluster, capsys, monkeypatch
+    tmp_path, digits, capsys, monkeypatch
 ):
     for domain, name in zip(SOURCES, ("no", "Day: light", "007"), strict=True):
         shutil.copytree(digits / domain, tmp_path / "my #data/unzipped" / name)
@@ -40,9 +40,7 @@ def test_init_reports_on_a_folder_and_writes_a_sweep_that_runs(
     ):
         assert text in shown
     path = tmp_path / shlex.split(shown.splitlines()[-1])[-1]
-    done = run_in_process(
-        path, cluster, "trials=2", "seeds=[0]", f"params={json.dumps(SHORT['params'])}"
-    )
+    done = run_in_process(path, "trials=2", "seeds=[0]", f"params={json.dumps(SHORT['params'])}")
     assert "Which model to use for 007+Day: light+no → night" in done.tables
     assert done.cells["landa"].cell.prompts["night"] == 'an "outlined" {}'
     assert done.cells["text_kernel"].winner.score > 50  # so the recommendation can choose it

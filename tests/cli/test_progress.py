@@ -72,7 +72,7 @@ def test_a_sweep_is_running_only_while_its_status_file_is_fresh(tmp_path, capsys
     path = write_embedded_sweep(tmp_path)
     arguments = [str(path), f"--workdir={tmp_path}"]
     assert status.main(arguments) == 2  # It has never run.
-    run_in_process(path, None)
+    run_in_process(path)
     (file := Workdir(tmp_path).status("small")).write_text("Starting.")
     assert status.main(arguments) == 1
     assert "small is running. Starting." in capsys.readouterr().out
@@ -107,7 +107,7 @@ def test_batches_that_finish_together_do_not_shorten_a_bars_time_left(seconds, l
 
 def test_the_time_left_follows_the_rate_so_far(tmp_path):
     path = write_embedded_sweep(tmp_path, methods=["linear_probe"], trials=4)
-    [state] = run_in_process(path, None).trials.states
+    [state] = run_in_process(path).trials.states
     longer = type(state)(**vars(state) | {"cell": state.cell.model_copy(update={"trials": 12})})
     results = {entry.key: entry.result for entry in state.entries}.values()
     start, worked = min(r.started for r in results), sum(r.seconds for r in results)

@@ -138,9 +138,9 @@ def test_a_method_for_pixels_is_refused_on_another_backbone(root, tmp_path):
         plan(sweep_on(root, tmp_path, backbones=["RN50"]))
 
 
-def test_a_sweep_trains_from_pixels_and_its_model_classifies_files(root, tmp_path, cluster, capsys):
+def test_a_sweep_trains_from_pixels_and_its_model_classifies_files(root, tmp_path, capsys):
     scenarios = [{"sources": ["mnist", "svhn"], "target": "usps"}]
-    done = run_in_process(sweep_on(root, tmp_path, scenarios=scenarios), cluster)
+    done = run_in_process(sweep_on(root, tmp_path, scenarios=scenarios))
     assert all(f"end to end{mark}" in done.tables for mark in (" ‡", "  "))
     tests = next((tmp_path / "data").glob("digits_five-*")) / "usps" / "test"
     capsys.readouterr()

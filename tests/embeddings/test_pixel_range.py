@@ -25,7 +25,7 @@ def png(samples):
     return file.getvalue()
 
 
-def run(folder, digits, cluster, convert, *assignments):
+def run(folder, digits, convert, *assignments):
     """Run GDA on the digits in grey, after `convert(samples, domain)` has changed each image."""
     for domain in DOMAINS:
         for path in digits.glob(f"{domain}/*/*.png"):
@@ -36,7 +36,7 @@ def run(folder, digits, cluster, convert, *assignments):
     dataset = {"name": "mine", "root": "set", "prompts": {d: demo.PROMPTS[d] for d in DOMAINS}}
     keys = {"scenarios": [{"sources": ["printed"], "target": "outlined"}], "whole_target": True}
     path = write_sweep(folder, dataset=dataset, methods=["gda"], trials=1, seeds=[0], **keys)
-    return run_in_process(path, cluster, *assignments)
+    return run_in_process(path, *assignments)
 
 
 def twelve_bits(samples, domain):
@@ -53,26 +53,24 @@ def accuracy(done):
     return done.cells["gda"].model.accuracy["outlined"]
 
 
-def test_twelve_bits_score_like_eight_even_with_a_hot_pixel_in_each_image(
-    tmp_path, digits, cluster
-):
-    plain = run(tmp_path / "plain", digits, cluster, lambda samples, domain: samples)
-    hot = run(tmp_path / "hot", digits, cluster, with_hot_pixel)
+def test_twelve_bits_score_like_eight_even_with_a_hot_pixel_in_each_image(tmp_path, digits):
+    plain = run(tmp_path / "plain", digits, lambda samples, domain: samples)
+    hot = run(tmp_path / "hot", digits, with_hot_pixel)
     assert accuracy(hot) == pytest.approx(accuracy(plain), abs=5)
     assert accuracy(plain) > 50
 
 
-def test_the_model_decodes_new_images_with_its_data_sets_range(tmp_path, digits, cluster):
-    model = api.load_model(run(tmp_path, digits, cluster, twelve_bits).models["gda"])
+def test_the_model_decodes_new_images_with_its_data_sets_range(tmp_path, digits):
+    model = api.load_model(run(tmp_path, digits, twelve_bits).models["gda"])
     picture = np.array(Image.open(min(digits.glob("printed/7/*"))).convert("L"))
     for dimmed in (picture, picture // 5, picture // 20):
         deep, plain = model.backbone.embed_images([png(twelve_bits(dimmed, "")), png(dimmed)])
         np.testing.assert_allclose(deep, plain, atol=1e-6)
 
 
-def test_the_key_sets_the_range_and_the_cache_keeps_ranges_apart(tmp_path, digits, cluster):
-    measured = run(tmp_path, digits, cluster, twelve_bits)
-    dark = run(tmp_path, digits, cluster, twelve_bits, "dataset.pixel_range=[0, 131072]")
+def test_the_key_sets_the_range_and_the_cache_keeps_ranges_apart(tmp_path, digits):
+    measured = run(tmp_path, digits, twelve_bits)
+    dark = run(tmp_path, digits, twelve_bits, "dataset.pixel_range=[0, 131072]")
     assert accuracy(dark) < accuracy(measured) - 10
     assert "almost blank" in dark.tables
     paths = sorted(tmp_path.glob("set/outlined/7/*"))
@@ -81,7 +79,7 @@ def test_the_key_sets_the_range_and_the_cache_keeps_ranges_apart(tmp_path, digit
     np.testing.assert_array_equal(ours, clip.embed_images(paths))
     for wrong in ("[9, 1]", "[0, inf]", "4095"):
         with pytest.raises(InputError, match=r"dataset\.pixel_range"):
-            run_in_process(tmp_path / "sweep.yaml", cluster, f"dataset.pixel_range={wrong}")
+            run_in_process(tmp_path / "sweep.yaml", f"dataset.pixel_range={wrong}")
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -111,12 +109,12 @@ def test_a_dead_column_or_missing_data_does_not_move_the_range(tmp_path, stuck):
     assert found.pixel_range == (0, 3072)
 
 
-def test_domains_in_different_units_are_refused(tmp_path, digits, cluster):
+def test_domains_in_different_units_are_refused(tmp_path, digits):
     def convert(samples, domain):
         return samples.astype(np.uint16) * (257 if domain == "printed" else 16)
 
     with pytest.raises(InputError, match="images of outlined would be almost blank"):
-        run(tmp_path, digits, cluster, convert)
+        run(tmp_path, digits, convert)
 
 
 @pytest.mark.parametrize("scale", [16, 256])
@@ -133,8 +131,8 @@ def test_an_image_by_itself_is_scaled_without_a_jump():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="limits the address space")
-def test_huge_and_thin_images_are_classified_or_skipped_within_6_gb(tmp_path, digits, cluster):
-    model = run(tmp_path, digits, cluster, twelve_bits).models["gda"]
+def test_huge_and_thin_images_are_classified_or_skipped_within_6_gb(tmp_path, digits):
+    model = run(tmp_path, digits, twelve_bits).models["gda"]
     (folder := tmp_path / "new").mkdir()
     ramp = np.broadcast_to(np.arange(12_000, dtype=np.uint16), (12_000, 12_000))
     (folder / "0.png").write_bytes(png(ramp))

@@ -14,6 +14,7 @@ from harness.execution.ray import Node, RayBackend
 from harness.execution.ray.pool import pool_map, slots
 from harness.execution.ray.tuning import run_queue
 from harness.spec.loading import load_sweep
+from harness.spec.manifest import load_manifest
 
 STORED = Path(__file__).parents[1] / "stored" / "format-1"
 
@@ -131,7 +132,8 @@ def test_the_default_precision_is_float32_even_where_bfloat16_is_fast(monkeypatc
 
 def test_a_sweep_warns_when_different_hardware_makes_it_restart():
     [file] = load_sweep(str(STORED / "sweep.yaml"), ["device=cpu"]).parts.values()
-    local, messages, manifest = RayBackend(), [], STORED / "runs/stored/manifest.json"
+    local, messages = RayBackend(), []
+    manifest = load_manifest(STORED / "runs/stored/manifest.json")
     local.notify = messages.append
     assert (choose_compute(local, file, manifest).precision, messages) == ("float32", [])
     choose_compute(local, file.model_copy(update={"precision": "bfloat16"}), manifest)

@@ -191,7 +191,7 @@ def test_a_classifier_with_the_wrong_output_fails(tmp_path, function, wrong, mes
     mine = write_method(
         tmp_path / "my_wrong.py", "return Wrong(task.class_text, torch.zeros(5))", top
     )
-    done = run_in_process(write_embedded_sweep(tmp_path, methods={"mine": mine}, trials=2), None)
+    done = run_in_process(write_embedded_sweep(tmp_path, methods={"mine": mine}, trials=2))
     assert message in done.cells["mine"].failure
     assert all(trial.result.error for trial in done.cells["mine"].search)
 
@@ -219,7 +219,7 @@ def test_on_ray_a_hung_method_is_reported_and_stopped_and_the_others_finish(
 
 
 def test_a_job_is_slow_when_it_takes_ten_times_as_long_as_its_kind(tmp_path):
-    done = run_in_process(write_embedded_sweep(tmp_path, trials=3), None)
+    done = run_in_process(write_embedded_sweep(tmp_path, trials=3))
     states, search = [done.cells["gda"]], done.cells["gda"].search
     usual = sorted(trial.result.seconds for trial in search)[1]
     assert slow_jobs.slow_job_warning(states, search[2].key, 9 * usual) is None
@@ -229,7 +229,7 @@ def test_a_job_is_slow_when_it_takes_ten_times_as_long_as_its_kind(tmp_path):
 
 
 def test_a_figure_panel_is_allowed_the_time_of_a_fit(tmp_path):
-    state = run_in_process(write_embedded_sweep(tmp_path), None).cells["gda"]
+    state = run_in_process(write_embedded_sweep(tmp_path)).cells["gda"]
     [refit] = state.entries
 
     def job(stage, key, seconds):

@@ -8,7 +8,7 @@ from tracked import Tracked, run
 def original(tmp_path_factory):
     """A finished sweep's work directory."""
     done = run(folder := tmp_path_factory.mktemp("original"))
-    assert done.trials.mlflow_failure is None
+    assert done.exported.mlflow_failure is None
     return Tracked(folder, done.findings.manifest)
 
 

@@ -114,7 +114,7 @@ def test_a_moved_work_directory_is_mended_by_running_the_sweep_again(tmp_path, m
     moved = Tracked(work.workdir.root.rename(tmp_path / "moved"), work.manifest)
     assert contents(moved) == expected  # This leaves a connection open, as `mlflow ui` would.
     for _ in range(2):
-        assert run(moved.workdir.root).trials.mlflow_failure is None
+        assert run(moved.workdir.root).exported.mlflow_failure is None
     assert not work.workdir.root.exists()
     assert contents(moved) == expected
     assert {name: found.data.tags[EARLIER_ID] for name, found in moved.named().items()} == ids
@@ -289,7 +289,7 @@ def test_special_characters_in_the_work_directory_and_the_temporary_folder(tmp_p
     monkeypatch.chdir(current)
     monkeypatch.setattr(tempfile, "tempdir", str(temporary))
     done = run(folder)
-    assert done.trials.mlflow_failure is None
+    assert done.exported.mlflow_failure is None
     assert list(temporary.iterdir()) == []
     work = Tracked(folder, done.findings.manifest)
     assert (work.copy / "weights.safetensors").samefile(work.model / "weights.safetensors")

@@ -89,7 +89,7 @@ def test_extending_a_sweep_adds_a_model_to_mlflow_and_leaves_the_earlier_one_int
             make_plan(load_sweep(str(path))), Workdir(tmp_path), InProcess(), Display()
         )
         model = Workdir(tmp_path).model("small", done.trials.states[0].cell) / "weights.safetensors"
-        [parent] = MlflowClient(done.trials.mlflow_uri).search_runs(["1"], "tags.stage = 'cell'")
+        [parent] = MlflowClient(done.exported.mlflow_uri).search_runs(["1"], "tags.stage = 'cell'")
         _, run_id, name = parent.data.tags["model_uri"].split("/")
         copy = tmp_path / "runs/.artifacts" / run_id / "artifacts" / name / model.name
         assert copy.samefile(model)

@@ -104,7 +104,7 @@ def test_originals_are_training_images_of_every_class_in_turn(tmp_path):
 
 @pytest.mark.faults
 def test_generated_methods_run_only_after_the_generate_command(
-    specs, tmp_path, command, cluster, capsys, digits
+    specs, tmp_path, command, capsys, digits
 ):
     titles = {"Diffusion+CLIP": "diffusion", "VQGAN+CLIP": "vqgan"}
     methods = {"linear_probe": {}} | {
@@ -112,7 +112,7 @@ def test_generated_methods_run_only_after_the_generate_command(
         for title, name in titles.items()
     }
     path = write_sweep(tmp_path, methods=methods, scenarios=[SCENARIO], trials=2, seeds=[0])
-    before = run_in_process(path, cluster)
+    before = run_in_process(path)
     assert list(before.cells) == ["linear_probe"]
     assert "yet to be generated: Diffusion+CLIP, VQGAN+CLIP" in before.tables
 
@@ -127,14 +127,14 @@ def test_generated_methods_run_only_after_the_generate_command(
     # Each source is restyled as the target and, for the held-out source search, as the other
     # source.
     assert len(whole := made()) == 2 * 4 * 3
-    after = run_in_process(path, cluster)
+    after = run_in_process(path)
     assert all(after.cells[title].tuned[0].accuracy for title in titles)
     blocks, inputs = after.prepared.blocks, after.cells["VQGAN+CLIP"].cell.inputs
     sizes = {style: len(blocks[name]["y"]) for style, name in inputs.generated.items()}
     assert sizes == {"outlined": 6, "printed": 3, "coloured": 3}
     assert np.isfinite(blocks[inputs.generated["outlined"]]["x"]).all()
 
-    fewer = run_in_process(path, cluster, "methods.VQGAN+CLIP.generated.per_pair=1", "trials=1")
+    fewer = run_in_process(path, "methods.VQGAN+CLIP.generated.per_pair=1", "trials=1")
     name = fewer.cells["VQGAN+CLIP"].cell.inputs.generated["outlined"]
     assert len(fewer.prepared.blocks[name]["y"]) == 2
     # Use another data set with the same name, whose class labels are permuted.
@@ -144,7 +144,7 @@ def test_generated_methods_run_only_after_the_generate_command(
     for old, new in zip("abcdefghij", [*range(1, 10), 0], strict=True):
         (other / "printed" / old).rename(other / f"printed/{new}")
     with pytest.raises(InputError, match="made from other images than digits has now"):
-        run_in_process(path, cluster, f"dataset.root={other}")
+        run_in_process(path, f"dataset.root={other}")
     shutil.rmtree(other)
 
     # Simulate an interrupted run. The missing image is regenerated identically, and the others are

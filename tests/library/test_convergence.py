@@ -49,15 +49,13 @@ def test_late_share_measures_the_decrease_at_the_end_of_a_curve():
     assert late_share([1, 2, 3, 4, 5]) == late_share([3, 2, 1]) == late_share([]) == 0
 
 
-def test_a_report_warns_of_few_steps_and_of_a_falling_loss_but_not_of_a_converged_fit(
-    tmp_path, cluster
-):
+def test_a_report_warns_of_few_steps_and_of_a_falling_loss_but_not_of_a_converged_fit(tmp_path):
     methods = {
         "linear_probe": {},
         "few": {"method": "linear_probe", "params": {"probe_batch_size": 256}},
         "slow": {"method": "linear_probe", "params": {"probe_lr": 1e-6, "probe_milestones": []}},
     }
-    done = run_in_process(write_sweep(tmp_path, methods=methods, trials=1), cluster)
+    done = run_in_process(write_sweep(tmp_path, methods=methods, trials=1))
     warnings = done.tables.partition("## Warnings\n\n")[2].partition("\n\n")[0].splitlines()
     assert warnings == [
         "- few may be undertrained: the probe's training took only 20 steps. "

@@ -13,9 +13,9 @@ from harness.models.predictor import Predictor
 
 
 @pytest.fixture(scope="module")
-def done(tmp_path_factory, cluster):
+def done(tmp_path_factory):
     keys = {"methods": ["text_kernel", "text_kernel_em"], "trials": 1, "calibrate": True}
-    return run_in_process(write_sweep(tmp_path_factory.mktemp("adapt"), **keys), cluster)
+    return run_in_process(write_sweep(tmp_path_factory.mktemp("adapt"), **keys))
 
 
 def run(capsys, *arguments):
@@ -30,13 +30,13 @@ def test_the_method_with_target_images_is_set_apart(done):
     assert "TextKernel+EM" not in before
 
 
-def test_the_report_says_when_the_method_fell_back(done, tmp_path, digits, cluster):
+def test_the_report_says_when_the_method_fell_back(done, tmp_path, digits):
     for folder in [*digits.glob("printed/*"), digits / "outlined/7"]:
         shutil.copytree(folder, tmp_path / "set" / folder.relative_to(digits))
     keys = {"dataset": {"name": "digits", "root": "set"}, "trials": 1, "seeds": [0]}
     keys |= {"scenarios": [{"sources": ["printed"], "target": "outlined"}]}
     path = write_sweep(tmp_path, methods=["text_kernel", "text_kernel_em"], **keys)
-    one_class = run_in_process(path, cluster)
+    one_class = run_in_process(path)
     plain, adapted = (state.model.result.predictions for state in one_class.cells.values())
     assert adapted == plain
     assert ("fell back" in one_class.tables, "fell back" in done.tables) == (True, False)

@@ -23,7 +23,7 @@ def run(folder, change=None, **keys):
         arrays = dict(np.load(folder / "embeddings.npz"))
         change(arrays)
         np.savez(folder / "embeddings.npz", **arrays)
-    return run_in_process(path, None)
+    return run_in_process(path)
 
 
 def temperatures(done):

@@ -39,7 +39,7 @@ def test_office_homes_toothbrush_stays_one_word(tmp_path, digits):
 
 
 @pytest.fixture(scope="module")
-def model(tmp_path_factory, digits, cluster):
+def model(tmp_path_factory, digits):
     folder = tmp_path_factory.mktemp("labels")
     for digit, name in FOLDERS.items():
         shutil.copytree(digits / "printed" / digit, folder / "set/printed" / name)
@@ -47,7 +47,7 @@ def model(tmp_path_factory, digits, cluster):
     dataset = {"name": "mine", "root": "set", "prompts": prompts, "class_names": {"seven": "7"}}
     keys = {"scenarios": [{"sources": ["printed"], "target": "outlined"}], "trials": 1}
     path = write_sweep(folder, dataset=dataset, methods={"gda": {"params": {"alpha": 99}}}, **keys)
-    return run_in_process(path, cluster).models["gda"]
+    return run_in_process(path).models["gda"]
 
 
 def test_predictions_have_the_users_own_labels(model, digits, capsys):

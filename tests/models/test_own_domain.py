@@ -40,13 +40,11 @@ def predicted(capsys, *arguments, status=0):
 
 
 @pytest.fixture(scope="module")
-def blind(tmp_path_factory, digits, cluster):
+def blind(tmp_path_factory, digits):
     folder = tmp_path_factory.mktemp("blind")
     (folder / "photos/outlnied").mkdir(parents=True)
     keys = {"methods": METHODS, "trials": 3, "figures": True, "controls": True}
-    return folder, run_in_process(
-        write_sweep(folder, dataset=own_dataset(digits, folder), **keys), cluster
-    )
+    return folder, run_in_process(write_sweep(folder, dataset=own_dataset(digits, folder), **keys))
 
 
 def test_the_report_for_a_target_without_images_explains_the_empty_od_column(blind):
@@ -94,9 +92,9 @@ def test_the_report_opens_with_the_best_held_out_model_and_a_working_command(
         ({"gda": {}}, "has no zero-shot method"),
     ],
 )
-def test_a_tie_goes_to_zero_shot(tmp_path, digits, cluster, methods, message):
+def test_a_tie_goes_to_zero_shot(tmp_path, digits, methods, message):
     path = write_sweep(tmp_path, dataset=own_dataset(digits, tmp_path), methods=methods, trials=1)
-    assert message in run_in_process(path, cluster).tables
+    assert message in run_in_process(path).tables
 
 
 @pytest.mark.parametrize(
@@ -169,19 +167,19 @@ def test_a_backbone_may_move_but_not_change(blind, digits, tmp_path, capsys):
     assert "has other weights" in predicted(capsys, *arguments, status=2)[1]
 
 
-def test_a_deleted_or_truncated_model_is_rebuilt(tmp_path, cluster):
+def test_a_deleted_or_truncated_model_is_rebuilt(tmp_path):
     path = write_sweep(tmp_path, methods={"landa": SHORT}, trials=2)
-    first = run_in_process(path, cluster)
+    first = run_in_process(path)
     weights = (first.models["landa"] / "weights.safetensors").read_bytes()
     ledger = (tmp_path / "runs/ledger.jsonl").read_bytes()
     shutil.rmtree(first.models["landa"])
-    assert run_in_process(path, cluster).trials.jobs_run == 0
+    assert run_in_process(path).trials.jobs_run == 0
     assert (first.models["landa"] / "weights.safetensors").read_bytes() == weights
 
     shutil.rmtree(first.models["landa"])
     for fit in tmp_path.glob("runs/.fits/*"):
         fit.write_bytes(fit.read_bytes()[:-5])
-    again = run_in_process(path, cluster).trials
+    again = run_in_process(path).trials
     assert (again.jobs_run, again.changed_models) == (1, [])
     assert (first.models["landa"] / "weights.safetensors").read_bytes() == weights
     assert (tmp_path / "runs/ledger.jsonl").read_bytes() == ledger
@@ -212,8 +210,8 @@ def test_prompts_are_averaged_and_renaming_classes_changes_no_label(tmp_path, cl
         texts(["a {}", "no place"])
 
 
-def test_weights_are_stored_once_and_overwriting_a_model_changes_no_other_copy(tmp_path, cluster):
-    done = run_in_process(write_sweep(tmp_path, methods=["gda"], trials=1), cluster)
+def test_weights_are_stored_once_and_overwriting_a_model_changes_no_other_copy(tmp_path):
+    done = run_in_process(write_sweep(tmp_path, methods=["gda"], trials=1))
     [fit], weights = (
         tmp_path.glob("runs/.fits/*.safetensors"),
         done.models["gda"] / "weights.safetensors",

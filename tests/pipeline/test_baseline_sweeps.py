@@ -21,7 +21,7 @@ STEPS = {"params": {"steps": 20, "lr": 0.003}}
 
 
 @pytest.fixture(scope="module")
-def baseline_run(tmp_path_factory, cluster):
+def baseline_run(tmp_path_factory):
     methods = {
         "stem": STEPS | {"curves": {"beta": [0, 0.1, 1]}},
         "m3sda": STEPS,
@@ -31,7 +31,7 @@ def baseline_run(tmp_path_factory, cluster):
     path = write_sweep(
         tmp_path_factory.mktemp("baseline_run"), methods=methods, trials=2, figures=True
     )
-    return run_in_process(path, cluster)
+    return run_in_process(path)
 
 
 def test_methods_that_see_the_target_are_listed_separately_and_gains_include_the_baselines(
@@ -110,15 +110,13 @@ def test_the_ensemble_is_the_mean_over_open_clips_80_templates(baseline_run):
     )
 
 
-def test_an_image_only_backbone_runs_the_methods_that_need_no_text(tmp_path, cluster):
+def test_an_image_only_backbone_runs_the_methods_that_need_no_text(tmp_path):
     timm.models._hub.save_for_hf(
         timm.create_model("test_resnet"), tmp_path / "net", safe_serialization=True
     )
     keys = {"backbones": ["timm:local-dir:net"], "methods": {"linear_probe": {}, "stem": STEPS}}
     dataset = {"name": "digits", "classes": ["1", "8"]}
-    done = run_in_process(
-        write_sweep(tmp_path, **keys, dataset=dataset, trials=2, seeds=[0]), cluster
-    )
+    done = run_in_process(write_sweep(tmp_path, **keys, dataset=dataset, trials=2, seeds=[0]))
     probe = done.cells["linear_probe"]
     assert (probe.cell.backbone, probe.cell.defaults["probe"]) == (
         "timm:local-dir:net",

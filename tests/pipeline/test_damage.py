@@ -46,9 +46,7 @@ def outputs(folder):
 @pytest.fixture(scope="module")
 def clean(tmp_path_factory):
     folder = tmp_path_factory.mktemp("clean")
-    run_in_process(
-        write_embedded_sweep(folder, methods=["gda", "zero_shot_adapted"], trials=8), None
-    )
+    run_in_process(write_embedded_sweep(folder, methods=["gda", "zero_shot_adapted"], trials=8))
     return folder
 
 
@@ -67,16 +65,16 @@ def test_a_sweep_repairs_its_work_directory(clean, copy, files, seed):
     assert paths
     for path in paths:
         damage(path, seed)
-    run_in_process(copy / "sweep.yaml", None)
+    run_in_process(copy / "sweep.yaml")
     assert outputs(copy) == outputs(clean)
-    assert run_in_process(copy / "sweep.yaml", None).trials.jobs_run == 0
+    assert run_in_process(copy / "sweep.yaml").trials.jobs_run == 0
 
 
 def test_a_sweep_restores_a_models_missing_files_and_an_unusable_mlmodel(clean, copy):
     for folder in copy.glob("runs/small/models/*"):
         (folder / "MLmodel").write_text("flavors: [")
         (folder / "requirements.txt").unlink()
-    run_in_process(copy / "sweep.yaml", None)
+    run_in_process(copy / "sweep.yaml")
     assert outputs(copy) == outputs(clean)
 
 
@@ -139,12 +137,12 @@ def test_a_damaged_record_of_file_hashes_gives_no_wrong_hash(own_cache, tmp_path
         assert file_digests([path], tmp_path) == expected
 
 
-def test_a_sweep_embeds_damaged_shards_again(tmp_path, own_cache, cluster):
+def test_a_sweep_embeds_damaged_shards_again(tmp_path, own_cache):
     scenarios = [{"sources": ["printed"], "target": "outlined"}]
     path = write_sweep(tmp_path, methods=["gda"], scenarios=scenarios, trials=1)
-    run_in_process(path, cluster)
+    run_in_process(path)
     expected = outputs(tmp_path)
     for seed, shard in enumerate(sorted(own_cache.glob("embeddings-*/*/*"))[:5]):
         damage(shard, seed)
-    assert run_in_process(path, cluster).trials.jobs_run == 0
+    assert run_in_process(path).trials.jobs_run == 0
     assert outputs(tmp_path) == expected

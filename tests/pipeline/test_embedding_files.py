@@ -33,11 +33,9 @@ def on_file(folder, dataset, **keys):
 
 
 @pytest.mark.parametrize("more", [{}, {"shots": 3, "whole_target": True}])
-def test_the_file_gives_the_results_of_the_images(dataset, tmp_path, cluster, more):
+def test_the_file_gives_the_results_of_the_images(dataset, tmp_path, more):
     paths = write_sweep(tmp_path, **KEYS | more), on_file(tmp_path / "b", dataset, **KEYS | more)
-    images, file = (
-        pd.read_csv(run_in_process(path, cluster).report / "results.csv") for path in paths
-    )
+    images, file = (pd.read_csv(run_in_process(path).report / "results.csv") for path in paths)
     assert images.accuracy.nunique() > 5
     assert images.iloc[:, 2:].equals(file.iloc[:, 2:])
 
@@ -52,7 +50,7 @@ def test_the_methods_keep_the_published_settings_of_the_embedded_data_set(datase
 
 def test_another_split_is_refused(dataset, tmp_path):
     with pytest.raises(InputError, match="gives the split"):
-        run_in_process(on_file(tmp_path / "b", dataset | {"split_seed": 1}), None)
+        run_in_process(on_file(tmp_path / "b", dataset | {"split_seed": 1}))
 
 
 def test_embeddings_cannot_be_embedded(tmp_path, capsys):

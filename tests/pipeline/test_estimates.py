@@ -54,7 +54,7 @@ def test_shared_work_is_counted_once(tmp_path):
 
 def test_finished_jobs_predict_their_kind_and_refits_predict_a_search(tmp_path):
     path = write_embedded_sweep(tmp_path, methods=["linear_probe"], trials=1, seeds=[0])
-    [state] = run_in_process(path, None).trials.states
+    [state] = run_in_process(path).trials.states
     times, refit = JobTimes([state]), state.default[0].result.seconds
     assert times.expected(state.cell, "tuned", lambda *fit: (99, 99)) == pytest.approx(refit)
     [searching] = plan(write_embedded_sweep(tmp_path, methods=["linear_probe"], trials=4))

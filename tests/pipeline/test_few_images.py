@@ -45,7 +45,7 @@ def test_a_draw_has_k_different_images_a_class_and_lies_within_a_larger_one(seed
 def test_each_seed_trains_every_method_on_its_own_k_training_images(tmp_path):
     keys = {"methods": ["gda", "linear_probe"], "seeds": [0, 1], "trials": 2}
     full = prepared_from(resources_of(write_embedded_sweep(tmp_path, **keys)), None)
-    done = run_in_process(write_embedded_sweep(tmp_path, shots=2, **keys), None)
+    done = run_in_process(write_embedded_sweep(tmp_path, shots=2, **keys))
     training = {row.tobytes() for row in full.blocks[full.cells[0].inputs.train["a"]]["x"]}
     gda, probe = ([s.job(e).train["a"] for e in s.default + s.search] for s in done.cells.values())
     assert gda == probe
@@ -60,7 +60,7 @@ def test_each_seed_trains_every_method_on_its_own_k_training_images(tmp_path):
 def test_a_list_of_shots_gives_the_table_of_the_separate_sweeps_and_a_curve(tmp_path, capsys):
     keys = {"methods": ["zero_shot_generic", "gda"], "seeds": [0, 1, 2], "figures": True}
     path = write_embedded_sweep(tmp_path, shots=[4, "all", 1], **keys)
-    done = run_in_process(path, None)
+    done = run_in_process(path)
     assert report.main([str(path), f"--workdir={tmp_path}"]) == 0
     assert "changed since" not in capsys.readouterr().out
     assert (done.report / "tables.md").read_text() == done.tables
@@ -73,7 +73,7 @@ def test_a_list_of_shots_gives_the_table_of_the_separate_sweeps_and_a_curve(tmp_
     )
     assert header == ["1", "4", "all"]
     for shots, shown in zip(header, row, strict=True):
-        alone = run_in_process(write_embedded_sweep(tmp_path, shots=shots, **keys), None)
+        alone = run_in_process(write_embedded_sweep(tmp_path, shots=shots, **keys))
         assert alone.trials.jobs_run == (shots != "all")  # One fit is repeated for its weights.
         scores = pd.Series([refit.accuracy["target"] for refit in alone.cells["gda"].default])
         assert shown == f"{scores.mean():.2f}" + f" ± {scores.std():.2f}" * (shots != "all")
@@ -81,7 +81,7 @@ def test_a_list_of_shots_gives_the_table_of_the_separate_sweeps_and_a_curve(tmp_
 
 def test_one_shot_of_one_source_is_trained_but_not_tuned(tmp_path):
     path = write_embedded_sweep(tmp_path, shots=[1, 2], scenarios=ONE_SOURCE, trials=3)
-    done = run_in_process(path, None)
+    done = run_in_process(path)
     assert [len(state.search) for state in done.cells.values()] == [3, 0]
     assert not any(state.failure for state in done.cells.values())
     assert "too few images to set any aside for validation in a → target with 1" in done.tables
@@ -105,7 +105,7 @@ def test_a_tiny_source_is_trained_on_and_its_score_is_empty(tmp_path, selection)
     keys = {"trials": 2, "selection": selection, "figures": True, "params": {"epochs": 2}}
     path = write_embedded_sweep(tmp_path, methods=["gda", "landa"], calibrate=True, **keys)
     shrink(tmp_path, "b")
-    done = run_in_process(path, None)
+    done = run_in_process(path)
     gda = done.cells["gda"]
     assert len(done.prepared.blocks[gda.job(gda.model).train["b"]]["y"]) == 15
     assert not any(state.failure for state in done.cells.values())
@@ -123,7 +123,7 @@ def test_tiny_sources_and_no_target_images_still_give_a_model(tmp_path, capsys, 
         tmp_path, scenarios=scenarios, methods=methods, trials=2, calibrate=True
     )
     shrink(tmp_path, *sources, without=["target_y"])
-    done = run_in_process(path, None)
+    done = run_in_process(path)
     assert (landa.load(done.models["gda"]).temperature is None) == (len(sources) == 1)
     assert (done.use is None) == (len(sources) == 1)
     assert report.main([str(path), f"--workdir={tmp_path}"]) == 0
@@ -149,7 +149,7 @@ def test_a_source_with_one_image_a_class_has_no_tuned_setting_whatever_the_shots
     path = write_embedded_sweep(tmp_path, scenarios=ONE_SOURCE, shots=4, trials=2, calibrate=True)
     arrays = dict(np.load(tmp_path / "embeddings.npz"))
     np.savez(tmp_path / "embeddings.npz", **arrays | {k: arrays[k][:5] for k in ("a_x", "a_y")})
-    done = run_in_process(path, None)
+    done = run_in_process(path)
     assert landa.load(done.models["gda"]).about["shots"] == 4
     assert not done.cells["gda"].failure
     assert "Tuned settings" not in done.tables

@@ -34,7 +34,7 @@ def rows_in(done, names, part=slice(None)):
 
 def test_copies_of_the_target_are_left_out_of_training_and_counted(tmp_path):
     path = edited(tmp_path, lambda a: copy_rows(a, "target", "a", range(40)), whole_target=True)
-    done = run_in_process(path, None)
+    done = run_in_process(path)
     inputs = done.cells["gda"].cell.inputs
     trained, scored = rows_in(done, inputs.train.values()), rows_in(done, [inputs.test["target"]])
     assert (len(scored), trained & scored) == (60, set())
@@ -55,7 +55,7 @@ def test_no_job_trains_on_an_image_that_it_scores(tmp_path, seed):
 
     keys = {"whole_target": seed % 2 == 0, "shots": [4, "all"], "trials": 2, "seeds": [0, 1]}
     keys |= {"selection": ("oracle", "source_validation")[seed // 4], "calibrate": True}
-    done = run_in_process(edited(tmp_path, tangle, **keys), None)
+    done = run_in_process(edited(tmp_path, tangle, **keys))
     for state in done.trials.states:
         for job in map(state.job, state.entries):
             fitted, scored = rows_in(done, job.train.values()), rows_in(done, job.test.values())
@@ -91,7 +91,7 @@ def test_a_source_that_has_only_copies_is_refused(tmp_path):
         arrays["a_x"] = arrays["target_x"]
 
     with pytest.raises(InputError, match="a has nothing to train on"):
-        run_in_process(edited(tmp_path, replace_source, whole_target=True), None)
+        run_in_process(edited(tmp_path, replace_source, whole_target=True))
 
 
 def test_identical_images_with_different_labels_are_named_and_not_trained_on(tmp_path):
@@ -100,7 +100,7 @@ def test_identical_images_with_different_labels_are_named_and_not_trained_on(tmp
         arrays["a_y"][-1] = 3
         arrays["a_split"] = np.array(["train"] * 50 + ["test"] * 10 + ["train"])
 
-    done = run_in_process(edited(tmp_path, mislabel), None)
+    done = run_in_process(edited(tmp_path, mislabel))
     assert len(done.prepared.blocks[done.cells["gda"].cell.inputs.train["a"]]["y"]) == 49
     assert "a/0 (0) = a/60 (3)" in done.tables
 
@@ -113,20 +113,20 @@ def test_the_split_in_a_file_of_embeddings_is_followed(tmp_path, names):
         arrays["a_split"] = np.repeat(names, [20, 40])
 
     path = edited(tmp_path, divide, trials=2, selection="source_validation")
-    done, x = run_in_process(path, None), np.load(tmp_path / "embeddings.npz")["a_x"]
+    done, x = run_in_process(path), np.load(tmp_path / "embeddings.npz")["a_x"]
     inputs = done.cells["gda"].cell.inputs
     train, test = (done.prepared.blocks[part["a"]] for part in (inputs.train, inputs.test))
     assert sorted((train["x"] @ x.T).argmax(axis=1)) == list(range(20))
     assert (len(test["y"]), train["validation"].sum()) == (40, 5)
-    pooled = run_in_process(path, None, "dataset.official_split=false")
+    pooled = run_in_process(path, "dataset.official_split=false")
     assert len(unpack(pooled.cells["gda"].cell.inputs.labels["a"])) == 20
 
 
 def test_a_split_of_numbers_is_refused(tmp_path):
     path = edited(tmp_path, lambda arrays: arrays.update(a_split=np.arange(60) % 2))
     with pytest.raises(InputError, match="a_split should be 60 strings"):
-        run_in_process(path, None)
-    assert run_in_process(path, None, "dataset.official_split=false").cells["gda"].finished
+        run_in_process(path)
+    assert run_in_process(path, "dataset.official_split=false").cells["gda"].finished
 
 
 def test_a_targets_small_classes_are_scored_and_are_not_among_its_unlabelled_images(tmp_path):
@@ -135,7 +135,7 @@ def test_a_targets_small_classes_are_scored_and_are_not_among_its_unlabelled_ima
         arrays |= {name: arrays[name][kept] for name in ("target_x", "target_y")}
 
     methods = {"gda": {}, "m3sda": {"params": {"steps": 2}}}
-    done = run_in_process(edited(tmp_path, thin_out, methods=methods), None)
+    done = run_in_process(edited(tmp_path, thin_out, methods=methods))
     inputs = done.cells["m3sda"].cell.inputs
     assert np.bincount(unpack(inputs.labels["target"])).tolist() == [4, 4, 3, 3, 3]
     assert len(rows_in(done, [inputs.unlabelled, inputs.test["target"]])) == 33
@@ -147,5 +147,5 @@ def test_the_classes_that_a_score_leaves_out_are_named(tmp_path):
         is_test = (arrays["target_y"] < 2) & (np.arange(60) < 30)
         arrays["target_split"] = np.where(is_test, "test", "train")
 
-    done = run_in_process(edited(tmp_path, hold_out_two_classes), None)
+    done = run_in_process(edited(tmp_path, hold_out_two_classes))
     assert "no test images there: 2, 3, 4." in done.tables.partition("## ")[0]

@@ -19,49 +19,49 @@ def outputs(run):
 
 
 def test_the_parts_of_a_sweep_add_up_to_the_whole(tmp_path):
-    whole = run_in_process(write_embedded_sweep(tmp_path / "whole", **KEYS), None)
+    whole = run_in_process(write_embedded_sweep(tmp_path / "whole", **KEYS))
     path = write_embedded_sweep(tmp_path / "parts", **KEYS)
-    first = run_in_process(path, None, only=["method=gda", "target=b"])
+    first = run_in_process(path, only=["method=gda", "target=b"])
     results = pd.read_csv(first.report / "results.csv")
     assert set(zip(results.method, results.target, strict=True)) == {("gda", "b")}
     assert "1 of the sweep's 4 cells" in first.tables
-    second = run_in_process(path, None, only=["method=linear_probe"])
+    second = run_in_process(path, only=["method=linear_probe"])
     assert "3 of the sweep's 4 cells" in second.tables
-    third = run_in_process(path, None, only=["target=target"])
+    third = run_in_process(path, only=["target=target"])
     assert outputs(third) == outputs(whole)
     assert sum(run.trials.jobs_run for run in (first, second, third)) == whole.trials.jobs_run
 
 
 def test_a_narrowed_run_leaves_a_full_report_and_its_models_as_they_are(tmp_path, capsys):
     path = write_embedded_sweep(tmp_path, **KEYS)
-    before = outputs(whole := run_in_process(path, None))
-    narrowed = run_in_process(path, None, only=["method=gda"], rerun=["all"])
+    before = outputs(whole := run_in_process(path))
+    narrowed = run_in_process(path, only=["method=gda"], rerun=["all"])
     assert outputs(narrowed)[0] == before[0]
     assert 0 < narrowed.trials.jobs_run < whole.trials.jobs_run
     assert all(folder.is_dir() for folder in whole.models.values())
-    assert len(narrowed.trials.old_models) == 2
+    assert len(narrowed.exported.old_models) == 2
     assert report.main([str(path), f"--workdir={tmp_path}"]) == 0
     assert "as it last ran" not in capsys.readouterr().out
 
 
 def test_a_cell_whose_entry_has_changed_is_not_kept(tmp_path):
     path = write_embedded_sweep(tmp_path, **KEYS)
-    run_in_process(path, None)
-    run = run_in_process(path, None, "params.probe_epochs=1", only=["method=gda"])
+    run_in_process(path)
+    run = run_in_process(path, "params.probe_epochs=1", only=["method=gda"])
     assert set(run.cells) == {"gda"}
     assert status.main([str(path), f"--workdir={tmp_path}"]) == 1
 
 
-def test_another_backbones_results_are_kept_without_loading_it(tmp_path, cluster):
+def test_another_backbones_results_are_kept_without_loading_it(tmp_path):
     other = {"model": "tiny-digits", "name": "squashed", "resize": "squash"}
     path = write_sweep(tmp_path, backbones=["tiny-digits", other], methods=["gda"], trials=1)
-    run_in_process(path, cluster, only=["backbone=squashed"])
-    run = run_in_process(path, cluster, only=["backbone=tiny-digits"])
+    run_in_process(path, only=["backbone=squashed"])
+    run = run_in_process(path, only=["backbone=tiny-digits"])
     assert set(run.prepared.resources.weights) == {"tiny-digits"}
     kept = (run.report / "results.csv").read_text()
-    whole = run_in_process(path, cluster)
+    whole = run_in_process(path)
     assert (whole.trials.jobs_run, outputs(whole)[0]) == (0, kept)
-    resplit = run_in_process(path, cluster, "dataset.split_seed=1", only=["backbone=squashed"])
+    resplit = run_in_process(path, "dataset.split_seed=1", only=["backbone=squashed"])
     assert [state.cell.backbone for state in resplit.trials.states] == ["squashed"]
 
 
@@ -69,13 +69,13 @@ def test_a_budget_is_reported_and_a_later_run_completes_the_search(tmp_path):
     keys = KEYS | {"methods": {"linear_probe": {}, "landa": SHORT}, "trials": 9}
     keys |= {"sampler": "grouped", "pruner": "halving"}
     path = write_embedded_sweep(tmp_path / "bounded", **keys)
-    bounded = run_in_process(path, None, time_budget=1e-6)
+    bounded = run_in_process(path, time_budget=1e-6)
     assert all(s.finished and s.refits("tuned") for s in bounded.trials.states)
     assert "A time budget ended the search" in bounded.tables
     assert "1 of 9" in bounded.tables
     assert status.main([str(path), f"--workdir={path.parent}"]) == 1
-    whole = run_in_process(write_embedded_sweep(tmp_path / "whole", **keys), None)
-    assert outputs(run_in_process(path, None)) == outputs(whole)
+    whole = run_in_process(write_embedded_sweep(tmp_path / "whole", **keys))
+    assert outputs(run_in_process(path)) == outputs(whole)
     assert status.main([str(path), f"--workdir={path.parent}"]) == 0
 
 
@@ -116,15 +116,15 @@ def test_a_changed_data_set_is_not_kept_although_it_is_not_loaded(tmp_path):
     write_embedded_sweep(tmp_path / "1")
     write()
     (path := tmp_path / "both.yaml").write_text("name: both\ninclude: [1/sweep.yaml, 2/sweep.yaml]")
-    run_in_process(path, None)
-    assert len(run_in_process(path, None, only=["target=target"]).trials.states) == 2
+    run_in_process(path)
+    assert len(run_in_process(path, only=["target=target"]).trials.states) == 2
     write(split_seed=1)
-    assert len(run_in_process(path, None, only=["target=target"]).trials.states) == 1
+    assert len(run_in_process(path, only=["target=target"]).trials.states) == 1
 
 
 def test_the_compared_method_may_be_left_out(tmp_path):
     path = write_embedded_sweep(tmp_path, compare="linear_probe", **KEYS)
-    run_in_process(path, None, only=["method=gda"])
+    run_in_process(path, only=["method=gda"])
     assert report.main([str(path), f"--workdir={tmp_path}"]) == 0
 
 
@@ -132,5 +132,5 @@ def test_a_control_brings_its_method(tmp_path):
     path = write_embedded_sweep(tmp_path, methods={"gda": {}, "landa": SHORT}, controls=True)
     arrays = dict(np.load(file := tmp_path / "embeddings.npz"))
     np.savez(file, **arrays, **{"the tax code on a {}": arrays["a_text"]})
-    run = run_in_process(path, None, only=["method=landa_alpha_0"])
+    run = run_in_process(path, only=["method=landa_alpha_0"])
     assert set(run.cells) == {"landa", "landa_alpha_0"}

@@ -87,7 +87,7 @@ def test_renaming_a_local_variable_is_no_edit_but_the_smallest_change_to_a_loss_
 
 
 def test_a_worker_with_other_code_than_the_driver_runs_nothing(tmp_path):
-    done = run_in_process(write_embedded_sweep(tmp_path), None)
+    done = run_in_process(write_embedded_sweep(tmp_path))
     job = done.cells["gda"].job(done.cells["gda"].default[0])
     for difference in ({"edits": "edited"}, {"version": 99}):
         with pytest.raises(RuntimeError, match="other code than the driver"):
@@ -98,7 +98,7 @@ def test_damage_or_an_edit_to_report_code_rewrites_a_finished_sweeps_outputs(tmp
     def is_kept():
         plan = make_plan(load_sweep(str(write_embedded_sweep(tmp_path))))
         run = run_sweep(plan, Workdir(tmp_path), InProcess(), Display())
-        return run.trials.outputs_up_to_date
+        return run.exported.up_to_date
 
     assert [is_kept(), is_kept()] == [False, True]
     status = (database := tmp_path / "mlflow.db").stat()
@@ -116,14 +116,14 @@ def test_an_edit_to_a_module_on_the_python_path_reruns_the_method(tmp_path, monk
     monkeypatch.syspath_prepend(library.parent)
     mine = write_method(tmp_path / "study/my_user.py", top="import my_tools")
     path = write_embedded_sweep(tmp_path, methods={"gda": {}, "mine": mine})
-    assert run_in_process(path, None).trials.jobs_run == 2
+    assert run_in_process(path).trials.jobs_run == 2
     code = collect_code(tmp_path / "study", "my_user")
     assert {file.name for file in code.elsewhere} == {"__init__.py", "my_constants.py"}
 
     constants.write_bytes(b"WIDTH = 1\r\n")
-    assert run_in_process(path, None).trials.jobs_run == 0
+    assert run_in_process(path).trials.jobs_run == 0
     constants.write_text("WIDTH = 2\n")
-    assert run_in_process(path, None).trials.jobs_run == 1
+    assert run_in_process(path).trials.jobs_run == 1
     with pytest.raises(InputError, match=r"my_constants\.py was edited while the sweep ran"):
         code.require_unchanged()
 
@@ -140,17 +140,17 @@ def test_a_search_whose_failures_have_passed_ends_as_if_they_had_never_happened(
     body = "task.class_text.neg_() if self.alpha == 1 else open('needed').close()"
     mine = write_method(tmp_path / "my_needy.py", body)
     paths = [write_embedded_sweep(tmp_path / n, methods={"mine": mine}, trials=9) for n in "ab"]
-    failed = run_in_process(paths[0], None)
+    failed = run_in_process(paths[0])
     assert [score is None for _, score in trials(failed)] == [False] + [True] * 8
-    again = run_in_process(paths[0], None)
+    again = run_in_process(paths[0])
     assert (again.trials.jobs_run, trials(again)) == (8, trials(failed))
 
     Path("needed").touch()
-    retried, clean = (run_in_process(path, None) for path in paths)
+    retried, clean = (run_in_process(path) for path in paths)
     assert trials(retried) == trials(clean)
     assert [t[0] for t in trials(retried)] != [t[0] for t in trials(failed)]
     assert retried.tables == clean.tables
-    assert run_in_process(paths[0], None).trials.jobs_run == 0
+    assert run_in_process(paths[0]).trials.jobs_run == 0
 
 
 def test_rerun_replaces_the_results_and_the_model_of_the_chosen_cells_only(tmp_path, monkeypatch):
@@ -158,19 +158,19 @@ def test_rerun_replaces_the_results_and_the_model_of_the_chosen_cells_only(tmp_p
     (shift := tmp_path / "shift").write_text("0")
     methods = {"gda": {}, "mine": write_method(tmp_path / "my_reader.py", READS_A_FILE)}
     paths = [write_embedded_sweep(tmp_path / name, methods=methods, trials=8) for name in "ab"]
-    first = run_in_process(paths[0], None)
+    first = run_in_process(paths[0])
     weights = (first.models["mine"] / "weights.safetensors").read_bytes()
     shift.write_text("1")
     rerun, clean = (
-        run_in_process(paths[0], None, rerun=["method=mine"]),
-        run_in_process(paths[1], None),
+        run_in_process(paths[0], rerun=["method=mine"]),
+        run_in_process(paths[1]),
     )
     assert rerun.cells["gda"] == first.cells["gda"]
     assert trials(rerun) == trials(clean) != trials(first)
     assert rerun.tables == clean.tables
     new, expected = (r.models["mine"] / "weights.safetensors" for r in (rerun, clean))
     assert new.read_bytes() == expected.read_bytes() != weights
-    assert run_in_process(paths[0], None).cells == rerun.cells
+    assert run_in_process(paths[0]).cells == rerun.cells
 
 
 def test_cells_are_chosen_by_any_value_of_every_key(tmp_path, capsys):
@@ -193,7 +193,7 @@ def test_cells_are_chosen_by_any_value_of_every_key(tmp_path, capsys):
 
 def test_a_report_needs_only_the_runs_folder(tmp_path, capsys):
     methods = {"mine": write_method(tmp_path / "old/my_lost.py")}
-    done = run_in_process(path := write_embedded_sweep(tmp_path / "old", methods=methods), None)
+    done = run_in_process(path := write_embedded_sweep(tmp_path / "old", methods=methods))
     shutil.move(tmp_path / "old/runs", tmp_path)
     (tmp_path / "old/embeddings.npz").unlink()
     (tmp_path / "old/my_lost.py").unlink()
@@ -208,9 +208,9 @@ def test_a_report_needs_only_the_runs_folder(tmp_path, capsys):
 
 def test_no_result_from_before_a_rerun_returns_later(tmp_path):
     path = write_embedded_sweep(tmp_path, methods=["linear_probe"], trials=4, seeds=[0, 77])
-    before = run_in_process(path, None).cells["linear_probe"]
-    run_in_process(path, None, "trials=2", "seeds=[0]", rerun=["all"])
-    after = run_in_process(path, None).cells["linear_probe"]
+    before = run_in_process(path).cells["linear_probe"]
+    run_in_process(path, "trials=2", "seeds=[0]", rerun=["all"])
+    after = run_in_process(path).cells["linear_probe"]
     first, last = ([entry.result.started for entry in s.entries] for s in (before, after))
     assert max(first) < min(last)
 
@@ -220,11 +220,11 @@ def test_damage_to_the_ledger_does_not_undo_a_rerun(tmp_path, monkeypatch):
     methods = {"mine": write_method(tmp_path / "my_shifted.py", READS_A_FILE)}
     path, ledger = write_embedded_sweep(tmp_path, methods=methods), Path("runs/ledger.jsonl")
     Path("shift").write_text("0")
-    first, before = run_in_process(path, None), ledger.read_bytes()
+    first, before = run_in_process(path), ledger.read_bytes()
     Path("shift").write_text("1")
-    rerun = run_in_process(path, None, rerun=["all"])
+    rerun = run_in_process(path, rerun=["all"])
     ledger.write_bytes(before)
-    assert run_in_process(path, None).tables == rerun.tables != first.tables
+    assert run_in_process(path).tables == rerun.tables != first.tables
 
 
 def test_a_module_that_the_method_puts_on_the_path_itself_is_part_of_its_key(tmp_path, monkeypatch):
@@ -235,5 +235,5 @@ def test_a_module_that_the_method_puts_on_the_path_itself_is_part_of_its_key(tmp
     path = write_embedded_sweep(tmp_path, methods={"mine": mine})
     for text in ("WIDTH = 1", "WIDTH = 2"):
         library.write_text(text)
-        assert run_in_process(path, None).trials.jobs_run == 1
-        assert run_in_process(path, None).trials.jobs_run == 0
+        assert run_in_process(path).trials.jobs_run == 1
+        assert run_in_process(path).trials.jobs_run == 0

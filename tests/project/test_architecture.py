@@ -15,7 +15,7 @@ ROOT = Path(__file__).parents[2]
 HOMES = {
     "ray": "harness/execution/ray/",
     "optuna": ("harness/search/sampling.py", "harness/search/studies.py"),
-    "mlflow": "harness/export/tracking/store.py",
+    "mlflow": "harness/export/tracking/client.py",
     "timm": "harness/embeddings/image_only.py",
     "diffusers": "harness/generation/",
     "open_clip": "harness/embeddings/clip.py",

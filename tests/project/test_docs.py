@@ -60,17 +60,17 @@ def test_your_own_embeddings(here):
     assert np.array_equal(names["model"].predict(x.numpy()), names["probabilities"].argmax(axis=1))
 
     (here / "sweep.yaml").write_text(*blocks("library.md", "yaml"))
-    done = run_in_process(here / "sweep.yaml", None, "params.epochs=3", "figures=false")
+    done = run_in_process(here / "sweep.yaml", "params.epochs=3", "figures=false")
     assert done.cells["linear_probe"].tuned[0].accuracy["night"] > 90
 
 
-def test_adding_a_method(here, cluster, capsys):
+def test_adding_a_method(here, capsys):
     method, contract, _ = blocks("adding-a-method.md", "python")
     (here / "my_method.py").write_text(method)
     exec(contract, {})
     [file], debugging = commands("adding-a-method.md")
     (here / file).write_text(*blocks("adding-a-method.md", "yaml"))
-    done = run_in_process(here / file, cluster, "figures=false")
+    done = run_in_process(here / file, "figures=false")
     assert done.cells["prototypes"].tuned[0].accuracy["outlined"] > 50
     assert "prototypes" in done.tables.partition("## Verdict")[2].partition("##")[0]
     assert trial.main([*debugging, "--set=device=cpu", "--set=precision=float32"]) == 0
@@ -87,13 +87,11 @@ def test_your_own_classifier_predicts_and_is_saved(here):
     assert landa.load("model").predict(means).tolist() == [0, 1, 2]
 
 
-def test_a_subclass_that_changes_one_loss_gets_other_results_its_controls_and_its_figures(
-    here, cluster
-):
+def test_a_subclass_that_changes_one_loss_gets_other_results_its_controls_and_its_figures(here):
     code = blocks("extending.md", "python")[0]
     (here / "squared.py").write_text(code)
     (here / "squared.yaml").write_text(blocks("extending.md", "yaml")[0])
-    done = run_in_process(here / "squared.yaml", cluster, f"params={json.dumps(SHORT['params'])}")
+    done = run_in_process(here / "squared.yaml", f"params={json.dumps(SHORT['params'])}")
 
     ours, original = (done.cells[label].default[0].result for label in ("squared", "landa"))
     assert ours.predictions != original.predictions
@@ -114,9 +112,9 @@ def test_a_subclass_that_changes_one_loss_gets_other_results_its_controls_and_it
     assert "| squared" in done.tables.partition("## Source weights")[2].partition("## Figures")[0]
 
 
-def test_the_example_of_a_table_lists_each_methods_time(here, cluster):
+def test_the_example_of_a_table_lists_each_methods_time(here):
     exec(blocks("extending.md", "python")[-1], names := {})
-    done = run_in_process(write_sweep(here, methods=["gda", "linear_probe"], trials=1), cluster)
+    done = run_in_process(write_sweep(here, methods=["gda", "linear_probe"], trials=1))
     _, table = names["fit_times"](list(done.cells.values()))
     assert [row[0] for row in table.rows] == ["GDA", "CLIP LP"]
 

@@ -118,7 +118,7 @@ def test_a_released_fit_that_no_longer_matches_its_model_is_fitted_again(release
     expected = landa.load(folder)
     fit = released / f"runs/.fits/{expected.about['ledger_key']}.safetensors"
     fit.write_bytes(fit.read_bytes()[:-300] + bytes(300))
-    run = run_in_process(released / "sweep.yaml", None, "methods=[gda]", "params=null")
+    run = run_in_process(released / "sweep.yaml", "methods=[gda]", "params=null")
     assert run.trials.jobs_run == 1
     np.testing.assert_allclose(landa.load(folder).classifier.bias, expected.classifier.bias, 1e-4)
 
@@ -135,7 +135,7 @@ def test_a_search_suggests_the_trials_that_the_release_did(released):
 
 def test_a_released_sweep_runs_no_job_again_for_methods_of_the_same_version(released):
     unchanged = "methods={zero_shot_adapted: {}, gda: {curves: {alpha: [0.1, 10]}}}"
-    run = run_in_process(released / "sweep.yaml", None, unchanged, "params=null", "controls=false")
+    run = run_in_process(released / "sweep.yaml", unchanged, "params=null", "controls=false")
     assert run.trials.jobs_run == 0
     assert "Not calibrated, because an earlier release fitted them (--rerun" in run.tables
     assert (released / "runs/ledger.jsonl").read_bytes() == (
@@ -154,8 +154,8 @@ def test_a_work_directory_of_format_2_keeps_its_results_its_models_and_their_ver
     for name in ("results.csv", "winners.yaml"):
         assert (tmp_path / "reports/released" / name).read_bytes() == (stored / name).read_bytes()
 
-    run = run_in_process(tmp_path / "sweep.yaml", None)
-    assert (run.trials.jobs_run, run.trials.old_models) == (0, [])
+    run = run_in_process(tmp_path / "sweep.yaml")
+    assert (run.trials.jobs_run, run.exported.old_models) == (0, [])
     assert (run.report / "results.csv").read_bytes() == (stored / "results.csv").read_bytes()
     assert "last ran this sweep with landa 0.1.0, torch 2.14.1" in run.tables
     for file in stored.glob("runs/released/models/*/*"):

@@ -41,10 +41,10 @@ def photos(tmp_path, monkeypatch, digits):
     shutil.copy(min(digits.glob("printed/7/*")), "new_photos/001.jpg")
 
 
-def test_a_model_is_made_without_target_images_and_scored_when_they_arrive(digits, cluster, capsys):
+def test_a_model_is_made_without_target_images_and_scored_when_they_arrive(digits, capsys):
     starting, [file], using = (shlex.split(line)[2:] for line in blocks(PAGE, "bash")[:3])
     assert init.main([*starting, "--backbone=tiny-digits"]) == 0
-    first = run_in_process(Path(file).absolute(), cluster, *QUICK)
+    first = run_in_process(Path(file).absolute(), *QUICK)
     *_, model, _ = shlex.split(first.use)
     capsys.readouterr()
     assert predict.main([model if word == "MODEL" else word for word in using]) == 0
@@ -54,7 +54,7 @@ def test_a_model_is_made_without_target_images_and_scored_when_they_arrive(digit
     assert names["table"]["class"].tolist() == ["7"]
 
     add_photos([min(digits.glob("outlined/7/*"))], "night")
-    later = run_in_process(Path(file).absolute(), cluster, *QUICK)
+    later = run_in_process(Path(file).absolute(), *QUICK)
     assert "night" in later.cells["landa"].tuned[0].accuracy
     assert later.cells["landa"].search == first.cells["landa"].search
     assert "Target, before" in later.tables

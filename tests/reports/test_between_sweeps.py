@@ -14,10 +14,10 @@ KEYS = {"methods": ["gda", "linear_probe"], "seeds": [0, 1, 2], "whole_target": 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     path = write_embedded_sweep(tmp_path_factory.mktemp("compared"), **KEYS)
-    run_in_process(path, None)
-    run_in_process(path, None, "name=untrained", "params={probe: random, probe_lr: 1e-9}")
-    run_in_process(path, None, "name=test_part", "whole_target=false")
-    run_in_process(path, None, "name=other", "methods=[zero_shot_generic]")
+    run_in_process(path)
+    run_in_process(path, "name=untrained", "params={probe: random, probe_lr: 1e-9}")
+    run_in_process(path, "name=test_part", "whole_target=false")
+    run_in_process(path, "name=other", "methods=[zero_shot_generic]")
     return path.parent
 
 
@@ -35,7 +35,7 @@ def test_the_difference_is_that_of_the_results_and_changes_sign_with_the_order(f
 
 
 def test_a_sweep_does_not_differ_from_itself(folder, capsys):
-    run_in_process(folder / "sweep.yaml", None, "name=copy")
+    run_in_process(folder / "sweep.yaml", "name=copy")
     assert compare.main([str(folder / "sweep.yaml"), "copy", f"--workdir={folder}"]) == 0
     assert "No difference is shown." in capsys.readouterr().out
 

@@ -20,7 +20,7 @@ def searched(tmp_path_factory):
     methods = {"=probe": {"method": "linear_probe", "search": SPACE}, "landa": SHORT}
     keys = {"methods": methods, "trials": 12, "sampler": "grouped", "pruner": "halving"}
     path = write_embedded_sweep(tmp_path_factory.mktemp("search ?#"), **keys)
-    return path, run_in_process(path, None)
+    return path, run_in_process(path)
 
 
 def test_trials_csv_has_every_trial_and_agrees_with_the_winners(searched):

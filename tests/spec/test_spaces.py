@@ -40,7 +40,7 @@ def write(folder, field, values, allowed="True"):
     ],
 )
 def test_the_fields_type_decides_what_is_sampled(tmp_path, field, values, kind):
-    state = run_in_process(write(tmp_path, field, values)[0], None).cells["mine"]
+    state = run_in_process(write(tmp_path, field, values)[0]).cells["mine"]
     assert {type(trial.changed["value"]) for trial in state.search[1:]} == {kind}
     assert [trial.succeeded for trial in state.search] == [True] * 8
 
@@ -58,7 +58,7 @@ def test_the_fields_type_decides_what_is_sampled(tmp_path, field, values, kind):
 )
 def test_a_faulty_space_is_found_early_and_fails_only_its_own_search(tmp_path, capsys, faulty):
     path, kind = write(tmp_path, *faulty)
-    cells = run_in_process(path, None).cells
+    cells = run_in_process(path).cells
     assert (cells["gda"].failure, len(cells["gda"].refits("tuned"))) == (None, 1)
     assert "value" in cells["mine"].failure
     assert (len(cells["mine"].refits("default")), cells["mine"].tuned) == (1, ())
@@ -70,6 +70,6 @@ def test_a_faulty_space_is_found_early_and_fails_only_its_own_search(tmp_path, c
 
 def test_values_that_the_method_rejects_inside_its_range_fail_only_their_trials(tmp_path):
     path, _ = write(tmp_path, "float = 1.0", "Range(1.0, 20.0)", "not 2 < self.value < 15")
-    state = run_in_process(path, None).cells["mine"]
+    state = run_in_process(path).cells["mine"]
     assert (state.finished, state.failure) == (True, None)
     assert any("my own check" in (trial.result.error or "") for trial in state.search)

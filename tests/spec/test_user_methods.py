@@ -41,19 +41,19 @@ def sweep_of(folder, reference, **entry):
     return write_sweep(folder, methods=methods, trials=2, seeds=[0])
 
 
-def test_editing_a_method_or_its_imports_reruns_only_its_cells(tmp_path, cluster):
+def test_editing_a_method_or_its_imports_reruns_only_its_cells(tmp_path):
     write(tmp_path / "code/my_idea.py", body="from my_parts import WIDTH")
     (tmp_path / "code/my_parts.py").write_text("WIDTH = 1\n")
     path = sweep_of(tmp_path, "code/my_idea.py:Mine")
-    first = run_in_process(path, cluster)
+    first = run_in_process(path)
     assert first.cells["mine"].tuned[0].accuracy["outlined"] > 50
     own_jobs = len({entry.key for entry in first.cells["mine"].entries})
 
     (tmp_path / "code/unrelated.py").write_text("1 / 0\n")
     (tmp_path / "code/my_parts.py").write_bytes(b"WIDTH = 1\r\n")
-    assert run_in_process(path, cluster).trials.jobs_run == 0
+    assert run_in_process(path).trials.jobs_run == 0
     (tmp_path / "code/my_parts.py").write_text("WIDTH = 1 / 0\n")
-    broken = run_in_process(path, cluster)
+    broken = run_in_process(path)
     assert "ZeroDivisionError" in broken.cells["mine"].failure
     assert 0 < broken.trials.jobs_run <= own_jobs + 1
     assert broken.cells["gda"].default == first.cells["gda"].default
@@ -97,30 +97,30 @@ class Plain(landa.Classifier):
         ("Plain", "Plain(task.class_text)"),
     ],
 )
-def test_a_classifier_that_cannot_be_saved_is_still_scored(tmp_path, cluster, kind, made):
+def test_a_classifier_that_cannot_be_saved_is_still_scored(tmp_path, kind, made):
     write(tmp_path / "my_odd.py", imports=PLAIN, body=f"return {made}")
-    done = run_in_process(path := sweep_of(tmp_path, "my_odd.py:Mine"), cluster)
+    done = run_in_process(path := sweep_of(tmp_path, "my_odd.py:Mine"))
     assert f"a {kind} cannot be saved" in done.cells["mine"].model.result.unsaved
     assert not done.cells["mine"].failure
     assert predict.main([str(done.models["mine"]), str(tmp_path)]) == 2
-    assert run_in_process(path, cluster).trials.jobs_run == 0
+    assert run_in_process(path).trials.jobs_run == 0
 
 
-def test_modifying_inputs_in_place_affects_neither_other_methods_nor_later_folds(tmp_path, cluster):
+def test_modifying_inputs_in_place_affects_neither_other_methods_nor_later_folds(tmp_path):
     body = (
         "assert all(s.x.any() for s in task.sources); [s.x.zero_() for s in task.sources]; "
         "text = task.class_text.clone(); task.class_text.neg_(); return Sharp(text)"
     )
     write(tmp_path / "my_rude.py", body=body)
     methods = {"mine": {"method": "my_rude.py:Mine"}, "zero_shot_generic": {}}
-    cells = run_in_process(write_sweep(tmp_path, methods=methods, trials=2), cluster).cells
+    cells = run_in_process(write_sweep(tmp_path, methods=methods, trials=2)).cells
     assert cells["mine"].search[0].score > 50
     assert cells["mine"].default[1].accuracy == cells["zero_shot_generic"].default[0].accuracy
     assert cells["zero_shot_generic"].default[0].accuracy["outlined"] > 50
 
 
 def test_the_recommended_command_names_the_code_and_an_edit_is_noticed(
-    tmp_path, cluster, digits, monkeypatch
+    tmp_path, digits, monkeypatch
 ):
     monkeypatch.chdir(tmp_path)
     write(tmp_path / "my_best.py")
@@ -129,24 +129,24 @@ def test_the_recommended_command_names_the_code_and_an_edit_is_noticed(
         "scenarios": [{"sources": ["printed", "coloured"], "target": "night"}],
         "methods": {"mine": {"method": "my_best.py:Mine"}},
     }
-    done = run_in_process(path := write_sweep(tmp_path, trials=1, **keys), cluster)
+    done = run_in_process(path := write_sweep(tmp_path, trials=1, **keys))
     arguments = [*shlex.split(done.use)[2:-1], str(digits / "printed/7")]
     assert arguments[:2] == ["--method", f"{tmp_path}/my_best.py:Mine"]
     assert predict.main(arguments) == 0
-    assert done.trials.old_models == []
+    assert done.exported.old_models == []
 
     write(tmp_path / "my_best.py", body="1 / 0")
     with pytest.warns(UserWarning, match="has been edited since"):
         predict.main(arguments)
-    broken = run_in_process(path, cluster)
-    assert broken.trials.old_models == [done.models["mine"].name]
+    broken = run_in_process(path)
+    assert broken.exported.old_models == [done.models["mine"].name]
     assert "Not ranked, because they failed" in broken.tables
 
 
-def test_one_trial_runs_in_this_process_and_raises_from_the_users_file(tmp_path, cluster, capsys):
+def test_one_trial_runs_in_this_process_and_raises_from_the_users_file(tmp_path, capsys):
     write(tmp_path / "my_bug.py", body="len(task.sources) == 3 or open('a fold')")
     path = sweep_of(tmp_path, "my_bug.py:Mine")
-    run_in_process(path, cluster)
+    run_in_process(path)
     ledger = (tmp_path / "runs/ledger.jsonl").read_bytes()
     arguments = [str(path), f"--workdir={tmp_path}", "--set=device=cpu", "--set=precision=float32"]
     assert trial.main([*arguments, "--method=mine"]) == 0
@@ -219,9 +219,9 @@ def test_a_subclass_gets_the_data_sets_published_settings_unless_it_has_its_own(
     assert cell.defaults["lr_milestones"] == milestones
 
 
-def test_the_report_says_why_a_panel_of_the_figures_is_missing(tmp_path, cluster):
+def test_the_report_says_why_a_panel_of_the_figures_is_missing(tmp_path):
     body = "def fit(self, task, seed): return landa.ZeroShotGeneric().fit(task, seed)"
     (tmp_path / "my_subclass.py").write_text(SUBCLASS.format(body=body))
     methods = {"mine": {"method": "my_subclass.py:Mine"}}
-    done = run_in_process(write_sweep(tmp_path, methods=methods, trials=1, figures=True), cluster)
+    done = run_in_process(write_sweep(tmp_path, methods=methods, trials=1, figures=True))
     assert "the figures lack “mine: DA”, whose fit failed" in done.tables

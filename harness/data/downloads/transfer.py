@@ -1,6 +1,8 @@
 """Resumable HTTP download of one file, which is verified before it gets its final name.
 
 pooch and huggingface_hub are not used because neither keeps an interrupted process's partial file.
+urllib3's Retry is not used because it cannot resume a body that breaks off, which is the usual
+failure of a large download, nor show and limit the time spent waiting.
 """
 
 import hashlib

@@ -130,9 +130,8 @@ def _rebuild(workdir: Workdir, scratch: Path, is_damaged: bool, check: Callable[
     new = connect(database_uri(draft))
     if not _has_content(workdir.mlflow):
         return draft
-    _for_each_file(
-        shutil.copyfile, workdir.mlflow, old
-    )  # MLflow may write to a file that it opens.
+    # Work on a copy, because MLflow may write to a file that it opens.
+    _for_each_file(shutil.copyfile, workdir.mlflow, old)
     try:
         upgrade_schema(database_uri(old))
         client = connect(database_uri(old))

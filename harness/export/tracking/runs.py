@@ -32,7 +32,7 @@ def cell_run(state: CellState) -> Run:
     metric.
     """
     cell = state.cell
-    tags = _tags(cell) | {"stage": "cell", "trials": str(cell.own_trials)}
+    tags = _tags(cell) | {"stage": "cell", "trials": str(state.planned("search"))}
     tags |= _version_tags(entry.result for entry in state.entries if entry.result)
     metrics = {}
     if winner := state.winner:

@@ -147,11 +147,11 @@ def _add_fits(
         return
     times = JobTimes(states[cell.identity] for cell in cells if cell.identity in states)
     for cell, stage in ((cell, stage) for cell in cells for stage in STAGES):
-        done = states[cell.identity].done(stage) if cell.identity in states else 0
-        if not (left := planned(cell, stage) - done):
+        state = states.get(cell.identity)
+        if not (left := planned(cell, stage) - (state.done(stage) if state else 0)):
             continue
         each = times.expected(cell, stage, partial(timing.cost, cell, sizes)) or 0
-        seconds = each * jobs_to_run(cell, stage, done)
+        seconds = each * jobs_to_run(cell, stage, state)
         if stage == "search":
             total.search += seconds
         else:

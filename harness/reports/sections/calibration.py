@@ -11,6 +11,7 @@ from harness.reports.frames import first_cell, group
 from harness.reports.tables import place_names
 from harness.search.progress import JobState
 from harness.store.ledger import Calibration, Result
+from harness.store.migrate import predates_calibration
 from landa.calibration import TEMPERATURES
 
 LEGEND = (
@@ -65,6 +66,6 @@ def _why_not(job: JobState | None) -> str:
     result = job and job.result
     if result and result.error:
         return f"a fit on held-out images failed ({result.error})"
-    if result and result.format > 1:
+    if result and not predates_calibration(result.format):
         return "their classifiers give no probabilities"
     return "an earlier release fitted them (--rerun fits them again)"
