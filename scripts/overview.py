@@ -1,4 +1,4 @@
-"""Print the README's table, and draw reports/overview.png, from the committed reports.
+"""Print the table of docs/results.md, and draw reports/overview.png, from the committed reports.
 
 python -m scripts.overview
 """

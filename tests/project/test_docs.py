@@ -115,7 +115,7 @@ def test_a_subclass_that_changes_one_loss_gets_other_results_its_controls_and_it
 def test_the_example_of_a_table_lists_each_methods_time(here):
     exec(blocks("extending.md", "python")[-1], names := {})
     done = run_in_process(write_sweep(here, methods=["gda", "linear_probe"], trials=1))
-    _, table = names["fit_times"](list(done.cells.values()))
+    _, table = names["fit_times"](done.findings.refits)
     assert [row[0] for row in table.rows] == ["GDA", "CLIP LP"]
 
 
