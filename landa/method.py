@@ -24,6 +24,7 @@ class Method(ABC):
     title: ClassVar[str] = ""  # the method's name in tables
     description: ClassVar[str] = ""  # a few words that explain the title, for a table's legend
     version: ClassVar[int] = 1  # increase it when the same parameters would give a new result
+    as_published: ClassVar[bool] = True  # False if its defaults are not a paper's settings
     space: ClassVar[Space] = {}  # the default search space
     prompts: ClassVar[tuple[str, ...]] = ()  # extra templates to embed in `Task.prompt_text`
     # Which parts of a task the method reads. It does not receive the other parts, and is not rerun

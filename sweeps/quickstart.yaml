@@ -17,6 +17,6 @@ methods:
   landa: {}
 main_comparisons: [linear_probe, lads]
 trials: 8
-sampler: grouped
-pruner: halving
+sampler: grouped  # four trials at a time share their augmenters
+pruner: halving  # a trial stops if its first folds score badly
 seeds: [0, 1, 2]

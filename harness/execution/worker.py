@@ -1,4 +1,4 @@
-"""Run one job on a Ray worker."""
+"""Run one job: fit its method, and score the fit."""
 
 import os
 import time

@@ -16,9 +16,9 @@ from harness.models.card import About, Origin
 from harness.search.progress import CellState
 from harness.spec.cell import Cell
 from harness.spec.manifest import Manifest
-from harness.store.digests import digest
+from harness.store.digests import digest, sha256_of
 from harness.store.files import errors_with_path, hard_link
-from harness.store.fits import WeightStore, sha256_of
+from harness.store.fits import WeightStore
 from harness.store.migrate import versions_in_folder
 from harness.store.workdir import LatestModel, Workdir
 from landa.model import WEIGHTS, read_card, write

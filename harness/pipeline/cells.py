@@ -1,4 +1,4 @@
-"""Fit a plan's cells to the images that were found: absent targets and very small sources."""
+"""Restrict a plan's cells to the images that were found: absent targets and tiny sources."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -10,7 +10,7 @@ from harness.errors import abridge
 from harness.spec.cell import CellPlan
 
 
-def fit_to_images(
+def restrict_to_images(
     plans: Sequence[CellPlan],
     found: ImageSet,
     keeps_validation: Callable[[CellPlan], bool] = lambda plan: True,
@@ -32,24 +32,25 @@ def fit_to_images(
     def space(plan: CellPlan, is_validated: bool) -> dict[str, Any]:
         return plan.space if is_validated or plan.rule != "source_validation" else {}
 
+    # The sweep has no tuned setting if a lack of validation images has emptied every search.
     keeps_settings = all(map(has_validation, plans)) or any(
         space(plan, has_validation(plan)) or plan.is_oracle for plan in plans
     )
 
-    def fitted(plan: CellPlan) -> CellPlan:
+    def restricted(plan: CellPlan) -> CellPlan:
         is_validated = has_validation(plan) and keeps_validation(plan)
         blind = plan.target in found.absent
-        is_drawn = not blind and all((source, "test") in parts for source in plan.sources)
+        has_views = not blind and all((source, "test") in parts for source in plan.sources)
         changes = {
             "blind": blind,
             "has_validation": is_validated,
             "space": space(plan, is_validated),
             "settings": plan.settings if keeps_settings else ("default",),
-            "views": plan.views if is_drawn else (),
+            "views": plan.views if has_views else (),
         }
         return CellPlan(**dict(plan) | changes)
 
-    return list(map(fitted, plans))
+    return list(map(restricted, plans))
 
 
 def small_source_notes(cells: Sequence[CellPlan], found: ImageSet) -> Iterator[str]:

@@ -19,7 +19,7 @@ from harness.embeddings.text_length import require_whole_texts
 from harness.errors import Problems
 from harness.execution.backend import Backend
 from harness.models.card import Origin
-from harness.pipeline.cells import fit_to_images, small_source_notes
+from harness.pipeline.cells import restrict_to_images, small_source_notes
 from harness.pipeline.display import Display
 from harness.pipeline.rerun import Reruns
 from harness.pipeline.resources import Resources
@@ -191,7 +191,7 @@ def _assemble(group: Group, resources: Resources) -> Embedded:
     }
     has_text = resources.plan.has_text(group.dataset, group.backbone)
     assembler = Assembler(found, group.cache, generated, has_text)
-    plans = fit_to_images(group.plans, found, assembler.has_validation)
+    plans = restrict_to_images(group.plans, found, assembler.has_validation)
     require_splits(found, plans)
     inputs, problems = [], Problems()
     for plan in plans:

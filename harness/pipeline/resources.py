@@ -13,7 +13,7 @@ from harness.data.generated import load_generator_output, load_user_generated, p
 from harness.embeddings.arrays import require_splits
 from harness.embeddings.checkpoints import Checkpoint, check_name, is_downloaded, resolve
 from harness.errors import InputError, Problems, abridge
-from harness.pipeline.cells import fit_to_images
+from harness.pipeline.cells import restrict_to_images
 from harness.pipeline.display import Display
 from harness.spec.cell import CellPlan
 from harness.spec.plan import FilePlan, Plan
@@ -31,19 +31,19 @@ class Resources:
 
     @cached_property
     def groups(self) -> dict[tuple[str, str], list[CellPlan]]:
-        """The cells of each data set and backbone that has a cell to run, fitted to the images."""
+        """The cells of each data set and backbone with a cell to run, restricted to its images."""
         grouped: dict[tuple[str, str], list[CellPlan]] = {}
         for cell in self.plan.cells:
             grouped.setdefault((cell.dataset, cell.backbone), []).append(cell)
         return {
-            key: fit_to_images(cells, self.images[key[0]]) if key[0] in self.images else cells
+            key: restrict_to_images(cells, self.images[key[0]]) if key[0] in self.images else cells
             for key, cells in grouped.items()
             if any(map(self.plan.is_chosen, cells))
         }
 
     @property
     def chosen(self) -> list[CellPlan]:
-        """The cells to run, fitted to the images."""
+        """The cells to run, restricted to the images found."""
         return [c for cells in self.groups.values() for c in cells if self.plan.is_chosen(c)]
 
 
@@ -132,7 +132,7 @@ def _find_images(
             cells = [cell for part in parts for cell in part.cells if cell.dataset == name]
             _require_training_images(found[name], {s for cell in cells for s in cell.sources})
             try:
-                require_splits(found[name], fit_to_images(cells, found[name]))
+                require_splits(found[name], restrict_to_images(cells, found[name]))
             except InputError as error:  # unused files may be why there are too few images
                 raise InputError(*error.args, *found[name].passed_over_lines) from None
     return found

@@ -72,6 +72,7 @@ def run_sweep(
     display.planned(plan.name, resources.chosen)
     lock, earlier_report = file_lock(workdir.run(plan.name) / "lock", on_busy=refuse), None
     with lock, display.running(workdir.status(plan.name)):
+        # The terminal's display also shuts the backend down, to keep Ray's messages in the log.
         with display.computing(workdir.log(plan.name), backend):
             previous = previous_manifest(workdir.manifest(plan.name))
             compute = choose_compute(backend, plan.options, previous)

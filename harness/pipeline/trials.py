@@ -51,9 +51,10 @@ def run_trials(
     plan = prepared.resources.plan
     cells, timeout = list(filter(plan.is_chosen, manifest.cells)), plan.options.trial_timeout
     listeners = [display.cell_listener(cells), *([tracker.update] if tracker else [])]
-    fits = WeightStore(workdir.fits)
-    fits.adopt_checksums(checksums_in_cards(workdir.models(manifest.name)))
-    schedule = Schedule(cells, ledger, listeners, fits, plan.methods, timeout, time_budget)
+    weights = WeightStore(workdir.fits)
+    # Earlier releases kept the weights' checksums only in the saved models.
+    weights.adopt_checksums(checksums_in_cards(workdir.models(manifest.name)))
+    schedule = Schedule(cells, ledger, listeners, weights, plan.methods, timeout, time_budget)
     if not schedule.finished:
         if ledger.damaged_lines:
             display.warn(f"{describe_damage(ledger)} Any result that is missing is computed again.")

@@ -7,9 +7,8 @@ import os
 from pathlib import Path
 
 from harness.spec.manifest import Manifest
-from harness.store.digests import digest
+from harness.store.digests import digest, sha256_of
 from harness.store.files import write_atomically
-from harness.store.fits import sha256_of
 from harness.store.source_code import whole_source_hash
 from harness.store.workdir import Workdir
 from landa.model import WEIGHTS

@@ -10,6 +10,7 @@ from harness.reports.frames import cells_of, first_cell, group
 from harness.reports.published import published_rows
 from harness.reports.statistics.scores import NO_SCORE, Measure, Score, mean_score, scenario_scores
 from harness.spec.cell import SEES_TARGET, CellPlan, Setting
+from landa import METHODS
 
 Names = TypeVar("Names", bound=tuple[str, ...])
 SEES_TARGET_LEGEND = (
@@ -22,7 +23,6 @@ SETTING_TITLES: dict[Setting, str] = {
 }
 CHANGED_TITLE = "Default settings with the sweep file's changes"
 UNPUBLISHED_TITLE = "Default settings"
-UNPUBLISHED_METHODS = {"text_kernel", "text_kernel_em"}  # this project's own
 SCENARIO_CAPTION = (
     "Accuracy in percent, as the mean ± the standard deviation over seeds. ID (in-domain) columns "
     "are the sources, OD (out-of-domain) is the target, and EXT (extended domain) is "
@@ -36,7 +36,7 @@ def setting_title(setting: Setting, cells: Iterable[CellPlan]) -> str:
     untuned = list(cells) if setting == "default" else []
     if any(cell.fixed for cell in untuned):
         return CHANGED_TITLE
-    if any(cell.method in UNPUBLISHED_METHODS for cell in untuned):
+    if not all(METHODS[cell.method].as_published for cell in untuned if cell.method in METHODS):
         return UNPUBLISHED_TITLE
     return SETTING_TITLES[setting]
 

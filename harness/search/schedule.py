@@ -70,6 +70,7 @@ class Schedule:
         return not self._wanted_by
 
     def take(self) -> str | None:
+        """Return the next `Job` as JSON, or None if none can start now."""
         if self._deadline and time.monotonic() >= self._deadline:
             self._end_searches()
         if not self._ready or self._is_ahead(self._ready[0][0]):
@@ -81,6 +82,7 @@ class Schedule:
         return job
 
     def deliver(self, job: str, result: str | None) -> None:
+        """Record a job's `Outcome`, given as JSON. None means that every attempt was lost."""
         parsed = Job.model_validate_json(job)
         keys = {one.key for one in parsed.with_others}
         if result is None:

@@ -84,7 +84,7 @@ class SearchSpec(FrozenModel):
     search_fault: str | None = None  # why the method's space cannot be searched
     rule: Rule
     trials: int
-    window: int
+    window: int  # the trials of its study that can run at once
     pruned: bool = False  # whether a trial stops when its first folds score badly
     # With the grouped sampler, the searched parameters that vary within a group of trials.
     varied_in_group: tuple[str, ...] = ()

@@ -5,6 +5,7 @@ import json
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +44,21 @@ def file_digests(paths: Sequence[Path], folder: Path) -> dict[Path, str]:
     return {path: memo[str(path)][-1] for path in stamps}
 
 
+def sha256_of(path: Path) -> str:
+    """Return the SHA-256 of one of our own outputs. Unlike `file_digests`, this writes no file."""
+    return _remembered(path, (path.stat().st_ino, *(_stamp(path) or ())))
+
+
+@lru_cache(100_000)
+def _remembered(path: Path, stamp: tuple[int, ...]) -> str:
+    return _read_sha256(path)
+
+
+def _read_sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def _stamp(path: Path) -> list[int] | None:
     try:
         status = path.stat()
@@ -54,7 +70,6 @@ def _stamp(path: Path) -> list[int] | None:
 
 def _hash(path: Path) -> str | None:
     try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        return _read_sha256(path)
     except OSError:
         return None

@@ -3,12 +3,12 @@
 import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 
 from pydantic import ConfigDict
 from safetensors import SafetensorError
 
+from harness.store.digests import sha256_of
 from harness.store.files import write_atomically
 from harness.store.ledger import Result
 from harness.store.migrate import opens_without_checksum
@@ -57,15 +57,3 @@ class WeightStore:
 
     def _checksum_path(self, key: str) -> Path:
         return self.folder / f"{key}.sha256"
-
-
-def sha256_of(path: Path) -> str:
-    """Return a file's SHA-256. This process reads the file again only if it has changed."""
-    status = path.stat()
-    return _sha256_of(path, (status.st_ino, status.st_size, status.st_ctime_ns))
-
-
-@lru_cache(100_000)
-def _sha256_of(path: Path, stamp: tuple[int, int, int]) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -9,9 +9,8 @@ import time
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
-from harness.store.digests import digest
+from harness.store.digests import digest, sha256_of
 from harness.store.files import write_atomically
-from harness.store.fits import sha256_of
 
 RECORD = ".landa-files.json"
 EARLIER = "earlier"  # the subfolder for the files that a later run has replaced

@@ -79,6 +79,7 @@ class TextKernel(Method):
 
     title = "TextKernel"
     description = "zero-shot, corrected by kernel regression on the sources"
+    as_published = False
     prompts = (IMAGENET_TEMPLATES,)
     seeded = False
     space: ClassVar[Space] = {

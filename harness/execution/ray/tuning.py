@@ -116,7 +116,7 @@ class _NewestFirst(tune.schedulers.FIFOScheduler):
         return {}  # Tune's final snapshot is never restored
 
 
-class Trial(tune.Trainable):
+class TuneWorker(tune.Trainable):
     """A Tune worker, reused because importing torch takes longer than many trials do."""
 
     def setup(self, config: Any, shared: Any = None) -> None:
@@ -169,7 +169,9 @@ def run_queue(
         )
         # Ray counts resources in units of 1/10,000. Round down so that the shares fit in one GPU.
         resources = {"cpu": 1, "gpu": 10_000 // per_gpu / 10_000 if per_gpu else 0}
-        trainable = tune.with_resources(tune.with_parameters(Trial, shared=[shared]), resources)
+        trainable = tune.with_resources(
+            tune.with_parameters(TuneWorker, shared=[shared]), resources
+        )
         callbacks = [_Collector(searcher, watcher), _SlowJobWatcher(watch, cluster.notify)]
         _tune(trainable, searcher, callbacks, scratch)
 
