@@ -54,7 +54,8 @@ def poor_names(task: Task, seed: int) -> Task:
 
 
 def _text_alone(task: Task) -> Classifier:
-    return nearest_text(normalize(task.prompt_text[IMAGENET_TEMPLATES] + task.target.text))
+    text = normalize(task.prompt_text[IMAGENET_TEMPLATES] + task.target.text)
+    return nearest_text(text, task.logit_scale)
 
 
 def _with_a_source_prompt(task: Task) -> Classifier:

@@ -47,10 +47,14 @@ def _run(arguments: argparse.Namespace) -> bool:
     outcome = adapt_saved_model(predictor, image_files(arguments.images), outputs)
     for line in (*outcome.skipped, *(f"Warning: {caution}" for caution in outcome.cautions)):
         print(line, file=sys.stderr)
-    print(
-        f"Adapted to {outcome.images:,} different images, which changed the predicted class of "
-        f"{outcome.changed:,} of them. The new model is in {outcome.folder}."
-    )
+    if outcome.support:
+        print(
+            f"Adapted to {outcome.images:,} different images, which changed the predicted class of "
+            f"{outcome.changed:,} of them. The new model is in {outcome.folder}.\n"
+            "It is usually more confident than the original, so choose any --min-probability again."
+        )
+    else:
+        print(f"Not adapted: the model in {outcome.folder} predicts as the original does.")
     return not outcome.skipped
 
 

@@ -79,7 +79,8 @@ def _run(arguments: argparse.Namespace, defer: Callable[[Callable[[], None]], No
     terminal.say(cell.name, *(f"  {name} = {value}" for name, value in job.params.items()))
 
     def fit() -> None:
-        accuracy = Worker(prepared.blocks, plan.user_methods).run(job)["accuracy"]
+        worker = Worker(prepared.blocks, plan.user_methods, resources.text_loaders([cell]))
+        accuracy = worker.run(job)["accuracy"]
         terminal.say(*(f"Accuracy on {domain}: {value:.2f}%" for domain, value in accuracy.items()))
 
     defer(fit)

@@ -127,6 +127,6 @@ def _most_probable(probabilities: Tensor) -> Tensor:
     return probabilities.argmax(dim=-1)
 
 
-def nearest_text(text: Tensor) -> Linear:
-    """Build a zero-shot classifier from `text`, (classes, d), with CLIP's logit scale of 100."""
-    return Linear(100 * text, text.new_zeros(len(text)))
+def nearest_text(text: Tensor, logit_scale: float) -> Linear:
+    """Build a zero-shot classifier from `text`, (classes, d)."""
+    return Linear(logit_scale * text, text.new_zeros(len(text)))

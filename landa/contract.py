@@ -7,8 +7,10 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from landa import pixels, weights
+from landa.bag_of_words import BagOfWords
 from landa.method import Method
 from landa.task import Source, Target, Task
+from landa.words import Words
 
 CLASSES, D = 5, 64
 PASS_MARK = 0.5  # chance is 0.2
@@ -114,6 +116,7 @@ def separable(
         Source(f"source {k}", *images(k, size * method.reads_images), text(k, method.reads_prompts))
         for k, size in enumerate(sizes)
     )
+    domains = [*(source.name for source in sources), "target"] if method.reads_prompts else []
     task = Task(
         sources,
         Target("target", text(-1, method.reads_prompts)),
@@ -121,8 +124,16 @@ def separable(
         dict.fromkeys(method.prompts, text()),
         unlabelled=images(-1, 80)[0] if method.sees_target else None,
         generated=images(-1, 20) if method.reads_generated else None,
+        words=toy_words(text(), domains) if method.reads_words else None,
     )
     return task, *images(-1, 200)
+
+
+def toy_words(class_text: Tensor, domains: Sequence[str]) -> Words:
+    """Invent class names and prompts, with an encoder that gives the names `class_text`."""
+    names = tuple(f"class{label}" for label in range(len(class_text)))
+    prompts = {domain: (f"a {domain} picture of a {{}}",) for domain in domains}
+    return Words(names, BagOfWords(names, class_text), prompts)
 
 
 def as_textures(x: Tensor) -> Tensor:

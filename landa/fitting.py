@@ -1,5 +1,6 @@
 """Fitting a method to a user's own embeddings."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 
@@ -9,7 +10,8 @@ from torch import Tensor
 from landa.arrays import Array, as_embeddings, as_labels
 from landa.method import Method
 from landa.model import Model
-from landa.task import Source, Target, Task
+from landa.task import CLIP_SCALE, Source, Target, Task
+from landa.words import TextEncoder, Words
 
 
 @torch.inference_mode(False)  # the caller may still be in inference mode after embedding images
@@ -24,22 +26,44 @@ def fit(
     unlabelled: Array | None = None,
     generated: tuple[Array, Array] | None = None,
     classes: Sequence[str] | None = None,
+    text_encoder: TextEncoder | None = None,
+    prompts: Mapping[str, str | Sequence[str]] | None = None,
+    logit_scale: float = CLIP_SCALE,
     seed: int = 0,
 ) -> Model:
     """Train `method` on `sources`, each a pair of embeddings (images, d) and zero-based labels.
 
     All text embeddings are (classes, d). `class_text` embeds the bare class names, `domain_text`
     the prompt of each source and of `target`, and `prompt_text` each of the method's own `prompts`.
-    Only the inputs that the method uses are required. Training runs on the first source's device,
-    or on the CPU if that is Apple's GPU.
+    A method that `reads_words` needs `classes` and the `text_encoder`, and is given the domains'
+    `prompts`. Only the inputs that the method uses are required, so `sources` may be empty.
+    Training runs on the encoder's device or else the first source's, but not on Apple's GPU.
     """
-    if not sources or target in sources:
-        raise ValueError(f"give at least one source, and a target ({target}) that is not a source")
     if isinstance(method, type):
         raise ValueError(f"give an instance of the method: {method.__name__}(), not the class")
-    name = method.title or type(method).__name__
-    first = as_embeddings(next(iter(sources.values()))[0], "the first source's embeddings")
+    if (method.reads_images and not sources) or target in sources:
+        raise ValueError(f"give at least one source, and a target ({target}) that is not a source")
+    if not 0 < logit_scale < math.inf:
+        raise ValueError(f"logit_scale should be a finite number above 0, not {logit_scale}")
+    name, words = method.title or type(method).__name__, None
+    if method.reads_words:
+        if text_encoder is None or classes is None:
+            raise ValueError(f"{name} needs classes and a text_encoder")
+        templates = {
+            k: (p,) if isinstance(p, str) else tuple(p) for k, p in (prompts or {}).items()
+        }
+        words = Words(tuple(map(str, classes)), text_encoder, templates)
+        if class_text is None:
+            class_text = text_encoder(words.classes)
+    if sources:
+        first = as_embeddings(next(iter(sources.values()))[0], "the first source's embeddings")
+    elif class_text is None:
+        raise ValueError(f"{name} needs class_text")
+    else:
+        first = as_embeddings(class_text, "class_text")
     d, device = first.shape[1], training_device(first.device)
+    if words:
+        device = words.encoder.token_vectors("a").device
     count = len(classes) if classes is not None else None if class_text is None else len(class_text)
 
     def embedded(given: Array | None, what: str) -> Tensor:
@@ -74,6 +98,8 @@ def fit(
         {p: text((prompt_text or {}).get(p), f"prompt_text[{p!r}]") for p in method.prompts},
         unlabelled=embedded(unlabelled, "unlabelled") if method.sees_target else None,
         generated=labelled(generated, "generated") if method.reads_generated else None,
+        logit_scale=float(logit_scale),
+        words=words,
     )
     about = {"method": name, "params": asdict(method), "sources": list(sources), "target": target}
     class_names = tuple(map(str, range(count) if classes is None else classes))

@@ -5,10 +5,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, get_type_hints
 
+from torch import Tensor
+
 from landa.classifier import Classifier
 from landa.experiments import Ablation, Control
 from landa.space import Choice, Range, Space, check, for_type
 from landa.task import Task
+from landa.words import Words
 
 # A special entry for a method's `prompts`. It requests the mean embedding of the 80 templates that
 # CLIP's authors wrote for ImageNet.
@@ -31,6 +34,7 @@ class Method(ABC):
     # when they change.
     reads_images: ClassVar[bool] = True  # `Source.x` and `Source.y`
     reads_prompts: ClassVar[bool] = True  # `Source.text` and `Target.text`
+    reads_words: ClassVar[bool] = False  # `Task.words`, with the text encoder
     sees_target: ClassVar[bool] = False  # `Task.unlabelled`; tables list such methods separately
     reads_generated: ClassVar[bool] = False  # `Task.generated`
     reads_pixels: ClassVar[bool] = False  # True if it needs the backbone `pixels`
@@ -38,8 +42,8 @@ class Method(ABC):
     follows_prompts: ClassVar[bool] = False  # True if source and target prompts must differ
     # Parameters that have no effect when there is only one source.
     multi_source: ClassVar[frozenset[str]] = frozenset()
-    # Parameters that `first_stage` does not read, so that trials can share its result. A subclass
-    # must declare them again.
+    # Parameters that `pretrain` and `first_stage` do not read, so that trials can share their
+    # results. A subclass must declare them again.
     second_stage_parameters: ClassVar[frozenset[str]] = frozenset()
     textless: ClassVar[Mapping[str, Any]] = {}  # defaults for a backbone without a text encoder
     textless_title: ClassVar[str] = ""  # the title for such a backbone, if `title` mentions CLIP
@@ -75,6 +79,8 @@ class Method(ABC):
             if not isinstance(items, tuple | list) or not all(isinstance(i, kind) for i in items):
                 raise ValueError(f"{group} takes a tuple of landa.{kind.__name__}")
             named[group] = {name for item in items for name in item.changed}
+        if cls.pretrains() and not cls.reads_words:
+            raise ValueError("pretrain needs reads_words = True")
         for group, names in named.items():
             if unknown := ", ".join(sorted(names - cls.parameter_types().keys())):
                 raise ValueError(f"{group} names parameters that are not fields: {unknown}")
@@ -105,6 +111,25 @@ class Method(ABC):
     def needs_text(self) -> bool:
         """Whether a fit with these parameters reads any text embedding."""
         return True
+
+    def pretrain(self, words: Words, seed: int) -> Tensor:
+        """Learn what depends only on the class names and the encoder. This step is optional.
+
+        `fit` takes the result from `pretrained`. A sweep computes it once for all scenarios and
+        folds, and for all trials that differ only in `second_stage_parameters`.
+        """
+        raise NotImplementedError
+
+    @classmethod
+    def pretrains(cls) -> bool:
+        return cls.pretrain is not Method.pretrain
+
+    def pretrained(self, task: Task, seed: int) -> Tensor:
+        """Return the result of `pretrain`, which is computed now unless the task has it."""
+        if task.pretrained is not None:
+            return task.pretrained
+        words = task.require_words(self.title or type(self).__name__)
+        return self.pretrain(replace(words, prompts={}), seed)
 
     def first_stage(self, task: Task, seed: int) -> SecondStage:
         """Do the part of `fit` that does not depend on `second_stage_parameters`.

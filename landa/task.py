@@ -6,6 +6,10 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor
 
+from landa.words import Words
+
+CLIP_SCALE = 100.0  # the logit scale of OpenAI's CLIP models
+
 
 @dataclass(frozen=True)
 class Source:
@@ -42,10 +46,11 @@ class Task:
     unlabelled: Tensor | None = None
     # Source images restyled as the target, with labels, for a method that `reads_generated`.
     generated: tuple[Tensor, Tensor] | None = None
-
-    def __post_init__(self) -> None:
-        if not self.sources:
-            raise ValueError("a task needs at least one source")
+    # The factor by which the backbone turns cosines into zero-shot logits.
+    logit_scale: float = CLIP_SCALE
+    words: Words | None = None  # for a method that `reads_words`
+    # The result of the method's `pretrain`, if an earlier fit has computed it.
+    pretrained: Tensor | None = None
 
     @property
     def device(self) -> torch.device:
@@ -61,8 +66,16 @@ class Task:
             raise ValueError(f"{method} needs unlabelled images of the target")
         return self.unlabelled
 
+    def require_words(self, method: str) -> Words:
+        """Return `words`, or raise an error that names `method` if there are none."""
+        if self.words is None:
+            raise ValueError(f"{method} needs the class names and a text encoder")
+        return self.words
+
     def pooled(self) -> tuple[Tensor, Tensor]:
         """Return the embeddings and labels of all sources, concatenated in order."""
+        if not self.sources:
+            raise ValueError("a task needs at least one source")
         for source in self.sources:
             if len(source.y) == 0:
                 raise ValueError(f"source {source.name} has no training images")

@@ -30,7 +30,7 @@ from harness.spec.cell import Compute
 from harness.spec.sweep_file import PIXELS, Backbone
 from harness.store import source_code
 from landa import METHODS, Method, Source, Target, Task
-from landa.contract import as_textures
+from landa.contract import as_textures, toy_words
 
 PATH = Path(__file__).parents[1] / "tests" / "stored" / "pinned-results.json"
 CPU = Compute(device="cpu", precision="float32")
@@ -40,6 +40,7 @@ SHORT = {
     "epochs": 2,
     "probe_epochs": 2,
     "steps": 8,
+    "styles": 3,
     "hidden": 16,
     "averaging": 0.5,
     "probe_l2": 0.05,
@@ -49,7 +50,7 @@ SHORT_ON_PIXELS = {"steps": 2, "hidden": 4, "batch_size": 8}
 UNSTEADY = {"probe_iterations"}  # diagnostics that depend on rounding
 TOLERANCE = 5e-4
 Numbers = dict[str, list[float]]  # by the name of what was computed
-NAMES = (*METHODS, "scoring", "figures", "embedding")
+NAMES = (*METHODS, "scoring", "figures", "embedding", "text_encoder")
 
 
 def compute(name: str) -> Numbers:
@@ -60,6 +61,7 @@ def compute(name: str) -> Numbers:
         "scoring": _scoring_numbers,
         "figures": _figure_numbers,
         "embedding": _embedding_numbers,
+        "text_encoder": _text_encoder_numbers,
     }
     return dict(others[name]())
 
@@ -68,6 +70,8 @@ def version(name: str) -> int:
     """Return the version that must rise when the numbers change. For scoring, every method's."""
     if name == "scoring":
         return min(kind.version for kind in METHODS.values())
+    if name == "text_encoder":
+        return min(kind.version for kind in METHODS.values() if kind.reads_words)
     if name == "figures":
         return source_code.FIGURES_VERSION
     return METHODS[name].version if name in METHODS else cache.FORMAT
@@ -117,6 +121,7 @@ def _task(sizes: tuple[int, ...], as_pixels: bool = False) -> tuple[Task, Tensor
         {prompt: normalize(centres / 25 + 1) for prompt in prompts},
         unlabelled=images(-1, 30)[0],
         generated=images(-1, 12),
+        words=toy_words(normalize(centres / 20 + 1), ()),
     )
     return task, images(-1, 3)[0]
 
@@ -196,6 +201,12 @@ def _embedding_numbers() -> Iterator[tuple[str, list[float]]]:
     yield "text", encoder({"": "an outlined 7"}).vectors[0, :8].tolist()
     passed = resolve(Backbone(model=PIXELS)).loader(CPU)()({"": file.getvalue()})
     yield "pixels", (100 * passed.vectors[0, ::384]).tolist()
+
+
+def _text_encoder_numbers() -> Iterator[tuple[str, list[float]]]:
+    encoder = resolve(Backbone(model=DEMO)).text_loader()()
+    vectors = encoder.token_vectors("an outlined").flip(0)
+    yield "texts", encoder([(vectors, "7"), ("a", vectors, "1.")])[:, :8].flatten().tolist()
 
 
 def main() -> int:

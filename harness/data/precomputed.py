@@ -19,8 +19,10 @@ from harness.spec.names import printable
 from harness.spec.sweep_file import MAX_DOMAINS, Dataset
 from landa.arrays import as_embeddings, as_labels
 from landa.method import IMAGENET_TEMPLATES
+from landa.task import CLIP_SCALE
 
 CLASS_TEXT = "class_text"
+LOGIT_SCALE = "logit_scale"
 DOMAIN_ORDER = "landa_domains"  # marks a file from `landa embed`, which has its images' hashes
 LABELS = "landa_labels"  # the classes as the data set's folders or table spell them
 ORIGIN = "landa_dataset"  # the name of the data set that was embedded
@@ -33,6 +35,7 @@ class Contents:
 
     domains: frozenset[str]  # the domains that have labelled embeddings
     texts: frozenset[str]
+    d: int
     order: tuple[str, ...] = ()  # the domains' order, if the file gives one
     origin: str = ""
 
@@ -65,10 +68,12 @@ class Arrays:
     order: tuple[str, ...]
     origin: str
     labels: tuple[str, ...]
+    logit_scale: float
 
     @property
     def contents(self) -> Contents:
-        return Contents(frozenset(self.images), frozenset(self.texts), self.order, self.origin)
+        d = next(iter(self.images.values()))[0].shape[1]
+        return Contents(frozenset(self.images), frozenset(self.texts), d, self.order, self.origin)
 
     def text(self, template: str) -> NDArray[np.float32]:
         """Return the text embeddings for a prompt template, one row per class."""
@@ -206,7 +211,17 @@ def _read(path: Path, version: int) -> Arrays:
     classes = tuple(map(printable, names.astype(str).ravel().tolist()))
     order = tuple(given[DOMAIN_ORDER].astype(str).ravel().tolist()) if is_complete else ()
     origin, spellings = str(given.get(ORIGIN, "")), tuple(map(str, given.get(LABELS, classes)))
-    return Arrays(path, classes, images, texts, keys, splits, order, origin, spellings)
+    scale = _logit_scale(path, given.get(LOGIT_SCALE, np.array(CLIP_SCALE)))
+    return Arrays(path, classes, images, texts, keys, splits, order, origin, spellings, scale)
+
+
+def _logit_scale(path: Path, given: NDArray[Any]) -> float:
+    if given.size != 1 or given.dtype.kind not in "fiu" or not 5 <= given.item() < np.inf:
+        raise InputError(
+            f"{path}: {LOGIT_SCALE} should be one number of 5 or more, such as CLIP's 100. A model "
+            "stores its logarithm, so write model.logit_scale.exp()"
+        )
+    return round(float(given.item()), 2)
 
 
 def _strings(given: Mapping[str, Any], key: str, count: int) -> list[str] | None:

@@ -16,7 +16,7 @@ from harness.data.generated import generated_for
 from harness.data.splits import SMALLEST_SPLIT, Image
 from harness.embeddings.cache import Vectors
 from harness.embeddings.copies import Copies
-from harness.embeddings.prompts import CLASS_NAME, class_vectors
+from harness.embeddings.prompts import CLASS_NAME, class_vectors, expand
 from harness.embeddings.scenarios import (
     ScenarioImages,
     scenario_images,
@@ -26,9 +26,10 @@ from harness.embeddings.scenarios import (
 from harness.embeddings.shots import draw_shots
 from harness.errors import InputError, abridge
 from harness.labels import pack
-from harness.spec.cell import CellPlan, Inputs
+from harness.spec.cell import CellPlan, Inputs, WordInputs
 from harness.spec.sweep_file import Prompts
 from harness.store.digests import digest
+from landa.task import CLIP_SCALE
 
 # A block is a dict of arrays. Texts and unlabelled images have only "x", and labelled images have
 # "x" and "y". The sources' training images also have the boolean mask "validation".
@@ -71,6 +72,8 @@ class Assembler:
     cache: Vectors
     generated: Mapping[Path, ImageSet] = field(default_factory=dict)  # by folder
     has_text: bool = True
+    logit_scale: float = CLIP_SCALE
+    encoder: str = ""  # see `WordInputs`
     blocks: dict[str, Block] = field(default_factory=dict, init=False)
     members: dict[str, list[Image]] = field(default_factory=dict, init=False)  # by test block
     _names: dict[Hashable, str] = field(default_factory=dict)
@@ -102,6 +105,8 @@ class Assembler:
             peek=self._peek(cell) if cell.is_oracle else None,
             unlabelled=self._unlabelled(cell) if cell.sees_target else None,
             generated={to: self._generated(cell, to) for to in cell.restylings},
+            logit_scale=self.logit_scale,
+            words=self._words(prompts) if cell.reads_words else None,
         )
 
     def has_validation(self, cell: CellPlan) -> bool:
@@ -206,6 +211,10 @@ class Assembler:
 
         what = ("generated", cell.generated, cell.per_pair, target, cell.scenario)
         return self._block_name(what, make)
+
+    def _words(self, prompts: Mapping[str, Prompts]) -> WordInputs:
+        templates = {domain: expand(own) for domain, own in prompts.items()}
+        return WordInputs(encoder=self.encoder, classes=self.images.classes, prompts=templates)
 
     def _text(self, template: Prompts) -> str:
         return self._block_name(("text", template), lambda: self.text_block(template))

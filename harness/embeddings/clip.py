@@ -1,15 +1,16 @@
 """The harness's interface to open_clip: looking up pretrained weights and running a model."""
 
+import json
 import logging
 import threading
 from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import open_clip
 import torch
+from huggingface_hub import snapshot_download
 from numpy.typing import NDArray
 from torch import Tensor
 
@@ -18,6 +19,7 @@ from harness.errors import InputError, suggest
 from harness.spec.cell import Compute
 
 TEXT_BATCH_SIZE = 16
+TOKENIZER_PATTERNS = ["config.json", "*token*.json", "vocab.*", "merges.txt", "*.model"]
 LENGTH_STEP = 4  # texts are padded to a multiple of this many tokens
 
 
@@ -57,27 +59,57 @@ def imagenet_templates() -> list[str]:
     return [template("{}") for template in open_clip.OPENAI_IMAGENET_TEMPLATES]
 
 
-def too_long(model: str, texts: Sequence[str]) -> tuple[int, list[str]]:
-    """Return the context length of a model's tokenizer, and the texts that exceed it."""
-    try:
-        tokenizer = _tokenizer(model)
-    except Exception as error:  # open_clip, transformers and huggingface_hub raise many types.
-        raise InputError(f"open_clip cannot load {model}: {str(error)[:400]}") from None
+def download_tokenizer(architecture: str) -> dict[str, Path]:
+    """Return the files of an architecture's tokenizer by name, unless open_clip has it built in."""
+    text_config = (open_clip.get_model_config(architecture) or {}).get("text_cfg", {})
+    if not (repository := text_config.get("hf_tokenizer_name")):
+        return {}
+    folder = Path(snapshot_download(repository, allow_patterns=TOKENIZER_PATTERNS))
+    return {p.name: p for pattern in TOKENIZER_PATTERNS for p in sorted(folder.glob(pattern))}
+
+
+def stored_logit_scale(weights: Path) -> float | None:
+    """Return the factor that turns a model's cosines into logits, if its weights have one."""
+    logarithm = open_clip.factory.load_state_dict(str(weights)).get("logit_scale")
+    # Rounding makes OpenAI's 100.00001 exactly the default.
+    return None if logarithm is None else round(logarithm.float().exp().item(), 2)
+
+
+def load_tokenizer(folder: Path, architecture: str | None) -> Any:
+    """Load the tokenizer of a model whose files are unpacked in `folder`."""
+    if architecture and not any(folder.glob("tokenizer*")):
+        return open_clip.get_tokenizer(architecture)
+    if architecture:  # Given the architecture's name, open_clip would fetch these files again.
+        config = {"model_cfg": open_clip.get_model_config(architecture)}
+        (folder / "open_clip_config.json").write_text(json.dumps(config))
+    return open_clip.get_tokenizer(f"local-dir:{folder}")
+
+
+def load(
+    files: Files, architecture: str | None, options: Mapping[str, Any]
+) -> tuple[Any, Any, Any]:
+    """Load a model, its transform of images and its tokenizer. The weights are the first file."""
+    with unpacked(files, "open_clip") as folder:
+        name = architecture or f"local-dir:{folder}"
+        weights = str(folder / next(iter(files))) if architecture else None
+        # Unlike create_model, this never falls back on random weights.
+        model, transform = open_clip.create_model_from_pretrained(name, weights, **options)
+        return model, transform, load_tokenizer(folder, architecture)
+
+
+def too_long(tokenizer: Any, texts: Sequence[str]) -> list[str]:
+    """Return the texts that exceed a tokenizer's context length."""
 
     def tokens(length: int) -> Tensor:
         # Tokenizers pad and end a text in different ways, so count what differs from an empty one.
         found = tokenizer(["", *texts], context_length=length)
         return (found[1:] != found[0]).sum(dim=1)
 
-    limit = tokenizer.context_length
-    is_cut = tokens(2 * limit) > tokens(limit)
-    return limit, [text for text, cut in zip(texts, is_cut.tolist(), strict=True) if cut]
+    is_cut = tokens(2 * tokenizer.context_length) > tokens(tokenizer.context_length)
+    return [text for text, cut in zip(texts, is_cut.tolist(), strict=True) if cut]
 
 
-_tokenizer = lru_cache(4)(open_clip.get_tokenizer)
-
-
-def _ignores_padding(model: Any) -> bool:
+def ignores_padding(model: Any) -> bool:
     """Whether the text tower is like OpenAI's: causal, and read at the end token."""
     return (
         type(model) is open_clip.CLIP
@@ -87,7 +119,7 @@ def _ignores_padding(model: Any) -> bool:
     )
 
 
-class _LoadedEncoder(BaseEncoder):
+class Encoder(BaseEncoder):
     """An open_clip model that embeds images and texts."""
 
     def __init__(self, model: Any, transform: Any, tokenizer: Any, compute: Compute) -> None:
@@ -103,7 +135,7 @@ class _LoadedEncoder(BaseEncoder):
         """Embed texts, always in float32, because methods use small differences between them."""
         with self._tokenizing:
             tokens = self.tokenizer(list(texts)).to(self._compute.device)
-        if not _ignores_padding(self.model):
+        if not ignores_padding(self.model):
             return in_batches(self.model.encode_text, tokens, TEXT_BATCH_SIZE)
         # Rounding depends on the length, so a text's length must not depend on the other texts.
         lengths = (tokens.argmax(dim=1) // LENGTH_STEP + 1) * LENGTH_STEP
@@ -128,21 +160,7 @@ class _LoadedEncoder(BaseEncoder):
         return open_clip.get_model_preprocess_cfg(self.model)
 
 
-class Encoder(_LoadedEncoder):
-    """An open_clip model with the weights in `files`."""
-
-    def __init__(
-        self, files: Files, architecture: str | None, options: Mapping[str, Any], compute: Compute
-    ) -> None:
-        with unpacked(files, "open_clip") as folder:
-            name = architecture or f"local-dir:{folder}"
-            weights = str(Path(folder, *files)) if architecture else None
-            # Unlike create_model, this never falls back on random weights.
-            model, transform = open_clip.create_model_from_pretrained(name, weights, **options)
-            super().__init__(model, transform, open_clip.get_tokenizer(name), compute)
-
-
-def untrained(model: str, compute: Compute) -> _LoadedEncoder | None:
+def untrained(model: str, compute: Compute) -> Encoder | None:
     """Build MODEL/TAG with random weights, only to time it. None if that would need a download."""
     architecture, tag = parse_name(model, ())
     text_config = (open_clip.get_model_config(architecture) or {}).get("text_cfg", {})
@@ -155,4 +173,4 @@ def untrained(model: str, compute: Compute) -> _LoadedEncoder | None:
         )
     finally:
         logging.disable(logging.NOTSET)
-    return _LoadedEncoder(built, transform, open_clip.get_tokenizer(architecture), compute)
+    return Encoder(built, transform, open_clip.get_tokenizer(architecture), compute)

@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Generator, Iterable, Sequence
 from contextlib import closing
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +20,7 @@ from harness.embeddings.text_length import cut_texts
 from harness.errors import InputError
 from harness.spec.cell import Compute
 from harness.spec.sweep_file import PixelRange
+from landa import TextEncoder
 
 # The images that are held in memory at once and stored as one shard, by device.
 CHUNK_SIZE = {"cpu": 64, "cuda": 512}
@@ -48,6 +50,18 @@ class Embedder:
         if cache:
             fingerprint = checkpoint.fingerprint()
             self._cache = EmbeddingCache(fingerprint, compute.precision, compute.device)
+
+    @property
+    def logit_scale(self) -> float:
+        """The factor by which this backbone turns cosines into zero-shot logits."""
+        return self._checkpoint.logit_scale()
+
+    @cached_property
+    def text_encoder(self) -> TextEncoder:
+        """The differentiable text encoder, for a method that learns its prompts."""
+        if not self._checkpoint.has_text:
+            raise InputError(f"backbone {self.name}: it embeds images only")
+        return self._checkpoint.text_loader()().to(self.compute.device)
 
     def embed_images(self, images: Images) -> NDArray[np.float32]:
         """Return unit-length embeddings, (images, d). Raise ValueError for an unreadable image."""

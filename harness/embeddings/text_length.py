@@ -4,8 +4,12 @@ The check is apart from the encoder, because the cache may hold the embedding of
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
 
-from harness.embeddings.checkpoints import Checkpoint
+from harness.embeddings.checkpoints import Checkpoint, read_files
+from harness.embeddings.encoder import unpacked
 from harness.errors import InputError
 from harness.store.digests import digest
 from harness.store.files import cache_folder, write_atomically
@@ -17,8 +21,9 @@ def cut_texts(checkpoint: Checkpoint, texts: Sequence[str]) -> str | None:
         return None
     from harness.embeddings import clip  # open_clip is slow to import.
 
-    folder = next(iter(checkpoint.files.values())).parent
-    limit, cut = clip.too_long(checkpoint.architecture or f"local-dir:{folder}", texts)
+    files = tuple(checkpoint.small_files.items())
+    tokenizer = _tokenizer(files, checkpoint.architecture)
+    limit, cut = tokenizer.context_length, clip.too_long(tokenizer, texts)
     if not cut:
         return None
     others = f" So are {len(cut) - 1:,} more." * (len(cut) > 1)
@@ -26,6 +31,14 @@ def cut_texts(checkpoint: Checkpoint, texts: Sequence[str]) -> str | None:
         f"“{cut[0][:500]}” is too long: the text encoder reads only {limit} tokens, and would drop "
         f"the rest.{others} Shorten the prompt or the class name"
     )
+
+
+@lru_cache(4)
+def _tokenizer(files: tuple[tuple[str, Path], ...], architecture: str | None) -> Any:
+    from harness.embeddings import clip
+
+    with unpacked(read_files(dict(files)), "open_clip") as folder:
+        return clip.load_tokenizer(folder, architecture)
 
 
 def require_whole_texts(checkpoint: Checkpoint, backbone: str, texts: Sequence[str]) -> None:

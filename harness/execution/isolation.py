@@ -1,7 +1,8 @@
 """Run jobs in a child process, so that they can be stopped and cannot affect one another.
 
 The process of a Ray worker runs no job and imports no user code. It forks a child, which inherits
-its imported libraries and its arrays. The child is replaced whenever its state is in doubt.
+its imported libraries, its arrays and its text encoders. The child is replaced whenever its state
+is in doubt.
 """
 
 import atexit
@@ -24,11 +25,11 @@ import numpy as np
 import psutil
 import torch
 
+from harness.execution.worker import Worker
 from harness.search.jobs import Job
 from harness.store.fits import Outcome
 from landa import METHODS
 
-Work = Callable[[str], str]  # takes a job and returns its outcome, both as JSON
 JOBS_PER_PROCESS = 100  # bounds the memory that a leak in a library can take
 EXIT_SECONDS = 5.0  # how long a finished process may take to write its files
 CAN_FORK = sys.platform == "linux"  # On macOS, system libraries crash in a forked process.
@@ -42,10 +43,10 @@ class IsolatedWorker:
     Without `fork`, each process is a new interpreter.
     """
 
-    def __init__(self, build: Callable[[], Work], fork: bool = True) -> None:
+    def __init__(self, build: Callable[[], Worker], fork: bool = True) -> None:
         self._build, self._forks = build, fork and CAN_FORK
-        if self._forks:
-            work = build()
+        self._inherited = work = build() if self._forks else None
+        if work:
             self._build = lambda: work
         self._child: _Child | None = None
         self._has_had_child = False
@@ -55,6 +56,10 @@ class IsolatedWorker:
         shares_process = job.method in METHODS
         if not shares_process:
             self.close()
+        if job.words and self._inherited:  # Load the encoder here, so that every child has it.
+            _import_slow_libraries()
+            if self._inherited.preload(job):
+                self.close()
         if self._child is None:
             if self._forks and (self._has_had_child or job.timeout):
                 _import_slow_libraries()
@@ -86,7 +91,7 @@ class IsolatedWorker:
 
 
 class _Child:
-    def __init__(self, build: Callable[[], Work], fork: bool) -> None:
+    def __init__(self, build: Callable[[], Worker], fork: bool) -> None:
         context = (
             multiprocessing.get_context("fork") if fork else multiprocessing.get_context("spawn")
         )
@@ -141,7 +146,7 @@ class _Child:
         self._pipe.close()
 
 
-def _serve(build: Callable[[], Work], pipe: Connection) -> None:
+def _serve(build: Callable[[], Worker], pipe: Connection) -> None:
     # Ray's handler would raise SystemExit inside the method, which would count as its failure.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     if sys.platform == "linux":  # Die with the parent. Ray sees a worker as alive until both have.

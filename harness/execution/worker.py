@@ -4,16 +4,20 @@ import os
 import time
 import traceback
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from copy import deepcopy
-from functools import lru_cache
+from dataclasses import replace
+from functools import cache, lru_cache
 from statistics import fmean
 from typing import Any, TypeVar
 
 import numpy as np
 import torch
+from safetensors.torch import load, save
 from torch import Tensor
 
 from harness.embeddings.arrays import Block
+from harness.embeddings.checkpoints import TextLoader
 from harness.embeddings.encoder import use_full_float32
 from harness.execution.calibrating import (
     Scored,
@@ -23,6 +27,7 @@ from harness.execution.calibrating import (
 )
 from harness.execution.machine_errors import is_machine_error
 from harness.execution.projections import project
+from harness.execution.reference_probe import reference_probe
 from harness.labels import pack
 from harness.search.jobs import Job
 from harness.search.pruning import should_stop
@@ -31,7 +36,7 @@ from harness.spec.user_methods import UserMethod, built_in_edits
 from harness.spec.variants import build_method
 from harness.store.fits import Outcome
 from harness.store.versions import installed_versions
-from landa import METHODS, Classifier, Method, Source, Target, Task, weights
+from landa import METHODS, Classifier, Method, Source, Target, Task, Words, weights
 from landa.classifier import checked_predictions
 from landa.method import SecondStage
 from landa.training.convergence import PHASES
@@ -45,7 +50,10 @@ class Worker:
     """Runs jobs, and caches their arrays on the device between jobs."""
 
     def __init__(
-        self, blocks: Mapping[str, Block], user_methods: Sequence[UserMethod] = ()
+        self,
+        blocks: Mapping[str, Block],
+        user_methods: Sequence[UserMethod] = (),
+        text_loaders: Mapping[str, TextLoader] | None = None,
     ) -> None:
         torch.set_num_threads(1)
         self._user_methods = {method.name: method for method in user_methods}
@@ -60,6 +68,17 @@ class Worker:
             return {key: torch.tensor(array, device=device) for key, array in blocks[name].items()}
 
         self._tensors = tensors
+        self._text_encoder = cache(lambda name: (text_loaders or {})[name]())
+        self._probe: tuple[object, Classifier] | None = None  # the last one, with what it read
+        self._pretrained: dict[str, bytes] = {}  # those computed for the current group of jobs
+
+    def preload(self, job: Job) -> bool:
+        """Load the job's text encoder, on the CPU. Return whether it was not loaded before."""
+        loaded = self._text_encoder.cache_info().currsize
+        if job.words:
+            with suppress(Exception):  # The job then fails in the same way, and records why.
+                self._text_encoder(job.words.encoder)
+        return self._text_encoder.cache_info().currsize > loaded
 
     def __call__(self, job_json: str) -> str:
         job = Job.model_validate_json(job_json)
@@ -69,8 +88,13 @@ class Worker:
                 "node, and do not edit it while a sweep runs"
             )
         stages: FirstStages | None = {} if job.others else None
-        first, *others = (self._outcome(one, stages) for one in job.with_others)
-        return first.model_copy(update={"others": tuple(others)}).model_dump_json()
+        given = {"pretrained": job.pretrained}  # A group's trials share that step too.
+        self._pretrained = {}
+        first, *others = (
+            self._outcome(j.model_copy(update=given), stages) for j in job.with_others
+        )
+        more = {"others": tuple(others), "pretrained": self._pretrained.get(job.pretraining or "")}
+        return first.model_copy(update=more).model_dump_json()
 
     def _outcome(self, job: Job, stages: FirstStages | None) -> Outcome:
         started, clock = time.time(), time.perf_counter()
@@ -158,7 +182,27 @@ class Worker:
             found["weights"] = weights.dumps(fit) if job.keep else None
         except ValueError as error:
             found["unsaved"] = str(error)
-        return found | {"curves": fit.curves, "diagnostics": fit.diagnostics}
+        diagnostics = {**fit.diagnostics, **self._against_probe(job, fit, accuracy)}
+        return found | {"curves": fit.curves, "diagnostics": diagnostics}
+
+    def _against_probe(
+        self, job: Job, fit: Classifier, accuracy: Mapping[str, float]
+    ) -> dict[str, float]:
+        """Compare a fit that took steps with a converged probe, on its sources' test images."""
+        kind, tested = self._class(job), [name for name in job.sources if name in job.test]
+        took_steps = any(phase.steps in fit.diagnostics for phase in PHASES)
+        if not (took_steps and tested and kind.reads_images) or kind.reads_pixels:
+            return {}
+        if self._probe is None or self._probe[0] != (job.train, job.compute):
+            self._probe = (job.train, job.compute), reference_probe(self._full_task(job))
+        tests = [self._read(job, job.test[name]) for name in tested]
+        x, y = (torch.cat([test[key] for test in tests]) for key in "xy")
+        sizes = [len(test["y"]) for test in tests]
+        return {
+            "source_accuracy": fmean([accuracy[name] for name in tested], sizes),
+            "converged_accuracy": _accuracy(self._probe[1].predict(x), y),
+            "source_images": len(y),
+        }
 
     def _view(self, job: Job) -> dict[str, Any]:
         method = None if job.view == "raw" else self._method(job)
@@ -206,8 +250,23 @@ class Worker:
         if name := job.generated.get(target.name):
             generated = self._read(job, name)["x"], self._read(job, name)["y"]
         precision = getattr(torch, job.compute.precision)
-        task = Task(sources, target, class_text, prompt_text, precision, unlabelled, generated)
+        arrays = (class_text, prompt_text, precision, unlabelled, generated)
+        task = Task(sources, target, *arrays, job.logit_scale)
+        if job.words:
+            encoder = self._text_encoder(job.words.encoder).to(job.compute.device)
+            domains = [target.name, *(source.name for source in sources)]
+            prompts = {name: own for name, own in job.words.prompts.items() if name in domains}
+            task = replace(task, words=Words(job.words.classes, encoder, prompts))
+        if job.pretraining:
+            task = replace(task, pretrained=self._pretrain(job, job.pretraining, task))
         return _copy_for_user_method(job, task)  # folds must not share modified tensors
+
+    def _pretrain(self, job: Job, key: str, task: Task) -> Tensor:
+        """Return the result of the method's `pretrain`, and compute it if no job has yet."""
+        if not job.pretrained and key not in self._pretrained:
+            found = self._method(job).pretrained(task, job.seed)
+            self._pretrained[key] = save({"x": found.detach().cpu().contiguous()})
+        return load(job.pretrained or self._pretrained[key])["x"].to(job.compute.device)
 
     def _read(self, job: Job, name: str | None) -> dict[str, Tensor]:
         """Load a block's tensors. For an input that the method does not use, they are empty."""

@@ -24,6 +24,7 @@ class Outcome:
     folder: Path
     images: int  # not counting copies
     changed: int  # the images whose predicted class changed
+    support: float  # from 0, for no adaptation, to 1
     skipped: list[str]  # a line for each unreadable file
     cautions: list[str]
 
@@ -58,7 +59,8 @@ def adapt_saved_model(
         raise InputError(f"{output}: has another model, which is kept; give another --output")
     add_mlflow_files(output, installed_versions())
     changed = adapted.predict(x) != predictor.predict_proba(x).argmax(axis=1)
-    return Outcome(output, len(x), int(changed.sum()), skipped, [str(w.message) for w in caught])
+    support, cautions = adapted.classifier.diagnostics["support"], [str(w.message) for w in caught]
+    return Outcome(output, len(x), int(changed.sum()), support, skipped, cautions)
 
 
 def is_unused(folder: Path) -> bool:

@@ -190,7 +190,19 @@ def _assemble(group: Group, resources: Resources) -> Embedded:
         if dataset == group.dataset
     }
     has_text = resources.plan.has_text(group.dataset, group.backbone)
-    assembler = Assembler(found, group.cache, generated, has_text)
+    if path := found.spec.embeddings:
+        backbone, fingerprint, scale, encoder = None, None, precomputed.read(path).logit_scale, ""
+    else:
+        backbone, weights = (
+            resources.plan.backbones[group.backbone],
+            resources.weights[group.backbone],
+        )
+        fingerprint, scale, encoder = (
+            weights.fingerprint(),
+            weights.logit_scale(),
+            weights.text_key(),
+        )
+    assembler = Assembler(found, group.cache, generated, has_text, scale, encoder)
     plans = restrict_to_images(group.plans, found, assembler.has_validation)
     require_splits(found, plans)
     inputs, problems = [], Problems()
@@ -204,8 +216,6 @@ def _assemble(group: Group, resources: Resources) -> Embedded:
         prompts = {source: plan.prompts[source] for plan in plans for source in plan.sources}
         warnings += chance_warnings(assembler, prompts, group.backbone)
     known = group.known
-    backbone = None if found.spec.embeddings else resources.plan.backbones[group.backbone]
-    fingerprint = resources.weights[group.backbone].fingerprint() if backbone else None
     return Embedded(
         inputs,
         is_standard(found),

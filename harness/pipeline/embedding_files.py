@@ -43,7 +43,7 @@ def write_embedding_files(
             texts = [
                 fill_prompt(template, name) for template in templates for name in found.classes
             ]
-            require_whole_texts(resources.weights[group.backbone], group.backbone, texts)
+            require_whole_texts(weights := resources.weights[group.backbone], group.backbone, texts)
             domains = {domain for cell in group.plans for domain in cell.prompts}
             images = [image for image in found.images if image.domain in domains]
             embed_group(
@@ -53,6 +53,7 @@ def write_embedding_files(
             arrays = {
                 key: class_vectors(group.cache, own, found.classes) for key, own in prompts.items()
             }
+            arrays[precomputed.LOGIT_SCALE] = np.array(weights.logit_scale())
             np.savez(content := io.BytesIO(), **arrays | _image_arrays(found, group))  # type: ignore[arg-type]
             path = workdir.embeddings(plan.name, group.dataset, group.backbone)
             if earlier := replace_file(path, content.getvalue()):

@@ -12,6 +12,7 @@ from harness.spec.grid import DatasetFacts, plan_sweep
 from harness.spec.loading import Sweep
 from harness.spec.plan import FilePlan, Plan
 from harness.spec.sweep_file import SweepFile
+from landa import pixels
 
 
 def make_plan(sweep: Sweep) -> Plan:
@@ -22,14 +23,16 @@ def make_plan(sweep: Sweep) -> Plan:
 
 def _look_up(file: SweepFile) -> DatasetFacts:
     dataset, origin, has_text = file.dataset, file.dataset.name, True
+    has_pixels = False
     if dataset.embeddings:
         contents = precomputed.read(dataset.embeddings).contents
         _refuse_keys_for_images(file)
         prompts = contents.prompts(scenario.target for scenario in file.scenarios or ())
         dataset = dataset.model_copy(update={"prompts": prompts})
         origin, has_text = contents.origin, contents.has_text
+        has_pixels = contents.d == pixels.D
     published = catalog.CATALOG[origin].published if origin in catalog.CATALOG else {}
-    return DatasetFacts(catalog.complete(dataset), published, has_text)
+    return DatasetFacts(catalog.complete(dataset), published, has_text, has_pixels)
 
 
 def _refuse_keys_for_images(file: SweepFile) -> None:

@@ -1,6 +1,6 @@
 """Find or download a plan's images, generated images and backbone weights."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +11,13 @@ from harness.data.collection import ImageSet, load_images
 from harness.data.downloads.needs import RequiredData
 from harness.data.generated import load_generator_output, load_user_generated, pairs
 from harness.embeddings.arrays import require_splits
-from harness.embeddings.checkpoints import Checkpoint, check_name, is_downloaded, resolve
+from harness.embeddings.checkpoints import (
+    Checkpoint,
+    TextLoader,
+    check_name,
+    is_downloaded,
+    resolve,
+)
 from harness.errors import InputError, Problems, abridge
 from harness.pipeline.cells import restrict_to_images
 from harness.pipeline.display import Display
@@ -45,6 +51,11 @@ class Resources:
     def chosen(self) -> list[CellPlan]:
         """The cells to run, restricted to the images found."""
         return [c for cells in self.groups.values() for c in cells if self.plan.is_chosen(c)]
+
+    def text_loaders(self, cells: Iterable[CellPlan]) -> dict[str, TextLoader]:
+        """Return the loader of each text encoder that `cells` need, by its name in their jobs."""
+        needed = {cell.backbone for cell in cells if cell.reads_words} & self.weights.keys()
+        return {self.weights[name].text_key(): self.weights[name].text_loader() for name in needed}
 
 
 def find_resources(plan: Plan, display: Display, fetch: bool = True) -> Resources:

@@ -1,5 +1,6 @@
 """Run the jobs that are not in the ledger."""
 
+from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
@@ -9,8 +10,10 @@ from harness.execution.worker import Worker
 from harness.export.tracking.tracker import Tracker
 from harness.pipeline.display import Display
 from harness.pipeline.embedding import Prepared
+from harness.pipeline.resources import Resources
 from harness.search.progress import CellState, read_states
 from harness.search.schedule import Schedule
+from harness.spec.cell import CellPlan
 from harness.spec.manifest import Manifest
 from harness.store.fits import WeightStore
 from harness.store.ledger import Ledger, describe_damage
@@ -59,8 +62,10 @@ def run_trials(
         if ledger.damaged_lines:
             display.warn(f"{describe_damage(ledger)} Any result that is missing is computed again.")
         with tracker or nullcontext():
-            build = partial(Worker, prepared.blocks, plan.user_methods)
-            backend.run(schedule, build, _worker_needs(prepared))
+            unfinished = [schedule.states[index].cell for index in schedule.unfinished]
+            encoders = prepared.resources.text_loaders(unfinished)
+            build = partial(Worker, prepared.blocks, plan.user_methods, encoders)
+            backend.run(schedule, build, _worker_needs(prepared, unfinished))
     states = chosen = list(schedule.states.values())
     if len(chosen) < len(manifest.cells):
         # Read the ledger again, because the schedule's copy has forgotten the failures.
@@ -70,12 +75,20 @@ def run_trials(
     return Trials(states, chosen, schedule.jobs_run, schedule.changed_models)
 
 
-def _worker_needs(prepared: Prepared) -> WorkerNeeds:
+def _worker_needs(prepared: Prepared, cells: Sequence[CellPlan]) -> WorkerNeeds:
     groups = prepared.embedded.values()
     largest = max(sum(a.nbytes for b in g.blocks.values() for a in b.values()) for g in groups)
     device = prepared.cells[0].compute.device
     per_gpu = prepared.resources.plan.options.trials_per_gpu if device == "cuda" else None
-    return WorkerNeeds(per_gpu, worker_memory(largest, device))
+    encoders = text_encoder_memory(prepared.resources, cells)
+    return WorkerNeeds(per_gpu, worker_memory(largest, device) + encoders)
+
+
+def text_encoder_memory(resources: Resources, cells: Iterable[CellPlan]) -> int:
+    """Estimate the bytes that a worker needs to load and train through the cells' text encoders."""
+    needed = {cell.backbone for cell in cells if cell.reads_words} & resources.weights.keys()
+    files = [path for name in needed for path in resources.weights[name].files.values()]
+    return WORKER_BYTES * bool(files) + 2 * sum(path.stat().st_size for path in files)
 
 
 def worker_memory(arrays: int, device: str) -> int:

@@ -2,7 +2,9 @@
 
 from typing import Literal
 
-from harness.spec.cell import Cell, Compute, View
+from pydantic import ConfigDict
+
+from harness.spec.cell import CLIP_SCALE, Cell, Compute, View, WordInputs
 from harness.spec.sweep_file import Rule
 from harness.store.digests import digest
 from harness.store.records import FrozenModel, Params
@@ -16,6 +18,8 @@ class Job(FrozenModel):
 
     A worker reads only what the job names, so changing any input changes the job's key.
     """
+
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 
     method: str
     version: int
@@ -38,7 +42,11 @@ class Job(FrozenModel):
     figure_edits: str | None = None
     thresholds: tuple[float, ...] = ()  # the scores that a trial needs to go on; see `pruning`
     rerun: float | None = None  # when its cell was last asked to run again
-    # These three are not part of the key.
+    logit_scale: float = CLIP_SCALE
+    words: WordInputs | None = None
+    pretraining: str | None = None  # a hash of all that decides the result of `Method.pretrain`
+    # These four are not part of the key.
+    pretrained: bytes | None = None  # that result, if another job has computed it
     keep: bool = False  # whether to return the weights
     timeout: float | None = None  # seconds, for each of it and its `others`
     others: tuple["Job", ...] = ()  # trials that run with this one, and share its first stages
@@ -50,7 +58,7 @@ class Job(FrozenModel):
     @property
     def key(self) -> str:
         # Exclude default values, so that adding a field later does not change existing keys.
-        excluded = {"keep", "timeout", "others"}
+        excluded = {"pretrained", "keep", "timeout", "others"}
         return digest(self.model_dump(mode="json", exclude_defaults=True, exclude=excluded))
 
 
@@ -72,13 +80,20 @@ def search_job(
 
 def refit_job(cell: Cell, params: Params, seed: int) -> Job:
     """Build the job that fits on all training images and scores on the test images."""
-    # Derive a different seed for each scenario, so that scenarios give independent evidence.
-    fit_seed = int(digest(cell.scenario, seed)[:8], 16)
+    # Derive a different seed for each scenario, so that scenarios give independent evidence. Only
+    # a method that pretrains keeps the sweep's seed, so that its scenarios can share that step.
+    pretrains = cell.after_pretraining is not None
+    fit_seed = seed if pretrains else int(digest(cell.scenario, seed)[:8], 16)
     job = _job(cell, params | (cell.control.changed if cell.control else {}), fit_seed, cell.target)
     unrelated = cell.inputs.control_text
     text = job.text | ({cell.target: unrelated} if unrelated else {})
     train = cell.inputs.draws.get(seed, job.train)
-    return job.model_copy(update={"train": train, "test": cell.inputs.test, "text": text})
+    words = job.words
+    if words and words.prompts and cell.control and cell.control.prompt:
+        prompts = words.prompts | {cell.target: (cell.control.prompt,)}
+        words = words.model_copy(update={"prompts": prompts})
+    changes = {"train": train, "test": cell.inputs.test, "text": text, "words": words}
+    return job.model_copy(update=changes)
 
 
 def view_job(cell: Cell, view: View) -> Job:
@@ -89,14 +104,17 @@ def view_job(cell: Cell, view: View) -> Job:
 
 
 def _job(cell: Cell, params: Params, seed: int, target: str | None) -> Job:
-    inputs = cell.inputs
+    inputs, seed = cell.inputs, seed if cell.seeded else 0
+    if words := inputs.words:
+        prompts = {name: p for name, p in words.prompts.items() if name in (*cell.sources, target)}
+        words = words.model_copy(update={"prompts": prompts})
     return Job(
         method=cell.method,
         version=cell.version,
         edits=cell.edits,
         rerun=cell.rerun,
         params=params,
-        seed=seed if cell.seeded else 0,
+        seed=seed,
         compute=cell.compute,
         sources=cell.sources,
         target=target,
@@ -104,6 +122,9 @@ def _job(cell: Cell, params: Params, seed: int, target: str | None) -> Job:
         text={name: text for name, text in inputs.text.items() if name in (*cell.sources, target)},
         class_text=inputs.class_text,
         prompt_text=inputs.prompt_text,
+        logit_scale=inputs.logit_scale,
+        words=words,
+        pretraining=_pretraining_key(cell, params, seed),
         unlabelled=inputs.unlabelled if target else None,
         generated={
             to: name
@@ -111,3 +132,11 @@ def _job(cell: Cell, params: Params, seed: int, target: str | None) -> Job:
             if to in ([target] if target else cell.sources)
         },
     )
+
+
+def _pretraining_key(cell: Cell, params: Params, seed: int) -> str | None:
+    if cell.after_pretraining is None or not (words := cell.inputs.words):
+        return None
+    read = {name: value for name, value in params.items() if name not in cell.after_pretraining}
+    code = (cell.method, cell.version, cell.edits, cell.rerun, cell.compute.model_dump())
+    return digest(*code, words.encoder, words.classes, read, seed)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from harness.search.jobs import Job, search_job
+from harness.search.pretraining import Pretrainings, Queued
 from harness.search.progress import (
     GROUP_SIZE,
     STAGES,
@@ -54,7 +55,8 @@ class Schedule:
         self._trial_limits: dict[int, int] = {}  # by cell, once the budget has ended the searches
         self._deadline: float | None = None
         self._running: set[str] = set()
-        self._ready: list[tuple[tuple[int, ...], str]] = []
+        self._ready: list[Queued] = []
+        self._pretrainings = Pretrainings(fits)
         self._wanted_by: dict[str, set[int]] = {}
         self._fits, self._lost, self._weights_requested = fits, set[str](), set[str]()
         self.changed_models: list[str] = []  # cells whose predictions changed on a repeated fit
@@ -69,13 +71,20 @@ class Schedule:
     def finished(self) -> bool:
         return not self._wanted_by
 
+    @property
+    def unfinished(self) -> set[int]:
+        """The positions of the cells that have a job left."""
+        return {index for indices in self._wanted_by.values() for index in indices}
+
     def take(self) -> str | None:
         """Return the next `Job` as JSON, or None if none can start now."""
         if self._deadline and time.monotonic() >= self._deadline:
             self._end_searches()
-        if not self._ready or self._is_ahead(self._ready[0][0]):
-            return None
-        priority, job = heapq.heappop(self._ready)
+        job = None
+        while not job:
+            if not self._ready or self._is_ahead(priority := self._ready[0][0]):
+                return None
+            job = self._pretrainings.admit(heapq.heappop(self._ready))
         if self._budget and not self._deadline and STAGES[priority[0]] == "search":
             self._deadline = time.monotonic() + self._budget
         self._running.update(one.key for one in Job.model_validate_json(job).with_others)
@@ -85,10 +94,12 @@ class Schedule:
         """Record a job's `Outcome`, given as JSON. None means that every attempt was lost."""
         parsed = Job.model_validate_json(job)
         keys = {one.key for one in parsed.with_others}
-        if result is None:
+        first = None if result is None else Outcome.model_validate_json(result)
+        for queued in self._pretrainings.release(parsed, first.pretrained if first else None):
+            heapq.heappush(self._ready, queued)
+        if first is None:
             self._lost |= keys
         else:
-            first = Outcome.model_validate_json(result)
             for outcome in (first, *first.others):
                 self._record(outcome)
             self._weights_requested |= keys if parsed.keep else set()
@@ -120,6 +131,7 @@ class Schedule:
             if (limit := max(1, self._started(state))) < state.searched_trials:
                 self._trial_limits[index] = limit
         self._ready, self.states = [], {}
+        self._pretrainings.forget_waiting()
         self._wanted_by = {key: self._wanted_by[key] for key in self._running}
         for index in range(len(self._cells)):
             self._advance(index)

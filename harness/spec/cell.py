@@ -14,6 +14,7 @@ from harness.store.records import FrozenModel, Params
 
 SEES_TARGET = "‡"  # the title suffix of methods that are given the target's unlabelled images
 Identity = tuple[str, str]  # a cell's data set and name
+CLIP_SCALE = 100.0  # as in landa.task, which cannot be imported without torch
 Setting = Literal["default", "tuned", "oracle"]
 
 
@@ -64,6 +65,9 @@ class MethodSpec(FrozenModel):
     reads_images: bool = True
     reads_prompts: bool = True
     templates: tuple[str, ...] = ()  # additional prompt templates that it needs embedded
+    reads_words: bool = False
+    # If it has a `pretrain` step, the parameters which that step does not read.
+    after_pretraining: tuple[str, ...] | None = None
     sees_target: bool = False
     generated: Path | None = None  # the folder of its restyled images
     per_pair: int | None = None  # the number of images to generate per source-target pair
@@ -72,7 +76,7 @@ class MethodSpec(FrozenModel):
 
     @property
     def is_zero_shot(self) -> bool:
-        return not (self.reads_images or self.sees_target or self.generated)
+        return not (self.reads_images or self.sees_target or self.generated or self.reads_words)
 
 
 class SearchSpec(FrozenModel):
@@ -236,6 +240,14 @@ class CellPlan(Problem, MethodSpec, SearchSpec, Caption):
         }
 
 
+class WordInputs(FrozenModel):
+    """What a method that reads words is given, besides its arrays."""
+
+    encoder: str  # a hash of the backbone, and of any edits to the code that runs its text encoder
+    classes: tuple[str, ...]
+    prompts: dict[str, tuple[str, ...]] = {}  # by domain
+
+
 class Inputs(FrozenModel):
     """A cell's arrays, each named by a hash of its content."""
 
@@ -252,6 +264,8 @@ class Inputs(FrozenModel):
     # What trials read in place of `train`, if that is empty or has copies of the images they score.
     held_out: dict[str, str] = {}
     draws: dict[int, dict[str, str]] = {}  # with `shots`, the `train` of each seed's refit
+    logit_scale: float = CLIP_SCALE
+    words: WordInputs | None = None
 
 
 class Cell(CellPlan):

@@ -37,6 +37,7 @@ class DatasetFacts:
     dataset: Dataset  # with the defaults of a built-in data set, or the domains of its embeddings
     published: Mapping[str, Params]  # the parameters published for it, by method
     has_text: bool  # False for a file of embeddings that has no text arrays
+    has_pixels: bool = False  # True for a file of embeddings from the backbone `pixels`
 
 
 def plan_sweep(sweep: Sweep, look_up: Callable[[SweepFile], DatasetFacts]) -> Plan:
@@ -121,10 +122,17 @@ def _plan_file(
         if backbones.setdefault(backbone.label, backbone) != backbone:
             problems.add(f"backbones: two are called {backbone.label}; give each a `name`")
         for variant in variants_for(backbone):
-            if variant.method.reads_pixels and backbone.model not in (PIXELS, PRECOMPUTED):
+            is_file = backbone.model == PRECOMPUTED
+            given = "dataset.embeddings" if is_file else backbone.label
+            if variant.method.reads_pixels and not (backbone.model == PIXELS or facts.has_pixels):
                 problems.add(
-                    f"methods.{variant.label}: trains on pixels, and {backbone.label} gives "
-                    f"embeddings; move it to a sweep with `backbones: [{PIXELS}]`"
+                    f"methods.{variant.label}: trains on pixels, and {given} gives "
+                    f"embeddings; move it to a sweep on images with `backbones: [{PIXELS}]`"
+                )
+            if variant.method.reads_words and is_file:
+                problems.add(
+                    f"methods.{variant.label}: needs a text encoder, and {given} has none; "
+                    "move it to a sweep on images"
                 )
     rows = sum(1 + sum(map(len, variant.curves.values())) for variant in variants(None))
     n_cells = sum(len(s.backbones or defaults) for s in scenarios) * rows

@@ -140,6 +140,8 @@ class ScenarioPlanner:
             reads_images=method.reads_images,
             reads_prompts=method.reads_prompts,
             templates=tuple(method.prompts),
+            reads_words=method.reads_words,
+            after_pretraining=_second_stage(variant) if method.pretrains() else None,
             sees_target=method.sees_target,
             generated=images.folder_for(self.dataset.name) if images else None,
             per_pair=images.per_pair if images and images.generator else None,
@@ -198,9 +200,12 @@ class ScenarioPlanner:
 
 def _varied_in_group(variant: Variant, space: Collection[str]) -> tuple[str, ...]:
     """Return the searched parameters that trials can change without repeating the first stage."""
+    return tuple(name for name in space if name in _second_stage(variant))
+
+
+def _second_stage(variant: Variant) -> tuple[str, ...]:
     # The declaration is not inherited, because a subclass may use any parameter in any stage.
-    second_stage = vars(type(variant.method)).get("second_stage_parameters", ())
-    return tuple(name for name in space if name in second_stage)
+    return tuple(sorted(vars(type(variant.method)).get("second_stage_parameters", ())))
 
 
 def _calibration_rule(variant: Variant, problem: Problem, search_holds_out: bool) -> Rule:

@@ -19,6 +19,7 @@ class Outcome(Result):
 
     model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
     weights: bytes | None = None
+    pretrained: bytes | None = None  # the result of `Method.pretrain`, if this job computed it
     others: tuple["Outcome", ...] = ()  # one for each of the job's `others`
 
     @property

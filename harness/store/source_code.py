@@ -1,9 +1,9 @@
 """Detect edits to the built-in code that computes results, so that they change the results' keys.
 
 That code is divided into parts: each module of methods with all that it imports, the scoring, the
-figures, the embedding, and the library as a whole. `fingerprints.json` has each part's fingerprint
-as it was when `python -m scripts.pin_results` last checked its results. A part that matches adds
-nothing to a key, so a release that changes no result keeps every ledger and cache.
+figures, the embedding, the text encoder, and the library as a whole. `fingerprints.json` has each
+part's fingerprint as it was when `python -m scripts.pin_results` last checked its results. A part
+that matches adds nothing to a key, so a release that changes no result keeps ledgers and caches.
 """
 
 import hashlib
@@ -19,6 +19,7 @@ from harness.store.syntax import canonical
 ROOT = Path(__file__).parents[2]  # the folder that contains both packages
 RECORD = Path(__file__).with_name("fingerprints.json")
 SCORING, FIGURES, EMBEDDING, LIBRARY = "scoring", "figures", "embedding", "library"
+TEXT_ENCODER = "text_encoder"
 FILES = {
     SCORING: (
         "harness/execution/worker.py",
@@ -27,6 +28,7 @@ FILES = {
         "landa/calibration.py",
     ),
     FIGURES: ("harness/execution/projections.py",),
+    TEXT_ENCODER: ("harness/embeddings/text_encoder.py",),
     EMBEDDING: (
         "harness/embeddings/clip.py",
         "harness/embeddings/decoding.py",

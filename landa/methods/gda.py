@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import torch
 
-from landa.classifier import Classifier, Linear, nearest_text
+from landa.classifier import Classifier, Linear
 from landa.method import Method
 from landa.space import Range, Space, Weight
 from landa.task import Task
@@ -15,7 +15,8 @@ from landa.task import Task
 class Gda(Method):
     """Gaussian discriminant analysis, with its logits added to the zero-shot logits.
 
-    The logits are 100 x·t(c) + α (x·Aμ_c − μ_c·Aμ_c / 2), where A = d ((n − 1)Σ + tr(Σ) I)⁻¹.
+    The logits are s x·t(c) + α (x·Aμ_c − μ_c·Aμ_c / 2), where A = d ((n − 1)Σ + tr(Σ) I)⁻¹ and s
+    is the backbone's logit scale.
     """
 
     title = "GDA"
@@ -41,5 +42,5 @@ class Gda(Method):
             self.alpha * d * means.double() @ torch.linalg.pinv(scatter + ridge, hermitian=True)
         )
         bias = -torch.linalg.vecdot(weight, (means / 2 + centre).double())
-        head = Linear(nearest_text(task.class_text).weight + weight.float(), bias.float())
+        head = Linear(task.logit_scale * task.class_text + weight.float(), bias.float())
         return Linear(head.weight, head.bias, diagnostics={"parameters": head.size})

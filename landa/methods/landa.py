@@ -151,7 +151,7 @@ class Landa(Augmenting, Probing):
     def _fit_head(self, task: Task, augmenters: Augmenters, generator: torch.Generator) -> Linear:
         """Stage 2: fit the probe of Eq. 8 on the original and the augmented embeddings."""
         if self.head == "text":
-            return nearest_text(task.class_text)
+            return nearest_text(task.class_text, task.logit_scale)
         x, y = task.pooled()
         views = [(self.epsilon, x), (1 - self.epsilon, torch.cat(self._extended(task, augmenters)))]
         return self.fit_probe(views, y, task.class_text, generator)

@@ -10,19 +10,19 @@ from typing import ClassVar, NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy, normalize, one_hot
+from torch.nn.functional import cross_entropy, one_hot
 
 from landa.classifier import Classifier
 from landa.matmul import inner
-from landa.method import IMAGENET_TEMPLATES, Method
-from landa.space import Count, Positive, Range, Space, Weight
-from landa.task import Task
+from landa.space import Count, Positive, Range, Space
+from landa.task import CLIP_SCALE, Task
 from landa.training import kernel
+from landa.training.ensembling import Ensembling
 from landa.training.kernel import CHUNK, Nystrom, evenly_spaced
 
-CLIP_SCALE = 100.0
 # The candidates for s and β, with the mean and the standard deviation of their normal priors.
-TEXT_SCALES, TEXT_PRIOR = tuple(25.0 * step for step in range(7)), (CLIP_SCALE, 30.0)
+# Those of s are multiples of the backbone's logit scale.
+TEXT_SCALES, TEXT_PRIOR = tuple(step / 4 for step in range(7)), (1.0, 0.3)
 KERNEL_SCALES, KERNEL_PRIOR = tuple(2.0 * step for step in range(16)), (10.0, 5.0)
 # Held-out sources are only a few examples of a domain shift, so their images count as this many.
 EVIDENCE = 100
@@ -32,7 +32,7 @@ SCORED = 1000  # the most images that are scored in each of them
 
 @dataclass(frozen=True)
 class CorrectedText(Classifier):
-    """Text logits plus a kernel regression. Classes that had no images keep CLIP's probability."""
+    """Text logits plus a kernel regression. Classes with no images keep their zero-shot share."""
 
     text: Tensor  # (classes, d)
     text_scale: float  # s
@@ -42,6 +42,7 @@ class CorrectedText(Classifier):
     centres: Tensor  # (centres, d)
     gamma: float
     coefficients: Tensor  # (seen classes, centres), multiplied by β
+    logit_scale: float = CLIP_SCALE  # the backbone's
 
     def predict_proba(self, x: Tensor) -> Tensor:
         return torch.cat([self._probabilities(rows) for rows in x.split(CHUNK)])
@@ -50,7 +51,7 @@ class CorrectedText(Classifier):
         z, cosines = kernel.whiten(x, self.mean, self.whitening), x @ self.text.T
         correction = kernel.kernel(z, self.centres, self.gamma) @ self.coefficients.T
         corrected = (self.text_scale * cosines[:, self.seen] + correction).softmax(dim=1)
-        found = (CLIP_SCALE * cosines).softmax(dim=1)
+        found = (self.logit_scale * cosines).softmax(dim=1)
         found[:, self.seen] = corrected * found[:, self.seen].sum(dim=1, keepdim=True)
         return found
 
@@ -74,13 +75,11 @@ def residuals(cosines: Tensor, y: Tensor, text_scale: float) -> Tensor:
 
 
 @dataclass(frozen=True, kw_only=True)
-class TextKernel(Method):
+class TextKernel(Ensembling):
     """A prompt ensemble, corrected by kernel ridge regression on the sources."""
 
     title = "TextKernel"
     description = "zero-shot, corrected by kernel regression on the sources"
-    as_published = False
-    prompts = (IMAGENET_TEMPLATES,)
     seeded = False
     space: ClassVar[Space] = {
         "gamma": Range(0.5, 5.0, log=True),
@@ -92,7 +91,6 @@ class TextKernel(Method):
     gamma: Positive = 2.0  # γ, how fast the kernel falls with distance
     ridge: Positive = 0.5
     shrinkage: Positive = 10.0  # of the covariance that whitens the embeddings
-    prompt_weight: Weight = 1.0  # of a domain's prompt, relative to the 80 templates together
     centres: Count = 2048  # the regression is exact up to this many images
     fit_scales: bool = True  # choose s and β on held-out sources; if not, use their prior means
 
@@ -105,8 +103,8 @@ class TextKernel(Method):
         by_class = y.argsort(stable=True)
         chosen = by_class[evenly_spaced(len(y), self.centres, x.device)]
         nystrom = Nystrom.around(kernel.whiten(x[chosen], mean, whitening), self.gamma)
-        cosines = torch.cat([s.x @ self._text(task, s.text)[seen].T for s in task.sources])
-        scales = TEXT_SCALES if self.fit_scales else TEXT_PRIOR[:1]
+        cosines = torch.cat([s.x @ self.text(task, s.text)[seen].T for s in task.sources])
+        scales, unit = TEXT_SCALES if self.fit_scales else TEXT_PRIOR[:1], task.logit_scale
 
         def features(rows: Tensor) -> Tensor:
             return nystrom.features(kernel.whiten(x[rows], mean, whitening))
@@ -115,7 +113,7 @@ class TextKernel(Method):
             gram, moments = x.new_zeros(()), x.new_zeros(())
             for chunk in rows.split(CHUNK):
                 own = features(chunk).T.contiguous()
-                targets = [residuals(cosines[chunk], y[chunk], scale) for scale in scales]
+                targets = [residuals(cosines[chunk], y[chunk], s * unit) for s in scales]
                 gram = gram + inner(own, own)
                 moments = moments + inner(own, torch.cat(targets, dim=1).T.contiguous())
             sample = rows[evenly_spaced(len(rows), SCORED, x.device)]
@@ -126,27 +124,24 @@ class TextKernel(Method):
         folds = [fold(by_class[groups[by_class] == group]) for group in groups.unique()]
         text_scale, kernel_scale = TEXT_PRIOR[0], KERNEL_PRIOR[0]
         if self.fit_scales and len(folds) > 1:
-            text_scale, kernel_scale = self._best_scales(folds)
+            text_scale, kernel_scale = self._best_scales(folds, unit)
         weights = self._weights(folds).unflatten(1, (len(scales), -1))[:, scales.index(text_scale)]
         return CorrectedText(
-            self._text(task, task.target.text),
-            text_scale,
+            self.text(task, task.target.text),
+            text_scale * unit,
             seen,
             mean,
             whitening,
             nystrom.centres,
             self.gamma,
             kernel_scale * nystrom.coefficients(weights),
+            task.logit_scale,
             diagnostics={
                 "parameters": weights.numel(),
-                "text_scale": text_scale,
+                "text_scale": text_scale * unit,
                 "kernel_scale": kernel_scale,
             },
         )
-
-    def _text(self, task: Task, domain_text: Tensor) -> Tensor:
-        """Return a domain's text embeddings: the 80 templates, and its own prompt."""
-        return normalize(task.prompt_text[IMAGENET_TEMPLATES] + self.prompt_weight * domain_text)
 
     def _weights(self, folds: Sequence[_Fold]) -> Tensor:
         """Solve the regression on the images of `folds`, for every text scale at once."""
@@ -154,15 +149,16 @@ class TextKernel(Method):
         moments = torch.stack([fold.moments for fold in folds]).sum(dim=0)
         return kernel.ridge_weights(gram, moments, self.ridge)
 
-    def _best_scales(self, folds: Sequence[_Fold]) -> tuple[float, float]:
-        """Return the most probable s and β, given each fold's labels when it is held out."""
+    def _best_scales(self, folds: Sequence[_Fold], unit: float) -> tuple[float, float]:
+        """Return the most probable s / `unit` and β, given each held-out fold's labels."""
         losses = torch.zeros(len(TEXT_SCALES), len(KERNEL_SCALES), device=folds[0].y.device)
         for held in folds:
             weights = self._weights([fold for fold in folds if fold is not held])
             corrections = inner(held.features, weights.T.contiguous()).chunk(len(TEXT_SCALES), 1)
             for row, (s, f) in enumerate(zip(TEXT_SCALES, corrections, strict=True)):
                 for column, beta in enumerate(KERNEL_SCALES):
-                    losses[row, column] += cross_entropy(s * held.cosines + beta * f, held.y)
+                    logits = s * unit * held.cosines + beta * f
+                    losses[row, column] += cross_entropy(logits, held.y)
         evidence = min(EVIDENCE, sum(len(fold.y) for fold in folds))
         costs = {
             (s, beta): evidence * loss / len(folds)

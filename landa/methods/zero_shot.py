@@ -21,7 +21,7 @@ class ZeroShotGeneric(Method):
     seeded = False
 
     def fit(self, task: Task, seed: int) -> Classifier:
-        return nearest_text(task.class_text)
+        return nearest_text(task.class_text, task.logit_scale)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,7 +33,7 @@ class ZeroShotEnsemble(ZeroShotGeneric):
     prompts = (IMAGENET_TEMPLATES,)
 
     def fit(self, task: Task, seed: int) -> Classifier:
-        return nearest_text(task.prompt_text[IMAGENET_TEMPLATES])
+        return nearest_text(task.prompt_text[IMAGENET_TEMPLATES], task.logit_scale)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,8 +46,10 @@ class ZeroShotAdapted(Method):
     seeded = False
 
     def fit(self, task: Task, seed: int) -> Classifier:
-        sources = {source.name: nearest_text(source.text) for source in task.sources}
-        return PerDomain(nearest_text(task.target.text), sources)
+        sources = {
+            source.name: nearest_text(source.text, task.logit_scale) for source in task.sources
+        }
+        return PerDomain(nearest_text(task.target.text, task.logit_scale), sources)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Detection of undertrained fits from their step counts and loss curves."""
+"""Detection of undertrained fits from their steps, loss curves and accuracy on the sources."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ from statistics import fmean
 # A loss counts as still falling fast if its `late_share` is above this. For a loss that falls at a
 # constant rate, that share is about 0.2.
 FALLING_FAST = 0.05
+FAR_BEHIND = 5.0  # points of accuracy on the sources, behind a converged probe
 
 
 @dataclass(frozen=True)
@@ -45,3 +46,11 @@ def too_few_steps(phase: Phase, diagnostics: Mapping[str, float]) -> bool:
 
 def still_falling(phase: Phase, curves: Mapping[str, Sequence[float]]) -> bool:
     return late_share(curves.get(phase.loss, ())) > FALLING_FAST
+
+
+def fits_sources_poorly(diagnostics: Mapping[str, float]) -> bool:
+    """Whether a fit is behind a converged probe on its sources' test images, beyond chance."""
+    if "converged_accuracy" not in diagnostics:
+        return False
+    gap = diagnostics["converged_accuracy"] - diagnostics["source_accuracy"]
+    return gap > max(FAR_BEHIND, 100 / diagnostics["source_images"] ** 0.5)

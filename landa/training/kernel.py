@@ -50,22 +50,22 @@ def whiten(x: Tensor, mean: Tensor, matrix: Tensor) -> Tensor:
 
 
 def kernel(z: Tensor, centres: Tensor, gamma: float) -> Tensor:
-    """Compute exp(−γ (1 − cos)) between whitened embeddings and centres, (images, centres)."""
-    return inner(z, centres).sub_(1).mul_(gamma).exp_()
+    """Compute exp(−γ (1 − cos)) between unit-length embeddings and centres, (images, centres)."""
+    return (inner(z, centres) - 1).mul_(gamma).exp_()
 
 
 @dataclass(frozen=True)
 class Nystrom:
     """Features whose inner products approximate the kernel, exactly so for the centres."""
 
-    centres: Tensor  # (centres, d), whitened
+    centres: Tensor  # (centres, d), of unit length
     gamma: float
     basis: Tensor  # (centres, centres): the inverse root of the centres' kernel matrix
 
     @classmethod
-    def around(cls, centres: Tensor, gamma: float) -> "Nystrom":
+    def around(cls, centres: Tensor, gamma: float, jitter: float = JITTER) -> "Nystrom":
         matrix = kernel(centres, centres, gamma)
-        matrix.diagonal().add_(JITTER)
+        matrix.diagonal().add_(jitter)
         return cls(centres, gamma, _inverse_root(matrix))
 
     def features(self, z: Tensor) -> Tensor:

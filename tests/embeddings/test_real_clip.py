@@ -13,6 +13,8 @@ import open_clip
 import pytest
 from sweeping import CPU, embed, resources_of, run_schedule, write_sweep
 
+import landa
+from harness import api
 from harness.embeddings.checkpoints import resolve
 from harness.errors import InputError
 from harness.spec.sweep_file import Backbone
@@ -83,3 +85,25 @@ def test_a_declared_copy_gives_the_originals_embeddings(tmp_path, has_config):
     copy = resolve(Backbone(model=f"local-dir:{tmp_path}", copy_of="RN50"))
     ours, theirs = (c.loader(CPU)().embed_texts(["a sketch of a dog"]) for c in (copy, original))
     np.testing.assert_allclose(ours, theirs, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["RN50", "ViT-B-16-SigLIP2/webli"])
+def test_the_text_encoder_gives_open_clips_embeddings_and_coop_learns_through_it(name, digits):
+    if "SigLIP" in name:
+        pytest.importorskip("transformers")
+    try:
+        backbone = api.load_backbone(name, device="cpu", cache=False)
+    except InputError as error:
+        pytest.skip(str(error))
+    assert backbone.logit_scale == {"RN50": 100}.get(name, 112.67)
+    encoder, classes = backbone.text_encoder, ["1", "7"]
+    start = encoder.token_vectors("a photo of a")
+    found = encoder([(start, "dog."), (start, "alarm clock."), "dog"])
+    expected = backbone.embed_texts(["a photo of a dog.", "a photo of a alarm clock.", "dog"])
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+
+    paths = [path for digit in classes for path in sorted(digits.glob(f"printed/{digit}/*"))[:4]]
+    sources = {"printed": (backbone.embed_images(paths), np.repeat([0, 1], 4))}
+    given = {"text_encoder": encoder, "logit_scale": backbone.logit_scale, "classes": classes}
+    losses = landa.fit(landa.Coop(steps=8), sources, **given).classifier.curves["loss"]
+    assert losses[-1] < 0.8 * losses[0]

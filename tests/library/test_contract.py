@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import pytest
 import torch
 
-from landa import METHODS, Gda, Linear, LinearProbe, contract, weights
+from landa import METHODS, Gda, Linear, LinearProbe, PromptStyler, contract, weights
+from landa.training.stepping import Stepping
 
 SHORT = {"epochs": 10, "batch_size": 32, "steps": 150}
 # A network this narrow loses too much to the published dropout, and its weights change too quickly
@@ -28,7 +29,9 @@ def method(request):
     short = {name: value for name, value in SHORT.items() if name in kind.parameter_types()}
     if kind.reads_pixels:
         return kind(**SHORT_ON_PIXELS)
-    return kind(**short | ({"lr": 1e-3} if "steps" in short else {}))
+    if kind is PromptStyler:
+        return kind(styles=10, steps=3, probe_epochs=200)
+    return kind(**short | ({"lr": 1e-3} if issubclass(kind, Stepping) else {}))
 
 
 @pytest.mark.parametrize("shape", contract.SHAPES)
@@ -94,6 +97,7 @@ def test_cuda_agrees_with_the_cpu(method):
         prompt_text={prompt: text.cuda() for prompt, text in task.prompt_text.items()},
         unlabelled=task.unlabelled.cuda() if method.sees_target else None,
         generated=task.generated and tuple(part.cuda() for part in task.generated),
+        words=task.words and contract.toy_words(task.class_text.cuda(), ()),
     )
     fit = method.fit(moved, 0)
     found = fit.predict_proba(x.cuda())

@@ -2,12 +2,18 @@
 
 import numpy as np
 import pytest
-from sweeping import run_in_process, write_sweep
+from sweeping import run_in_process, write_embedded_sweep, write_sweep
 from synthetic import World
 
 from landa import Lads, Landa, LinearProbe
 from landa.training.batches import choose_batch
-from landa.training.convergence import PHASES, late_share, still_falling, too_few_steps
+from landa.training.convergence import (
+    PHASES,
+    fits_sources_poorly,
+    late_share,
+    still_falling,
+    too_few_steps,
+)
 
 
 @pytest.mark.parametrize(
@@ -62,3 +68,19 @@ def test_a_report_warns_of_few_steps_and_of_a_falling_loss_but_not_of_a_converge
         "Lower probe_batch_size.",
         "- slow may be undertrained: the probe's training ended with the loss still falling fast.",
     ]
+
+
+def test_a_report_warns_of_a_fit_that_is_far_behind_a_converged_probe_on_its_sources(tmp_path):
+    stuck = {"method": "linear_probe", "params": {"probe": "random", "probe_lr": 1e-9}}
+    methods = {"linear_probe": {}, "gda": {}, "stuck": stuck}
+    done = run_in_process(write_embedded_sweep(tmp_path, methods=methods))
+    found = {label: state.default[0].result.diagnostics for label, state in done.cells.items()}
+    assert [label for label in found if fits_sources_poorly(found[label])] == ["stuck"]
+    [warning] = [line for line in done.tables.splitlines() if "converged probe" in line]
+    assert warning.startswith("- stuck may be undertrained")
+
+
+@pytest.mark.parametrize(("images", "warns"), [(20, False), (1000, True)])
+def test_a_gap_that_few_images_could_give_by_chance_is_not_reported(images, warns):
+    found = {"source_accuracy": 80, "converged_accuracy": 90, "source_images": images}
+    assert fits_sources_poorly(found) == warns

@@ -77,7 +77,7 @@ def test_misleading_class_names_are_overruled_by_the_sources(sizes):
     world = World(noise=2, lean=0)
     task = with_text(task_of(world, sizes), lambda text: text.roll(1, dims=0))
     x, y = world.images("target", 300)
-    assert accuracy(nearest_text(task.target.text), x, y) < 5
+    assert accuracy(nearest_text(task.target.text, 100), x, y) < 5
     fit = TextKernel(centres=50).fit(task, 0)
     assert fit.diagnostics["text_scale"] == 0
     assert accuracy(fit, x, y) > 90
@@ -98,7 +98,7 @@ def test_a_class_that_no_source_has_keeps_its_zero_shot_probability():
     task = keeping(task_of(world), lambda source: (source.y != 1) & (source.y != 4))
     x, y = world.images("target", 200)
     fit = TextKernel().fit(task, 0)
-    zero_shot = nearest_text(fit.text).predict_proba(x)
+    zero_shot = nearest_text(fit.text, 100).predict_proba(x)
     assert torch.allclose(fit.predict_proba(x)[:, [1, 4]], zero_shot[:, [1, 4]], atol=1e-4)
     assert accuracy(fit, x[y == 4], y[y == 4]) > 80
 

@@ -1,5 +1,6 @@
 """Tests of the dry run's estimate. Its accuracy is measured by benchmarks/estimate.py."""
 
+from dataclasses import replace
 from functools import partial
 
 import pytest
@@ -7,6 +8,7 @@ from sweeping import (
     CPU,
     SHORT,
     plan,
+    resources_of,
     run_in_process,
     write_embedded_sweep,
     write_method,
@@ -80,8 +82,11 @@ def test_every_method_fits_on_the_random_embeddings(tmp_path, method, monkeypatc
     if METHODS[method].reads_pixels:
         keys, d = {"backbones": ["pixels"], "params": {"hidden": 2, "batch_size": 2}}, pixels.D
         monkeypatch.setitem(fits.LENGTHS, "steps", (1, 2))
-    [cell] = plan(write_sweep(tmp_path, methods=[method], **keys))
-    assert time_method(cell, SIZES, d, CPU, ()).weights > 0
+    if METHODS[method].reads_words:
+        keys, d = {"params": {"styles": 2}}, 64
+    resources = resources_of(write_sweep(tmp_path, methods=[method], **keys))
+    [cell], sizes = resources.chosen, replace(SIZES, classes=10)
+    assert time_method(cell, sizes, d, CPU, resources).weights > 0
 
 
 def test_a_backbone_is_timed_with_or_without_its_weights():

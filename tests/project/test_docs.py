@@ -19,6 +19,7 @@ from harness import trial
 from harness.__main__ import NAMES
 from harness.spec import sweep_file
 from landa import METHODS
+from landa.contract import check
 from scripts import overview, write_schema
 
 ROOT = Path(__file__).parents[2]
@@ -65,7 +66,7 @@ def test_your_own_embeddings(here):
 
 
 def test_adding_a_method(here, capsys):
-    method, contract, _ = blocks("adding-a-method.md", "python")
+    method, contract, *_ = blocks("adding-a-method.md", "python")
     (here / "my_method.py").write_text(method)
     exec(contract, {})
     [file], debugging = commands("adding-a-method.md")
@@ -78,8 +79,18 @@ def test_adding_a_method(here, capsys):
     assert f"pull = {pull}" in capsys.readouterr().out
 
 
+def test_the_example_that_learns_a_prompt_passes_the_contract_and_runs_in_a_sweep(here):
+    (here / "my_prompt.py").write_text(blocks("adding-a-method.md", "python")[2])
+    check(importlib.import_module("my_prompt").LearnedPrompt(steps=10))
+    learned = {"method": "my_prompt.py:LearnedPrompt"}
+    methods = {"learned": learned, "untrained": learned | {"params": {"steps": 0}}}
+    cells = run_in_process(write_sweep(here, methods=methods, trials=1, seeds=[0])).cells
+    after, before = (sum(cell.default[0].accuracy.values()) for cell in cells.values())
+    assert after > before
+
+
 def test_your_own_classifier_predicts_and_is_saved(here):
-    method, _, classifier = blocks("adding-a-method.md", "python")
+    method, _, _, classifier = blocks("adding-a-method.md", "python")
     (here / "nearest.py").write_text(method + classifier)
     means = torch.eye(3)
     fitted = importlib.import_module("nearest").Nearest(means)
@@ -176,7 +187,7 @@ def test_the_manual_names_every_command_and_option(name, capsys):
 
 
 def test_the_methods_pages_name_every_parameter():
-    pages = ("methods", "text-kernel", "adapting", "stem")
+    pages = ("methods", "baselines", "text-kernel", "adapting", "stem")
     page = "".join((ROOT / f"docs/{name}.md").read_text(encoding="utf-8") for name in pages)
     names = {*METHODS, *(name for kind in METHODS.values() for name in kind.parameter_types())}
     assert [name for name in names if f"`{name}`" not in page] == []

@@ -7,17 +7,19 @@ from dataclasses import dataclass
 from functools import partial
 from statistics import fmean
 
+from harness.embeddings.prompts import expand
 from harness.execution.isolation import IsolatedWorker
 from harness.execution.worker import Worker
 from harness.pipeline.estimates.sizes import Sizes, random_inputs
+from harness.pipeline.resources import Resources
 from harness.search.jobs import refit_job
-from harness.spec.cell import Cell, CellPlan, Compute
-from harness.spec.user_methods import UserMethod
+from harness.spec.cell import Cell, CellPlan, Compute, WordInputs
 from harness.store.fits import Outcome
 from harness.store.records import Params
 
 # The parameters that set the length of training, with the two values at which a fit is timed.
 LENGTHS = {"epochs": (1, 3), "steps": (50, 200)}
+LENGTHS_WITH_WORDS = (1, 3)  # Each of these steps passes through the text encoder.
 MOST_IMAGES = 4096  # in a source of a timed fit
 TIMEOUT = 30.0  # seconds, for one timed fit
 
@@ -47,21 +49,40 @@ class Timing:
         length, values = cell.defaults[name], cell.space.get(name)
         if searched and values:
             length = fmean(values if isinstance(values, list) else (values["low"], values["high"]))
+        if cell.reads_words:  # The encoder's time does not depend on the images.
+            return 0.0 if cell.after_pretraining is not None else self.per_unit * length, self.rest
         # An epoch passes over the largest source. A step takes one batch from each source.
         larger = max(counts) / max(self.counts) if name == "epochs" else 1
         return self.per_unit * length * larger * len(counts) / len(self.counts), rest
 
+    def pretraining(self, cell: CellPlan) -> float:
+        """Return the seconds of the pretraining, which all of a method's cells share."""
+        if cell.after_pretraining is None or not (name := _length_parameter(cell)):
+            return 0.0
+        return self.per_unit * cell.defaults[name] * len(cell.seeds)
+
 
 def time_method(
-    plan: CellPlan, sizes: Sizes, d: int, compute: Compute, own: Sequence[UserMethod]
+    plan: CellPlan, sizes: Sizes, d: int, compute: Compute, resources: Resources
 ) -> Timing:
     """Fit the cell's method up to three times on random embeddings, in a child process."""
     counts = sizes.sources(plan)
     counts = [math.ceil(count * min(1, MOST_IMAGES / max(counts))) for count in counts]
     inputs, blocks = random_inputs(plan, counts, sizes.classes, d)
+    encoders = resources.text_loaders([plan])
+    if plan.reads_words:
+        if not encoders or plan.dataset not in resources.images:
+            raise NotTimedError("it needs the text encoder and the class names")
+        words = WordInputs(
+            encoder=next(iter(encoders)),
+            classes=resources.images[plan.dataset].classes,
+            prompts={domain: expand(own) for domain, own in plan.prompts.items()},
+        )
+        inputs = inputs.model_copy(update={"words": words})
     cell = Cell(**dict(plan), inputs=inputs, compute=compute, standard_data=False)
     # A forked process cannot use CUDA once this one has.
-    worker = IsolatedWorker(partial(Worker, blocks, own), fork=compute.device == "cpu")
+    build = partial(Worker, blocks, resources.plan.user_methods, encoders)
+    worker = IsolatedWorker(build, fork=compute.device == "cpu")
 
     def fit(changed: Params) -> Outcome:
         job = refit_job(cell, cell.defaults | changed, 0)
@@ -76,7 +97,7 @@ def time_method(
         return outcome
 
     name = _length_parameter(plan)
-    low, high = LENGTHS[name] if name else (0, 1)
+    low, high = (LENGTHS_WITH_WORDS if plan.reads_words else LENGTHS[name]) if name else (0, 1)
     short, choices = {name: low} if name else {}, _other_choices(plan)
     with closing(worker):
         first = fit(choices | short)  # This also warms the process up.

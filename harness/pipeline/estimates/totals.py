@@ -14,7 +14,7 @@ from harness.pipeline.estimates.backbones import Speed, time_backbone
 from harness.pipeline.estimates.fits import NotTimedError, time_method
 from harness.pipeline.estimates.sizes import Sizes, sizes_of
 from harness.pipeline.resources import required_data
-from harness.pipeline.trials import WORKER_BYTES, worker_memory
+from harness.pipeline.trials import WORKER_BYTES, text_encoder_memory, worker_memory
 from harness.search.progress import STAGES, CellState, planned
 from harness.search.timing import JobTimes, jobs_to_run
 from harness.spec.cell import CellPlan, Compute
@@ -85,6 +85,7 @@ def estimate(prepared: Prepared, states: States, compute: Compute, workers: int 
     total.workdir += BYTES_PER_SWEEP * bool(total.workdir)
     total.overhead += START_SECONDS * bool(total.workdir)
     each = worker_memory(max(arrays, default=0), compute.device)
+    each += text_encoder_memory(resources, resources.chosen)
     total.cores = workers or usable_cores()
     total.workers = workers or max(1, min(total.cores, free_memory() // each))
     if compute.device == "cuda":  # A GPU's time was measured with the GPU to itself.
@@ -141,10 +142,11 @@ def _add_fits(
     regular = [cell for cell in cells if cell.keeps_model] or cells
     typical = sorted(regular, key=lambda cell: sum(sizes.sources(cell)))[len(regular) // 2]
     try:
-        timing = time_method(typical, sizes, d, compute, prepared.resources.plan.user_methods)
+        timing = time_method(typical, sizes, d, compute, prepared.resources)
     except NotTimedError as error:
         total.left_out.append(f"{typical.entry} ({error})")
         return
+    total.refits += timing.pretraining(typical)
     times = JobTimes(states[cell.identity] for cell in cells if cell.identity in states)
     for cell, stage in ((cell, stage) for cell in cells for stage in STAGES):
         state = states.get(cell.identity)

@@ -13,6 +13,7 @@ from landa.training.convergence import (
     FALLING_FAST,
     PHASES,
     Phase,
+    fits_sources_poorly,
     late_share,
     still_falling,
     too_few_steps,
@@ -36,6 +37,15 @@ def training_warnings(refits: pd.DataFrame) -> Iterator[str]:
             curves = [{phase.loss: _mean_curve(seeds, phase)} for seeds in fits]
             if falling := [own for own in curves if still_falling(phase, own)]:
                 yield f"{start} ended with the loss still falling fast{_share(falling, fits)}."
+        if poor := list(filter(fits_sources_poorly, (seeds[0].diagnostics for seeds in fits))):
+            found, probe = (
+                np.mean([one[name] for one in poor])
+                for name in ("source_accuracy", "converged_accuracy")
+            )
+            yield (
+                f"{title} may be undertrained{_share(poor, fits)}: it gets {found:.0f}% of its "
+                f"sources' test images right, where a converged probe gets {probe:.0f}%."
+            )
         supports = [min(refit.diagnostics.get("support", 1) for refit in seeds) for seeds in fits]
         if weak := [support for support in supports if support < 1]:
             yield (
