@@ -1,10 +1,12 @@
 """Choose the defaults that a method's paper leaves open, by held-out source on development data.
 
-    python -m benchmarks.defaults METHOD OFFICE_CALTECH10_FOLDER > METHOD.csv
+    python -m benchmarks.defaults METHOD OFFICE_CALTECH10_FOLDER [EMBEDDINGS.npz ...] > METHOD.csv
 
 The changes in `STUDIES` are tried in order, each on top of those already adopted. A change is
-adopted if it improves the mean accuracy over the two data sets by at least MARGIN, loses at most
-MARGIN on either, and causes no new undertraining warning. docs/defaults.md has the results.
+adopted if it improves the mean accuracy over the data sets by at least MARGIN, loses at most MARGIN
+on any, and causes no new undertraining warning. Files of embeddings add more data sets, on which
+`WIDER_STUDIES` then revise those choices, and may lose twice as much on one set. docs/defaults.md has
+the results.
 """
 
 import argparse
@@ -21,6 +23,7 @@ from typing import Any
 import torch
 
 from benchmarks.development import Fold, development_folds
+from benchmarks.held_out import held_out_folds
 from harness.data.catalog import CATALOG
 from landa import METHODS, Method, Task
 from landa.classifier import Curves
@@ -36,7 +39,7 @@ Params = dict[str, Any]
 @dataclass(frozen=True)
 class Study:
     start: Params  # initial values of all studied parameters, independent of current defaults
-    former: Params  # the changes to `start` that give version 1 of the method
+    former: Params  # the changes to `start` that give version 1 of the method, if it is measured
     changes: Sequence[Params]
     # Departures from published values. They are measured on the final setting and never adopted.
     departures: Sequence[Params] = ()
@@ -128,6 +131,16 @@ STUDIES = {
         ],
     ),
 }
+# These start from the choices of `STUDIES`, which had only ten classes and well separated images.
+LONGER_PROBE: list[Params] = [{"probe_epoch_steps": steps} for steps in (64, 128, 256)]
+SMALL_SCALE = PROBE | {"probe_scale": 30.0}
+WIDER_STUDIES = {
+    "linear_probe": Study(SMALL_SCALE, {}, [*LONGER_PROBE, {"probe_scale": 100.0}]),
+    "wise_ft": Study(PROBE, {}, LONGER_PROBE),
+    "lads": Study(PROBE, {}, LONGER_PROBE),
+    "landa": Study(SMALL_SCALE, {}, [*LONGER_PROBE, {"probe_scale": 100.0}]),
+    "stem": Study(STUDIES["stem"].start, {}, [{"teacher_gradient": s} for s in (0.0, 0.3)]),
+}
 
 
 @dataclass(frozen=True)
@@ -135,9 +148,11 @@ class Outcome:
     scores: dict[str, float]  # the mean accuracy over the folds, by development set
     warnings: frozenset[str]
 
-    def improves_on(self, other: "Outcome") -> bool:
+    def improves_on(self, other: "Outcome", most_lost: float) -> bool:
         gains = [score - other.scores[name] for name, score in self.scores.items()]
-        return fmean(gains) >= MARGIN and min(gains) >= -MARGIN and self.warnings <= other.warnings
+        return (
+            fmean(gains) >= MARGIN and min(gains) >= -most_lost and self.warnings <= other.warnings
+        )
 
 
 def with_cached_augmenters(kind: type[Method]) -> type[Method]:
@@ -168,7 +183,8 @@ def evaluate(name: str, method: Method, sets: Mapping[str, Sequence[Fold]]) -> O
     """Fit `method` on every fold, and collect mean accuracies and undertraining warnings."""
     scores, warnings = {}, set()
     for dataset, folds in sets.items():
-        configured, accuracies = replace(method, **CATALOG[dataset].published.get(name, {})), []
+        published = CATALOG[dataset].published if dataset in CATALOG else {}
+        configured, accuracies = replace(method, **published.get(name, {})), []
         for seed, fold in enumerate(folds):
             fit = configured.fit(fold.task, seed)
             accuracies.append(100 * (fit.predict(fold.x) == fold.y).double().mean().item())
@@ -178,20 +194,20 @@ def evaluate(name: str, method: Method, sets: Mapping[str, Sequence[Fold]]) -> O
     return Outcome(scores, frozenset(warnings))
 
 
-def run_study(name: str, sets: Mapping[str, Sequence[Fold]]) -> Iterator[list[str]]:
+def run_study(name: str, study: Study, sets: Mapping[str, Sequence[Fold]]) -> Iterator[list[str]]:
     """Run the study of method `name`, and yield a table row as each setting finishes."""
-    study = STUDIES[name]
     method = with_cached_augmenters(METHODS[name])(**study.start)
 
     def row(role: str, change: Params, outcome: Outcome) -> list[str]:
         scores = (f"{score:.2f}" for score in outcome.scores.values())
         return [role, json.dumps(change), *scores, "; ".join(sorted(outcome.warnings))]
 
-    yield row("former", study.former, evaluate(name, replace(method, **study.former), sets))
+    if study.former:
+        yield row("former", study.former, evaluate(name, replace(method, **study.former), sets))
     yield row("start", {}, best := evaluate(name, method, sets))
     for change in study.changes:
         outcome = evaluate(name, replace(method, **change), sets)
-        if adopted := outcome.improves_on(best):
+        if adopted := outcome.improves_on(best, MARGIN if study is STUDIES[name] else 2 * MARGIN):
             method, best = replace(method, **change), outcome
         yield row("adopted" if adopted else "rejected", change, outcome)
     for change in study.departures:
@@ -202,13 +218,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("method", choices=STUDIES)
     parser.add_argument("office_caltech10", type=Path)
+    parser.add_argument("embeddings", type=Path, nargs="*")
     arguments = parser.parse_args()
+    studies = WIDER_STUDIES if arguments.embeddings else STUDIES
+    if arguments.method not in studies:
+        parser.error(f"with files of embeddings, choose one of {', '.join(studies)}")
     torch.set_num_threads(1)
     with redirect_stdout(sys.stderr):
         sets = development_folds(arguments.office_caltech10)
+    sets |= {path.stem: list(held_out_folds(path, None)) for path in arguments.embeddings}
     table = csv.writer(sys.stdout, lineterminator="\n")
     table.writerow(["role", "change", *sets, "warnings"])
-    for row in run_study(arguments.method, sets):
+    for row in run_study(arguments.method, studies[arguments.method], sets):
         table.writerow(row)
         sys.stdout.flush()
 

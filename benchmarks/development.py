@@ -68,6 +68,7 @@ def _folds(dataset: dict[str, str], backbone: str) -> list[Fold]:
             Target(cell.target, text[cell.target]),
             read(cell.inputs.class_text),
             {prompt: read(block) for prompt, block in cell.inputs.prompt_text.items()},
+            logit_scale=cell.inputs.logit_scale,
             unlabelled=held_out[held_out[:, 0].argsort()],  # reordered so it is not sorted by class
         )
         folds.append(Fold(task, held_out, read(train[cell.target], "y")))

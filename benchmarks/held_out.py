@@ -1,4 +1,4 @@
-"""The folds on which TextKernel and the mixture were developed, from files of embeddings.
+"""Development folds from files of embeddings.
 
 Each pair of domains is the sources, and each other domain is held out in turn. Only training parts
 are read. `python -m harness.embed` writes such a file, if its sweep has `zero_shot_ensemble`.
@@ -15,11 +15,13 @@ from benchmarks.development import Fold
 from harness.data import precomputed
 from harness.spec.sweep_file import Dataset
 from landa import Source, Target, Task
-from landa.method import IMAGENET_TEMPLATES
 
 
-def held_out_folds(path: Path, sources: int = 2) -> Iterator[Fold]:
-    """Yield a fold for each choice of sources and held-out domain. Its images are shuffled."""
+def held_out_folds(path: Path, sources: int | None = 2) -> Iterator[Fold]:
+    """Yield a fold for each choice of sources and held-out domain. Its images are shuffled.
+
+    With `sources=None`, all the other domains are the sources.
+    """
     arrays = precomputed.read(path)
     split = precomputed.load_rows(Dataset(name="held_out", embeddings=path), arrays.images, ())
     texts = {name: torch.tensor(array) for name, array in arrays.texts.items()}
@@ -29,11 +31,11 @@ def held_out_folds(path: Path, sources: int = 2) -> Iterator[Fold]:
         rows = torch.tensor(own)[torch.randperm(len(own), generator=generator)]
         text = texts[f"{name}_text"]
         domains.append(Source(name, torch.tensor(x)[rows], torch.tensor(y)[rows], text))
-    ensemble = {IMAGENET_TEMPLATES: texts[IMAGENET_TEMPLATES]}
-    for chosen in combinations(domains, sources):
+    for chosen in combinations(domains, sources or len(domains) - 1):
         for held in domains:
             if all(held is not source for source in chosen):
-                task = Task(chosen, Target(held.name, held.text), texts["class_text"], ensemble)
+                target = Target(held.name, held.text)
+                task = Task(chosen, target, texts["class_text"], texts, unlabelled=held.x)
                 yield Fold(task, held.x, held.y)
 
 

@@ -7,6 +7,7 @@ from contextlib import closing
 from functools import cached_property
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
 from harness.data.image_files import UnreadableError
@@ -61,7 +62,8 @@ class Embedder:
         """The differentiable text encoder, for a method that learns its prompts."""
         if not self._checkpoint.has_text:
             raise InputError(f"backbone {self.name}: it embeds images only")
-        return self._checkpoint.text_loader()().to(self.compute.device)
+        with torch.inference_mode(False):  # The caller may be in it, after embedding images.
+            return self._checkpoint.text_loader()().to(self.compute.device)
 
     def embed_images(self, images: Images) -> NDArray[np.float32]:
         """Return unit-length embeddings, (images, d). Raise ValueError for an unreadable image."""

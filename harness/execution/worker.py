@@ -88,7 +88,8 @@ class Worker:
                 "node, and do not edit it while a sweep runs"
             )
         stages: FirstStages | None = {} if job.others else None
-        given = {"pretrained": job.pretrained}  # A group's trials share that step too.
+        # A group's trials share their pretraining too.
+        given = {"pretrained": job.pretrained, "pretraining_error": job.pretraining_error}
         self._pretrained = {}
         first, *others = (
             self._outcome(j.model_copy(update=given), stages) for j in job.with_others
@@ -263,6 +264,8 @@ class Worker:
 
     def _pretrain(self, job: Job, key: str, task: Task) -> Tensor:
         """Return the result of the method's `pretrain`, and compute it if no job has yet."""
+        if job.pretraining_error:
+            raise RuntimeError(f"the job that was to pretrain failed: {job.pretraining_error}")
         if not job.pretrained and key not in self._pretrained:
             found = self._method(job).pretrained(task, job.seed)
             self._pretrained[key] = save({"x": found.detach().cpu().contiguous()})

@@ -45,8 +45,9 @@ class Job(FrozenModel):
     logit_scale: float = CLIP_SCALE
     words: WordInputs | None = None
     pretraining: str | None = None  # a hash of all that decides the result of `Method.pretrain`
-    # These four are not part of the key.
+    # These five are not part of the key.
     pretrained: bytes | None = None  # that result, if another job has computed it
+    pretraining_error: str | None = None  # or why that job could not
     keep: bool = False  # whether to return the weights
     timeout: float | None = None  # seconds, for each of it and its `others`
     others: tuple["Job", ...] = ()  # trials that run with this one, and share its first stages
@@ -58,7 +59,7 @@ class Job(FrozenModel):
     @property
     def key(self) -> str:
         # Exclude default values, so that adding a field later does not change existing keys.
-        excluded = {"pretrained", "keep", "timeout", "others"}
+        excluded = {"pretrained", "pretraining_error", "keep", "timeout", "others"}
         return digest(self.model_dump(mode="json", exclude_defaults=True, exclude=excluded))
 
 

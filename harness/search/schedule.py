@@ -95,7 +95,7 @@ class Schedule:
         parsed = Job.model_validate_json(job)
         keys = {one.key for one in parsed.with_others}
         first = None if result is None else Outcome.model_validate_json(result)
-        for queued in self._pretrainings.release(parsed, first.pretrained if first else None):
+        for queued in self._pretrainings.release(parsed, first):
             heapq.heappush(self._ready, queued)
         if first is None:
             self._lost |= keys
@@ -116,6 +116,7 @@ class Schedule:
             (started := self._started(state)) < state.searched_trials
             and started // GROUP_SIZE < priority[1] // GROUP_SIZE
             and not any(trial.key in self._lost for trial in state.search)
+            and not any(self._pretrainings.is_waiting(trial.key) for trial in state.search)
             for state in self.states.values()
         )
 

@@ -24,6 +24,7 @@ FILES = {
     SCORING: (
         "harness/execution/worker.py",
         "harness/execution/calibrating.py",
+        "harness/execution/reference_probe.py",
         "harness/search/selection.py",
         "landa/calibration.py",
     ),

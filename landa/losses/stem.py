@@ -25,9 +25,12 @@ def teacher(experts: Tensor, domains: Tensor) -> Tensor:
     return (domains.softmax(dim=-1)[..., None] * experts.softmax(dim=-1)).sum(dim=-2)
 
 
-def mimic_loss(student: Tensor, taught: Tensor, teacher_gradient: bool = False) -> Tensor:
-    """L^m: the student's cross-entropy against the teacher, as source mean plus target mean."""
-    taught = taught if teacher_gradient else taught.detach()
+def mimic_loss(student: Tensor, taught: Tensor, teacher_gradient: float = 0.0) -> Tensor:
+    """L^m: the student's cross-entropy against the teacher, as source mean plus target mean.
+
+    The gradient that reaches the teacher is multiplied by `teacher_gradient`.
+    """
+    taught = taught.detach().lerp(taught, float(teacher_gradient))
     losses = -(taught * student.log_softmax(dim=-1)).sum(dim=-1)
     return losses[:-1].mean() + losses[-1].mean()
 

@@ -20,7 +20,7 @@ from landa.training.ensembling import Ensembling
 def multipliers(x: Tensor, y: Tensor, zero_shot: Classifier, classes: int) -> Tensor:
     """Return λ_c, (classes,): the mean zero-shot probability of class c on its own images.
 
-    It is 1 for a class without images, which only the penalty can keep in place.
+    It is 1 for a class without images.
     """
     own = (zero_shot.predict_proba(x[y == label])[:, label] for label in range(classes))
     return torch.stack([probabilities.mean() for probabilities in own]).nan_to_num(1.0)
@@ -63,8 +63,9 @@ class Clap(Ensembling):
                 loss.backward()
                 optimiser.step()
                 losses.append(loss.detach())
-        return replace(
+        fit = replace(
             nearest_text(normalize(weight.detach()), task.logit_scale),
             curves={"loss": few_shot.mean_curve(losses)},
             diagnostics={"parameters": weight.numel(), "steps": len(losses)},
         )
+        return few_shot.keeping_unseen(fit, zero_shot, y)

@@ -16,7 +16,7 @@ class GeneratedProbe(LinearProbe):
     title = "Generated+CLIP"
     textless_title = "Generated probe"
     description = "a linear classifier trained on the sources and on generated images"
-    version = 2
+    version = 3
     reads_generated = True
     space: ClassVar[Space] = {**LinearProbe.space, "repeats": Range(1, 16, log=True)}
 

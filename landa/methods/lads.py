@@ -16,7 +16,7 @@ from landa.losses.alignment import (
 )
 from landa.losses.products import products
 from landa.method import SecondStage
-from landa.space import BatchSize, Choice, Milestones, Positive, Range, Share, Space, Weight
+from landa.space import BatchSize, Choice, Count, Milestones, Positive, Range, Share, Space, Weight
 from landa.task import Task
 from landa.training.augmenters import Augmenters, AugmenterTransform
 from landa.training.augmenting import Augmenting, Objective
@@ -31,7 +31,7 @@ class Lads(Augmenting, Probing):
 
     title = "LADS"
     description = "latent augmentation using domain descriptions"
-    version = 2
+    version = 3
     transforms_embeddings = True
     prompts = (CLASS_PROMPT,)
     multi_source = frozenset({"pooled"})
@@ -41,6 +41,8 @@ class Lads(Augmenting, Probing):
         "logit_scale": Range(1.0, 100.0, log=True),
         "lr": Range(1e-4, 1e-2, log=True),
         "weight_decay": Range(1e-4, 0.1, log=True),
+        # With the published 256, a small source gets only one step in each of the 50 epochs.
+        "batch_size": Choice((256, "auto")),
         "epsilon": Range(0.0, 1.0),
         "pooled": Choice((False, True)),
         **PROBE_SPACE,
@@ -54,6 +56,7 @@ class Lads(Augmenting, Probing):
     lr: Positive = 0.001
     lr_milestones: Milestones = ()
     weight_decay: Weight = 0.005
+    probe_epoch_steps: Count = 128
 
     def objective(self, task: Task, as_printed: bool = False) -> Objective:
         """Return the sum of the per-source losses. The sources' augmenters share no weights."""

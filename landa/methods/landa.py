@@ -28,7 +28,7 @@ class Landa(Augmenting, Probing):
 
     title = "LanDA"
     description = "language-guided multi-source domain adaptation"
-    version = 2
+    version = 3
     transforms_embeddings = True
     multi_source = frozenset({"gamma", "lam", "sigma", "zeta", "sinkhorn_iterations", "weighting"})
     second_stage_parameters = frozenset(
@@ -70,6 +70,7 @@ class Landa(Augmenting, Probing):
     weighting: Weighting = "paper"  # how Eq. 9 weights the sources
     prediction: Literal["aggregated", "raw"] = "aggregated"  # raw: skip Eq. 9 when predicting
     head: Literal["probe", "text"] = "probe"  # text: no Stage 2, as in rows A to C of Table 3
+    probe_epoch_steps: Count = 256
     probe_scale: Positive = 30.0
 
     def idle(self) -> set[str]:

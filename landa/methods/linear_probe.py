@@ -6,7 +6,7 @@ from typing import ClassVar
 import torch
 
 from landa.classifier import Classifier
-from landa.space import Choice, Positive, Range, Space
+from landa.space import Choice, Count, Positive, Range, Space
 from landa.task import Task
 from landa.training.probe import PROBE_SPACE, Probing
 
@@ -18,7 +18,7 @@ class LinearProbe(Probing):
     title = "CLIP LP"
     textless_title = "Linear probe"
     description = "a linear probe, trained on the sources"
-    version = 2
+    version = 3
     reads_prompts = False
     textless = {"probe": "converged"}
     space: ClassVar[Space] = {
@@ -27,6 +27,7 @@ class LinearProbe(Probing):
         "probe_decay": Choice((0.1, 0.5, 1.0)),
     }
 
+    probe_epoch_steps: Count = 128
     probe_scale: Positive = 30.0
 
     def needs_text(self) -> bool:

@@ -6,7 +6,7 @@ from typing import ClassVar
 import torch
 from torch.nn.functional import one_hot
 
-from landa.classifier import Classifier
+from landa.classifier import Classifier, nearest_text
 from landa.matmul import inner
 from landa.space import Count, Positive, Range, Space
 from landa.task import Task
@@ -51,10 +51,12 @@ class Proker(Ensembling):
             gram = gram + inner(features, features)
             moments = moments + inner(features, residuals.T.contiguous())
         values = self.lam * nystrom.coefficients(kernel.ridge_weights(gram, moments, self.lam))
-        return TextAndCache(
-            task.logit_scale * text,
+        zero_shot = nearest_text(text, task.logit_scale)
+        fit = TextAndCache(
+            zero_shot.weight,
             centres,
             task.logit_scale * values,
             self.beta,
             diagnostics={"parameters": values.numel()},
         )
+        return few_shot.keeping_unseen(fit, zero_shot, y)

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from landa.classifier import Classifier
 from landa.losses import stem as losses
-from landa.space import Positive, Range, Space, Weight
+from landa.space import Positive, Range, Share, Space, Weight
 from landa.task import Task
 from landa.training.aligning import Aligning, expert_loss
 from landa.training.layers import Dense
@@ -22,13 +22,14 @@ class Stem(Aligning):
 
     title = "STEM"
     description = "a student that mimics an ensemble of source experts"
-    version = 2
+    version = 3
     multi_source = frozenset({"alpha"})
     space: ClassVar[Space] = {
         "alpha": Range(0.01, 1.0, log=True),
         "beta": Range(0.01, 1.0, log=True),
         "gamma": Range(0.01, 1.0, log=True),
         "mimic": Range(0.1, 1.0, log=True),
+        "teacher_gradient": Range(0.0, 1.0),
         "noise": Range(0.0, 1.5),
         "lr": Range(3e-5, 3e-3, log=True),
     }
@@ -42,7 +43,9 @@ class Stem(Aligning):
     # "flipped" follows the authors' code, and "minimax" follows their Eq. 1.
     adversary: Literal["flipped", "minimax"] = "flipped"
     discriminator: Literal["linear", "hidden"] = "linear"
-    teacher_gradient: bool = True  # whether L^m also trains the teacher
+    # The share of L^m's gradient that also trains the teacher. With all of it, the teacher and the
+    # student can come to agree on a few classes for the whole target.
+    teacher_gradient: Share = 0.3
 
     def idle(self) -> set[str]:
         return set() if self.beta else {"vat_radius"}

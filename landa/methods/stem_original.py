@@ -65,7 +65,7 @@ class StemOriginal(NetworkMethod):
             terms = {
                 "experts": expert_loss(torch.stack(logits[:-1]), y),
                 "domain": losses.domain_loss(domains[0].unflatten(0, y.shape)),
-                "mimic": losses.mimic_loss(student_logits, teacher, teacher_gradient=True),
+                "mimic": losses.mimic_loss(student_logits, teacher, teacher_gradient=1),
                 "clustering": losses.entropy(domains[1]) + smoothness,
                 "confusion": confusion,
             }

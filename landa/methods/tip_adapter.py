@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, one_hot
 
-from landa.classifier import Classifier
+from landa.classifier import Classifier, nearest_text
 from landa.space import Choice, Count, Positive, Range, Space, Weight
 from landa.task import Task
 from landa.training import few_shot
@@ -46,12 +46,12 @@ class TipAdapter(Ensembling):
         rows = few_shot.rows_by_class(y, self.cache_size)
         x, y = x[rows], y[rows]
         values = self.alpha * few_shot.image_weights(y) * one_hot(y, task.classes).T
-        # The sum is large for every class, so one without images gets the mean of the others' sums.
-        seen = y.bincount(minlength=task.classes) > 0
-        values[~seen] = values[seen].mean(dim=0)
-        text = task.logit_scale * self.text(task, task.target.text)
-        cache = TextAndCache(text, x, values, self.beta, diagnostics={"parameters": x.numel()})
-        return self._fine_tuned(cache, y) if self.fine_tune else cache
+        zero_shot = nearest_text(self.text(task, task.target.text), task.logit_scale)
+        fit = TextAndCache(
+            zero_shot.weight, x, values, self.beta, diagnostics={"parameters": x.numel()}
+        )
+        fit = self._fine_tuned(fit, y) if self.fine_tune else fit
+        return few_shot.keeping_unseen(fit, zero_shot, y)
 
     def _fine_tuned(self, cache: TextAndCache, y: Tensor) -> TextAndCache:
         """Train the keys on the cached images. Each image's own key stays in the sum."""

@@ -6,7 +6,7 @@ from typing import ClassVar, Literal
 import torch
 
 from landa.classifier import Classifier
-from landa.space import Choice, Range, Share, Space
+from landa.space import Choice, Count, Range, Share, Space
 from landa.task import Task
 from landa.training.probe import Probing
 
@@ -17,7 +17,7 @@ class WiseFt(Probing):
 
     title = "WiSE-FT"
     description = "a blend of the zero-shot and the fine-tuned classifier"
-    version = 2
+    version = 3
     reads_prompts = False
     space: ClassVar[Space] = {
         "mix": Range(0.05, 1.0),
@@ -28,6 +28,7 @@ class WiseFt(Probing):
 
     mix: Share = 0.5  # 0 gives the zero-shot head, and 1 gives the probe
     probe: Literal["text"] = "text"
+    probe_epoch_steps: Count = 64
 
     def fit(self, task: Task, seed: int) -> Classifier:
         x, y = task.pooled()

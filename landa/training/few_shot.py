@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from landa.classifier import Classifier
+from landa.calibration import log_probabilities
+from landa.classifier import Classifier, Linear
 from landa.matmul import inner
 from landa.training.kernel import CHUNK, evenly_spaced, kernel
 
@@ -79,3 +80,25 @@ class TextAndCache(Classifier):
 
     def predict_proba(self, x: Tensor) -> Tensor:
         return torch.cat([self.logits(rows).softmax(dim=1) for rows in x.split(CHUNK)])
+
+
+@dataclass(frozen=True)
+class AmongSeen(Classifier):
+    """Classes that had no images keep their zero-shot probabilities. `fit` shares out the rest."""
+
+    fit: Classifier
+    zero_shot: Classifier
+    seen: Tensor  # (seen classes,)
+
+    def predict_proba(self, x: Tensor) -> Tensor:
+        found = self.zero_shot.predict_proba(x)
+        own = log_probabilities(self.fit.predict_proba(x)[:, self.seen]).softmax(dim=1)
+        found[:, self.seen] = own * found[:, self.seen].sum(dim=1, keepdim=True)
+        return found
+
+
+def keeping_unseen(fit: Classifier, zero_shot: Linear, y: Tensor) -> Classifier:
+    """Protect the classes that are not in `y`, which `fit` has learned never to predict."""
+    if len(seen := y.unique()) == len(zero_shot.bias):
+        return fit
+    return AmongSeen(fit, zero_shot, seen, curves=fit.curves, diagnostics=fit.diagnostics)

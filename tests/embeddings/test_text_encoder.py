@@ -145,3 +145,11 @@ def test_styles_are_learned_one_after_another_and_move_apart(backbone):
 def test_fit_names_what_a_method_that_reads_words_lacks():
     with pytest.raises(ValueError, match="PromptStyler needs classes and a text_encoder"):
         landa.fit(PromptStyler(), {}, classes=["a", "b"])
+
+
+def test_an_encoder_that_is_first_used_in_inference_mode_can_be_trained_through():
+    with torch.inference_mode():
+        encoder = api.load_backbone("tiny-digits", device="cpu").text_encoder
+        method = PromptStyler(styles=2, steps=1)
+        model = landa.fit(method, {}, classes=["1", "7"], text_encoder=encoder)
+    assert model.predict_proba(encoder(["1"])).shape == (1, 2)

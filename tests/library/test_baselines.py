@@ -63,6 +63,12 @@ def test_stem_mimic_loss_matches_its_formula_and_detaches_the_teacher(sources, d
         -(t * log_softmax(s, axis=1)).sum() / BATCH for s, t in zip(student, teacher, strict=True)
     ]
     assert fmean(losses[:-1]) + losses[-1] == approx_result(stem.mimic_loss, student, teacher)
+    taught = teacher.clone().requires_grad_()
+    whole, part = (
+        torch.autograd.grad(stem.mimic_loss(student, taught, share), taught)[0]
+        for share in (1, 0.3)
+    )
+    torch.testing.assert_close(part, 0.3 * whole)
     assert not stem.mimic_loss(
         torch.tensor(student), torch.tensor(teacher, requires_grad=True)
     ).requires_grad

@@ -8,7 +8,7 @@ import torch
 from synthetic import World
 from torch.nn.functional import cross_entropy, normalize, one_hot
 
-from landa import Clap, Proker, TipAdapter
+from landa import Clap, Proker, TipAdapter, weights
 from landa.classifier import nearest_text
 from landa.methods.clap import multipliers
 from landa.training import few_shot
@@ -148,10 +148,11 @@ def test_the_model_does_not_grow_with_the_sources(method):
     assert len(method.fit(task, 0).keys) == 100
 
 
-@pytest.mark.parametrize("method", [TipAdapter(), Clap()], ids=["tip_adapter", "clap"])
-def test_a_class_without_images_can_still_be_predicted(method):
-    world = World()
-    task = replace(world.task(), prompt_text={"imagenet": world.text()})
-    x, y = world.images("a", 100)
-    fit = method.fit(repeated(task, lambda s: s.y != 2), 0)
-    assert (fit.predict(x[y == 2]) == 2).float().mean() > 0.9
+@pytest.mark.parametrize("method", [TipAdapter(), Proker(), Clap(epochs=30)])
+def test_a_class_without_images_keeps_its_zero_shot_probability(method):
+    task, text, x = problem(0)
+    fit = weights.loads(weights.dumps(method.fit(repeated(task, lambda s: s.y != 2), 0)))
+    found, zero_shot = fit.predict_proba(x), nearest_text(text, 20).predict_proba(x)
+    torch.testing.assert_close(found[:, 2], zero_shot[:, 2])
+    torch.testing.assert_close(found.sum(dim=1), torch.ones(len(x)))
+    assert (found - zero_shot).abs().max() > 0.01

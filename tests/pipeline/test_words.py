@@ -109,6 +109,25 @@ def test_other_workers_wait_for_the_styles_and_one_takes_over_if_they_are_lost(
     assert build().run(alone)["predictions"] == Outcome.model_validate_json(given).predictions
 
 
+def test_a_failed_pretraining_is_not_repeated_by_the_other_jobs(tmp_path, monkeypatch):
+    calls = []
+    monkeypatch.setattr(PromptStyler, "pretrain", lambda *given: calls.append(1) or 1 / 0)
+    path = write_sweep(tmp_path, methods={"prompt_styler": STYLER}, scenarios=None, seeds=[0])
+    assert all("ZeroDivisionError" in state.failure for state in run_in_process(path).trials.states)
+    assert len(calls) == 1
+
+
+def test_under_a_time_budget_other_searches_do_not_wait_for_the_styles(tmp_path):
+    keys = {"methods": {"prompt_styler": STYLER, "gda": {}}, "trials": 12, "seeds": [0]}
+    prepared = prepared_from(resources_of(write_sweep(tmp_path, **keys)), InProcess())
+    schedule = Schedule(prepared.cells, Ledger(tmp_path / "ledger.jsonl"), [], budget=1e9)
+    assert Job.model_validate_json(schedule.take()).pretraining
+    work = Worker(prepared.blocks)
+    while job := schedule.take():
+        schedule.deliver(job, work(job))
+    assert schedule.states[1].finished
+
+
 def test_a_method_gets_the_names_and_only_the_prompts_of_its_own_task(tmp_path):
     keys = {"trials": 1, "seeds": [0], "calibrate": True, "controls": True}
     run_in_process(write_sweep(tmp_path, methods=own_method(tmp_path), **keys))

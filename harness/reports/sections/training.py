@@ -43,8 +43,9 @@ def training_warnings(refits: pd.DataFrame) -> Iterator[str]:
                 for name in ("source_accuracy", "converged_accuracy")
             )
             yield (
-                f"{title} may be undertrained{_share(poor, fits)}: it gets {found:.0f}% of its "
-                f"sources' test images right, where a converged probe gets {probe:.0f}%."
+                f"{title} may be undertrained or too strongly regularised{_share(poor, fits)}: it "
+                f"gets {found:.0f}% of its sources' test images right, where a converged probe "
+                f"gets {probe:.0f}%."
             )
         supports = [min(refit.diagnostics.get("support", 1) for refit in seeds) for seeds in fits]
         if weak := [support for support in supports if support < 1]:
