@@ -5,8 +5,8 @@
 The changes in `STUDIES` are tried in order, each on top of those already adopted. A change is
 adopted if it improves the mean accuracy over the data sets by at least MARGIN, loses at most MARGIN
 on any, and causes no new undertraining warning. Files of embeddings add more data sets, on which
-`WIDER_STUDIES` then revise those choices, and may lose twice as much on one set. docs/defaults.md has
-the results.
+`WIDER_STUDIES` then revise those choices, and may lose twice as much on one set. The results are in
+docs/defaults.md.
 """
 
 import argparse

@@ -10,6 +10,7 @@ scenarios:
   - {sources: [mnist, usps], target: mnist_m}
   - {sources: [mnist, mnist_m], target: usps}
 backbones: [RN50]
+params: {probe_epoch_steps: 32, teacher_gradient: 1}  # not the defaults
 methods:
   zero_shot_generic: {}
   zero_shot_adapted: {}

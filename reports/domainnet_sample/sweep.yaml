@@ -14,6 +14,7 @@ scenarios:
   - {sources: [real], target: sketch}
   - {sources: [sketch], target: real}
 backbones: [RN50]
+params: {probe_epoch_steps: 32, teacher_gradient: 1}  # not the defaults
 methods:
   zero_shot_generic: {}
   zero_shot_adapted: {}

@@ -6,6 +6,7 @@ note: >-
 dataset: {name: office_caltech10, root: ../../data/office_caltech10}
 whole_target: true
 backbones: [{model: "timm:resnet50.tv_in1k", resize: squash, name: ResNet-50}]
+params: {probe_epoch_steps: 32, teacher_gradient: 1}  # not the defaults
 methods:
   linear_probe: {}
   stem: {}

@@ -6,6 +6,7 @@ note: >-
 dataset: {name: office_caltech10, root: ../../data/office_caltech10}
 whole_target: true
 backbones: [RN50]
+params: {probe_epoch_steps: 32, teacher_gradient: 1}  # not the defaults
 methods:
   zero_shot_generic: {}
   zero_shot_adapted: {}

@@ -7,6 +7,7 @@ note: >-
 dataset: {name: pacs, root: ../../data/pacs}
 whole_target: true
 backbones: [RN50]
+params: {probe_epoch_steps: 32}  # not the defaults
 methods:
   "A: DA": {method: landa, params: {beta: 0, gamma: 0, head: text}}
   "B: DA+CA": {method: landa, params: {gamma: 0, head: text}}

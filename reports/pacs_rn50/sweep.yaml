@@ -4,6 +4,7 @@ note: PACS under RN50 is development data for TextKernel and TextKernel+EM, whic
 dataset: {name: pacs, root: ../../data/pacs}
 whole_target: true
 backbones: [RN50]
+params: {probe_epoch_steps: 32, teacher_gradient: 1}  # not the defaults
 methods:
   zero_shot_generic: {}
   zero_shot_adapted: {}

@@ -11,6 +11,7 @@ dataset:
     test: "../../data/pacs_small/{domain}_test.txt"
 whole_target: true
 backbones: [RN50]
+params: {probe_epoch_steps: 32}  # not the defaults
 methods:
   zero_shot_generic: {}
   zero_shot_adapted: {}

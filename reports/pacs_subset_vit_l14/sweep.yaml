@@ -7,6 +7,7 @@ note: >-
 dataset: {name: pacs, root: ../../data/pacs_subset}
 whole_target: true
 backbones: [ViT-L/14]
+params: {probe_epoch_steps: 32, teacher_gradient: 1}  # not the defaults
 methods:
   zero_shot_generic: {}
   zero_shot_adapted: {}

@@ -4,6 +4,7 @@ note: TextKernel was designed on these images under RN50, so only the backbone i
 dataset: {name: pacs, root: ../../data/pacs}
 whole_target: true
 backbones: [ViT-B/16]
+params: {probe_epoch_steps: 32, teacher_gradient: 1}  # not the defaults
 methods:
   zero_shot_generic: {}
   zero_shot_adapted: {}

@@ -54,7 +54,7 @@ def test_stem_teacher_mixes_the_experts_probabilities(sources, draw):
     assert expected == approx_result(stem.teacher, experts, domains)
 
 
-def test_stem_mimic_loss_matches_its_formula_and_detaches_the_teacher(sources, draw):
+def test_stem_mimic_loss_matches_its_formula_and_scales_the_teachers_gradient(sources, draw):
     student, teacher = (
         draw(sources + 1, BATCH, CLASSES),
         softmax(draw(sources + 1, BATCH, CLASSES), 2),
@@ -63,15 +63,14 @@ def test_stem_mimic_loss_matches_its_formula_and_detaches_the_teacher(sources, d
         -(t * log_softmax(s, axis=1)).sum() / BATCH for s, t in zip(student, teacher, strict=True)
     ]
     assert fmean(losses[:-1]) + losses[-1] == approx_result(stem.mimic_loss, student, teacher)
-    taught = teacher.clone().requires_grad_()
-    whole, part = (
-        torch.autograd.grad(stem.mimic_loss(student, taught, share), taught)[0]
-        for share in (1, 0.3)
+    taught = torch.tensor(teacher, requires_grad=True)
+    whole, part, none = (
+        torch.autograd.grad(stem.mimic_loss(torch.tensor(student), taught, share), taught)[0]
+        for share in (1, 0.3, 0)
     )
+    assert whole.any()
+    assert not none.any()
     torch.testing.assert_close(part, 0.3 * whole)
-    assert not stem.mimic_loss(
-        torch.tensor(student), torch.tensor(teacher, requires_grad=True)
-    ).requires_grad
 
 
 def test_stem_entropy_matches_its_formula(sources, draw):
