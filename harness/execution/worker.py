@@ -27,7 +27,6 @@ from harness.execution.calibrating import (
 )
 from harness.execution.machine_errors import is_machine_error
 from harness.execution.projections import project
-from harness.execution.reference_probe import reference_probe
 from harness.labels import pack
 from harness.search.jobs import Job
 from harness.search.pruning import should_stop
@@ -40,6 +39,7 @@ from landa import METHODS, Classifier, Method, Source, Target, Task, Words, weig
 from landa.classifier import checked_predictions
 from landa.method import SecondStage
 from landa.training.convergence import PHASES
+from landa.training.reference_probe import reference_probe
 
 CACHED_BLOCKS = 32  # enough for the arrays of about two backbones
 T = TypeVar("T")

@@ -24,9 +24,9 @@ FILES = {
     SCORING: (
         "harness/execution/worker.py",
         "harness/execution/calibrating.py",
-        "harness/execution/reference_probe.py",
         "harness/search/selection.py",
         "landa/calibration.py",
+        "landa/training/reference_probe.py",
     ),
     FIGURES: ("harness/execution/projections.py",),
     TEXT_ENCODER: ("harness/embeddings/text_encoder.py",),

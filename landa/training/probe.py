@@ -96,7 +96,7 @@ class Probing(Method):
         weights = balancing_weights(y, len(class_text)) if self.probe_balanced else None
         loss = partial(probe_loss, shares=shares, class_weights=weights)
         if self.probe == "converged":
-            return _fit_lbfgs(x, y, loss, len(class_text), self.probe_l2)
+            return fit_lbfgs(x, y, loss, len(class_text), self.probe_l2)
         if self.probe == "text":
             return self._fit_adamw(x, y, loss, class_text.clone(), self.probe_scale, generator)
         initial = random_start(x.shape[-1], (len(class_text), x.shape[-1]), generator)
@@ -141,7 +141,7 @@ class Probing(Method):
         )
 
 
-def _fit_lbfgs(x: Tensor, y: Tensor, loss_fn: _Loss, classes: int, l2: float) -> Linear:
+def fit_lbfgs(x: Tensor, y: Tensor, loss_fn: _Loss, classes: int, l2: float) -> Linear:
     """Minimise Eq. 8 + l2/2 · ‖W‖² with L-BFGS."""
     # Embeddings lie in a narrow cone, so L-BFGS converges slowly on them. Centring and whitening
     # keep the same minimum and reach it in a fraction of the iterations.

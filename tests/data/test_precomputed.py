@@ -42,7 +42,7 @@ def on_embeddings(folder, without=(), changed=None, **keys):
 
 
 def test_precomputed_embeddings_can_be_used_as_a_data_set(tmp_path, capsys, digits):
-    done = run_in_process(on_embeddings(tmp_path), cluster=None)
+    done = run_in_process(on_embeddings(tmp_path))
     assert done.cells["zero_shot_adapted"].default[0].accuracy["target"] > 90
     assert "180 images of 5 classes" in done.tables
     assert landa.load(done.models["landa"]).classes == tuple("vwxyz")
@@ -50,12 +50,10 @@ def test_precomputed_embeddings_can_be_used_as_a_data_set(tmp_path, capsys, digi
     assert "has no backbone for images" in capsys.readouterr().err
 
     unused = {"a_paths": np.array(["1.jpg"] * 60)}
-    blind = run_in_process(on_embeddings(tmp_path, ["target_y"], unused), cluster=None)
+    blind = run_in_process(on_embeddings(tmp_path, ["target_y"], unused))
     assert blind.use.endswith(".predict(embeddings)")
     texts = ("class_text", "a_text", "b_text", "target_text", "target_x", "target_y")
-    textless = run_in_process(
-        on_embeddings(tmp_path, texts, methods=["linear_probe"]), cluster=None
-    )
+    textless = run_in_process(on_embeddings(tmp_path, texts, methods=["linear_probe"]))
     assert textless.cells["linear_probe"].tuned[0].accuracy["a"] > 90
 
 
@@ -83,7 +81,7 @@ def test_precomputed_embeddings_can_be_used_as_a_data_set(tmp_path, capsys, digi
 )
 def test_bad_embeddings_are_refused(tmp_path, changes, message):
     with pytest.raises(InputError, match=message):
-        run_in_process(on_embeddings(tmp_path, **changes), cluster=None)
+        run_in_process(on_embeddings(tmp_path, **changes))
 
 
 @pytest.mark.parametrize("save", [np.savez, np.savez_compressed])

@@ -210,7 +210,7 @@ def test_gda_uses_the_text_embedding_for_a_class_without_images():
 def test_wise_ft_lies_between_zero_shot_and_the_probe():
     task = World(noise=4).task()
     probe, found = (
-        LinearProbe(probe_lr=0.01, probe_scale=100).fit(task, 3),
+        LinearProbe(probe_lr=0.01, probe_scale=100, probe_epoch_steps=64).fit(task, 3),
         WiseFt(probe_lr=0.01, probe_scale=100, mix=0.25).fit(task, 3),
     )
     assert not torch.allclose(probe.weight, 100 * task.class_text, atol=0.1)

@@ -39,6 +39,7 @@ OTHER_VALUES = {
     "prediction": "raw",
     "head": "text",
     "probe_batch_size": 64,
+    "probe_epoch_steps": 8,
     "adversary": "minimax",
     "discriminator": "hidden",
 }

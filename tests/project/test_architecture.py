@@ -60,6 +60,7 @@ def test_the_manual_lists_exactly_what_is_in_the_package(package):
 def test_no_import_points_up_the_manuals_table():
     rows = documented("harness")
     row_of = {Path(name).stem: number for number, row in enumerate(rows) for name in row}
+    row_of["__main__"] = 0
     own = [(path, name[1]) for path, name in imports("harness") if name[0] == "harness"]
     assert own
     assert [(p, part) for p, part in own if row_of[part] < row_of[Path(p.parts[1]).stem]] == []

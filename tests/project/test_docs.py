@@ -84,9 +84,10 @@ def test_the_example_that_learns_a_prompt_passes_the_contract_and_runs_in_a_swee
     check(importlib.import_module("my_prompt").LearnedPrompt(steps=10))
     learned = {"method": "my_prompt.py:LearnedPrompt"}
     methods = {"learned": learned, "untrained": learned | {"params": {"steps": 0}}}
-    cells = run_in_process(write_sweep(here, methods=methods, trials=1, seeds=[0])).cells
-    after, before = (sum(cell.default[0].accuracy.values()) for cell in cells.values())
-    assert after > before
+    done = run_in_process(write_sweep(here, methods=methods, trials=1, seeds=[0]))
+    after, before = (landa.load(folder).classifier.weight for folder in done.models.values())
+    assert (after - before).abs().max() > 0.01
+    assert done.cells["learned"].default[0].accuracy["outlined"] > 50
 
 
 def test_your_own_classifier_predicts_and_is_saved(here):

@@ -125,7 +125,7 @@ def test_a_released_fit_that_no_longer_matches_its_model_is_fitted_again(release
 
 def test_a_search_suggests_the_trials_that_the_release_did(released):
     ledger = released / "runs/ledger.jsonl"
-    arguments = released / "sweep.yaml", None, "methods=[gda]", "params=null"
+    arguments = released / "sweep.yaml", "methods=[gda]", "params=null"
     expected = run_in_process(*arguments).cells["gda"].search
     ledger.write_text("".join(x for x in ledger.open() if '"kind":"suggestion"' not in x))
     found = run_in_process(*arguments).cells["gda"].search
