@@ -138,7 +138,7 @@ def test_a_crash_or_a_machine_error_gives_no_result(tmp_path, body, reason):
     with closing(IsolatedWorker(build)) as worker:
         with pytest.raises(RuntimeError) as raised:
             outcome(worker, jobs["mine"])
-        assert reason in summarise_traceback(f"RuntimeError: {raised.value}", "")
+        assert reason in summarise_traceback(f"RuntimeError: {raised.value}", "lower it")
         assert outcome(worker, jobs["gda"]).accuracy
 
 

@@ -74,7 +74,7 @@ def test_copies_and_unreadable_files_are_left_out_and_few_images_are_flagged(
             capsys, done.models["text_kernel"], folder, "--output", tmp_path / "m"
         )
         assert status == 1
-        assert "Adapted to 10 different images" in out
+        assert out.startswith("Not adapted")
         assert "empty.jpg: skipped" in err
         assert "Warning: There are only 10 unlabelled images for 10 classes" in err
 

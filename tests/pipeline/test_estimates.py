@@ -83,7 +83,7 @@ def test_every_method_fits_on_the_random_embeddings(tmp_path, method, monkeypatc
         keys, d = {"backbones": ["pixels"], "params": {"hidden": 2, "batch_size": 2}}, pixels.D
         monkeypatch.setitem(fits.LENGTHS, "steps", (1, 2))
     if METHODS[method].reads_words:
-        keys, d = {"params": {"styles": 2}}, 64
+        keys, d = {"params": {"styles": 2, "context_length": 4}}, 64
     resources = resources_of(write_sweep(tmp_path, methods=[method], **keys))
     [cell], sizes = resources.chosen, replace(SIZES, classes=10)
     assert time_method(cell, sizes, d, CPU, resources).weights > 0
