@@ -258,4 +258,4 @@ def test_texts_of_any_length_match_open_clip_and_do_not_depend_on_their_batch(tm
         expected = model.encode_text(encoder.tokenizer(texts), normalize=True)
     np.testing.assert_allclose(together := encoder.embed_texts(texts), expected, atol=1e-5)
     assert np.array_equal(together[:6], [encoder.embed_texts([text])[0] for text in texts[:6]])
-    assert clip._ignores_padding(encoder.model) == (not tower)
+    assert clip.ignores_padding(encoder.model) == (not tower)

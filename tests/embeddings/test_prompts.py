@@ -13,7 +13,7 @@ print(json.dumps([expand("imagenet"), "open_clip" in sys.modules]))
 """
 
 
-def test_open_clip_is_imported_only_if_the_cached_templates_are_missing_or_damaged():
+def test_open_clip_is_imported_only_if_the_cached_templates_are_missing_or_damaged(own_cache):
     def expand():
         return json.loads(subprocess.check_output([sys.executable, "-c", EXPAND]))
 
