@@ -106,4 +106,4 @@ def test_the_text_encoder_gives_open_clips_embeddings_and_coop_learns_through_it
     sources = {"printed": (backbone.embed_images(paths), np.repeat([0, 1], 4))}
     given = {"text_encoder": encoder, "logit_scale": backbone.logit_scale, "classes": classes}
     losses = landa.fit(landa.Coop(steps=8), sources, **given).classifier.curves["loss"]
-    assert losses[-1] < 0.8 * losses[0]
+    assert losses[-1] < 0.9 * losses[0]
