@@ -1,5 +1,6 @@
 """An open_clip model's text encoder, as a differentiable function of learned token vectors."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -18,6 +19,7 @@ from landa.words import Text, TextEncoder
 CHUNK = 512  # about the most tokens in one pass through the encoder
 # With more chunks than this, the backward pass computes each again, so that memory stays bounded.
 KEPT_CHUNKS = 2
+CLIP_TOKEN_SIZE = 0.015  # about the root mean square of the values in CLIP's token vectors
 # Two words of one token each. A text is tokenised with each in place of its vectors, and the
 # tokens that differ are where the vectors go.
 PLACEHOLDERS = ("one", "two")
@@ -41,6 +43,9 @@ class OpenClipTextEncoder(TextEncoder):
 
     In a causal encoder a token depends only on those before it. So padding is skipped, and texts
     share the tokens that they start with, such as a learned prompt.
+
+    Vectors are given and taken in a unit that makes them about as long as CLIP's, so that published
+    starts and learning rates carry over. SigLIP's own are some 30 times as long.
     """
 
     def __init__(self, model: Any, tokenizer: Any) -> None:
@@ -50,6 +55,9 @@ class OpenClipTextEncoder(TextEncoder):
         has_own = hasattr(tower, "token_embedding")
         self._table = tower.token_embedding if has_own else tower.transformer.get_input_embeddings()
         self.width = self._table.embedding_dim
+        # A power of 4 divides exactly, and is 1 for all of OpenAI's models.
+        size = self._table.weight.norm().item() / self._table.weight.numel() ** 0.5
+        self._unit = 4.0 ** round(math.log(size / CLIP_TOKEN_SIZE, 4))
         self._chunks = lru_cache(16)(self._plan)
 
     def to(self, device: str) -> Self:
@@ -65,7 +73,7 @@ class OpenClipTextEncoder(TextEncoder):
         # The tokens that end a text make it differ from an empty one beyond its words.
         last_of_one, last = ([0, *(t != empty).nonzero()[:, 0].tolist()][-1] for t in (one, own))
         tokens = own[start : max(start, start + 1 + last - last_of_one)]
-        return self._table(tokens.to(self._table.weight.device))
+        return self._table(tokens.to(self._table.weight.device)) / self._unit
 
     def __call__(self, texts: Sequence[Text]) -> Tensor:
         layouts, vectors = self._separated(texts)
@@ -94,7 +102,7 @@ class OpenClipTextEncoder(TextEncoder):
             return rows[id(part)]
 
         layouts = tuple((t,) if isinstance(t, str) else tuple(map(layout, t)) for t in texts)
-        return layouts, torch.cat(tensors)
+        return layouts, self._unit * torch.cat(tensors)
 
     def _plan(self, layouts: tuple[Layout, ...]) -> list[_Chunk]:
         """Tokenise texts, and divide them into passes through the encoder."""

@@ -105,5 +105,9 @@ def test_the_text_encoder_gives_open_clips_embeddings_and_coop_learns_through_it
     paths = [path for digit in classes for path in sorted(digits.glob(f"printed/{digit}/*"))[:4]]
     sources = {"printed": (backbone.embed_images(paths), np.repeat([0, 1], 4))}
     given = {"text_encoder": encoder, "logit_scale": backbone.logit_scale, "classes": classes}
-    losses = landa.fit(landa.Coop(steps=8), sources, **given).classifier.curves["loss"]
-    assert losses[-1] < 0.9 * losses[0]
+    x, y = sources["printed"]
+    before, after = (
+        -np.log(landa.fit(method, sources, **given).predict_proba(x)[np.arange(8), y]).mean()
+        for method in (landa.Coop(steps=1, lr=1e-12), landa.Coop(steps=8))
+    )
+    assert after < 0.9 * before

@@ -153,3 +153,13 @@ def test_an_encoder_that_is_first_used_in_inference_mode_can_be_trained_through(
         method = PromptStyler(styles=2, steps=1)
         model = landa.fit(method, {}, classes=["1", "7"], text_encoder=encoder)
     assert model.predict_proba(encoder(["1"])).shape == (1, 2)
+
+
+def test_vectors_have_one_length_whatever_the_models_own_and_give_its_embeddings(pair):
+    model, tokenizer, encoder = pair
+    with torch.no_grad():
+        getattr(model, "text", model).token_embedding.weight.mul_(16)
+    larger = OpenClipTextEncoder(deepcopy(model), tokenizer)
+    assert torch.equal(vectors := larger.token_vectors("a fox"), encoder.token_vectors("a fox"))
+    expected = normalize(model.encode_text(tokenizer(["a fox 7"])))
+    torch.testing.assert_close(larger([(vectors, "7")]), expected)
