@@ -1,0 +1,9 @@
+"""Judge ways of choosing settings and models, on development data.
+
+    python -m benchmarks.choosing.fit STORE SET.npz...
+    python -m benchmarks.choosing.search STORE SET.npz...
+    python -m benchmarks.choosing.recommendation STORE SET.npz...
+
+The first command fits every candidate and stores its predictions in the folder STORE. The others
+read them, and take seconds. A set is a file from `landa embed`, named by its stem.
+"""
