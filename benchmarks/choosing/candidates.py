@@ -26,7 +26,7 @@ def methods(problem: Problem) -> tuple[str, ...]:
 
 
 def searches(paths: Sequence[Path]) -> Iterator[tuple[str, Problem]]:
-    """Yield each method and problem that is searched. A slow method needs all sources and images."""
+    """Yield the searches. A slow method is searched only with all sources and images."""
     for name in SEARCHED:
         for problem in (problem for path in paths for problem in problems(path)):
             is_whole = problem.size == "all" and len(problem.sources) > 1

@@ -160,6 +160,7 @@ def test_vectors_have_one_length_whatever_the_models_own_and_give_its_embeddings
     with torch.no_grad():
         getattr(model, "text", model).token_embedding.weight.mul_(16)
     larger = OpenClipTextEncoder(deepcopy(model), tokenizer)
-    assert torch.equal(vectors := larger.token_vectors("a fox"), encoder.token_vectors("a fox"))
+    vectors = larger.token_vectors("a fox")
+    assert torch.equal(vectors, encoder.token_vectors("a fox"))
     expected = normalize(model.encode_text(tokenizer(["a fox 7"])))
     torch.testing.assert_close(larger([(vectors, "7")]), expected)
