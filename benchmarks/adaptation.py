@@ -84,7 +84,7 @@ def synthetic_cases(classes: int) -> Iterator[Case]:
         draws["50 a class"] = (even, 50 * classes)
         draws["30% of the classes"] = (rank < 0.3 * classes, plenty)
         draws["70% of the classes"] = (rank < 0.7 * classes, plenty)
-        draws["long tail"] = (_long_tail(classes), plenty)
+        draws["long tail"] = (_falling(classes, 100), plenty)
     shapes = product((0.0, 1.0), (0.3, 1.0), (40, 65, 90))
     sizes, sharpnesses = cycle((128, 512, 256, 512, 128)), cycle((1, 3, 0.4, 1))
     for shape, d, sharpness in zip(shapes, sizes, sharpnesses, strict=False):
@@ -130,17 +130,15 @@ def _draws(y: Tensor, classes: int, generator: torch.Generator) -> Iterator[tupl
     for share in (0.3, 0.7):
         yield f"{share:.0%} of the classes", torch.cat(members()[: round(share * classes)])
     yield "one class missing", torch.cat(members()[1:])
-    counts = (len(y) / classes * _long_tail(classes)).ceil().long()
-    yield (
-        "long tail",
-        torch.cat([own[:count] for own, count in zip(members(), counts, strict=True)]),
-    )
+    for name, ratio in (("long tail", 100), ("uneven", 5)):
+        counts = (len(y) / classes * _falling(classes, ratio)).ceil().long()
+        yield name, torch.cat([own[:count] for own, count in zip(members(), counts, strict=True)])
     yield "half copies of one image", torch.cat([rows[:300], 0 * rows[:300]])
 
 
-def _long_tail(classes: int) -> Tensor:
-    """Relative sizes of classes, the largest of which is 100 times the smallest."""
-    return torch.logspace(0, -2, classes)
+def _falling(classes: int, ratio: float) -> Tensor:
+    """Relative sizes of classes, the largest of which is `ratio` times the smallest."""
+    return torch.logspace(0, -1, classes, base=ratio)
 
 
 def gains(case: Case) -> dict[str, str | float]:

@@ -37,6 +37,7 @@ def _run(arguments: argparse.Namespace) -> bool:
     from harness.reports.statistics.comparisons import compare_methods
     from harness.reports.writing import write_report
     from harness.search.progress import read_states
+    from harness.search.recommendation import read_recommendations
     from harness.store.ledger import Ledger, describe_damage
 
     workdir, complete = arguments.workdir, True
@@ -45,7 +46,7 @@ def _run(arguments: argparse.Namespace) -> bool:
     for reference in arguments.sweeps:
         manifest, warnings = load_recorded(reference, arguments.assignments, workdir)
         states = read_states(manifest, ledger)
-        findings = compare_methods(manifest, states)
+        findings = compare_methods(manifest, states, read_recommendations(states, ledger))
         earlier = write_report(findings, workdir)
         terminal.say(f"Tables  {workdir.report(manifest.name) / 'tables.md'}")
         terminal.say(*describe_earlier(earlier))

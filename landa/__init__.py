@@ -4,6 +4,7 @@ To train on your own arrays, call `fit(Landa(), sources, ...).predict(x)`. In th
 method takes a task and returns a classifier: `Landa().fit(task, seed=0).predict(x)`.
 """
 
+from landa.averaging import CalibratedAverage
 from landa.classifier import Classifier, Linear, Transform
 from landa.experiments import Ablation, Control
 from landa.fitting import fit
@@ -46,6 +47,7 @@ __all__ = [
     "METHODS",
     "PAPER_METHODS",
     "Ablation",
+    "CalibratedAverage",
     "Choice",
     "Clap",
     "Classifier",

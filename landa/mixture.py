@@ -1,7 +1,8 @@
 """Adapting any classifier to unlabelled images, with a Gaussian mixture fitted by EM.
 
 The mixture's logits are scaled by their support, from 0 to 1. Images that cannot support a mixture
-therefore leave the classifier as it was.
+therefore leave the classifier as it was. Where the images are spread evenly over the classes, the
+mixture is given more weight against the classifier.
 """
 
 from dataclasses import dataclass
@@ -24,6 +25,12 @@ LIMITS = {
     "low_recognition": (0.25, 0.45),
     "homogeneity": (0.89, 0.92),
 }
+# At full evenness: the power of the classifier's probabilities, the factor on the mixture's weight,
+# and how strongly the classes are drawn towards equal shares.
+EVEN_POWER, EVEN_WEIGHT, EVEN_BALANCE = 0.5, 1.5, 0.7
+# The share of a small class, relative to an equal share, up to which evenness is 0 and from which
+# it is 1. An absent class attracts a few images, so that many are not counted.
+EVEN_SHARES, STRAY_IMAGES = (0.2, 0.5), 2
 FEW_PER_CLASS = 10  # below this many images a class, a warning blames their number
 
 
@@ -35,11 +42,12 @@ class Adapted(Classifier):
     weight: Tensor  # (classes, d)
     bias: Tensor  # (classes,)
     domain: str | None = None  # the domain of the unlabelled images; others get `prior` alone
+    prior_power: float = 1.0  # the factor on the classifier's log-probabilities
 
     def predict_proba(self, x: Tensor) -> Tensor:
         prior = self.prior.for_domain(self.domain) if self.domain else self.prior
         logits = torch.addmm(self.bias, x, self.weight.T)
-        return (log_probabilities(prior.predict_proba(x)) + logits).softmax(dim=1)
+        return (self.prior_power * log_probabilities(prior.predict_proba(x)) + logits).softmax(1)
 
     def for_domain(self, name: str) -> Classifier:
         return self if self.domain in (name, None) else self.prior.for_domain(name)
@@ -74,12 +82,24 @@ def adapt(
     distinct, counted = copies == 0, copies < MOST_COPIES
     found = evidence(x[distinct], log_prior[distinct].softmax(dim=1), shrinkage)
     factor = support(found)
-    slopes, bias = x.new_zeros(classes, x.shape[1]), x.new_zeros(classes)
+    slopes, bias, even = x.new_zeros(classes, x.shape[1]), x.new_zeros(classes), 0.0
     if factor:
-        slopes, bias = fit(x[counted], log_prior[counted], rounds, weight, shrinkage)
-    diagnostics = {"support": factor, "unlabelled_images": int(distinct.sum()), **found}
-    scale = temperature * factor
-    return Adapted(classifier, scale * slopes, scale * bias, domain, diagnostics=diagnostics)
+        x, log_prior = x[counted], log_prior[counted]
+        slopes, bias = fit(x, log_prior, rounds, weight, shrinkage)
+        if even := evenness((log_prior + inner(x, slopes) + bias)[distinct[counted]]):
+            log_prior, weight = (
+                _part(EVEN_POWER, even) * log_prior,
+                _part(EVEN_WEIGHT, even) * weight,
+            )
+            slopes, bias = fit(x, log_prior, rounds, weight, shrinkage, even * EVEN_BALANCE)
+    found |= {"support": factor, "evenness": even, "unlabelled_images": int(distinct.sum())}
+    scale, power = temperature * factor, _part(EVEN_POWER, even * factor)
+    return Adapted(classifier, scale * slopes, scale * bias, domain, power, diagnostics=found)
+
+
+def _part(factor: float, share: float) -> float:
+    """Go a `share` of the way from 1 to `factor`."""
+    return 1 + share * (factor - 1)
 
 
 def fit(
@@ -88,6 +108,7 @@ def fit(
     rounds: int = ROUNDS,
     weight: float = WEIGHT,
     shrinkage: float = SHRINKAGE,
+    balance: float = 0.0,
 ) -> tuple[Tensor, Tensor]:
     """Run EM, and return the weights and the bias of the mixture's logits at full support.
 
@@ -96,11 +117,34 @@ def fit(
     centre = x.mean(dim=0)
     x = x - centre
     scatter = (x.T @ x).double()
-    posterior = log_prior.softmax(dim=1)
+    posterior = (log_prior + balancing_bias(log_prior, balance)).softmax(dim=1)
     for _ in range(rounds):
         slopes, bias = (weight * part for part in discriminant(x, scatter, posterior, shrinkage))
-        posterior = (log_prior + inner(x, slopes) + bias).softmax(dim=1)
+        logits = log_prior + inner(x, slopes)
+        bias = bias + balancing_bias(logits + bias, balance)
+        posterior = (logits + bias).softmax(dim=1)
     return slopes, bias - slopes @ centre
+
+
+def balancing_bias(logits: Tensor, strength: float, steps: int = 5) -> Tensor:
+    """Return a bias that moves the classes towards equal shares of the images.
+
+    These are the steps of unbalanced Sinkhorn (Chizat et al., 2018). A strength of 1 leads to equal
+    shares, and 0 gives no bias.
+    """
+    bias = logits.new_zeros(logits.shape[1])
+    for _ in range(steps):
+        shares = (logits + bias).softmax(dim=1).mean(dim=0) * len(bias)
+        bias = strength * (bias - (shares + 1e-3).log())
+    return bias
+
+
+def evenness(logits: Tensor) -> float:
+    """From 0 to 1, how sure it is that even the small classes have a fair share of the images."""
+    (images, classes), (low, high) = logits.shape, EVEN_SHARES
+    counts = logits.argmax(dim=1).bincount(minlength=classes).sort().values
+    share = (counts[(classes - 1) // 10].item() - STRAY_IMAGES) * classes / images
+    return max(0.0, min(1.0, (share - low) / (high - low)))
 
 
 def discriminant(

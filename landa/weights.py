@@ -82,6 +82,13 @@ def loads(content: bytes, device: str | torch.device = "cpu") -> Classifier:
     return build(json.loads(bytes(tensors[STRUCTURE].tolist())))
 
 
+def needs_own_code(content: bytes) -> bool:
+    """Whether the classifier that `dumps` turned into `content` has a class of the user's."""
+    from safetensors.torch import load
+
+    return b'"classifier": "own:' in bytes(load(content)[STRUCTURE].tolist())
+
+
 def _has_dataclass_init(kind: type) -> bool:
     """Whether `__init__` comes from a dataclass, not from a subclass that defines its own."""
     owner = next(parent for parent in kind.__mro__ if "__init__" in vars(parent))

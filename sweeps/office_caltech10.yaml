@@ -24,7 +24,6 @@ methods:
   stem_original: {search: {}}
 compare: stem
 trials: 20
-sampler: grouped
 pruner: halving
 seeds: [0, 1, 2]
-selection: held_out_source
+selection: cautious

@@ -23,7 +23,6 @@ methods:
 main_comparisons: [linear_probe, lads]
 controls: true
 trials: 20
-sampler: grouped
 pruner: halving
 seeds: [0, 1, 2]
-selection: held_out_source
+selection: cautious

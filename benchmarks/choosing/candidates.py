@@ -17,7 +17,7 @@ FAST = (
 SLOW = ("lads", "landa")
 SLOW_SETS = ("office31", "aerial6", "digits")  # Each has two sources for every target.
 SEARCHED = ("text_kernel", "proker", "linear_probe", "wise_ft", "landa")
-TRIALS = 12
+TRIALS, SLOW_TRIALS = 12, 8
 
 
 def methods(problem: Problem) -> tuple[str, ...]:
@@ -40,7 +40,7 @@ def trials(name: str, path: Path) -> list[Method]:
     sampler = optuna.samplers.RandomSampler(seed=int(digest(name, path.stem)[:8], 16))
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     study, found = optuna.create_study(sampler=sampler), [defaults]
-    while len(found) < TRIALS:
+    while len(found) < (TRIALS if name in FAST else SLOW_TRIALS):
         trial = study.ask()
         changed = {
             key: trial.suggest_categorical(key, values.options)

@@ -1,5 +1,6 @@
 """A sweep's results as pandas tables."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,7 +15,7 @@ from harness.reports.results import domain_scores
 from harness.reports.sections.gaps import describe_gaps
 from harness.reports.sections.training import training_warnings
 from harness.reports.statistics.comparisons import Findings
-from harness.reports.statistics.ranking import recommended_models
+from harness.search.recommendation import LABEL, to_use
 from harness.store.workdir import Workdir
 
 _MODEL_COLUMNS = [*NAMES, "selection", "selection_score", "params", "recommended", "folder"]
@@ -25,7 +26,7 @@ class SweepResults:
     """What `run_sweep` returns."""
 
     scores: pd.DataFrame = field(repr=False)  # the rows and columns of results.csv
-    models: pd.DataFrame = field(repr=False)  # one row for each cell that has a model
+    models: pd.DataFrame = field(repr=False)  # one row for each saved model
     report: Path  # the folder of tables.md
     jobs_run: int  # not counting those that an earlier run had finished
     complete: bool  # whether every cell finished without a failure
@@ -47,6 +48,7 @@ class SweepResults:
 
 def collect_results(run: SweepRun, workdir: Workdir) -> SweepResults:
     name, cells = run.findings.manifest.name, run.findings.manifest.cells
+    cells += tuple(one.cell for one in run.findings.recommendations)
     return SweepResults(
         domain_scores(run.findings.refits),
         _models(run.findings, workdir),
@@ -59,16 +61,29 @@ def collect_results(run: SweepRun, workdir: Workdir) -> SweepResults:
 
 
 def _models(findings: Findings, workdir: Workdir) -> pd.DataFrame:
-    models, name = findings.refits[findings.refits.is_model], findings.manifest.name
-    folders = models.cell.map(lambda cell: str(workdir.model(name, cell)))
+    """Return a row for each cell's model, and then one for each recommended model that is new."""
+    models = findings.refits[findings.refits.is_model]
     models = models.assign(
         selection=models.cell.map(lambda cell: cell.rule).where(models.selection_score.notna()),
         params=[cell.fixed | own for cell, own in zip(models.cell, models.changed, strict=True)],
-        recommended=models.index.isin(recommended_models(findings.main_refits).index),
-        folder=folders.mask(models.result.map(lambda result: result.unsaved).astype(bool)),
+        is_saved=[not result.unsaved for result in models.result],
     )
+    rows = {row["cell"].identity: row for row in models.to_dict("records")}
+    for one in (one for one in findings.recommendations if one.is_new):
+        members = [rows[state.cell.identity] for state in one.members]
+        own = {"cell": one.cell, "method": LABEL, "selection": None, "selection_score": math.nan}
+        params = {member["method"]: member["params"] for member in members}
+        rows[one.cell.identity] = members[0] | own | {"params": params}
+    chosen = {one.cell.identity for one in to_use(findings.recommendations)}
+    for identity, row in rows.items():
+        folder = workdir.model(findings.manifest.name, row["cell"])
+        row |= {
+            "recommended": identity in chosen,
+            "folder": str(folder) if row["is_saved"] else None,
+        }
     types = dict.fromkeys([*NAMES, "selection", "folder"], "str") | {"params": "object"}
-    return models[_MODEL_COLUMNS].astype(types).reset_index(drop=True)
+    types |= {"selection_score": "float64", "recommended": "bool"}
+    return pd.DataFrame(rows.values(), columns=_MODEL_COLUMNS).astype(types)
 
 
 def _warnings(run: SweepRun) -> Iterator[str]:

@@ -30,22 +30,25 @@ dataset:
 # Or ViT-L/14, which is more accurate and about five times as slow, or any open_clip model.
 backbones: [{backbone}]
 
-methods:  # docs/methods.md lists all methods and their parameters
+# The recommended model averages these methods. docs/methods.md lists all that there are.
+methods:
   linear_probe: {{}}
 {methods}
-trials: 12  # per method, scored on the sources. You can raise it later: finished work is kept
-sampler: grouped  # four trials share each trained augmenter
-pruner: halving  # a trial stops when its first held-out sources score badly
-seeds: [0, 1, 2]
+# These give a first model quickly. You can raise them later: finished work is kept.
+trials: 1  # only the defaults. With 20, each method's parameters are searched on the sources
+pruner: halving  # in a search, a trial stops when its first held-out sources score badly
+seeds: [0]  # to tell whether one method beats another on a target, give [0, 1, 2]
 """
 _METHODS_NEEDING_TEXT = """\
-  zero_shot_generic: {}  # the class names alone
+  zero_shot_ensemble: {}  # the class names in 80 prompts
   zero_shot_adapted: {}  # the class names in the target's prompt
   wise_ft: {}
-  gda: {}
-  lads: {}
+  text_kernel: {}  # zero-shot, corrected on the sources
   landa: {}
-  text_kernel: {search: {}}  # zero-shot corrected on the sources; it tunes itself
+  # zero_shot_generic: {}  # the class names alone
+  # gda: {}
+  # proker: {}
+  # lads: {}
 """
 
 

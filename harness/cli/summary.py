@@ -8,10 +8,7 @@ from harness.errors import abridge
 from harness.pipeline.run import SweepRun
 from harness.reports.blocks import Heading, Paragraph
 from harness.reports.sections.curves import few_shot_tables
-from harness.reports.sections.decision import (
-    recommend_by_selection_score,
-    recommend_by_test_accuracy,
-)
+from harness.reports.sections.decision import recommendation_sections
 from harness.reports.sections.gaps import describe_budget, describe_gaps, describe_left_out
 from harness.reports.sections.summary import summary
 from harness.reports.sections.training import training_warnings
@@ -56,8 +53,7 @@ def show_results(findings: Findings, workdir: Workdir) -> None:
     say(*describe_gaps(findings.refits), style="red")
     if sentences := verdict(refits, gains):
         show([Heading(2, "Verdict"), Paragraph(" ".join(sentences))])
-    show(recommend_by_test_accuracy(manifest, refits, workdir))
-    show(recommend_by_selection_score(manifest, refits, workdir))
+    show(recommendation_sections(findings, workdir))
     show(few_shot_tables(findings.refits))
     if opening := summary(refits):
         show([opening.heading, opening.legend, opening.table])

@@ -27,6 +27,7 @@ STAGE_TITLES = dict(
         ("default", "Untuned fits"),
         ("search", "Search"),
         ("calibration", "Calibration"),
+        ("final", "Final fits"),
         ("view", "Figures"),
     ]
 )
@@ -34,6 +35,7 @@ JOB_KINDS: dict[str, tuple[Stage, ...]] = {
     "search trial": ("search",),
     "refit": ("default", "tuned", "oracle"),
     "calibration": ("calibration",),
+    "final fit": ("final",),
     "figure panel": ("view",),
 }
 

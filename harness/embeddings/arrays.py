@@ -95,6 +95,7 @@ class Assembler:
         return Inputs(
             train=train,
             held_out={} if for_trials == train else for_trials,
+            everything=self._everything(cell) if cell.has_final_fit else {},
             draws={seed: self._training(cell, seed) for seed in draws},
             test=test,
             text={domain: self._text(prompt) for domain, prompt in prompts.items()},
@@ -163,6 +164,12 @@ class Assembler:
             self._shared[cell.scenario] = count
         self._trainings[what] = {s: self._source(cell, s, images) for s in cell.sources}
         return self._trainings[what]
+
+    def _everything(self, cell: CellPlan) -> dict[str, str]:
+        """Return a block of each source's training and test images together."""
+        given = [image for source in cell.sources for image in self.images.of(source)]
+        images = self._copies.consistently_labelled(given)
+        return {source: self._source(cell, source, images) for source in cell.sources}
 
     def _source(self, cell: CellPlan, source: str, images: Sequence[Image]) -> str:
         own = [image for image in images if image.domain == source]

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from safetensors.torch import load, save
 from torch import Tensor
 
 from harness.labels import pack
@@ -40,12 +41,30 @@ def sample_probabilities(
     return (found, y[rows].cpu()) if is_distribution else None
 
 
-def calibrate(folds: Sequence[Scored]) -> Calibration | None:
-    """Choose one temperature for the held-out images of all folds, and count their mistakes."""
+def _joined_samples(folds: Sequence[Scored]) -> tuple[Tensor, Tensor] | None:
     samples = [fold.sample for fold in folds if fold.sample]
     if not samples or len(samples) < len(folds):
         return None
-    probabilities, y = (torch.cat(parts) for parts in zip(*samples, strict=True))
+    probabilities, labels = zip(*samples, strict=True)
+    return torch.cat(probabilities), torch.cat(labels)
+
+
+def dump_samples(folds: Sequence[Scored]) -> bytes | None:
+    """Serialise the probabilities and labels of all folds, from which an average is calibrated."""
+    sample = _joined_samples(folds)
+    return sample and save({"probabilities": sample[0], "y": sample[1]})
+
+
+def load_samples(content: bytes) -> tuple[Tensor, Tensor]:
+    arrays = load(content)
+    return arrays["probabilities"], arrays["y"]
+
+
+def calibrate(folds: Sequence[Scored]) -> Calibration | None:
+    """Choose one temperature for the held-out images of all folds, and count their mistakes."""
+    if not (sample := _joined_samples(folds)):
+        return None
+    probabilities, y = sample
     temperature = best_temperature(probabilities, y)
     classes = probabilities.shape[1]
     pairs = torch.cat([fold.y * classes + fold.predicted for fold in folds]).cpu().numpy()

@@ -22,6 +22,7 @@ from harness.embeddings.encoder import use_full_float32
 from harness.execution.calibrating import (
     Scored,
     calibrate,
+    dump_samples,
     errors_by_temperature,
     sample_probabilities,
 )
@@ -133,17 +134,18 @@ class Worker:
             labelled = self._read(job, job.peek)
             known = Source(known.name, labelled["x"], labelled["y"], known.text)
         accuracy: dict[str, float] = {}
-        fits, held_out = [], []
+        fits, held_out, correct = list[Classifier](), list[Scored](), []
         for index, fold in enumerate(RULES[job.rule].folds(self._sources(job), validation, known)):
             task = self._task(job, fold.sources, fold.target)
             if stages is not None and index not in stages:
                 stages[index] = method.first_stage(task, job.seed)
-            fits.append(fit := stages[index](method) if stages else method.fit(task, job.seed))
-            for domain in fold.scored:
-                predicted = self._predict(job, own := fit.for_domain(domain.name), domain.x)
-                accuracy[domain.name] = _accuracy(predicted, domain.y)
-                sample = sample_probabilities(own, domain.x, domain.y, self._classes(job))
-                held_out.append(Scored(domain.y, predicted, sample))
+            fit = stages[index](method) if stages else method.fit(task, job.seed)
+            scored = {domain.name: self._score(job, fit, domain) for domain in fold.scored}
+            correct.append(torch.cat([one.predicted == one.y for one in scored.values()]))
+            if not fold.is_extra:
+                accuracy |= {name: _accuracy(one.predicted, one.y) for name, one in scored.items()}
+                held_out += scored.values()
+                fits.append(fit)
             if should_stop(accuracy, job.thresholds):
                 return {"accuracy": accuracy, "pruned": True}
         curves = {
@@ -154,8 +156,22 @@ class Worker:
             for name in (phase.steps for phase in PHASES)
             if all(name in fit.diagnostics for fit in fits)
         }
-        found = {"accuracy": accuracy, "curves": curves, "diagnostics": steps}
-        return found | {"calibration": calibrate(held_out)}
+        pooled = 100 * torch.cat(correct).double().mean().item()
+        return {
+            "accuracy": accuracy,
+            "correct": [pack(fold.cpu().numpy()) for fold in correct],
+            "score": pooled if job.rule == "cautious" else None,
+            "curves": curves,
+            "diagnostics": steps,
+            "calibration": calibrate(held_out),
+            "weights": dump_samples(held_out) if job.keep else None,
+        }
+
+    def _score(self, job: Job, fit: Classifier, domain: Source) -> Scored:
+        own = fit.for_domain(domain.name)
+        predicted = self._predict(job, own, domain.x)
+        sample = sample_probabilities(own, domain.x, domain.y, self._classes(job))
+        return Scored(domain.y, predicted, sample)
 
     def _refit(self, job: Job) -> dict[str, Any]:
         fit = self._method(job).fit(self._full_task(job), job.seed)
@@ -245,7 +261,8 @@ class Worker:
         }
         unlabelled = generated = None
         if self._class(job).sees_target:
-            x = self._read(job, job.unlabelled or job.train[target.name])["x"]
+            is_held_out = target.name in job.sources
+            x = self._read(job, job.train[target.name] if is_held_out else job.unlabelled)["x"]
             # Reorder the rows: a held-out source is sorted by class, which would leak its labels.
             unlabelled = sorted_by_content(x)
         if name := job.generated.get(target.name):

@@ -7,30 +7,47 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain, count
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
 from harness.export.mlflow_files import add_mlflow_files
 from harness.models.card import About, Origin
 from harness.search.progress import CellState
+from harness.search.recommendation import Recommendation
 from harness.spec.cell import Cell
 from harness.spec.manifest import Manifest
 from harness.store.digests import digest, sha256_of
 from harness.store.files import errors_with_path, hard_link
 from harness.store.fits import WeightStore
+from harness.store.ledger import Calibration, Result
 from harness.store.migrate import versions_in_folder
+from harness.store.records import Params
 from harness.store.workdir import LatestModel, Workdir
 from landa.model import WEIGHTS, read_card, write
+
+AVERAGE = "average"  # the method of a recommended model that has several members
+
+
+class _Fitted(NamedTuple):
+    """A model to save. Its weights are stored under the key of its result."""
+
+    cell: Cell
+    result: Result
+    method: str
+    params: Params
+    setting: str
+    calibration: Calibration | None
 
 
 def save_models(
     states: Iterable[CellState],
+    recommendations: Iterable[Recommendation],
     origins: Mapping[tuple[str, str], tuple[Origin, int]],
     manifest: Manifest,
     workdir: Workdir,
 ) -> None:
-    """Write each cell's model, if its weights are stored and its folder is not up to date.
+    """Write each cell's model and each recommended one, unless its folder is up to date.
 
     `origins` has the origin and the dimension of the embeddings, by data set and backbone. A cell
     whose embeddings this run did not read keeps the model that it has.
@@ -39,7 +56,10 @@ def save_models(
         origin = origins.get((state.cell.dataset, state.cell.backbone))
         is_calibrating = state.calibration and not state.calibration.result
         if origin and _weights(state, workdir) and not is_calibrating:
-            _save(state, *origin, manifest, workdir)
+            _save(_of_cell(state), *origin, manifest, workdir)
+    for one in _with_weights(recommendations, workdir):
+        if origin := origins.get((one.cell.dataset, one.cell.backbone)):
+            _save(_of_recommendation(one), *origin, manifest, workdir)
 
 
 def saved_model(state: CellState, name: str, workdir: Workdir) -> Path | None:
@@ -52,11 +72,24 @@ def saved_model(state: CellState, name: str, workdir: Workdir) -> Path | None:
     return None
 
 
-def stale_folders(states: Iterable[CellState], name: str, workdir: Workdir) -> list[str]:
+def stale_folders(
+    states: Iterable[CellState],
+    recommendations: Iterable[Recommendation],
+    name: str,
+    workdir: Workdir,
+) -> list[str]:
     """List the model folders that belong to no current result. They are never deleted."""
     fits = WeightStore(workdir.fits)
-    current = {workdir.model(name, s.cell) for s in states if s.model and s.model.key in fits}
+    cells = [state.cell for state in states if state.model and state.model.key in fits]
+    cells += [one.cell for one in _with_weights(recommendations, workdir)]
+    current = {workdir.model(name, cell) for cell in cells}
     return sorted(path.name for path in set(workdir.models(name).glob("*")) - current)
+
+
+def _with_weights(
+    recommendations: Iterable[Recommendation], workdir: Workdir
+) -> list[Recommendation]:
+    return [one for one in recommendations if one.is_new and one.key in WeightStore(workdir.fits)]
 
 
 def _weights(state: CellState, workdir: Workdir) -> Path | None:
@@ -65,27 +98,47 @@ def _weights(state: CellState, workdir: Workdir) -> Path | None:
     return fits.path(entry.key) if entry and entry.succeeded and entry.key in fits else None
 
 
-def _save(state: CellState, origin: Origin, d: int, manifest: Manifest, workdir: Workdir) -> None:
-    cell, entry = state.cell, state.model
+def _of_cell(state: CellState) -> _Fitted:
+    entry = state.model
     assert entry
     assert entry.result
+    params = state.cell.defaults | entry.changed
+    return _Fitted(
+        state.cell, entry.result, state.cell.method, params, entry.stage, state.calibrated
+    )
+
+
+def _of_recommendation(one: Recommendation) -> _Fitted:
+    assert one.result
+    first, *others = members = [_of_cell(state) for state in one.members]
+    if others:
+        params = {fit.cell.label: fit.params for fit in members}
+        first = first._replace(method=AVERAGE, params=params)
+    setting = "final" if any(state.final for state in one.members) else first.setting
+    return _Fitted(
+        one.cell, one.result, first.method, first.params, setting, one.result.calibration
+    )
+
+
+def _save(fit: _Fitted, origin: Origin, d: int, manifest: Manifest, workdir: Workdir) -> None:
+    cell, key = fit.cell, fit.result.key
     about = About(
         **dict(origin),
-        **cell.model_dump(include={"compute", "method", "dataset", "sources", "target", "prompts"}),
-        params=cell.defaults | entry.changed,
-        setting=entry.stage,
-        seed=entry.number,
-        shots=cell.shots,
-        accuracy=entry.accuracy,
-        ledger_key=entry.key,
+        **cell.model_dump(include={"compute", "dataset", "sources", "target", "prompts", "shots"}),
+        method=fit.method,
+        params=fit.params,
+        setting=fit.setting,
+        seed=cell.seeds[0],
+        accuracy=fit.result.accuracy,
+        ledger_key=key,
     )
-    temperature = state.calibrated.temperature if state.calibrated else None
-    weights, classes = WeightStore(workdir.fits).path(entry.key), manifest.classes[cell.dataset]
+    temperature = fit.calibration.temperature if fit.calibration else None
+    weights, classes = WeightStore(workdir.fits).path(key), manifest.classes[cell.dataset]
     content = _content(about, classes, temperature, sha256_of(weights))
     folder = _folder(workdir, manifest.name, cell, content)
     versions = (
-        entry.result.versions
-        or versions_in_folder(workdir.model_version(manifest.name, cell), entry.key)
+        fit.result.versions
+        or versions_in_folder(workdir.model_version(manifest.name, cell), key)
         or manifest.versions
     )
     add_mlflow_files(folder, versions)

@@ -57,7 +57,8 @@ class Predictor:
             ) from None
         except ValueError as error:
             raise InputError(str(error)) from None
-        if code and code.rpartition("@")[2] != self.about.method.rpartition("@")[2]:
+        fitted = self.about.method.partition("@")[2] if code else None
+        if code and fitted and not code.endswith(fitted):
             warnings.warn(f"{method} has been edited since {folder} was fitted", stacklevel=2)
         about = self.model.about
         domains: list[Any] = [*about.get("sources", ()), about.get("target")]

@@ -30,7 +30,8 @@ def restrict_to_images(
         return any((source, "validation") in parts for source in plan.sources)
 
     def space(plan: CellPlan, is_validated: bool) -> dict[str, Any]:
-        return plan.space if is_validated or plan.rule != "source_validation" else {}
+        restricted = plan.model_copy(update={"has_validation": is_validated})
+        return plan.space if restricted.can_score_by(plan.rule) else {}
 
     # The sweep has no tuned setting if a lack of validation images has emptied every search.
     keeps_settings = all(map(has_validation, plans)) or any(

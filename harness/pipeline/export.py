@@ -9,6 +9,7 @@ from harness.pipeline.display import Display
 from harness.pipeline.embedding import Prepared
 from harness.pipeline.up_to_date import is_up_to_date
 from harness.search.progress import CellState
+from harness.search.recommendation import Recommendation
 from harness.spec.manifest import Manifest
 from harness.store.workdir import Workdir
 
@@ -25,22 +26,24 @@ class Exported:
 
 def export(
     states: Sequence[CellState],
+    recommendations: Sequence[Recommendation],
     prepared: Prepared,
     manifest: Manifest,
     workdir: Workdir,
     display: Display,
     tracker: Tracker | None,
 ) -> Exported:
-    """Save the models of `states`, and give MLflow their runs and models if there is a `tracker`.
+    """Save the models, and give MLflow the cells' runs and models if there is a `tracker`.
 
     The weights come from runs/.fits, so this also saves the models of an interrupted run.
     """
     origins = {key: (group.origin, group.d) for key, group in prepared.embedded.items()}
-    save_models(states, origins, manifest, workdir)
+    save_models(states, recommendations, origins, manifest, workdir)
     up_to_date = is_up_to_date(manifest, workdir)
     if tracker and not up_to_date:
         tracker.finish(states)
         if old := tracker.old_database:
             display.warn(f"mlflow.db has been rebuilt. The old file is {old}.")
     mlflow = (tracker.uri, tracker.failure) if tracker else (None, None)
-    return Exported(up_to_date, stale_folders(states, manifest.name, workdir), *mlflow)
+    old_models = stale_folders(states, recommendations, manifest.name, workdir)
+    return Exported(up_to_date, old_models, *mlflow)

@@ -13,6 +13,7 @@ from harness.pipeline.embedding import Prepared, prepare
 from harness.pipeline.export import Exported, export
 from harness.pipeline.kept import cells_to_report
 from harness.pipeline.manifest import build_manifest, save_records
+from harness.pipeline.recommending import recommend
 from harness.pipeline.rerun import Reruns
 from harness.pipeline.resources import find_resources
 from harness.pipeline.trials import Trials, run_trials
@@ -24,6 +25,7 @@ from harness.spec.cell import CellPlan
 from harness.spec.manifest import previous_manifest, save_manifest
 from harness.spec.plan import Plan
 from harness.store.files import file_lock
+from harness.store.fits import WeightStore
 from harness.store.ledger import Ledger
 from harness.store.workdir import Workdir
 
@@ -91,9 +93,14 @@ def run_sweep(
             if trials.limits != manifest.trial_limits:
                 manifest = manifest.model_copy(update={"trial_limits": trials.limits})
                 save_manifest(manifest, workdir.manifest(plan.name))
-            exported = export(trials.states, prepared, manifest, workdir, display, tracker)
+            recommended = recommend(
+                trials.states, prepared.blocks, ledger, WeightStore(workdir.fits)
+            )
+            exported = export(
+                trials.states, recommended, prepared, manifest, workdir, display, tracker
+            )
 
-        findings = compare_methods(manifest, trials.states)
+        findings = compare_methods(manifest, trials.states, recommended)
         if not exported.up_to_date:
             save_thumbnails(trials.chosen, prepared.members, workdir.thumbnails)
             earlier_report = write_report(findings, workdir)

@@ -8,10 +8,7 @@ import pandas as pd
 from harness.reports.blocks import Block, Bullets, Heading, Note, Paragraph, Picture
 from harness.reports.sections import analyses, curves
 from harness.reports.sections.calibration import calibration_section
-from harness.reports.sections.decision import (
-    recommend_by_selection_score,
-    recommend_by_test_accuracy,
-)
+from harness.reports.sections.decision import recommendation_sections
 from harness.reports.sections.evidence import gains_by_scenario, overall_gains
 from harness.reports.sections.gaps import describe_budget, describe_gaps, describe_left_out
 from harness.reports.sections.mistakes import mistakes
@@ -39,21 +36,20 @@ def document(findings: Findings, workdir: Workdir) -> Iterator[Block]:
     yield from _few_shot_figure(findings.refits)
     if sentences := verdict(refits, gains):
         yield from (Heading(2, "Verdict"), Paragraph(" ".join(sentences)))
-    yield from recommend_by_test_accuracy(manifest, refits, workdir, relative=True)
-    yield from recommend_by_selection_score(manifest, refits, workdir, relative=True)
+    yield from recommendation_sections(findings, workdir, relative=True)
     yield from opening
     if warnings := [*verdict_caveats(gains), *training_warnings(refits)]:
         yield from (Heading(2, "Warnings"), Bullets(warnings))
     if gaps := describe_gaps(findings.refits):
         yield from (Heading(2, "Incomplete cells"), Bullets(gaps))
-    yield from mistakes(manifest, refits)
+    yield from mistakes(manifest, findings.recommendations)
     yield from overall_gains(gains)
     for setting in REGULAR_SETTINGS:
         yield from setting_section(refits, trials, setting)
     yield from curves.sensitivity(refits)
     yield from analyses.oracle(refits)
-    yield from search_section(findings.trials)
-    yield from calibration_section(refits)
+    yield from search_section(findings.trials, refits)
+    yield from calibration_section(refits, findings.recommendations)
     yield from training_table(refits)
     yield from analyses.weights_and_bound(refits)
     if pictures:

@@ -15,7 +15,7 @@ from harness.store.ledger import Result
 Place = tuple[str, str, str]  # a data set, a backbone and a scenario
 NAMES = ["dataset", "backbone", "sources", "target", "method"]  # what the CSV files call a cell
 _CELL_FLAGS = (
-    "blind", "compared", "figures", "is_calibrated", "is_candidate", "is_oracle", "is_zero_shot",
+    "blind", "compared", "figures", "is_calibrated", "is_candidate", "is_oracle",
     "keeps_model", "sees_target",
 )  # fmt: skip
 _REFIT_COLUMNS = {
@@ -99,7 +99,6 @@ def _cell_columns(state: CellState) -> dict[str, Any]:
         "out_of_time": bool(state.trial_limit),  # whether a time budget ended its search
         "searched_trials": state.searched_trials,
         "selection_score": winner and winner.score,
-        "winner_result": winner and winner.result,
         "calibration_job": state.calibration,
         "calibration": state.calibrated,
         "view_results": [job.result for job in state.views],

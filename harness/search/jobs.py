@@ -48,7 +48,7 @@ class Job(FrozenModel):
     # These five are not part of the key.
     pretrained: bytes | None = None  # that result, if another job has computed it
     pretraining_error: str | None = None  # or why that job could not
-    keep: bool = False  # whether to return the weights
+    keep: bool = False  # whether to return the weights, or a trial's held-out probabilities
     timeout: float | None = None  # seconds, for each of it and its `others`
     others: tuple["Job", ...] = ()  # trials that run with this one, and share its first stages
 
@@ -71,12 +71,14 @@ def search_job(
     It includes the target's prompt only if the selection rule uses it, and the target's labels only
     under the oracle. The job that calibrates a model is such a trial, often its winner.
     """
-    rule = cell.calibration_rule if calibrating else cell.rule
+    rule = cell.trial_rule(calibrating)
     target = None if rule == "held_out_source" else cell.target
     has_trials = calibrating or cell.inputs.train
     train = (cell.inputs.held_out or cell.inputs.train) if has_trials else {}
     search = {"rule": rule, "peek": cell.inputs.peek, "train": train, "thresholds": thresholds}
-    return _job(cell, params, SEARCH_SEED, target).model_copy(update=search)
+    job = _job(cell, params, SEARCH_SEED, target)
+    generated = cell.inputs.generated if rule == "cautious" else job.generated
+    return job.model_copy(update=search | {"generated": generated})
 
 
 def refit_job(cell: Cell, params: Params, seed: int) -> Job:
@@ -95,6 +97,12 @@ def refit_job(cell: Cell, params: Params, seed: int) -> Job:
         words = words.model_copy(update={"prompts": prompts})
     changes = {"train": train, "test": cell.inputs.test, "text": text, "words": words}
     return job.model_copy(update=changes)
+
+
+def final_job(cell: Cell, params: Params, seed: int) -> Job:
+    """Build the job that fits on the sources' test images too. It is therefore never scored."""
+    changes = {"train": cell.inputs.everything, "test": {}}
+    return refit_job(cell, params, seed).model_copy(update=changes)
 
 
 def view_job(cell: Cell, view: View) -> Job:

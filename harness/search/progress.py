@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Literal, get_args
 
-from harness.search.jobs import Job, refit_job, search_job, view_job
+from harness.labels import unpack
+from harness.search.jobs import Job, final_job, refit_job, search_job, view_job
+from harness.search.winner import Correct, is_clearly_better
 from harness.spec.cell import Cell, CellPlan, Setting
 from harness.spec.manifest import Manifest
 from harness.store.digests import digest
@@ -13,7 +15,7 @@ from harness.store.ledger import Calibration, Ledger, Projection, Result
 from harness.store.migrate import predates_calibration
 from harness.store.records import Params
 
-Stage = Literal["default", "search", "tuned", "oracle", "calibration", "view"]
+Stage = Literal["default", "search", "tuned", "oracle", "calibration", "final", "view"]
 STAGES: tuple[Stage, ...] = get_args(Stage)  # in the order they run
 # The number of random trials after trial 0, which uses the defaults. TPE's default of 10 would use
 # up a small budget.
@@ -52,7 +54,13 @@ class JobState:
     @property
     def score(self) -> float | None:
         """A search trial's selection score. A trial that failed or was pruned has none."""
-        return fmean(self.accuracy.values()) if self.accuracy and not self.pruned else None
+        if not self.result or not self.accuracy or self.pruned:
+            return None
+        return fmean(self.accuracy.values()) if self.result.score is None else self.result.score
+
+    @property
+    def correct(self) -> Correct:
+        return [unpack(fold) for fold in self.result.correct] if self.result else []
 
 
 @dataclass(frozen=True)
@@ -68,6 +76,7 @@ class CellState:
     views: tuple[JobState, ...] = ()
     calibration: JobState | None = None  # the trial of the model's parameters, once it is fitted
     trial_limit: int | None = None  # the trials that it got, if a time budget ended its search
+    final: JobState | None = None  # the model's fit on all the sources' images, once it is fitted
 
     @property
     def searched_trials(self) -> int:
@@ -80,8 +89,8 @@ class CellState:
 
     @property
     def entries(self) -> tuple[JobState, ...]:
-        calibration = (self.calibration,) if self.calibration else ()
-        return self.default + self.search + self.tuned + calibration + self.views
+        last = tuple(filter(None, (self.calibration, self.final)))
+        return self.default + self.search + self.tuned + last + self.views
 
     def stage(self, stage: Stage) -> tuple[JobState, ...]:
         """The cell's entries in one stage. A control reuses another cell's search, so has none."""
@@ -89,9 +98,9 @@ class CellState:
         return () if borrowed else tuple(entry for entry in self.entries if entry.stage == stage)
 
     def done(self, stage: Stage) -> int:
-        """Count the finished entries in one stage. A calibration that is not needed counts."""
-        if stage == "calibration":
-            return int(self.cell.is_calibrated and self.finished)
+        """Count the finished entries in one stage. One that proved unnecessary counts."""
+        if stage in ("calibration", "final"):
+            return self.planned(stage) * self.finished
         return sum(1 for entry in self.stage(stage) if entry.result)
 
     def refits(self, setting: Setting) -> dict[int, Result]:
@@ -107,6 +116,12 @@ class CellState:
         """The refit that is saved as the cell's model: the first seed's, tuned if there is one."""
         refits = self.stage(self.cell.settings[-1]) if self.cell.keeps_model else ()
         return refits[0] if refits else None
+
+    @property
+    def held_out(self) -> JobState | None:
+        """The trial whose held-out probabilities calibrate this cell's part of a recommendation."""
+        trial = self.calibration or (self.winner if self.cell.blind else None)
+        return trial if self.cell.is_candidate and not self.cell.sees_target else None
 
     @property
     def calibrated(self) -> Calibration | None:
@@ -134,7 +149,7 @@ class CellState:
         if fault := self.cell.search_fault:
             return f"its space cannot be searched: {fault}"
         failed_search = self.search if self.finished and not self.winner else ()
-        for entry in self.default + failed_search + self.tuned:
+        for entry in self.default + failed_search + self.tuned + self.stage("final"):
             if entry.result and entry.result.error:
                 what = (
                     "every search trial" if entry.stage == "search" else f"the {entry.stage} refit"
@@ -156,12 +171,13 @@ class CellState:
             return search_job(self.cell, params, entry.stage == "calibration", entry.thresholds)
         if entry.stage == "view":
             return view_job(self.cell, self.cell.views[entry.number])
-        return refit_job(self.cell, params, entry.number)
+        return (final_job if entry.stage == "final" else refit_job)(self.cell, params, entry.number)
 
 
 def planned(cell: CellPlan, stage: Stage) -> int:
     """Count the entries that a cell will have in a stage, excluding those of a reused search."""
     counts = {"search": cell.own_trials, "view": len(cell.views), "calibration": cell.is_calibrated}
+    counts["final"] = cell.has_final_fit
     return int(counts.get(stage, len(cell.seeds) if stage in cell.settings else 0))
 
 
@@ -220,14 +236,12 @@ def read_state(
                 break
             changed, key, thresholds = found.sampled, found.job, found.thresholds
         result, before = ledger.results.get(key), search[-1].history if search else study
-        history = digest(before, key, result.accuracy) if before and result else None
+        scores = [result.accuracy, *result.correct * (cell.rule == "cautious")] if result else []
+        history = digest(before, key, *scores) if before and result else None
         search.append(JobState("search", number, changed, key, result, history, thresholds))
 
-    winner = None
-    if len(search) == trials and all(trial.result for trial in search):
-        # `max` returns the first of equal scores, so the defaults win ties.
-        complete = (trial for trial in search if trial.score is not None)
-        winner = max(complete, key=lambda trial: trial.score or 0, default=None)
+    has_ended = len(search) == trials and all(trial.result for trial in search)
+    winner = _winner(cell, search) if has_ended else None
     tuned: tuple[JobState, ...] = ()
     if cell.settings[-1] != "default" and (winner or not cell.space) and not cell.search_fault:
         tuned = refits(cell.settings[-1], winner.changed if winner else {})
@@ -237,10 +251,13 @@ def read_state(
         JobState("view", n, {}, key, ledger.results.get(key)) for n, key in enumerate(keys)
     )
     state = CellState(cell, study, default, tuple(search), winner, tuned, views, None, trial_limit)
-    model = state.model if cell.is_calibrated else None
-    if not (model and model.result and model.succeeded) or predates_calibration(
-        model.result.format
-    ):
+    if not (model := state.model) or not model.result or model.result.error:
+        return state
+    if cell.inputs.everything:
+        key = final_job(cell, cell.defaults | model.changed, model.number).key
+        final = JobState("final", model.number, model.changed, key, ledger.results.get(key))
+        state = replace(state, final=final)
+    if not cell.is_calibrated or predates_calibration(model.result.format):
         return state
     key = search_job(cell, cell.defaults | model.changed, calibrating=True).key
     calibration = JobState("calibration", 0, model.changed, key, ledger.results.get(key))
@@ -248,6 +265,17 @@ def read_state(
         # The winner ran every fold, so its result serves although its thresholds are in its key.
         calibration = replace(winner, stage="calibration", number=0, history=None)
     return replace(state, calibration=calibration)
+
+
+def _winner(cell: Cell, search: Sequence[JobState]) -> JobState | None:
+    """Return the best trial. Under the cautious rule it must clearly beat the defaults."""
+    complete = [trial for trial in search if trial.score is not None]
+    ranked = sorted(complete, key=lambda trial: -(trial.score or 0))  # The defaults win ties.
+    if cell.rule != "cautious" or not complete or (defaults := complete[0]).number:
+        return next(iter(ranked), None)
+    return next(
+        t for t in ranked if t is defaults or is_clearly_better(t.correct, defaults.correct)
+    )
 
 
 def summarise(cell: Cell, accuracy: dict[str, float]) -> dict[str, float]:

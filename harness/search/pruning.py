@@ -16,18 +16,21 @@ def running_scores(accuracy: Mapping[str, float]) -> list[float]:
     return [total / folds for folds, total in enumerate(accumulate(accuracy.values()), start=1)]
 
 
-def thresholds(earlier: Sequence[Mapping[str, float]], folds: int) -> tuple[float, ...]:
-    """Return the running score that a trial needs after each fold but the last.
+def thresholds(
+    earlier: Sequence[Mapping[str, float]], folds: int, validates: bool = False
+) -> tuple[float, ...]:
+    """Return the running score that a trial needs after each held-out fold that is not its last.
 
     `earlier` has the earlier trials' accuracies by fold. There is no threshold until one of them
-    has run every fold, so pruning cannot leave a search without a winner.
+    has run every fold, so pruning cannot leave a search without a winner. If a trial `validates`,
+    one more fit follows these folds.
     """
     trials = [running_scores(accuracy) for accuracy in earlier]
     if not any(len(scores) == folds for scores in trials):
         return ()
     rungs = (
         sorted((scores[fold] for scores in trials if len(scores) > fold), reverse=True)
-        for fold in range(folds - 1)
+        for fold in range(folds - 1 + validates)
     )
     return tuple(rung[ceil(len(rung) / REDUCTION) - 1] for rung in rungs)
 

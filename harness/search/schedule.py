@@ -28,13 +28,16 @@ from landa import METHODS
 if TYPE_CHECKING:
     from harness.search.sampling import Sampler
 
+TRIALS = ("search", "calibration")  # the stages whose jobs score on held-out images
+
 
 class Schedule:
     """The queue of jobs that have not succeeded yet. A job shared by cells runs once.
 
-    With `fits`, it also stores the weights that may become saved models, and repeats a fit whose
-    weights are missing. With `budget`, no trial but a cell's first starts later than that many
-    seconds after the first search trial, and no cell gets more than `GROUP_SIZE` trials ahead.
+    With `fits`, it also stores the weights and probabilities that saved models are made from, and
+    repeats a job if they are missing. With `budget`, no trial but a cell's first starts later than
+    that many seconds after the first search trial, and no cell gets more than `GROUP_SIZE` trials
+    ahead.
     """
 
     def __init__(
@@ -102,7 +105,7 @@ class Schedule:
         else:
             for outcome in (first, *first.others):
                 self._record(outcome)
-            self._weights_requested |= keys if parsed.keep else set()
+            self._weights_requested |= {one.key for one in parsed.with_others if one.keep}
             self.jobs_run += len(keys)
         self._running -= keys
         for index in sorted({index for key in keys for index in self._wanted_by.pop(key)}):
@@ -148,13 +151,14 @@ class Schedule:
                 self._cells[index].name for index in self._wanted_by[outcome.key]
             ]
 
-    def _is_wanted(self, entry: JobState, model: JobState | None) -> bool:
-        if not entry.result or not self._fits or entry is not model:
+    def _is_wanted(self, entry: JobState, is_stored: bool) -> bool:
+        if not entry.result or not self._fits or not is_stored:
             return not entry.result
-        cannot_get_weights = (
-            entry.result.error or entry.result.unsaved or entry.key in self._weights_requested
+        result = entry.result
+        has_none = (
+            result.error or result.unsaved or (entry.stage in TRIALS and not result.calibration)
         )
-        return not cannot_get_weights and entry.key not in self._fits
+        return not (has_none or entry.key in self._weights_requested or entry.key in self._fits)
 
     def _advance(self, index: int) -> None:
         cell, limit = self._cells[index], self._trial_limits.get(index)
@@ -163,14 +167,12 @@ class Schedule:
             state = read_state(cell, self._ledger, limit, state)
         # The new jobs by priority. The trials of a group have the same one, and run together.
         new: dict[tuple[int, ...], list[Job]] = {}
-        model = state.model
+        stored = {entry.key for entry in (state.model, state.final, state.held_out) if entry}
         for entry in state.entries:
-            if entry.key in self._lost or not self._is_wanted(entry, model):
+            if entry.key in self._lost or not self._is_wanted(entry, entry.key in stored):
                 continue
             if entry.key not in self._wanted_by:
-                # Also keep the weights of the first default refit, since the defaults may win.
-                first = entry.stage in ("default", "tuned") and entry.number == cell.seeds[0]
-                keep = bool(self._fits and cell.keeps_model and first)
+                keep = bool(self._fits) and (entry.key in stored or _may_be_stored(cell, entry))
                 job = state.job(entry).model_copy(update={"keep": keep, "timeout": self._timeout})
                 new.setdefault(self._priority(index, entry), []).append(job)
             self._wanted_by.setdefault(entry.key, set()).add(index)
@@ -207,10 +209,17 @@ class Schedule:
         leader = state.search[start] if (start := group_start(cell, number)) < number else None
         sampled = self._samplers[state.study].sample(number, finished, leader)
         earlier = [trial.accuracy for trial in finished] if cell.pruned else []
-        needed = thresholds(earlier, folds=len(cell.sources))
+        needed = thresholds(earlier, len(cell.sources), validates=cell.rule == "cautious")
         job = search_job(cell, cell.defaults | sampled, thresholds=needed).key
         key = suggestion_key(state.study, number)
         self._ledger.add(
             Suggestion(key=key, sampled=sampled, job=job, history=history, thresholds=needed)
         )
         return True
+
+
+def _may_be_stored(cell: Cell, entry: JobState) -> bool:
+    """Whether a saved model will need this job's output if the defaults win, as they often do."""
+    if entry.stage == "search":
+        return entry.number == 0 and cell.is_candidate and (cell.blind or cell.is_calibrated)
+    return cell.keeps_model and entry.stage == "default" and entry.number == cell.seeds[0]

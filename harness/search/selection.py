@@ -20,6 +20,7 @@ class Fold:
     sources: tuple[Source, ...]
     target: Target
     scored: tuple[Source, ...]
+    is_extra: bool = False  # True if it counts towards the trial's score, and nothing else
 
 
 def held_out_source(
@@ -42,6 +43,20 @@ def source_validation(
     yield Fold(fitted, target, scored)
 
 
+def cautious(
+    sources: Sequence[Source], validation: Sequence[Tensor], target: KnownTarget
+) -> Iterator[Fold]:
+    """Hold out each source, and then validate. Only that last fit has all of the sources.
+
+    `harness.search.winner` has the other half of this rule.
+    """
+    if can_hold_out := len(sources) > 1:
+        yield from held_out_source(sources, validation, target)
+    for fold in source_validation(sources, validation, target):
+        if fold.scored:
+            yield replace(fold, is_extra=can_hold_out)
+
+
 def oracle(
     sources: Sequence[Source], validation: Sequence[Tensor], target: KnownTarget
 ) -> Iterator[Fold]:
@@ -54,11 +69,17 @@ def oracle(
 class SelectionRule:
     # Builds the folds from the sources, their validation masks and what is known about the target.
     folds: Callable[[Sequence[Source], Sequence[Tensor], KnownTarget], Iterator[Fold]]
-    summary: str  # completes "The best of 20 trials by ..."
+    summary: str  # completes "The winner of 20 trials by ..."
     explanation: str = ""  # shown above the ranking of methods for a target without images
 
 
 RULES: dict[Rule, SelectionRule] = {
+    "cautious": SelectionRule(
+        cautious,
+        "the cautious rule (the defaults win unless a trial is clearly better on the sources)",
+        "The score is the accuracy on source images that a fit did not see: a validation split "
+        "and, if there are several sources, each of them in turn treated as the target.",
+    ),
     "held_out_source": SelectionRule(
         held_out_source,
         "held-out source (each source in turn is treated as the target)",
@@ -70,7 +91,7 @@ RULES: dict[Rule, SelectionRule] = {
         source_validation,
         "source validation (15% of each source's training images)",
         "The score is the accuracy on a validation split of the sources. It says little about "
-        "other domains. With two or more sources, held-out source selection is more informative.",
+        "other domains.",
     ),
     "oracle": SelectionRule(oracle, "the oracle (the target's labelled training images)"),
 }

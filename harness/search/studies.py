@@ -14,6 +14,7 @@ from optuna.trial import FrozenTrial, TrialState
 from harness.search.progress import CellState, JobState
 from harness.search.pruning import running_scores
 from harness.search.sampling import contains, distribution
+from harness.spec.cell import holds_out
 
 TREES = 16
 
@@ -47,7 +48,7 @@ def _as_trial(state: CellState, trial: JobState) -> FrozenTrial:
     if not (result := trial.result):
         return optuna.trial.create_trial(state=TrialState.WAITING)
     outcome = TrialState.PRUNED if trial.pruned else TrialState.COMPLETE
-    folds = running_scores(trial.accuracy) if cell.rule == "held_out_source" else []
+    folds = running_scores(trial.accuracy) if holds_out(cell.rule, cell.sources) else []
     found = optuna.trial.create_trial(
         state=TrialState.FAIL if result.error else outcome,
         value=trial.score,

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from statistics import fmean
 
 from harness.search.progress import GROUP_SIZE, CellState, Stage, planned
-from harness.spec.cell import CellPlan
+from harness.spec.cell import CellPlan, holds_out
 
 # With early stopping, the assumed chance that a trial, or any of a group, goes on to another fold.
 TRIAL_GOES_ON, GROUP_GOES_ON = 0.5, 0.7
@@ -50,8 +50,8 @@ def jobs_to_run(cell: CellPlan, stage: Stage, state: CellState | None = None) ->
     """Count a stage's unfinished jobs, without those that another job's result will serve."""
     left = state.planned(stage) - state.done(stage) if state else planned(cell, stage)
     if stage == "calibration":  # The winner of a search by the same rule does this work.
-        return 0 if cell.searched_trials and cell.rule == cell.calibration_rule else left
-    if stage in ("search", "view"):
+        return 0 if cell.searched_trials and cell.rule == cell.trial_rule(True) else left
+    if stage in ("search", "final", "view"):
         return left
     is_repeat = stage != "default" and not cell.space
     return 0 if is_repeat else min(left, left if cell.seeded else 1)
@@ -72,8 +72,9 @@ def _fit_seconds(cell: CellPlan, stage: Stage, fit: FitCost) -> float:
             not view.raw for view in cell.views
         )
     rule = {"search": cell.rule, "calibration": cell.calibration_rule}.get(stage)
-    held_out = cell.sources if rule == "held_out_source" else (None,)
-    searched = stage not in ("default", "calibration")
+    held_out: list[str | None] = [*cell.sources] if holds_out(rule, cell.sources) else []
+    held_out += [None] * (rule != "held_out_source")  # a fit on all of the sources
+    searched = stage not in ("default", "calibration") and bool(cell.space)
     folds = [fit([s for s in cell.sources if s != held], searched) for held in held_out]
     if stage != "search":
         return sum(map(sum, folds))

@@ -4,6 +4,7 @@ A `CellPlan` is what the sweep file says: a problem, a method, a search, a capti
 `Cell` is built from it once its data is embedded. What has run is in `search.progress.CellState`.
 """
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -16,6 +17,12 @@ SEES_TARGET = "‡"  # the title suffix of methods that are given the target's u
 Identity = tuple[str, str]  # a cell's data set and name
 CLIP_SCALE = 100.0  # as in landa.task, which cannot be imported without torch
 Setting = Literal["default", "tuned", "oracle"]
+VALIDATING: tuple[Rule, ...] = ("cautious", "source_validation")  # they read validation parts
+
+
+def holds_out(rule: Rule | None, sources: Sequence[str]) -> bool:
+    """Whether a trial under `rule` treats each of the sources in turn as the target."""
+    return rule in ("cautious", "held_out_source") and len(sources) > 1
 
 
 class Compute(FrozenModel):
@@ -205,11 +212,31 @@ class CellPlan(Problem, MethodSpec, SearchSpec, Caption):
 
     @property
     def needs_validation(self) -> bool:
-        """Whether its selection or its calibration uses the sources' validation parts."""
-        return "source_validation" in (self.rule, self.calibration_rule)
+        """Whether its selection or its calibration depends on the sources' validation parts."""
+        return any(map(self._only_validates, (self.rule, self.calibration_rule)))
 
     def can_score_by(self, rule: Rule | None) -> bool:
-        return rule is not None and (self.has_validation or rule != "source_validation")
+        return rule is not None and (self.has_validation or not self._only_validates(rule))
+
+    def _only_validates(self, rule: Rule | None) -> bool:
+        return rule in VALIDATING and not holds_out(rule, self.sources)
+
+    def trial_rule(self, calibrating: bool) -> Rule | None:
+        """The rule of its search trials, or else of the trial that calibrates its model.
+
+        A cautious trial has the folds that calibration needs, so that a winner can do both.
+        """
+        included = "held_out_source" if len(self.sources) > 1 else "source_validation"
+        serves = self.searched_trials and (self.rule, self.calibration_rule) == (
+            "cautious",
+            included,
+        )
+        return self.calibration_rule if calibrating and not serves else self.rule
+
+    @property
+    def has_final_fit(self) -> bool:
+        """Whether it is fitted on all the sources' images too, for the recommended model."""
+        return self.blind and self.is_candidate and self.reads_images and not self.shots
 
     @property
     def is_calibrated(self) -> bool:
@@ -233,7 +260,7 @@ class CellPlan(Problem, MethodSpec, SearchSpec, Caption):
     @property
     def restylings(self) -> dict[str, tuple[str, ...]]:
         """Map each domain whose style must be generated to the sources to restyle as it."""
-        held_out = self.sources if self.space and self.rule == "held_out_source" else ()
+        held_out = self.sources if self.space and holds_out(self.rule, self.sources) else ()
         styles = (self.target, *held_out) if self.generated else ()
         return {
             style: tuple(source for source in self.sources if source != style) for style in styles
@@ -263,6 +290,7 @@ class Inputs(FrozenModel):
     generated: dict[str, str] = {}  # by the domain whose style they are in
     # What trials read in place of `train`, if that is empty or has copies of the images they score.
     held_out: dict[str, str] = {}
+    everything: dict[str, str] = {}  # by source, with its test images, for the final fit
     draws: dict[int, dict[str, str]] = {}  # with `shots`, the `train` of each seed's refit
     logit_scale: float = CLIP_SCALE
     words: WordInputs | None = None

@@ -23,6 +23,7 @@ from harness.spec.cell import (
     Role,
     SearchSpec,
     Setting,
+    holds_out,
 )
 from harness.spec.names import as_tuple, normalise_name
 from harness.spec.sweep_file import Backbone, Dataset, Prompts, Rule, Scenario, SweepFile
@@ -155,12 +156,12 @@ class ScenarioPlanner:
         file, sources = self.file, problem.sources
         rule: Rule = "oracle" if isinstance(role, Oracle) else self._rule
         space, unseen = self._space(variant, rule)
-        holds_out = bool(space) and rule == "held_out_source"
+        search_holds_out = bool(space) and holds_out(rule, sources)
         if variant.method.follows_prompts:
             pairs = [(source, problem.target) for source in sources]
-            pairs += combinations(sources, 2) if holds_out else ()
+            pairs += combinations(sources, 2) if search_holds_out else ()
             _require_distinct_prompts(problem.prompts, pairs)
-        calibration_rule = _calibration_rule(variant, problem, holds_out)
+        calibration_rule = _calibration_rule(variant, problem, search_holds_out)
         searches = not isinstance(role, GridPoint)
         grouped = searches and file.sampler == "grouped"
         return SearchSpec(
@@ -171,7 +172,7 @@ class ScenarioPlanner:
             rule=rule,
             trials=file.trials,
             window=file.window,
-            pruned=searches and holds_out and file.pruner == "halving",
+            pruned=searches and search_holds_out and file.pruner == "halving",
             varied_in_group=_varied_in_group(variant, space) if grouped else (),
             seeds=tuple(sorted(file.seeds)),
             settings=settings,
@@ -181,7 +182,7 @@ class ScenarioPlanner:
     @property
     def _rule(self) -> Rule:
         """The selection rule of every cell but the oracle's. One source cannot be held out."""
-        rule: Rule = "held_out_source" if self.file.selection == "oracle" else self.file.selection
+        rule: Rule = "cautious" if self.file.selection == "oracle" else self.file.selection
         is_impossible = rule == "held_out_source" and len(self.scenario.sources) == 1
         return "source_validation" if is_impossible else rule
 

@@ -30,7 +30,7 @@ MAX_DOMAINS = 100
 MAX_PROMPTS = 100  # per domain
 Prompts = str | tuple[str, ...]  # one domain's prompts; the embeddings of several are averaged
 PixelRange = tuple[float, float]  # the samples that stand for black and for white
-Rule = Literal["held_out_source", "source_validation", "oracle"]
+Rule = Literal["cautious", "held_out_source", "source_validation", "oracle"]
 
 
 def _resolve_path(path: Any, info: ValidationInfo) -> Any:
@@ -305,7 +305,7 @@ class SweepFile(Section):
     params: dict[str, Any] | None = None  # applied to every method that has these parameters
     trials: int = Field(20, ge=1, le=10_000)
     seeds: Annotated[list[Seed], Field(min_length=1, max_length=100), Several] = [0, 1, 2]
-    selection: Rule = "held_out_source"
+    selection: Rule = "cautious"
     window: int = Field(3, ge=1)
     sampler: Literal["tpe", "grouped"] = "tpe"
     pruner: Literal["none", "halving"] = "none"

@@ -1,4 +1,4 @@
-"""Storage for the weights of refits that may become a cell's saved model."""
+"""Storage for what saved models are made from: weights, and probabilities on held-out images."""
 
 import hashlib
 from collections.abc import Iterable
@@ -18,7 +18,7 @@ class Outcome(Result):
     """A worker's reply: the result for the ledger, and the weights if the job asked for them."""
 
     model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
-    weights: bytes | None = None
+    weights: bytes | None = None  # for a trial, its probabilities on the held-out images
     pretrained: bytes | None = None  # the result of `Method.pretrain`, if this job computed it
     others: tuple["Outcome", ...] = ()  # one for each of the job's `others`
 

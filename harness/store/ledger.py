@@ -57,7 +57,10 @@ class Calibration(FrozenModel):
 
 
 class Result(FrozenModel):
-    """The result of a job (a search trial, a refit or a view), stored under the job's key."""
+    """The result of a job (a search trial, a refit or a view), stored under the job's key.
+
+    A recommended model has one too, with the fields of both a trial and a refit.
+    """
 
     format: int = FORMAT
     kind: Literal["result"] = "result"
@@ -68,6 +71,9 @@ class Result(FrozenModel):
     error: str | None = None
     accuracy: dict[str, float] = {}  # percent, by domain
     pruned: bool = False  # trials only: True if it was stopped before its last fold
+    # Trials only: for each fold, 1 for every image that it got right; see harness.labels.
+    correct: list[str] = []
+    score: float | None = None  # a trial's selection score, unless that is the mean of `accuracy`
     balanced: dict[str, float] = {}  # refits only: accuracy with each class weighted equally
     predictions: dict[str, str] = {}  # refits only, by domain; see harness.labels
     curves: dict[str, list[float]] = {}
@@ -78,6 +84,7 @@ class Result(FrozenModel):
     calibration: Calibration | None = None  # trials only
     # Refits only: the calibration error on the target, at each of landa.calibration.TEMPERATURES.
     calibration_errors: list[float] = []
+    members: list[str] = []  # recommended models only: the labels of the cells that it averages
 
 
 class Suggestion(FrozenModel):

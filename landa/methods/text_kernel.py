@@ -26,6 +26,9 @@ TEXT_SCALES, TEXT_PRIOR = tuple(step / 4 for step in range(7)), (1.0, 0.3)
 KERNEL_SCALES, KERNEL_PRIOR = tuple(2.0 * step for step in range(16)), (10.0, 5.0)
 # Held-out sources are only a few examples of a domain shift, so their images count as this many.
 EVIDENCE = 100
+# The parts of a single source resemble each other more than another domain does, so they call for
+# too large a β. This share of it is used.
+SINGLE_SOURCE_SHARE = 0.5
 FOLDS = 5  # the most groups of images that are held out in turn
 SCORED = 1000  # the most images that are scored in each of them
 
@@ -80,6 +83,7 @@ class TextKernel(Ensembling):
 
     title = "TextKernel"
     description = "zero-shot, corrected by kernel regression on the sources"
+    version = 2
     seeded = False
     space: ClassVar[Space] = {
         "gamma": Range(0.5, 5.0, log=True),
@@ -125,6 +129,7 @@ class TextKernel(Ensembling):
         text_scale, kernel_scale = TEXT_PRIOR[0], KERNEL_PRIOR[0]
         if self.fit_scales and len(folds) > 1:
             text_scale, kernel_scale = self._best_scales(folds, unit)
+            kernel_scale *= SINGLE_SOURCE_SHARE if len(sizes) == 1 else 1
         weights = self._weights(folds).unflatten(1, (len(scales), -1))[:, scales.index(text_scale)]
         return CorrectedText(
             self.text(task, task.target.text),

@@ -16,7 +16,7 @@ class TextKernelEm(TextKernel):
     title = "TextKernel+EM"
     description = "TextKernel with a Gaussian mixture fitted to the target"
     sees_target = True
-    version = 2
+    version = 3
 
     # These are not searched by default, because source validation would not see their effect.
     mixture_weight: Positive = mixture.WEIGHT

@@ -28,7 +28,7 @@ from harness.search.progress import STAGES, CellState, JobState
 from harness.store.digests import digest
 from landa.model import CARD
 
-UNLOGGED_STAGES = ("calibration", "view")
+UNLOGGED_STAGES = ("calibration", "final", "view")
 ARTIFACT = "model"  # the name of a run's first model among its artifacts
 NOTE = "mlflow.note.content"  # the tag of a run's description, which the user can edit
 COMPARISON = re.compile(r"\[Compare this cell's trials\]\([^)]*\)")

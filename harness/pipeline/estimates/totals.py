@@ -159,6 +159,8 @@ def _add_fits(
         else:
             total.refits += seconds
         total.overhead += left * JOB_SECONDS
-        # The weights of a default refit are kept as well as those of the tuned one.
+        # The weights of a default refit are kept as well as those of the tuned one, and a
+        # recommended model has a copy of each candidate's.
         is_kept = cell.keeps_model and (stage == "default" or (stage == "tuned" and cell.space))
-        total.workdir += left * BYTES_PER_JOB + (timing.weights if is_kept else 0)
+        copies = bool(is_kept) + (stage == "final") + (stage == "default" and cell.is_candidate)
+        total.workdir += left * BYTES_PER_JOB + copies * timing.weights

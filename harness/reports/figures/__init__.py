@@ -12,7 +12,7 @@ from harness.reports.blocks import Picture
 from harness.reports.figures.canvas import STYLE
 from harness.reports.figures.domains import extended_domains
 from harness.reports.figures.gains import by_scenario, overall
-from harness.reports.figures.search import progress
+from harness.reports.figures.search import progress, scores_by_parameter
 from harness.reports.figures.size import accuracy_by_size
 from harness.reports.figures.training import convergence, sensitivity
 from harness.reports.statistics.comparisons import Findings
@@ -40,6 +40,7 @@ def figures(findings: Findings, thumbnails: Path) -> Figures:
         analyses = [
             *extended_domains(refits, findings.manifest.classes, thumbnails),
             *progress(trials),
+            *scores_by_parameter(trials),
             *accuracy_by_size(refits),
             *sensitivity(refits),
             *convergence(refits),

@@ -1,6 +1,6 @@
 """How well the saved models' probabilities match their accuracy, before and after calibration."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 import pandas as pd
@@ -10,6 +10,7 @@ from harness.reports.blocks import Block, Heading, Paragraph, Table
 from harness.reports.frames import first_cell, group
 from harness.reports.tables import place_names
 from harness.search.progress import JobState
+from harness.search.recommendation import Recommendation
 from harness.store.ledger import Calibration, Result
 from harness.store.migrate import predates_calibration
 from landa.calibration import TEMPERATURES
@@ -24,7 +25,9 @@ LEGEND = (
 )
 
 
-def calibration_section(refits: pd.DataFrame) -> Iterator[Block]:
+def calibration_section(
+    refits: pd.DataFrame, recommendations: Sequence[Recommendation]
+) -> Iterator[Block]:
     models = refits[refits.is_model & refits.is_calibrated]
     if models.empty:
         return
@@ -34,22 +37,35 @@ def calibration_section(refits: pd.DataFrame) -> Iterator[Block]:
     for place, title in place_names(places).items():
         if len(places) > 1:
             yield Heading(3, title)
-        yield _table(places[place])
+        averages = [
+            one.result
+            for one in recommendations
+            if one.result
+            and len(one.members) > 1
+            and (one.cell.dataset, one.cell.backbone) == place
+        ]
+        yield _table(places[place], averages)
     others = models[models.calibration.isna()]
     for reason, own in group(others, others.calibration_job.map(_why_not)).items():
         yield Paragraph(f"Not calibrated, because {reason}: {abridge(c.name for c in own.cell)}.")
 
 
-def _table(models: pd.DataFrame) -> Table:
+def _table(models: pd.DataFrame, averages: Sequence[Result]) -> Table:
     header = ["Held out, before", "Held out, after"]
     header += [] if models.blind.all() else ["Target, before", "Target, after"]
+    methods = [
+        (first_cell(own).title, list(zip(own.calibration, own.result, strict=True)))
+        for own in group(models, "method").values()
+    ]
+    if calibrated := [(one.calibration, one) for one in averages if one.calibration]:
+        methods.append(("The recommended model", calibrated))
     rows = []
-    for own in group(models, "method").values():
-        errors = list(map(_errors, own.calibration, own.result))
+    for title, pairs in methods:
+        errors = [_errors(*pair) for pair in pairs]
         columns = ([e[n] for e in errors if len(e) > n] for n in range(len(header)))
         means = [f"{fmean(column):.1f}" if column else "–" for column in columns]
-        images = fmean(calibration.images for calibration in own.calibration)
-        rows.append([first_cell(own).title, f"{images:,.0f}", *means])
+        images = fmean(calibration.images for calibration, _ in pairs)
+        rows.append([title, f"{images:,.0f}", *means])
     return Table(["Method", "Held-out images", *header], rows, LEGEND)
 
 

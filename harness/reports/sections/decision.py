@@ -1,125 +1,148 @@
-"""Recommend a model. For a target without images, the choice uses only the sources."""
+"""The recommended models: which one to use, or how they did on targets that have images."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import fmean
 
-import pandas as pd
-
-from harness.reports.blocks import Block, Bold, Command, Heading, Paragraph, Table
-from harness.reports.frames import first_cell
-from harness.reports.statistics.ranking import (
-    blind_candidates,
-    by_selection_score,
-    by_test_accuracy,
-    mean_accuracies,
-    scored_candidates,
-)
-from harness.reports.tables import joined, signed
+from harness.reports.blocks import Block, Command, Heading, Paragraph, Table
+from harness.reports.statistics.comparisons import Findings
+from harness.reports.statistics.ranking import Ranked, by_selection_score, tied_with_best
+from harness.reports.tables import joined, place_names, signed
+from harness.search.progress import CellState, summarise
+from harness.search.recommendation import Recommendation, best_fit, by_scenario, to_use
 from harness.search.selection import RULES
-from harness.spec.manifest import Manifest
 from harness.spec.sweep_file import PRECOMPUTED
 from harness.store.workdir import Workdir
 
+HINDSIGHT = (
+    "Accuracy on the target in percent, with the first seed. The recommended model is made from "
+    "the sources alone. The best method is known only in hindsight, and its accuracy is optimistic."
+)
+NOT_MADE = "Run the sweep again to make the recommended model."
 
-def recommend_by_selection_score(
-    manifest: Manifest, refits: pd.DataFrame, workdir: Workdir, relative: bool = False
+
+def recommendation_sections(
+    findings: Findings, workdir: Workdir, relative: bool = False
 ) -> Iterator[Block]:
-    """For each target without images, rank the methods by selection score and recommend one.
+    """Yield the sections about the recommended models. `relative` shortens their paths."""
 
-    `relative` shows paths from the work directory.
-    """
-    for (_, scenario), own in blind_candidates(refits).items():
-        yield Heading(2, f"Which model to use for {scenario}")
-        ranked = by_selection_score(own)
-        if not own.finished.all():
+    def usage(one: Recommendation) -> Command:
+        folder = workdir.model(findings.manifest.name, one.cell)
+        return _usage(one, folder.relative_to(workdir.root) if relative else folder)
+
+    scored = [one for one in findings.recommendations if not one.cell.blind]
+    if compared := [one for one in scored if one.result and len(one.candidates) > 1]:
+        yield from _hindsight(compared)
+        for one in to_use(scored):
+            cell = one.cell
+            yield Paragraph(f"This is the model for {cell.scenario}, {cell.backbone}.")
+            yield usage(one)
+    for own in by_scenario(one for one in findings.recommendations if one.cell.blind):
+        yield Heading(2, f"Which model to use for {own[0].cell.scenario}")
+        if not all(one.finished for one in own):
             yield Paragraph("There is no recommendation until the sweep has finished.")
             continue
-        if unscored := ", ".join(own.title[~own.cell_id.isin(ranked.cell_id)].unique()):
-            yield Paragraph(
-                f"Not ranked, because they failed or have no selection score: {unscored}."
-            )
-        if ranked.empty:
-            if own.is_model.any():
-                folder = _shown(workdir.models(manifest.name), workdir, relative)
-                yield Paragraph(f"The saved models are in {folder}.")
-            continue
-        explanation = RULES[first_cell(ranked).rule].explanation
-        yield from (Paragraph(explanation), _ranking(ranked, own, explanation))
-        yield from (Paragraph(_advice(ranked)), _usage(ranked, manifest, workdir, relative))
+        yield from _ranking([state for one in own for state in one.candidates], len(own) > 1)
+        yield Paragraph(" ".join(_advice(own)))
+        yield from [usage(own[0])] if own[0].result else []
 
 
-def recommend_by_test_accuracy(
-    manifest: Manifest, refits: pd.DataFrame, workdir: Workdir, relative: bool = False
-) -> Iterator[Block]:
-    """Recommend each data set's best method, for the targets that have test images.
-
-    Methods that train on target images are excluded.
-    """
-    for dataset, own in (by_dataset := scored_candidates(refits)).items():
-        ranked = by_test_accuracy(own)
-        if len(ranked) < 2 or not own.finished.all():
-            continue
-        best = first_cell(ranked)
-        tuned = ", tuned," if best.space else ""
-        others = " The other scenarios' models are in the same parent folder."
-        others *= own.scenario.nunique() > 1
-        yield Heading(2, "Recommended model" + f" for {dataset}" * (len(by_dataset) > 1))
-        yield Paragraph(
-            f"Use {best.title}{tuned} on {best.backbone}. It was chosen by its mean test "
-            "accuracy, so that accuracy is slightly optimistic. This is its model for "
-            f"{best.scenario}.{others}"
-        )
-        yield _usage(ranked, manifest, workdir, relative)
-        means = mean_accuracies(own, untuned=True)
-        better = own.cell.loc[means.index[means > ranked.mean_accuracy.max()]]
-        if untuned := [f"{cell.title} on {cell.backbone}" for cell in better]:
-            yield Paragraph(
-                f"Untuned, {joined(untuned)} scored higher still. A search saves only its winner: "
-                "run the sweep with trials set to 1 to save the untuned models."
-            )
-
-
-def _advice(ranked: pd.DataFrame) -> str:
-    model, zero_shots = ranked.iloc[0], ranked[ranked.is_zero_shot]
-    name = f"{model.title} on {model.backbone}"
-    if model.is_zero_shot:
-        return f"Nothing beat zero-shot. Use {name}, which needs no training."
-    if zero_shots.empty:
-        return f"Use {name}. This sweep has no zero-shot method, which might do as well."
-    zero_shot = zero_shots.iloc[0]
-    lead = signed(model.selection_score - zero_shot.selection_score)
-    advice = f"Use {name}: it scored {lead} points relative to {zero_shot.title}."
-    caveat = (
-        f" Its score is the best of {model.searched_trials} trials, so it is optimistic: a small "
-        "lead may be due to chance."
+def _hindsight(compared: Sequence[Recommendation]) -> Iterator[Block]:
+    """Compare each recommended model with the candidate that turned out best on its target."""
+    places = place_names(
+        (one.cell.dataset, one.cell.backbone, one.cell.scenario) for one in compared
     )
-    return advice + caveat if model.has_space else advice
+    rows, gaps = [], []
+    for one, place in zip(compared, places.values(), strict=True):
+        assert one.result
+        ours = one.result.accuracy[one.cell.target]
+        models = [(s.cell.title, s.model) for s in one.candidates if s.model and s.model.succeeded]
+        title, best = max(models, key=lambda pair: pair[1].accuracy[one.cell.target])
+        theirs = best.accuracy[one.cell.target]
+        gaps.append(ours - theirs)
+        rows.append([place, f"{ours:.2f}", f"{theirs:.2f} ({title})", signed(gaps[-1])])
+    average = f"Over {len(gaps)} cases it" if len(gaps) > 1 else "It"
+    yield Heading(2, "The recommended model")
+    yield Paragraph(
+        "The recommended model averages the methods that see no target image, so the target plays "
+        f"no part in choosing it. {average} scored {signed(fmean(gaps))} points relative to the "
+        "method that turned out best, which is known only in hindsight."
+    )
+    yield Table(["Scenario", "Recommended", "Best method", "Difference"], rows, HINDSIGHT)
+    if notes := dict.fromkeys(note for one in compared for note in _left_out(one)):
+        yield Paragraph(" ".join(notes))
 
 
-def _ranking(ranked: pd.DataFrame, refits: pd.DataFrame, caption: str) -> Table:
-    rows = []
-    for _, model in ranked.iterrows():
-        own = refits[(refits.cell_id == model.cell_id) & (refits.setting == model.setting)]
-        in_domain = f"{fmean(own.in_domain):.2f}" if own.in_domain.notna().all() else "–"
-        title = model.title + f", {model.backbone}" * (ranked.backbone.nunique() > 1)
-        rows.append([title, f"{model.selection_score:.2f}", in_domain])
-    rows[0] = [Bold(text) for text in rows[0]]
-    return Table(["Method", "Score", "Accuracy on the sources"], rows, caption)
+def _ranking(candidates: Sequence[CellState], with_backbone: bool) -> Iterator[Block]:
+    def title(state: CellState) -> str:
+        return state.cell.title + f" on {state.cell.backbone}" * with_backbone
+
+    ranked: Ranked = by_selection_score(candidates)
+    listed = {state.cell.identity for state, _ in ranked}
+    if unscored := ", ".join(title(s) for s in candidates if s.cell.identity not in listed):
+        yield Paragraph(f"Not ranked, because they failed or have no selection score: {unscored}.")
+    if not ranked:
+        return
+    best = ranked[0][0]
+    explanation = RULES[best.cell.rule].explanation
+    rows = [[title(s), f"{winner.score:.2f}", _in_domain(s)] for s, winner in ranked]
+    yield Paragraph(explanation)
+    yield Table(["Method", "Score", "Accuracy on the sources"], rows, explanation)
+    if tied := [title(state) for state in tied_with_best(ranked)]:
+        yield Paragraph(
+            f"These images cannot tell {title(best)} apart from {joined(tied, 'or')}: its lead "
+            "may be chance, or does not hold on every source."
+        )
 
 
-def _shown(path: Path, workdir: Workdir, relative: bool) -> str:
-    return str(path.relative_to(workdir.root) if relative else path)
+def _in_domain(state: CellState) -> str:
+    refits = state.refits(state.cell.settings[-1]).values()
+    scores = [summarise(state.cell, refit.accuracy) for refit in refits]
+    return f"{fmean(one['ID'] for one in scores):.2f}" if scores and scores[0] else "–"
 
 
-def _usage(ranked: pd.DataFrame, manifest: Manifest, workdir: Workdir, relative: bool) -> Block:
-    """Show how to classify with the first of the ranked models."""
-    best = first_cell(ranked)
-    if reason := ranked.result.iloc[0].unsaved:
-        return Paragraph(f"The model was not saved: {reason}.")
-    folder = _shown(workdir.model(manifest.name, best), workdir, relative)
-    if best.backbone == PRECOMPUTED:
-        return Command(f"landa.load({folder!r}).predict(embeddings)")
-    own = ["--method", best.reference] if best.reference else []
-    return Command(f"landa predict {shlex.join([*own, folder])} IMAGES")
+def _advice(by_backbone: Sequence[Recommendation]) -> Iterator[str]:
+    best = by_backbone[0]
+    if not best.result:
+        can_be_made = any(best_fit(state) for one in by_backbone for state in one.candidates)
+        yield NOT_MADE if can_be_made else "No model could be saved."
+        yield from _left_out(best) if not can_be_made else ()
+        return
+    members, backbone = best.members, best.cell.backbone
+    if len(members) > 1:
+        yield (
+            f"Use the average of these {len(members)} methods on {backbone}, which is safer than "
+            "the method with the best score."
+        )
+    else:
+        yield f"Use {members[0].cell.title} on {backbone}."
+    if (accuracy := best.held_out_accuracy) is not None:
+        among = ", which is the most of any backbone" * (len(by_backbone) > 1)
+        yield f"It gets {accuracy:.1f}% of held-out source images right{among}."
+    if any(state.final for state in members):
+        yield "After scoring, it was fitted again on all your labelled images."
+    yield from _left_out(best)
+    if not any(state.cell.is_zero_shot for state in best.candidates):
+        yield "This sweep has no zero-shot method, which might improve it."
+
+
+def _left_out(one: Recommendation) -> Iterator[str]:
+    """Explain why candidates that have a model are not members."""
+    members = {state.cell.label for state in one.members}
+    others = [state for state in one.candidates if state.cell.label not in members]
+    for state in others:
+        if state.model and state.model.result and (reason := state.model.result.unsaved):
+            yield f"{state.cell.title} was not saved: {reason}."
+    if titles := [state.cell.title for state in others if best_fit(state)]:
+        yield (
+            f"It leaves out {joined(titles)}, because a classifier that your own code defines is "
+            "never averaged with others."
+        )
+
+
+def _usage(one: Recommendation, folder: Path) -> Command:
+    if one.cell.backbone == PRECOMPUTED:
+        return Command(f"landa.load({str(folder)!r}).predict(embeddings)")
+    own = ["--method", one.cell.reference] if one.cell.reference else []
+    return Command(f"landa predict {shlex.join([*own, str(folder)])} IMAGES")

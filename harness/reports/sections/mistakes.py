@@ -1,18 +1,17 @@
 """Where a recommended model goes wrong: its confusion matrix and its worst classes."""
 
-from collections.abc import Iterator
-
-import pandas as pd
+from collections.abc import Iterator, Sequence
 
 from harness.reports.blocks import Block, Heading, Paragraph, Picture, Table
 from harness.reports.statistics.confusions import Confusions, confusions_of
+from harness.search.recommendation import Recommendation
 from harness.spec.manifest import Manifest
 
 WORST_CLASSES = 5
 
 
-def mistakes(manifest: Manifest, refits: pd.DataFrame) -> Iterator[Block]:
-    for number, found in enumerate(confusions_of(manifest, refits), 1):
+def mistakes(manifest: Manifest, recommendations: Sequence[Recommendation]) -> Iterator[Block]:
+    for number, found in enumerate(confusions_of(manifest, recommendations), 1):
         cell = found.cell
         if number == 1:
             yield Heading(2, "Where the recommended model goes wrong")

@@ -4,13 +4,14 @@ import json
 import math
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
+from statistics import fmean
 from typing import Any
 
 import pandas as pd
 
 from harness.reports.blocks import Block, Bullets, Heading, Paragraph, Table
 from harness.reports.frames import first_cell, group, per_cell
-from harness.reports.tables import joined
+from harness.reports.tables import joined, signed
 
 EDGE = 0.05  # a value is at an edge if it is within this share of its range from an end
 FEWEST_TRIALS, MOST_TRIALS = 10, 1000  # the numbers of trials that importances are computed from
@@ -22,7 +23,7 @@ PARAMETERS = (
 BUDGET = "The trials that each search got before the time budget ended."
 
 
-def search_section(trials: pd.DataFrame) -> Iterator[Block]:
+def search_section(trials: pd.DataFrame, refits: pd.DataFrame) -> Iterator[Block]:
     trials = trials[trials.has_space]
     if trials.empty:
         return
@@ -35,10 +36,10 @@ def search_section(trials: pd.DataFrame) -> Iterator[Block]:
     regular = trials[trials.keeps_model]
     spaces = regular.cell.map(lambda cell: json.dumps([cell.title, cell.declared]))
     for own in group(regular, spaces).values():
-        yield from _method_section(own)
+        yield from _method_section(own, refits)
 
 
-def _method_section(trials: pd.DataFrame) -> Iterator[Block]:
+def _method_section(trials: pd.DataFrame, refits: pd.DataFrame) -> Iterator[Block]:
     space = {name: values for cell in per_cell(trials).cell for name, values in cell.space.items()}
     importance, winners = _importances(trials, space), trials[trials.winner]
     rows, at_edges = [], []
@@ -49,19 +50,37 @@ def _method_section(trials: pd.DataFrame) -> Iterator[Block]:
         for edge in ("lower", "upper"):
             if count := sum(edge_of(space[name], value) == edge for value in won):
                 at_edges.append(f"{name} ({edge} end, {count} of {len(winners)})")
-    notes = [
-        f"The defaults won {sum(winners.trial == 0)} of {len(winners)} "
-        f"search{'es' * (len(winners) != 1)}. Of {len(trials):,} trials, "
-        f"{sum(trials.state == 'pruned'):,} were stopped early."
-    ]
+    notes = [f"Of {len(trials):,} trials, {sum(trials.state == 'pruned'):,} were stopped early."]
     if at_edges:
         notes.append(
             f"Winners lie at an edge of the range of {joined(at_edges)}. If such a parameter is "
             "important and can go further, widen its range."
         )
     yield Heading(3, f"{first_cell(trials).title}: searched parameters")
+    yield from [Paragraph(_outcome(winners, refits))] if len(winners) else []
     yield Table(["Parameter", "Range", "Importance", "Sampled winners"], rows, PARAMETERS)
     yield Bullets(notes)
+
+
+def _outcome(winners: pd.DataFrame, refits: pd.DataFrame) -> str:
+    """Say what a method's searches changed, and what that did on the target."""
+    left, searches = winners[winners.trial > 0], f"{len(winners)} search{'es' * (len(winners) > 1)}"
+    if left.empty:
+        return f"The search changed nothing: the defaults won {len(winners)} of {searches}."
+    pairs = zip(left.cell, left.changed, strict=True)
+    changes = [
+        (name, f"{name} from {_shown(cell.defaults[name])} to {_shown(value)}")
+        for cell, changed in pairs
+        for name, value in changed.items()
+        if value != cell.defaults[name]
+    ]
+    what = joined(list(dict.fromkeys(change[len(left) == 1] for change in changes)))
+    sentence = f"In {len(left)} of {searches} the defaults lost, and the winner changed {what}."
+    own = refits[refits.cell_id.isin(left.cell_id)]
+    means = own.groupby(["setting", "cell_id"]).accuracy.mean()
+    if gains := (means["tuned"] - means["default"]).dropna().tolist():
+        sentence += f" That changed the accuracy on those targets by {signed(fmean(gains))} points."
+    return sentence
 
 
 def _importances(trials: pd.DataFrame, space: dict[str, Any]) -> dict[str, float]:

@@ -18,7 +18,7 @@ from harness.reports.tables import (
     setting_title,
 )
 from harness.search.selection import RULES
-from harness.spec.cell import Cell, Setting
+from harness.spec.cell import VALIDATING, Cell, Setting
 
 MEASURES: dict[Measure, str] = {
     "accuracy": "Accuracy on each target",
@@ -65,8 +65,8 @@ def _search_notes(refits: pd.DataFrame, trials: pd.DataFrame) -> Iterator[str]:
     cells, most = per_cell(refits), "up to " if refits.out_of_time.any() else ""
     for cell in cells.cell[cells.has_space]:
         rule = RULES[cell.rule].summary
-        yield f"The best of {most}{cell.trials} trials by {rule}, refitted with every seed."
-    seen = any(cell.rule == "source_validation" for cell in cells.cell[cells.sees_target])
+        yield f"The winner of {most}{cell.trials} trials by {rule}, refitted with every seed."
+    seen = any(cell.rule in VALIDATING for cell in cells.cell[cells.sees_target])
     what = "label" if seen else "image"
     yield f"No {what} of the target is used for selection. The winners are in winners.yaml."
     failed = group(trials[trials.state == "failed"], "cell_id")

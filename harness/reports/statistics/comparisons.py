@@ -12,6 +12,7 @@ from harness.reports.frames import Fits, Place, fits_of, place_of, refits_frame,
 from harness.reports.statistics.intervals import Interval, Paired, interval
 from harness.reports.statistics.scores import REGULAR_SETTINGS
 from harness.search.progress import CellState
+from harness.search.recommendation import Recommendation
 from harness.spec.cell import Cell, Setting
 from harness.spec.manifest import Manifest
 
@@ -49,6 +50,7 @@ class Findings:
     refits: pd.DataFrame  # see harness.reports.frames
     trials: pd.DataFrame
     gains: dict[Setting, Gains]  # for the settings that the sweep has
+    recommendations: Sequence[Recommendation]
 
     @cached_property
     def main_refits(self) -> pd.DataFrame:
@@ -65,7 +67,9 @@ class Findings:
         return bool(self.refits.finished.all())
 
 
-def compare_methods(manifest: Manifest, states: Sequence[CellState]) -> Findings:
+def compare_methods(
+    manifest: Manifest, states: Sequence[CellState], recommendations: Sequence[Recommendation] = ()
+) -> Findings:
     """Tabulate the sweep's results, and compute every comparison."""
 
     def family_of(main: bool) -> Callable[[Cell], str | None]:
@@ -82,7 +86,7 @@ def compare_methods(manifest: Manifest, states: Sequence[CellState]) -> Findings
             others, missing = _compare(fits, family_of(main=False))
             controls, _ = _compare(fits, lambda cell: cell.control.of if cell.control else None)
             gains[setting] = Gains(main, others, controls, main_missing + missing)
-    return Findings(manifest, refits, trials_frame(states), gains)
+    return Findings(manifest, refits, trials_frame(states), gains, recommendations)
 
 
 def _compare(

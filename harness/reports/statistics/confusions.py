@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from harness.labels import unpack
-from harness.reports.statistics.ranking import recommended_models
+from harness.search.recommendation import Recommendation, to_use
 from harness.spec.cell import Cell
 from harness.spec.manifest import Manifest
 
@@ -34,15 +34,17 @@ class Confusions:
         return (100 * shares).sort_values(kind="stable")
 
 
-def confusions_of(manifest: Manifest, refits: pd.DataFrame) -> Iterator[Confusions]:
+def confusions_of(
+    manifest: Manifest, recommendations: Sequence[Recommendation]
+) -> Iterator[Confusions]:
     """Yield those of each recommended model: on its target, or else on held-out source images."""
-    for _, model in recommended_models(refits).iterrows():
-        cell, refit = model.cell, model.result
-        held_out = model.calibration or (model.winner_result and model.winner_result.calibration)
+    for one in to_use(recommendations):
+        assert one.result
+        cell, held_out = one.cell, one.result.calibration
         if not cell.blind:
             true = unpack(cell.inputs.labels[cell.target])
             pairs = pd.DataFrame(
-                {"true": true, "predicted": unpack(refit.predictions[cell.target])}
+                {"true": true, "predicted": unpack(one.result.predictions[cell.target])}
             )
             counts = pairs.value_counts().reset_index()
             images = f"The saved model is scored on {len(true):,} test images of {cell.target}."

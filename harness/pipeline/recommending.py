@@ -1,0 +1,121 @@
+"""Make the recommended models from the candidates' stored weights. This fits nothing."""
+
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+
+from harness.embeddings.arrays import Block
+from harness.execution.calibrating import (
+    Scored,
+    calibrate,
+    errors_by_temperature,
+    load_samples,
+    sample_probabilities,
+)
+from harness.labels import pack
+from harness.search.progress import CellState
+from harness.search.recommendation import Recommendation, best_fit, read_recommendations
+from harness.spec.cell import Cell
+from harness.store.fits import WeightStore
+from harness.store.ledger import Calibration, Ledger, Result
+from harness.store.versions import installed_versions
+from landa import CalibratedAverage, Classifier, weights
+from landa.averaging import average
+
+
+def recommend(
+    states: Sequence[CellState], blocks: Mapping[str, Block], ledger: Ledger, fits: WeightStore
+) -> list[Recommendation]:
+    """Make and record each recommended model that is missing, if its inputs are at hand."""
+    for one in read_recommendations(states, ledger):
+        if not (one.result and one.key in fits) and _can_be_made(one, blocks, fits):
+            ledger.add(_make(one, blocks, fits))
+    return read_recommendations(states, ledger)
+
+
+def _can_be_made(one: Recommendation, blocks: Mapping[str, Block], fits: WeightStore) -> bool:
+    """A run with `--only` neither loads the other cells' images nor restores their files."""
+    fitted = [state for state in one.candidates if best_fit(state)]
+    jobs = [*map(best_fit, fitted), *(state.held_out for state in fitted if _calibration(state))]
+    is_loaded = {one.cell.inputs.class_text, *one.cell.inputs.test.values()} <= blocks.keys()
+    return bool(one.finished and fitted and is_loaded and all(j and j.key in fits for j in jobs))
+
+
+def _make(one: Recommendation, blocks: Mapping[str, Block], fits: WeightStore) -> Result:
+    """Store the model's weights, and return its record."""
+    started = time.time()
+    contents = {
+        state.cell.label: fits.path(fit.key).read_bytes()
+        for state in one.candidates
+        if (fit := best_fit(state))
+    }
+    members = _members([s for s in one.candidates if s.cell.label in contents], contents)
+    if len(members) == 1:
+        [member] = members
+        content = contents[member.cell.label]
+        found = _on_target_alone(member) | {"calibration": _calibration(member)}
+    else:
+        temperatures = [c.temperature if c else 1.0 for c in map(_calibration, members)]
+        classifiers = [weights.loads(contents[state.cell.label]) for state in members]
+        content = weights.dumps(classifier := CalibratedAverage(classifiers, temperatures))
+        found = _on_target(classifier, one.cell, blocks)
+        found["calibration"] = _calibrate_average(members, temperatures, fits)
+    fits.add(one.key, content)
+    record = {"key": one.key, "started": started, "seconds": time.time() - started}
+    labels = [state.cell.label for state in members]
+    return Result(**found | record | {"members": labels, "versions": installed_versions()})
+
+
+def _members(fitted: Sequence[CellState], contents: Mapping[str, bytes]) -> list[CellState]:
+    """Leave out classifiers that need the user's code, so that an average loads without it.
+
+    If such a candidate did best on held-out images, or there is no other, it is recommended alone.
+    """
+    plain = [state for state in fitted if not weights.needs_own_code(contents[state.cell.label])]
+    best = max(fitted, key=lambda state: (_score(state), state in plain))
+    return plain if best in plain else [best]
+
+
+def _score(state: CellState) -> float:
+    accuracy = state.held_out.accuracy if state.held_out else {}
+    return sum(accuracy.values()) / max(1, len(accuracy))
+
+
+def _calibration(state: CellState) -> Calibration | None:
+    result = state.held_out and state.held_out.result
+    return result.calibration if result else None
+
+
+def _calibrate_average(
+    members: Sequence[CellState], temperatures: Sequence[float], fits: WeightStore
+) -> Calibration | None:
+    """Calibrate on the members' held-out images. Return None unless they all have the same ones."""
+    trials = [state.held_out for state in members if state.held_out and _calibration(state)]
+    samples = [load_samples(fits.path(trial.key).read_bytes()) for trial in trials]
+    if len(samples) < len(members) or not all(torch.equal(y, samples[0][1]) for _, y in samples):
+        return None
+    mean, y = average([probabilities for probabilities, _ in samples], temperatures), samples[0][1]
+    return calibrate([Scored(y, mean.argmax(dim=1), (mean, y))])
+
+
+def _on_target(classifier: Classifier, cell: Cell, blocks: Mapping[str, Block]) -> dict[str, Any]:
+    """Score on the target's test images, if there are any."""
+    if cell.blind:
+        return {}
+    x, y = (torch.tensor(blocks[cell.inputs.test[cell.target]][key]) for key in "xy")
+    own, classes = classifier.for_domain(cell.target), len(blocks[cell.inputs.class_text]["x"])
+    predicted, sample = own.predict(x), sample_probabilities(own, x, y, classes)
+    return {
+        "accuracy": {cell.target: 100 * int((predicted == y).sum()) / len(y)},
+        "predictions": {cell.target: pack(predicted.numpy())},
+        "calibration_errors": errors_by_temperature(*sample) if sample else [],
+    }
+
+
+def _on_target_alone(member: CellState) -> dict[str, Any]:
+    """Take a single member's scores from its refit. That needs none of the user's code."""
+    refit = member.model and member.model.result
+    scores = {"accuracy", "predictions", "calibration_errors"}
+    return refit.model_dump(include=scores) if refit and not member.cell.blind else {}

@@ -1,0 +1,24 @@
+"""Choose the winner of a search, and tell whether one trial is clearly better than another."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+# The p-value below which the cautious rule leaves the defaults. docs/selection.md compares others.
+CLEAR_EVIDENCE = 0.001
+Correct = Sequence[NDArray[np.int64]]  # for each fold, 1 for every image that a trial got right
+
+
+def sign_test(ours: Correct, theirs: Correct) -> float:
+    """The chance of winning this many of the images on which two equally good trials differ."""
+    from scipy.special import bdtrc  # This is slow to import, and most commands do not need it.
+
+    differences = np.concatenate(ours) - np.concatenate(theirs)
+    return float(bdtrc((differences > 0).sum() - 1, np.count_nonzero(differences), 0.5))
+
+
+def is_clearly_better(ours: Correct, theirs: Correct, level: float = CLEAR_EVIDENCE) -> bool:
+    """Whether a trial is no worse in any fold, and better than chance explains over all of them."""
+    is_never_worse = all(a.sum() >= b.sum() for a, b in zip(ours, theirs, strict=True))
+    return is_never_worse and sign_test(ours, theirs) < level
