@@ -116,6 +116,7 @@ def main() -> None:
     parser.add_argument("--precision", choices=("float32", "bfloat16"), default="float32")
     scenarios = [{"sources": [d for d in SIZES if d != t], "target": t} for t in TARGETS]
     keys, rows = {"scenarios": scenarios, "trials": 20, "seeds": [0]}, []
+    keys["selection"] = "held_out_source"  # as in the baseline
     keys["precision"] = parser.parse_args().precision
     with scratch() as folder, RayBackend() as cluster:
         cluster.nodes()

@@ -1,8 +1,9 @@
 """The candidates, and their stored predictions. A prediction that is missing is computed."""
 
 import time
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 import torch
@@ -13,7 +14,7 @@ from benchmarks.choosing.problems import Problem
 from harness.store.digests import digest
 from harness.store.files import write_atomically
 from landa import Method
-from landa.calibration import log_probabilities
+from landa.calibration import best_temperature, log_probabilities
 
 Labelled = tuple[Tensor, Tensor]  # probabilities, (images, classes), and labels
 
@@ -25,6 +26,20 @@ class Predictions:
     target: Labelled
     held_out: dict[str, Labelled]  # by source; empty if there is only one
     validation: dict[str, Labelled]
+
+    @property
+    def unseen(self) -> Labelled:
+        """The source images on which a sweep calibrates."""
+        return joined(self.held_out or self.validation)
+
+    @cached_property
+    def temperature(self) -> float:
+        return best_temperature(*self.unseen)
+
+
+def joined(parts: Mapping[str, Labelled]) -> Labelled:
+    probabilities, labels = zip(*parts.values(), strict=True)
+    return torch.cat(probabilities), torch.cat(labels)
 
 
 @dataclass(frozen=True)

@@ -89,7 +89,8 @@ def stale_folders(
 def _with_weights(
     recommendations: Iterable[Recommendation], workdir: Workdir
 ) -> list[Recommendation]:
-    return [one for one in recommendations if one.is_new and one.key in WeightStore(workdir.fits)]
+    fits = WeightStore(workdir.fits)
+    return [one for one in recommendations if one.is_new and one.fit and one.fit.key in fits]
 
 
 def _weights(state: CellState, workdir: Workdir) -> Path | None:
@@ -110,14 +111,13 @@ def _of_cell(state: CellState) -> _Fitted:
 
 def _of_recommendation(one: Recommendation) -> _Fitted:
     assert one.result
+    assert one.fit
     first, *others = members = [_of_cell(state) for state in one.members]
     if others:
         params = {fit.cell.label: fit.params for fit in members}
         first = first._replace(method=AVERAGE, params=params)
     setting = "final" if any(state.final for state in one.members) else first.setting
-    return _Fitted(
-        one.cell, one.result, first.method, first.params, setting, one.result.calibration
-    )
+    return _Fitted(one.cell, one.fit, first.method, first.params, setting, one.result.calibration)
 
 
 def _save(fit: _Fitted, origin: Origin, d: int, manifest: Manifest, workdir: Workdir) -> None:

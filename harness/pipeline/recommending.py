@@ -30,7 +30,7 @@ def recommend(
 ) -> list[Recommendation]:
     """Make and record each recommended model that is missing, if its inputs are at hand."""
     for one in read_recommendations(states, ledger):
-        if not (one.result and one.key in fits) and _can_be_made(one, blocks, fits):
+        if not (one.fit and one.fit.key in fits) and _can_be_made(one, blocks, fits):
             ledger.add(_make(one, blocks, fits))
     return read_recommendations(states, ledger)
 
@@ -44,7 +44,7 @@ def _can_be_made(one: Recommendation, blocks: Mapping[str, Block], fits: WeightS
 
 
 def _make(one: Recommendation, blocks: Mapping[str, Block], fits: WeightStore) -> Result:
-    """Store the model's weights, and return its record."""
+    """Return the model's record, and store its weights if it is an average."""
     started = time.time()
     contents = {
         state.cell.label: fits.path(fit.key).read_bytes()
@@ -54,15 +54,14 @@ def _make(one: Recommendation, blocks: Mapping[str, Block], fits: WeightStore) -
     members = _members([s for s in one.candidates if s.cell.label in contents], contents)
     if len(members) == 1:
         [member] = members
-        content = contents[member.cell.label]
         found = _on_target_alone(member) | {"calibration": _calibration(member)}
     else:
         temperatures = [c.temperature if c else 1.0 for c in map(_calibration, members)]
         classifiers = [weights.loads(contents[state.cell.label]) for state in members]
-        content = weights.dumps(classifier := CalibratedAverage(classifiers, temperatures))
+        classifier = CalibratedAverage(classifiers, temperatures)
+        fits.add(one.key, weights.dumps(classifier))
         found = _on_target(classifier, one.cell, blocks)
         found["calibration"] = _calibrate_average(members, temperatures, fits)
-    fits.add(one.key, content)
     record = {"key": one.key, "started": started, "seconds": time.time() - started}
     labels = [state.cell.label for state in members]
     return Result(**found | record | {"members": labels, "versions": installed_versions()})

@@ -43,6 +43,12 @@ class Recommendation:
         return len(self.members) > 1 or any(state.final for state in self.members)
 
     @property
+    def fit(self) -> Result | None:
+        """The result under whose key its weights are stored: its own, or its only member's."""
+        alone = best_fit(self.members[0]) if len(self.members) == 1 else None
+        return alone.result if alone else self.result
+
+    @property
     def cell(self) -> Cell:
         """The cell after which its model's folder is named."""
         first = (self.members or self.candidates)[0].cell

@@ -59,11 +59,13 @@ class Sampler:
         return shared | {name: value for name, value in varied.items() if name in active}
 
     def _tell(self, trial: JobState) -> None:
-        space = self._cell.space
+        # Parameters without an effect are told too, at their defaults. TPE models jointly only
+        # those that every trial has, and searches the others one at a time, which finds less.
+        params = self._cell.defaults | trial.changed
         told = {
-            name: space[name].index(value) if isinstance(space[name], list) else value
-            for name, value in _active(self._cell, self._kind, trial.changed).items()
-            if contains(space[name], value)  # the defaults may lie outside the space
+            name: values.index(params[name]) if isinstance(values, list) else params[name]
+            for name, values in self._cell.space.items()
+            if contains(values, params[name])  # the defaults may lie outside the space
         }
         outcome: dict[str, Any] = {"value": trial.score or 0.0}  # A failure steers the search away.
         if trial.pruned:  # TPE ranks these last, by how far they got and then by their score.

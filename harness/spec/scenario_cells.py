@@ -182,7 +182,7 @@ class ScenarioPlanner:
     @property
     def _rule(self) -> Rule:
         """The selection rule of every cell but the oracle's. One source cannot be held out."""
-        rule: Rule = "cautious" if self.file.selection == "oracle" else self.file.selection
+        rule: Rule = "held_out_source" if self.file.selection == "oracle" else self.file.selection
         is_impossible = rule == "held_out_source" and len(self.scenario.sources) == 1
         return "source_validation" if is_impossible else rule
 

@@ -27,7 +27,7 @@ KERNEL_SCALES, KERNEL_PRIOR = tuple(2.0 * step for step in range(16)), (10.0, 5.
 # Held-out sources are only a few examples of a domain shift, so their images count as this many.
 EVIDENCE = 100
 # The parts of a single source resemble each other more than another domain does, so they call for
-# too large a β. This share of it is used.
+# too large a β against the text. This share of it is used.
 SINGLE_SOURCE_SHARE = 0.5
 FOLDS = 5  # the most groups of images that are held out in turn
 SCORED = 1000  # the most images that are scored in each of them
@@ -129,7 +129,7 @@ class TextKernel(Ensembling):
         text_scale, kernel_scale = TEXT_PRIOR[0], KERNEL_PRIOR[0]
         if self.fit_scales and len(folds) > 1:
             text_scale, kernel_scale = self._best_scales(folds, unit)
-            kernel_scale *= SINGLE_SOURCE_SHARE if len(sizes) == 1 else 1
+            kernel_scale *= SINGLE_SOURCE_SHARE if len(sizes) == 1 and text_scale else 1
         weights = self._weights(folds).unflatten(1, (len(scales), -1))[:, scales.index(text_scale)]
         return CorrectedText(
             self.text(task, task.target.text),

@@ -63,8 +63,8 @@ assert "ray" not in sys.modules
 assert similarity.shape == (1, 2) and probabilities.shape == (1, 10)
 assert table["class"].tolist() == cautious["class_1"].tolist() == ["7"]
 assert set(run.scores["domain"]) == {"day", "studio"}
-assert ranking["selection_score"].notna().all()
-assert ranking.query("recommended")["selection_score"].item() == ranking["selection_score"].max()
+assert ranking["selection_score"].notna().tolist() == (~ranking["recommended"]).tolist()
+assert run.recommended_model().model.about["method"] == "average"
 """
     (tmp_path / "script.py").write_text(code + checks)
     done = subprocess.run([sys.executable, "script.py"], capture_output=True, text=True)
@@ -127,7 +127,7 @@ def test_no_model_is_chosen_if_the_report_recommends_several(tmp_path):
     np.savez(tmp_path / "embeddings.npz", **arrays, other_text=arrays["target_text"])
     with pytest.warns(UserWarning, match="no labelled images"):
         results = run(path)
-    assert results.models["recommended"].tolist() == [True, True]
+    assert results.models["recommended"].tolist() == [False, False, True, True]
     with pytest.raises(api.InputError, match="recommends 2 models"):
         results.recommended_model()
     cards = (json.loads(Path(f, "model.json").read_bytes()) for f in results.models["folder"])

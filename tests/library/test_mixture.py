@@ -156,10 +156,35 @@ def test_plentiful_and_even_images_get_the_whole_mixture_and_no_warning():
     with warnings.catch_warnings(action="error"):
         model_of(world).adapt(x)
     adapted = mixture.adapt(biased(world), x, 5)
-    slopes, bias = mixture.fit(x, biased(world).predict_proba(x).log())
-    assert adapted.diagnostics["support"] == 1
-    assert torch.equal(adapted.weight, slopes)
-    assert torch.equal(adapted.bias, bias)
+    assert (adapted.diagnostics["support"], adapted.diagnostics["evenness"]) == (1, 1)
+    assert adapted.prior_power == mixture.EVEN_POWER
+
+
+def test_even_images_correct_more_of_a_bias_than_the_mixture_alone_does():
+    world = World(noise=4, lean=0)
+    prior = biased(world)
+    prior = landa.Linear(prior.weight, prior.bias + torch.tensor([4.0, 0, 0, 0, 0]))
+    (x, _), (new, y) = world.images("target", 500), world.images("target", 2000)
+    gentle = mixture.Adapted(prior, *mixture.fit(x, prior.predict_proba(x).log()))
+    right = [(one.predict(new) == y).float().mean() for one in (gentle, mixture.adapt(prior, x, 5))]
+    assert right[1] > right[0] + 0.01
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_balancing_moves_the_shares_towards_equal_ones_by_its_strength(seed):
+    generator = torch.Generator().manual_seed(seed)
+    logits = torch.randn(200, 6, generator=generator) + torch.randn(6, generator=generator)
+    biases = [mixture.balancing_bias(logits, strength, steps=50) for strength in (0, 0.5, 1)]
+    none, half, whole = ((logits + bias).softmax(dim=1).mean(dim=0).std() for bias in biases)
+    assert not biases[0].any()
+    assert none > half > 0.005 > whole
+
+
+@pytest.mark.parametrize(
+    ("counts", "expected"), [((50, 40, 60), 1), ((70, 80, 5), 0), ((70, 80, 0), 0), ((2, 2, 2), 0)]
+)
+def test_evenness_needs_a_fair_share_and_more_than_a_few_images_in_a_small_class(counts, expected):
+    assert mixture.evenness(torch.eye(3).repeat_interleave(torch.tensor(counts), 0)) == expected
 
 
 def test_the_support_grows_with_the_images_and_ignores_their_order():

@@ -84,6 +84,16 @@ def test_misleading_class_names_are_overruled_by_the_sources(sizes):
     assert calibration_error(fit.predict_proba(x), y) < 10
 
 
+def test_a_single_source_gets_less_weight_than_its_own_parts_call_for(monkeypatch):
+    world = World(noise=2, lean=0)
+    tasks = [task_of(world, sizes) for sizes in ((200,), (100, 100))]
+    scales = [TextKernel().fit(task, 0).diagnostics["kernel_scale"] for task in tasks]
+    monkeypatch.setattr(text_kernel, "SINGLE_SOURCE_SHARE", 1)
+    chosen = [TextKernel().fit(task, 0).diagnostics["kernel_scale"] for task in tasks]
+    assert scales == [chosen[0] / 2, chosen[1]]
+    assert chosen[0] > 0
+
+
 def test_sources_with_meaningless_labels_are_trusted_less():
     world = World(noise=2, lean=0)
     task = task_of(world)

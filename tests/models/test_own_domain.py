@@ -4,6 +4,7 @@ import io
 import json
 import shlex
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -59,42 +60,25 @@ def test_the_report_for_a_target_without_images_explains_the_empty_od_column(bli
     assert set(pd.read_csv(done.report / "results.csv").domain) == set(SOURCES)
 
 
-def test_the_report_opens_with_the_best_held_out_model_and_a_working_command(
+def test_the_report_opens_with_the_recommended_model_and_a_working_command(
     blind, digits, capsys, monkeypatch
 ):
     folder, done = blind
-    scores = {label: done.cells[label].winner.score for label in METHODS}
-    best = max(scores, key=scores.get)
     assert done.cells["zero_shot_generic"].winner.accuracy.keys() == set(SOURCES)
     opening = done.tables.split("\n## ")[1]
     assert opening.startswith("Which model to use")
-    *_, advice, command = filter(None, opening.splitlines())
-    assert f"Use {done.cells[best].cell.title} on" in advice
-    assert ("Nothing beat zero-shot" in advice) == best.startswith("zero_shot")
+    assert all(done.cells[label].cell.title in opening for label in METHODS)
     monkeypatch.chdir(folder)
-    *_, model, _ = shlex.split(command)
-    assert folder / model == done.models[best]
-    assert len(predicted(capsys, model, digits / "outlined")[0]) == 200
+    *_, model, _ = shlex.split(opening.strip().splitlines()[-1])
+    assert list(landa.load(model).about["params"]) == list(METHODS)
+    found, _ = predicted(capsys, model, digits / "outlined")
+    assert len(found) == 200
+    assert (found["class"] == [Path(path).parent.name for path in found.path]).mean() > 0.6
 
     assert report.main(["sweep.yaml"]) == 0
     shown = capsys.readouterr().out
-    assert shown.strip().endswith(f"landa predict {done.models[best]} IMAGES")
+    assert shown.strip().endswith(f"landa predict {folder / model} IMAGES")
     assert "as it last ran" not in shown
-
-
-@pytest.mark.parametrize(
-    ("methods", "message"),
-    [
-        (
-            {"same": {"method": "gda", "params": {"alpha": 0}}, "zero_shot_generic": {}},
-            "Nothing beat zero-shot. Use CLIP ZS(G)",
-        ),
-        ({"gda": {}}, "has no zero-shot method"),
-    ],
-)
-def test_a_tie_goes_to_zero_shot(tmp_path, digits, methods, message):
-    path = write_sweep(tmp_path, dataset=own_dataset(digits, tmp_path), methods=methods, trials=1)
-    assert message in run_in_process(path).tables
 
 
 @pytest.mark.parametrize(

@@ -138,9 +138,9 @@ def test_a_released_sweep_runs_no_job_again_for_methods_of_the_same_version(rele
     run = run_in_process(released / "sweep.yaml", unchanged, "params=null", "controls=false")
     assert run.trials.jobs_run == 0
     assert "Not calibrated, because an earlier release fitted them (--rerun" in run.tables
-    assert (released / "runs/ledger.jsonl").read_bytes() == (
-        RELEASED / "runs/ledger.jsonl"
-    ).read_bytes()
+    before, after = ((one / "runs/ledger.jsonl").read_bytes() for one in (RELEASED, released))
+    assert after.startswith(before)
+    assert json.loads(after.removeprefix(before))["members"] == ["zero_shot_adapted", "gda"]
     rows = (run.report / "results.csv").read_bytes().splitlines()
     assert len(rows) > 1
     assert set(rows) <= set((RELEASED / "results.csv").read_bytes().splitlines())
@@ -154,8 +154,10 @@ def test_a_work_directory_of_format_2_keeps_its_results_its_models_and_their_ver
     for name in ("results.csv", "winners.yaml"):
         assert (tmp_path / "reports/released" / name).read_bytes() == (stored / name).read_bytes()
 
-    run = run_in_process(tmp_path / "sweep.yaml")
-    assert (run.trials.jobs_run, run.exported.old_models) == (0, [])
+    run = run_in_process(tmp_path / "sweep.yaml", "selection=held_out_source")
+    # Each cell repeats one trial, whose probabilities the recommended model needs.
+    assert (run.trials.jobs_run, run.exported.old_models) == (2, [])
+    assert run.findings.recommendations[0].held_out_accuracy > 80
     assert (run.report / "results.csv").read_bytes() == (stored / "results.csv").read_bytes()
     assert "last ran this sweep with landa 0.1.0, torch 2.14.1" in run.tables
     for file in stored.glob("runs/released/models/*/*"):

@@ -6,11 +6,10 @@ import random
 import re
 import shutil
 import subprocess
-from dataclasses import replace
 from operator import attrgetter
 
 import pytest
-from invented import invent, state_of
+from invented import invent
 from markdown_it import MarkdownIt
 from PIL import Image
 from sweeping import plan, write_sweep
@@ -22,7 +21,6 @@ from harness.reports.frames import refits_frame
 from harness.reports.render.latex import to_latex
 from harness.reports.render.markdown import to_markdown
 from harness.reports.results import results_csv
-from harness.reports.sections.decision import recommend_by_test_accuracy
 from harness.reports.sections.summary import summary
 from harness.reports.sections.verdict import verdict
 from harness.reports.statistics.comparisons import compare_methods
@@ -100,23 +98,6 @@ def test_the_verdict_says_which_methods_and_cases_it_is_about(plans):
     best, differences, _ = verdict_of(*invent(cells, level))
     assert best.startswith("Of the methods that finished every scenario, CLIP LP has")
     assert differences.endswith("LADS (+0.10 in 1 of 2 cases).")
-
-
-def test_the_recommendation_says_when_an_untuned_method_beat_every_saved_model(plans, tmp_path):
-    manifest, states = invent(plans(controls=False), level)
-    assert "Untuned," not in report_text((manifest, states), tmp_path)
-
-    def with_tuned(state):
-        """Add tuned refits in which the best untuned method, the probe, drops to 50."""
-        cell = state.cell.model_copy(update={"settings": ("default", "tuned")})
-        scores = (lambda *_: 50) if cell.label == "linear_probe" else level
-        tuned = [replace(e, stage="tuned") for e in state_of(state.cell, scores).default]
-        return replace(state, cell=cell, tuned=tuple(tuned))
-
-    refits = refits_frame(map(with_tuned, states))
-    text = to_markdown(recommend_by_test_accuracy(manifest, refits, Workdir(tmp_path)))
-    assert "Use LanDA" in text
-    assert "Untuned, CLIP LP on tiny-digits scored higher still." in text
 
 
 def test_a_misspelt_main_comparison_is_refused(plans):

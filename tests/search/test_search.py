@@ -12,7 +12,7 @@ from sweeping import SHORT, embed, resources_of, run_schedule, write_sweep
 from synthetic import World
 
 from harness.execution.worker import Worker
-from harness.labels import unpack
+from harness.labels import pack, unpack
 from harness.reports.frames import trials_frame
 from harness.reports.results import results_csv, winners_yaml
 from harness.search import progress
@@ -40,19 +40,20 @@ def searches(schedule):
     return [[(t.changed, t.score) for t in s.search] for s in schedule.states.values()]
 
 
-def scoring(score):
+def scoring(score, images=1000):
     """Make a fake worker that scores parameters with `score`, to test a search without fits."""
 
     def work(job_json):
         job = Job.model_validate_json(job_json)
         accuracy = dict.fromkeys(job.test or job.sources, score(job.params))
         scores = {"accuracy": accuracy, "balanced": accuracy}
+        scores["correct"] = [pack(np.arange(images) < images * score(job.params) / 100)]
         return Result(key=job.key, started=0, seconds=0, **scores).model_dump_json()
 
     return work
 
 
-@pytest.mark.parametrize("selection", ["held_out_source", "source_validation"])
+@pytest.mark.parametrize("selection", ["cautious", "held_out_source", "source_validation"])
 def test_shuffling_the_target_labels_changes_no_suggestion_or_winner(run, selection):
     def shuffled(found):
         labels = [image.label for image in found.images if image.domain == "outlined"]
@@ -175,9 +176,10 @@ def test_a_lost_job_is_not_recorded_and_runs_next_time(run):
 
 def test_changing_the_target_prompt_reuses_the_held_out_search(run):
     work = scoring(lambda params: 50)
-    run(sweep={"methods": ["landa"]}, work=work)
+    sweep = {"methods": ["landa"], "selection": "held_out_source"}
+    run(sweep=sweep, work=work)
     dataset = {"name": "digits", "prompts": {"outlined": "{}"}}
-    assert run(sweep={"methods": ["landa"], "dataset": dataset}, work=work).jobs_run == 2
+    assert run(sweep=sweep | {"dataset": dataset}, work=work).jobs_run == 2
 
 
 @pytest.mark.parametrize(("whole", "count"), [(False, 60), (True, 200)])
@@ -198,11 +200,12 @@ def test_a_refits_accuracy_and_predictions_are_those_of_the_test_images(
         assert result.accuracy[domain] == pytest.approx(100 * np.mean(expected == y))
 
 
-def test_a_search_reads_no_test_images_and_no_target_data(tmp_path, cluster):
-    cells, blocks = embed(
-        resources_of(write_sweep(tmp_path, methods={"landa": SHORT}, trials=2)), cluster
-    )
-    hidden = {*cells[0].inputs.test.values(), cells[0].inputs.text["outlined"]}
+@pytest.mark.parametrize("selection", ["cautious", "held_out_source"])
+def test_a_search_reads_no_test_images_and_no_target_images(tmp_path, cluster, selection):
+    path = write_sweep(tmp_path, methods={"landa": SHORT}, trials=2, selection=selection)
+    cells, blocks = embed(resources_of(path), cluster)
+    prompt = [cells[0].inputs.text["outlined"]] if selection == "held_out_source" else []
+    hidden = {*cells[0].inputs.test.values(), *prompt}
     blind = Worker({name: block for name, block in blocks.items() if name not in hidden})
     [state] = run_schedule(
         cells, blocks, Ledger(tmp_path / "ledger.jsonl"), work=blind

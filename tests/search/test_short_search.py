@@ -110,7 +110,8 @@ def test_a_group_trains_each_first_stage_once(searched, tmp_path, monkeypatch):
     cell = cells[2].model_copy(update={"seeds": ()})
     [state] = run_schedule([cell], blocks, Ledger(tmp_path / "ledger.jsonl")).states.values()
     groups = [list(g) for _, g in groupby(state.search, lambda t: t.number // GROUP_SIZE)]
-    assert len(trained) == sum(max(len(t.accuracy) for t in group) for group in groups)
+    folds = [max(len(t.accuracy) + (not t.pruned) for t in group) for group in groups]
+    assert len(trained) == sum(folds)
     assert len({state.job(group[0]).params["beta"] for group in groups}) == len(groups)
     assert len({trial.key for trial in state.search}) == 12
 
@@ -137,7 +138,7 @@ def test_more_trials_extend_a_search_that_ended_within_a_group(searched, tmp_pat
 
 
 def test_a_pruned_search_needs_no_further_trial_to_calibrate_its_winner(searched, tmp_path):
-    cells, blocks = cells_of(tmp_path, calibrate=True)
+    cells, blocks = cells_of(tmp_path, calibrate=True, selection="held_out_source")
     states = run_schedule(cells, blocks, Ledger(tmp_path / "ledger.jsonl")).states.values()
     assert any(state.winner.thresholds for state in states)
     assert all(state.calibrated and state.calibration.key == state.winner.key for state in states)

@@ -24,7 +24,7 @@ def progress(trials: pd.DataFrame) -> Iterator[Picture]:
     for axes, (title, own) in zip(row, methods.items(), strict=True):
         for study in group(own, "cell_id").values():
             # A line ends at the first trial that has not finished.
-            scores = study.score[study.trial == range(len(study))].fillna(0)
+            scores = study.score[study.trial == list(range(len(study)))].fillna(0)
             best, target = list(scores.cummax() - scores.iloc[0]), first_cell(study).target
             [handles[f"→ {target}"]] = axes.plot(
                 best, drawstyle="steps-post", color=palette[target], linewidth=1.2

@@ -92,7 +92,7 @@ def _importances(trials: pd.DataFrame, space: dict[str, Any]) -> dict[str, float
         ranks = (scores.rank() - 0.5) / len(scores)
         defaults = first_cell(study).defaults
         params = (defaults | changed for changed in study.changed)
-        points = ({name: _position(space[name], own[name]) for name in space} for own in params)
+        points = ({name: position(space[name], own[name]) for name in space} for own in params)
         ranked.append(
             [(p, r) for p, r in zip(points, ranks, strict=True) if None not in p.values()]
         )
@@ -105,7 +105,7 @@ def _importances(trials: pd.DataFrame, space: dict[str, Any]) -> dict[str, float
     return importances([point for point, _ in used], [rank for _, rank in used], choices)
 
 
-def _position(values: Any, value: Any) -> float | None:
+def position(values: Any, value: Any) -> float | None:
     """Return a choice's index, or a number's position from 0 to 1. None if it is out of range."""
     if isinstance(values, list):
         return values.index(value) if value in values else None
@@ -121,9 +121,9 @@ def edge_of(values: Any, value: Any) -> str | None:
     if isinstance(values, list):
         is_ordered = len(values) > 2 and all(type(one) in (int, float) for one in values)
         return {min(values): "lower", max(values): "upper"}.get(value) if is_ordered else None
-    if (position := _position(values, value)) is None or EDGE < position < 1 - EDGE:
+    if (place := position(values, value)) is None or EDGE < place < 1 - EDGE:
         return None
-    return "lower" if position < 0.5 else "upper"
+    return "lower" if place < 0.5 else "upper"
 
 
 def _describe_range(values: Any) -> str:
