@@ -27,12 +27,12 @@ def with_left_out_sets(rows: pd.DataFrame, rules: Collection[str]) -> pd.DataFra
 
 
 def summary(rows: pd.DataFrame, *by: str) -> pd.DataFrame:
-    """Tabulate each rule's points. Every set counts equally in a mean, and `worst` is one problem."""
+    """Tabulate each rule's points. Sets count equally in a mean, and `worst` is one problem."""
 
     def means(column: str) -> pd.DataFrame:
         by_set = rows.groupby(list(dict.fromkeys(["rule", column, "set"]))).points.mean()
         return by_set.groupby(["rule", column]).mean().unstack()
 
     worst = rows.pivot_table("points", "rule", "kind", "min").add_prefix("worst: ")
-    parts = [means("set").mean(axis=1).rename("mean"), *map(means, ("set", "kind", *by)), worst]
+    parts = [means("set").mean(axis=1).to_frame("mean"), *map(means, ("set", "kind", *by)), worst]
     return pd.concat(parts, axis=1).loc[rows.rule.unique()].round(2)

@@ -161,13 +161,13 @@ def test_plentiful_and_even_images_get_the_whole_mixture_and_no_warning():
 
 
 def test_even_images_correct_more_of_a_bias_than_the_mixture_alone_does():
-    world = World(noise=4, lean=0)
+    world = World(noise=2.5, lean=0)
     prior = biased(world)
-    prior = landa.Linear(prior.weight, prior.bias + torch.tensor([4.0, 0, 0, 0, 0]))
+    prior = landa.Linear(prior.weight, prior.bias + torch.tensor([2.0, 0, 0, 0, 0]))
     (x, _), (new, y) = world.images("target", 500), world.images("target", 2000)
     gentle = mixture.Adapted(prior, *mixture.fit(x, prior.predict_proba(x).log()))
     right = [(one.predict(new) == y).float().mean() for one in (gentle, mixture.adapt(prior, x, 5))]
-    assert right[1] > right[0] + 0.01
+    assert right[1] > right[0] + 0.05
 
 
 @pytest.mark.parametrize("seed", range(5))
