@@ -17,9 +17,8 @@ from harness.store.records import Params
 
 Stage = Literal["default", "search", "tuned", "oracle", "calibration", "final", "view"]
 STAGES: tuple[Stage, ...] = get_args(Stage)  # in the order they run
-# The number of random trials after trial 0, which uses the defaults. TPE's default of 10 would use
-# up a small budget.
-RANDOM_TRIALS = 4
+# The trials after the defaults that wait for no earlier one, and so are never pruned.
+FIRST_TRIALS = 4
 # The number of consecutive trials that share a first stage, under `sampler: grouped`.
 GROUP_SIZE = 4
 
@@ -194,7 +193,7 @@ def history_length(cell: CellPlan, number: int) -> int:
     """The number of initial trials that must finish before trial `number` can be sampled."""
     if cell.varied_in_group:  # The window is rounded up to whole groups.
         return max(0, group_start(cell, number) - group_start(cell, cell.window - 1))
-    return 0 if number <= RANDOM_TRIALS else max(0, number - cell.window + 1)
+    return 0 if number <= FIRST_TRIALS else max(0, number - cell.window + 1)
 
 
 def history_hash(cell: CellPlan, search: Sequence[JobState]) -> str | None:

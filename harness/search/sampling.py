@@ -19,6 +19,9 @@ from harness.store.digests import digest
 from harness.store.records import Params
 from landa import Method
 
+# Trials are random until this many have been told. With fewer, TPE often stays near poor ones.
+STARTUP_TRIALS = 8
+
 
 class Sampler:
     """A cell's Optuna study, which is told each finished trial once."""
@@ -43,7 +46,7 @@ class Sampler:
         for trial in history[self._told :]:
             self._tell(trial)
         seed = int(digest(cell.sources, cell.target, cell.method, number)[:8], 16)
-        self._study.sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=1)
+        self._study.sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=STARTUP_TRIALS)
         asked = self._study.ask(self._space)
         # TPE ignores failed trials. This one is told again, in order, once it has a score.
         self._study.tell(asked, state=optuna.trial.TrialState.FAIL)

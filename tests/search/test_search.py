@@ -17,7 +17,7 @@ from harness.reports.frames import trials_frame
 from harness.reports.results import results_csv, winners_yaml
 from harness.search import progress
 from harness.search.jobs import Job
-from harness.search.progress import RANDOM_TRIALS
+from harness.search.sampling import STARTUP_TRIALS
 from harness.search.selection import held_out_source, source_validation
 from harness.store.ledger import Ledger, Result
 
@@ -67,10 +67,11 @@ def test_shuffling_the_target_labels_changes_no_suggestion_or_winner(run, select
         "selection": selection,
         "methods": {"linear_probe": {}, "lads": SHORT, "landa": SHORT},
         "seeds": [0],
+        "trials": 12,
     }
     original, scrambled = run("a", sweep), run("b", sweep, shuffled)
     assert searches(original) == searches(scrambled)
-    assert all(len(trials) == 8 > RANDOM_TRIALS + 1 for trials in searches(original))
+    assert all(len(trials) == 12 > STARTUP_TRIALS + 2 for trials in searches(original))
     first, second = (trials_frame(run.states.values()) for run in (original, scrambled))
     assert winners_yaml(first) == winners_yaml(second)
     # Check that the shuffled labels were used for the test scores.
@@ -87,9 +88,23 @@ def test_suggestions_depend_on_earlier_scores(run):
     ]:
         [trials] = searches(run(name, sweep, work=scoring(score)))
         tried[name] = [changed["epsilon"] for changed, _ in trials[1:]]
-    assert tried["up"][:RANDOM_TRIALS] == tried["down"][:RANDOM_TRIALS]
+    assert tried["up"][:STARTUP_TRIALS] == tried["down"][:STARTUP_TRIALS]
     assert np.median(tried["up"][10:]) > 0.7
     assert np.median(tried["down"][10:]) < 0.3
+
+
+def test_parameters_that_some_trials_do_not_use_are_modelled_together(run, monkeypatch):
+    spaces, infer = [], optuna.samplers.TPESampler.infer_relative_search_space
+
+    def watched(*given):
+        spaces.append(found := infer(*given))
+        return found
+
+    monkeypatch.setattr(optuna.samplers.TPESampler, "infer_relative_search_space", watched)
+    sweep = {"methods": ["linear_probe"], "trials": 14}
+    [state] = run(sweep=sweep, work=scoring(lambda params: 50)).states.values()
+    assert {trial.changed["probe"] for trial in state.search[1:10]} == {"text", "converged"}
+    assert spaces[-1].keys() == state.cell.space.keys()
 
 
 def test_a_search_does_not_depend_on_job_order_worker_count_or_interruptions(run):
