@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from harness.export.mlflow_files import add_mlflow_files
 from harness.models.card import About, Origin
+from harness.models.mlflow_files import add_mlflow_files
 from harness.search.progress import CellState
 from harness.search.recommendation import Recommendation
 from harness.spec.cell import Cell

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from harness.errors import InputError, abridge
-from harness.export.mlflow_files import add_mlflow_files
+from harness.models.mlflow_files import add_mlflow_files
 from harness.models.predictor import Predictor
 from harness.spec.names import printable
 from harness.spec.sweep_file import PIXELS

@@ -29,6 +29,8 @@ def export_studies(states: Sequence[CellState], uri: str) -> int:
                 name = " | ".join(state.cell.identity)
                 study = optuna.create_study(storage=storage, study_name=name, direction="maximize")
                 study.add_trials([_as_trial(state, trial) for trial in state.search])
+                # Under the cautious rule, the winner need not be the study's best trial.
+                study.set_user_attr("winner", state.winner and state.winner.number)
         finally:
             storage.engine.dispose()
     return len(searched)

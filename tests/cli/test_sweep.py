@@ -82,6 +82,7 @@ def test_the_report_is_complete_and_says_it_is_a_demonstration(finished):
         "tsne-1",
         "nearest-1",
         "search",
+        *(f"search-parameters-{number}" for number in (1, 2, 3)),
         "parameters",
     }
     files = {f"{stem}.{suffix}" for stem in pictures for suffix in ("png", "pdf")}

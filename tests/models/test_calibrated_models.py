@@ -83,8 +83,8 @@ def test_a_failed_calibration_leaves_an_uncalibrated_model_and_says_why(tmp_path
 
 def test_the_worst_classes_are_those_of_the_recommended_models_predictions(tmp_path):
     done = run(tmp_path, figures=True, whole_target=True)
-    best = max(done.cells.values(), key=lambda state: state.model.accuracy["target"])
-    y, predicted = np.arange(60) // 12, unpack(best.model.result.predictions["target"])
+    [best] = done.findings.recommendations
+    y, predicted = np.arange(60) // 12, unpack(best.result.predictions["target"])
     table = pd.crosstab(y, predicted).reindex(columns=range(5), fill_value=0).to_numpy()
     worst = table.diagonal().argmin()
     wrong = np.where(np.arange(5) == worst, 0, table[worst])

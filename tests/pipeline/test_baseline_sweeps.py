@@ -81,7 +81,8 @@ def test_unlabelled_target_images_go_only_to_methods_that_ask_and_their_order_hi
     for label, state in baseline_run.cells.items():
         assert bool(state.cell.inputs.unlabelled) == label.startswith(("stem", "m3sda"))
     cell = baseline_run.cells["stem"].cell
-    assert search_job(cell, cell.defaults).unlabelled is None  # held-out source
+    holding_out = cell.model_copy(update={"rule": "held_out_source"})
+    assert search_job(holding_out, cell.defaults).unlabelled is None
     assert list(blocks[cell.inputs.unlabelled]) == ["x"]
 
     def spy(self, task, seed):

@@ -58,7 +58,9 @@ def test_changing_a_prompt_reruns_only_the_jobs_that_read_it(rerun):
 
     assert rerun() == set()
     prompted = ["zero_shot_adapted", "lads", "landa"]
-    assert rerun(dataset=dataset("outlined")) == all_of(["outlined"], prompted, ["default"])
+    assert rerun(dataset=dataset("outlined")) == (
+        all_of(["outlined"], prompted, ["default"]) | all_of(["outlined"], prompted[1:], ["search"])
+    )
     assert rerun(dataset=dataset("printed")) == all_of(TARGETS, prompted, ["default"]) | all_of(
         TARGETS, prompted[1:], ["search"]
     )

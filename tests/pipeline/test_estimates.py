@@ -41,10 +41,13 @@ def test_a_stage_costs_its_fits(tmp_path):
     assert seconds(tmp_path, "default") == seconds(tmp_path, "tuned") == pytest.approx(2 * 33)
     assert seconds(tmp_path, "default", params={"epochs": 100}) == pytest.approx(2 * 63)
     assert seconds(tmp_path, "default", shots=5) == pytest.approx(33)
-    assert seconds(tmp_path, "search") == pytest.approx(8 * 3 * 22)
+    assert seconds(tmp_path, "search") == pytest.approx(8 * (3 * 22 + 33))
+    assert seconds(tmp_path, "search", selection="held_out_source") == pytest.approx(8 * 3 * 22)
     assert seconds(tmp_path, "search", selection="source_validation") == pytest.approx(8 * 33)
-    assert seconds(tmp_path, "search", sampler="grouped") == pytest.approx(3 * (2 * 20 + 8 * 2))
-    assert 8 * 22 < seconds(tmp_path, "search", pruner="halving") < 8 * 3 * 22
+    assert seconds(tmp_path, "search", sampler="grouped") == pytest.approx(
+        3 * (2 * 20 + 8 * 2) + 2 * 30 + 8 * 3
+    )
+    assert 8 * 22 < seconds(tmp_path, "search", pruner="halving") < 8 * (3 * 22 + 33)
 
 
 def test_shared_work_is_counted_once(tmp_path):
@@ -60,8 +63,8 @@ def test_finished_jobs_predict_their_kind_and_refits_predict_a_search(tmp_path):
     times, refit = JobTimes([state]), state.default[0].result.seconds
     assert times.expected(state.cell, "tuned", lambda *fit: (99, 99)) == pytest.approx(refit)
     [searching] = plan(write_embedded_sweep(tmp_path, methods=["linear_probe"], trials=4))
-    others = len(searching.sources) - 1  # A trial fits on the others, for each held-out source.
-    assert times.expected(searching, "search") == pytest.approx(others * refit)
+    others = len(searching.sources) - 1  # A trial fits on the others for each source, then on all.
+    assert times.expected(searching, "search") == pytest.approx((others + 1) * refit)
     assert JobTimes([]).expected(searching, "search") is None
 
 

@@ -65,7 +65,7 @@ def test_a_list_of_shots_gives_the_table_of_the_separate_sweeps_and_a_curve(tmp_
     assert "changed since" not in capsys.readouterr().out
     assert (done.report / "tables.md").read_text() == done.tables
     assert (done.report / "figures/shots.png").exists()
-    assert len(list(tmp_path.glob("runs/small/models/*"))) == 2
+    assert len(list(tmp_path.glob("runs/small/models/*"))) == 3  # with their average
     lines = done.tables.partition("with few images")[2].splitlines()
     header, row = (
         [t.strip(" *") for t in next(x for x in lines if x.startswith(s)).split("|")[2:-1]]
@@ -125,7 +125,7 @@ def test_tiny_sources_and_no_target_images_still_give_a_model(tmp_path, capsys, 
     shrink(tmp_path, *sources, without=["target_y"])
     done = run_in_process(path)
     assert (landa.load(done.models["gda"]).temperature is None) == (len(sources) == 1)
-    assert (done.use is None) == (len(sources) == 1)
+    assert "models/recommended-" in done.use
     assert report.main([str(path), f"--workdir={tmp_path}"]) == 0
     assert "changed since" not in capsys.readouterr().out
 

@@ -39,7 +39,7 @@ def test_a_narrowed_run_leaves_a_full_report_and_its_models_as_they_are(tmp_path
     assert outputs(narrowed)[0] == before[0]
     assert 0 < narrowed.trials.jobs_run < whole.trials.jobs_run
     assert all(folder.is_dir() for folder in whole.models.values())
-    assert len(narrowed.exported.old_models) == 2
+    assert len(narrowed.exported.old_models) == 4  # In each scenario, GDA's and the average.
     assert report.main([str(path), f"--workdir={tmp_path}"]) == 0
     assert "as it last ran" not in capsys.readouterr().out
 

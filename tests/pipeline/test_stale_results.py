@@ -167,7 +167,7 @@ def test_rerun_replaces_the_results_and_the_model_of_the_chosen_cells_only(tmp_p
     )
     assert rerun.cells["gda"] == first.cells["gda"]
     assert trials(rerun) == trials(clean) != trials(first)
-    assert rerun.tables == clean.tables
+    assert rerun.tables.replace(rerun.use, "") == clean.tables.replace(clean.use, "")
     new, expected = (r.models["mine"] / "weights.safetensors" for r in (rerun, clean))
     assert new.read_bytes() == expected.read_bytes() != weights
     assert run_in_process(paths[0]).cells == rerun.cells

@@ -2,6 +2,7 @@
 
 import random
 
+import numpy as np
 import optuna
 import pandas as pd
 import pytest
@@ -32,9 +33,9 @@ def test_trials_csv_has_every_trial_and_agrees_with_the_winners(searched):
     assert set(trials.state) == {"complete", "pruned"}
     assert (trials.score.isna() == (trials.state == "pruned")).all()
     complete = trials.query("state == 'complete'")
-    assert list(complete.score) == pytest.approx(
-        list((complete.score_a + complete.score_b) / 2), abs=1e-3
-    )
+    finished = [t for state in run.trials.states for t in state.search if not t.pruned]
+    pooled = [100 * np.concatenate(trial.correct).mean() for trial in finished]
+    assert list(complete.score) == pytest.approx(pooled, abs=1e-3)
     assert trials.seconds.sum() > 0
     assert list(trials.query("method == 'landa'").params_logit_scale[:4]) == [1.0] * 4
     winners = yaml.safe_load((run.report / "winners.yaml").read_text())
@@ -90,4 +91,26 @@ def test_optuna_opens_the_exported_studies(searched, capsys):
         study = optuna.load_study(study_name=f"synthetic | {state.cell.name}", storage=uri)
         assert [trial.value for trial in study.trials] == [trial.score for trial in state.search]
         assert [t.state.name == "PRUNED" for t in study.trials] == [t.pruned for t in state.search]
-        assert study.best_value == state.winner.score
+        assert study.trials[study.user_attrs["winner"]].value == state.winner.score
+
+
+def test_the_report_says_what_a_search_changed_and_plots_each_parameter(tmp_path):
+    methods = {
+        "poor": {
+            "method": "linear_probe",
+            "params": {"probe_epochs": 1},
+            "search": {"probe": ["converged"]},
+        },
+        "gda": {"search": {"alpha": {"low": 0.9, "high": 1.1}}},
+    }
+    path = write_embedded_sweep(tmp_path, methods=methods, trials=3, figures=True)
+    arrays = dict(np.load(tmp_path / "embeddings.npz"))
+    np.savez(tmp_path / "embeddings.npz", **arrays | {"class_text": -arrays["class_text"]})
+    done = run_in_process(path)
+    poor, gda = (done.cells[label] for label in methods)
+    gain = poor.tuned[0].accuracy["target"] - poor.default[0].accuracy["target"]
+    assert (poor.winner.changed, gda.winner.changed) == ({"probe": "converged"}, {})
+    assert "probe from text to converged" in done.tables
+    assert f"by +{gain:.2f} points" in done.tables
+    assert "the defaults won 1 of 1" in done.tables
+    assert all((done.report / f"figures/search-parameters-{n}.png").exists() for n in (1, 2))

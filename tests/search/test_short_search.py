@@ -74,18 +74,24 @@ def test_the_best_third_of_earlier_trials_would_pass_each_threshold(seed):
         assert passed == (len(rung) if done == folds else -(-len(rung) // 3))
 
 
+def test_a_trial_that_validates_can_stop_after_its_last_held_out_fold():
+    earlier = [{"a": 50.0, "b": 70.0}]
+    assert (thresholds(earlier, 2), thresholds(earlier, 2, validates=True)) == ((50,), (50, 60))
+
+
 def test_nothing_is_pruned_until_a_trial_has_run_every_fold():
     assert thresholds([], 3) == thresholds([{}, {"a": 50.0}], 3) == ()
     assert running_scores({"a": 10.0, "b": 20.0, "c": 60.0}) == [10, 15, 30]
 
 
 def test_weak_trials_stop_early_and_cannot_win(searched):
-    for state in searched[2].states.values():
+    states = searched[2].states.values()
+    assert sum(any(trial.pruned for trial in state.search) for state in states) >= 2
+    for state in states:
         pruned = [trial for trial in state.search if trial.pruned]
-        assert pruned
         assert state.finished
         assert not state.failure
-        assert all(len(trial.accuracy) < 3 and trial.score is None for trial in pruned)
+        assert all(not trial.correct and trial.score is None for trial in pruned)
         assert len(state.winner.accuracy) == 3
         assert state.winner.score >= state.search[0].score
 

@@ -290,7 +290,8 @@ def test_there_is_a_warning_if_no_searched_parameter_can_affect_the_score(tmp_pa
     scenarios = [{"sources": ["printed", "coloured"], "target": "outlined"}]
     methods = {"landa": {"search": {"gamma": [0.1, 1]}}, "lads": {}}
     path = write_sweep(tmp_path, scenarios=scenarios, methods=methods)
-    [warning] = make_plan(load_sweep(str(path))).warnings
+    assert not make_plan(load_sweep(str(path))).warnings
+    [warning] = make_plan(load_sweep(str(path), ["selection=held_out_source"])).warnings
     assert warning.startswith("With 2 sources, LanDA is not tuned")
     assert "(gamma)" in warning
 

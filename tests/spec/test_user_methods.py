@@ -1,6 +1,7 @@
 """Tests of user-defined methods, loaded from a file or a package."""
 
 import shlex
+from pathlib import Path
 
 import pytest
 from sweeping import plan, run_in_process, write_sweep
@@ -139,7 +140,7 @@ def test_the_recommended_command_names_the_code_and_an_edit_is_noticed(
     with pytest.warns(UserWarning, match="has been edited since"):
         predict.main(arguments)
     broken = run_in_process(path)
-    assert broken.exported.old_models == [done.models["mine"].name]
+    assert broken.exported.old_models == [done.models["mine"].name, Path(arguments[2]).name]
     assert "Not ranked, because they failed" in broken.tables
 
 
