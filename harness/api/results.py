@@ -38,9 +38,10 @@ class SweepResults:
         models = self.models.dropna(subset="folder")
         chosen = models if len(self.models) == 1 else models[models["recommended"]]
         if len(chosen) != 1:
+            targets = f", for {', '.join(chosen['target'])}" * bool(len(chosen))
             raise InputError(
-                f"the report recommends {len(chosen) or 'no'} models; choose a row of `models`, "
-                "and pass its folder to load_model"
+                f"the report recommends {len(chosen) or 'no'} models{targets}; choose a row of "
+                "`models`, and pass its folder to load_model"
             )
         folder = chosen["folder"].item()
         return Predictor(Path(folder), method=self._user_methods[folder])

@@ -116,7 +116,7 @@ def _of_recommendation(one: Recommendation) -> _Fitted:
     if others:
         params = {fit.cell.label: fit.params for fit in members}
         first = first._replace(method=AVERAGE, params=params)
-    setting = "final" if any(state.final for state in one.members) else first.setting
+    setting = "final" if one.refitted else first.setting
     return _Fitted(one.cell, one.fit, first.method, first.params, setting, one.result.calibration)
 
 

@@ -4,6 +4,7 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 
 from harness.embeddings.arrays import Block
@@ -17,6 +18,7 @@ from harness.execution.calibrating import (
 from harness.labels import pack
 from harness.search.progress import CellState
 from harness.search.recommendation import Recommendation, best_fit, read_recommendations
+from harness.search.winner import LEVEL, Correct, is_clearly_better
 from harness.spec.cell import Cell
 from harness.store.fits import WeightStore
 from harness.store.ledger import Calibration, Ledger, Result
@@ -68,18 +70,27 @@ def _make(one: Recommendation, blocks: Mapping[str, Block], fits: WeightStore) -
 
 
 def _members(fitted: Sequence[CellState], contents: Mapping[str, bytes]) -> list[CellState]:
-    """Leave out classifiers that need the user's code, so that an average loads without it.
+    """Choose the candidates to average: those that were calibrated on the usual images, if any was.
 
-    If such a candidate did best on held-out images, or there is no other, it is recommended alone.
+    Classifiers that need the user's code are left out, so that an average loads without it. One
+    that clearly beats all the others on held-out images is recommended alone.
     """
-    plain = [state for state in fitted if not weights.needs_own_code(contents[state.cell.label])]
-    best = max(fitted, key=lambda state: (_score(state), state in plain))
-    return plain if best in plain else [best]
+    images = [found.images if (found := _calibration(state)) else 0 for state in fitted]
+    usual = max(images, key=lambda count: (count > 0, images.count(count), count))
+    alike = [state for state, count in zip(fitted, images, strict=True) if count == usual]
+    plain = [state for state in alike if not weights.needs_own_code(contents[state.cell.label])]
+    best = max(alike, key=lambda state: sum(fold.sum() for fold in _held_out_folds(state)))
+    ours = _held_out_folds(best)
+    is_ahead = all(is_clearly_better(ours, _held_out_folds(state), LEVEL) for state in plain)
+    return [best] if is_ahead else plain
 
 
-def _score(state: CellState) -> float:
-    accuracy = state.held_out.accuracy if state.held_out else {}
-    return sum(accuracy.values()) / max(1, len(accuracy))
+def _held_out_folds(state: CellState) -> Correct:
+    """Which of its calibration's images a cell got right, joined into one fold."""
+    if not (trial := state.held_out) or not trial.correct:
+        return []
+    is_cautious = state.cell.trial_rule(calibrating=bool(state.calibration)) == "cautious"
+    return [np.concatenate(trial.correct[: len(state.cell.sources) if is_cautious else None])]
 
 
 def _calibration(state: CellState) -> Calibration | None:
@@ -90,10 +101,9 @@ def _calibration(state: CellState) -> Calibration | None:
 def _calibrate_average(
     members: Sequence[CellState], temperatures: Sequence[float], fits: WeightStore
 ) -> Calibration | None:
-    """Calibrate on the members' held-out images. Return None unless they all have the same ones."""
+    """Calibrate on the members' held-out images, if they have any."""
     trials = [state.held_out for state in members if state.held_out and _calibration(state)]
-    samples = [load_samples(fits.path(trial.key).read_bytes()) for trial in trials]
-    if len(samples) < len(members) or not all(torch.equal(y, samples[0][1]) for _, y in samples):
+    if not (samples := [load_samples(fits.path(trial.key).read_bytes()) for trial in trials]):
         return None
     mean, y = average([probabilities for probabilities, _ in samples], temperatures), samples[0][1]
     return calibrate([Scored(y, mean.argmax(dim=1), (mean, y))])

@@ -15,9 +15,9 @@ LABEL = "(recommended)"  # in place of a method's label, in a folder's name and 
 
 
 def best_fit(state: CellState) -> JobState | None:
-    """Return a cell's final fit, or else its model. None if that failed or cannot be saved."""
-    fit = state.final or state.model
-    return fit if fit and fit.result and fit.succeeded and not fit.result.unsaved else None
+    """Return a cell's final fit, or else its model. None if neither can be saved."""
+    fits = filter(None, (state.final, state.model))
+    return next((f for f in fits if f.result and f.succeeded and not f.result.unsaved), None)
 
 
 @dataclass(frozen=True)
@@ -38,9 +38,14 @@ class Recommendation:
         return [state for state in self.candidates if state.cell.label in labels]
 
     @property
+    def refitted(self) -> list[CellState]:
+        """The members that were fitted again on all the sources' images."""
+        return [state for state in self.members if state.final and best_fit(state) is state.final]
+
+    @property
     def is_new(self) -> bool:
         """Whether its model is another than the one saved for a candidate."""
-        return len(self.members) > 1 or any(state.final for state in self.members)
+        return len(self.members) > 1 or bool(self.refitted)
 
     @property
     def fit(self) -> Result | None:

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 # The p-value below which the cautious rule leaves the defaults. docs/selection.md compares others.
 CLEAR_EVIDENCE = 0.001
+LEVEL = 0.05  # the p-value below which two candidates for a recommendation are told apart
 Correct = Sequence[NDArray[np.int64]]  # for each fold, 1 for every image that a trial got right
 
 
@@ -18,7 +19,14 @@ def sign_test(ours: Correct, theirs: Correct) -> float:
     return float(bdtrc((differences > 0).sum() - 1, np.count_nonzero(differences), 0.5))
 
 
+def are_comparable(ours: Correct, theirs: Correct) -> bool:
+    """Whether two trials were scored on the same folds. Earlier releases recorded none."""
+    return len(ours) > 0 and list(map(len, ours)) == list(map(len, theirs))
+
+
 def is_clearly_better(ours: Correct, theirs: Correct, level: float = CLEAR_EVIDENCE) -> bool:
     """Whether a trial is no worse in any fold, and better than chance explains over all of them."""
+    if not are_comparable(ours, theirs):
+        return False
     is_never_worse = all(a.sum() >= b.sum() for a, b in zip(ours, theirs, strict=True))
     return is_never_worse and sign_test(ours, theirs) < level

@@ -5,7 +5,7 @@ import shutil
 import numpy as np
 import pytest
 import torch
-from sweeping import run_in_process, write_embedded_sweep, write_method
+from sweeping import run_in_process, write_embedded_sweep, write_method, write_sweep
 from synthetic import World
 
 import landa
@@ -175,3 +175,36 @@ def test_with_too_few_images_to_score_there_is_still_a_model(tmp_path):
     _, model, _ = recommended(run_in_process(path), path)
     assert model.temperature is None
     assert np.mean(model.predict(arrays["target_x"]) == arrays["target_y"]) > 0.5
+
+
+def test_a_classifier_of_the_users_with_a_slight_lead_does_not_replace_the_average(tmp_path):
+    body = "fit = super().fit(task, seed); return Own(fit.weight, fit.bias)"
+    methods = {"mine": write_method(tmp_path / "mine.py", body, OWN_CLASSIFIER), "gda": {}}
+    path, _ = write(tmp_path, methods=methods)
+    assert run_in_process(path).findings.recommendations[0].result.members == ["gda"]
+
+
+def test_a_member_whose_final_fit_fails_is_taken_as_it_was_scored(tmp_path):
+    body = "assert len(task.sources[0].y) < 60"
+    path, _ = write(tmp_path, methods={"mine": write_method(tmp_path / "mine.py", body)})
+    done = run_in_process(path)
+    assert done.cells["mine"].final.result.error
+    assert recommended(done, path)[2] == done.models["mine"]
+
+
+def test_a_method_that_could_not_be_calibrated_is_left_out_of_a_calibrated_average(tmp_path):
+    body = "assert len(task.sources) == 2"
+    path, _ = write(tmp_path, methods=METHODS | {"mine": write_method(tmp_path / "mine.py", body)})
+    one, model, _ = recommended(run_in_process(path), path)
+    assert one.result.members == list(METHODS)
+    assert model.temperature
+
+
+@pytest.mark.parametrize("calibrate", [True, False])
+def test_the_backbone_is_chosen_on_held_out_sources_and_the_report_names_it(tmp_path, calibrate):
+    keys = {"backbones": ["pixels", "tiny-digits"], "trials": 1, "seeds": [0]}
+    done = run_in_process(
+        write_sweep(tmp_path, methods=["linear_probe"], calibrate=calibrate, **keys)
+    )
+    assert ("tiny-digits" in done.use) == calibrate
+    assert ("could not be compared" in done.tables) != calibrate

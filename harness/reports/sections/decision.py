@@ -32,12 +32,13 @@ def recommendation_sections(
         return _usage(one, folder.relative_to(workdir.root) if relative else folder)
 
     scored = [one for one in findings.recommendations if not one.cell.blind]
-    if compared := [one for one in scored if one.result and len(one.candidates) > 1]:
+    groups = [own for own in by_scenario(scored) if sum(len(one.candidates) for one in own) > 1]
+    if compared := [one for own in groups for one in own if one.result]:
         yield from _hindsight(compared)
-        for one in to_use(scored):
-            cell = one.cell
-            yield Paragraph(f"This is the model for {cell.scenario}, {cell.backbone}.")
-            yield usage(one)
+        for own in groups:
+            if any(own[0] is one for one in to_use(scored)):
+                yield Paragraph(" ".join([f"For {own[0].cell.scenario}:", *_advice(own)]))
+                yield usage(own[0])
     for own in by_scenario(one for one in findings.recommendations if one.cell.blind):
         yield Heading(2, f"Which model to use for {own[0].cell.scenario}")
         if not all(one.finished for one in own):
@@ -65,13 +66,11 @@ def _hindsight(compared: Sequence[Recommendation]) -> Iterator[Block]:
     average = f"Over {len(gaps)} cases it" if len(gaps) > 1 else "It"
     yield Heading(2, "The recommended model")
     yield Paragraph(
-        "The recommended model averages the methods that see no target image, so the target plays "
-        f"no part in choosing it. {average} scored {signed(fmean(gaps))} points relative to the "
-        "method that turned out best, which is known only in hindsight."
+        "The recommended model is made from the methods that see no target image, and the target "
+        f"plays no part in choosing it. {average} scored {signed(fmean(gaps))} points relative to "
+        "the method that turned out best, which is known only in hindsight."
     )
     yield Table(["Scenario", "Recommended", "Best method", "Difference"], rows, HINDSIGHT)
-    if notes := dict.fromkeys(note for one in compared for note in _left_out(one)):
-        yield Paragraph(" ".join(notes))
 
 
 def _ranking(candidates: Sequence[CellState], with_backbone: bool) -> Iterator[Block]:
@@ -109,22 +108,23 @@ def _advice(by_backbone: Sequence[Recommendation]) -> Iterator[str]:
         yield NOT_MADE if can_be_made else "No model could be saved."
         yield from _left_out(best) if not can_be_made else ()
         return
-    members, backbone = best.members, best.cell.backbone
-    if len(members) > 1:
-        yield (
-            f"Use the average of these {len(members)} methods on {backbone}, which is safer than "
-            "the method with the best score."
-        )
-    else:
-        yield f"Use {members[0].cell.title} on {backbone}."
+    titles = [state.cell.title for state in best.members]
+    backbone = f" on {best.cell.backbone}" * (best.cell.backbone != PRECOMPUTED)
+    yield f"Use {'the average of ' * (len(titles) > 1)}{joined(titles)}{backbone}."
     if (accuracy := best.held_out_accuracy) is not None:
-        among = ", which is the most of any backbone" * (len(by_backbone) > 1)
-        yield f"It gets {accuracy:.1f}% of held-out source images right{among}."
-    if any(state.final for state in members):
-        yield "After scoring, it was fitted again on all your labelled images."
+        others = ", and no other backbone does better" * (len(by_backbone) > 1)
+        yield f"It gets {accuracy:.1f}% of held-out source images right{others}."
+    else:
+        yield "No source images were held out, so it is not calibrated."
+        yield from ["An overconfident method can then outweigh the others."] * (len(titles) > 1)
+        yield from ["The backbones could not be compared."] * (len(by_backbone) > 1)
+    if best.refitted:
+        failed = [s.cell.title for s in best.members if s.final and s not in best.refitted]
+        exceptions = f", except for {joined(failed)}, which failed" * bool(failed)
+        yield f"After scoring, it was fitted again on all your labelled images{exceptions}."
     yield from _left_out(best)
-    if not any(state.cell.is_zero_shot for state in best.candidates):
-        yield "This sweep has no zero-shot method, which might improve it."
+    if best.cell.blind and not any(state.cell.is_zero_shot for state in best.candidates):
+        yield "No zero-shot method has run, and adding one might improve it."
 
 
 def _left_out(one: Recommendation) -> Iterator[str]:
@@ -136,8 +136,8 @@ def _left_out(one: Recommendation) -> Iterator[str]:
             yield f"{state.cell.title} was not saved: {reason}."
     if titles := [state.cell.title for state in others if best_fit(state)]:
         yield (
-            f"It leaves out {joined(titles)}, because a classifier that your own code defines is "
-            "never averaged with others."
+            f"It leaves out {joined(titles)}, because methods are averaged only if they were "
+            "calibrated on the same images, and if they load without your own code."
         )
 
 

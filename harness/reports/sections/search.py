@@ -57,7 +57,7 @@ def _method_section(trials: pd.DataFrame, refits: pd.DataFrame) -> Iterator[Bloc
             "important and can go further, widen its range."
         )
     yield Heading(3, f"{first_cell(trials).title}: searched parameters")
-    yield from [Paragraph(_outcome(winners, refits))] if len(winners) else []
+    yield from [Paragraph(_outcome(winners, refits) + _unclear(trials))] if len(winners) else []
     yield Table(["Parameter", "Range", "Importance", "Sampled winners"], rows, PARAMETERS)
     yield Bullets(notes)
 
@@ -75,12 +75,21 @@ def _outcome(winners: pd.DataFrame, refits: pd.DataFrame) -> str:
         if value != cell.defaults[name]
     ]
     what = joined(list(dict.fromkeys(change[len(left) == 1] for change in changes)))
-    sentence = f"In {len(left)} of {searches} the defaults lost, and the winner changed {what}."
+    sentence = (
+        f"In {len(left)} of {searches} another trial than the defaults won, by changing {what}."
+    )
     own = refits[refits.cell_id.isin(left.cell_id)]
     means = own.groupby(["setting", "cell_id"]).accuracy.mean()
     if gains := (means["tuned"] - means["default"]).dropna().tolist():
         sentence += f" That changed the accuracy on those targets by {signed(fmean(gains))} points."
     return sentence
+
+
+def _unclear(trials: pd.DataFrame) -> str:
+    """Say how often the cautious rule kept the defaults against a trial with a higher score."""
+    kept = trials[trials.winner & (trials.trial == 0)].set_index("cell_id").score
+    count = (trials.groupby("cell_id").score.max()[kept.index] > kept).sum()
+    return f" In {count}, a trial scored higher, but not clearly enough to win." * bool(count)
 
 
 def _importances(trials: pd.DataFrame, space: dict[str, Any]) -> dict[str, float]:

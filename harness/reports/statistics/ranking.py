@@ -3,9 +3,8 @@
 from collections.abc import Iterable
 
 from harness.search.progress import CellState, JobState
-from harness.search.winner import is_clearly_better
+from harness.search.winner import LEVEL, are_comparable, is_clearly_better
 
-LEVEL = 0.05  # for all comparisons with the best candidate together
 Ranked = list[tuple[CellState, JobState]]  # cells with their winning trials, best first
 
 
@@ -22,7 +21,6 @@ def tied_with_best(ranked: Ranked) -> list[CellState]:
     return [
         state
         for state, winner in others
-        if ours
-        and list(map(len, theirs := winner.correct)) == list(map(len, ours))
+        if are_comparable(ours, theirs := winner.correct)
         and not is_clearly_better(ours, theirs, level)
     ]
