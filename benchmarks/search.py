@@ -36,6 +36,7 @@ def load_cells(
     arguments: argparse.Namespace, search: str
 ) -> tuple[list[Cell], Mapping[str, Block]]:
     keys = {
+        "selection": "held_out_source",
         "name": "benchmark",
         "dataset": {"name": "benchmark", "embeddings": arguments.embeddings.resolve()},
         "methods": arguments.methods,

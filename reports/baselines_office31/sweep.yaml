@@ -25,6 +25,6 @@ compare: text_kernel
 main_comparisons: [proker]
 precision: float32
 trials: 20
-calibrate: false
+selection: held_out_source
 figures: false
 seeds: [0, 1, 2]

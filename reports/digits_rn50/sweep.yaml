@@ -28,6 +28,7 @@ compare: text_kernel
 main_comparisons: [landa]
 precision: float32
 trials: 20
+selection: held_out_source
 sampler: grouped
 pruner: halving
 calibrate: false

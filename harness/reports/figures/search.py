@@ -63,7 +63,7 @@ def _gains(study: pd.DataFrame) -> list[float]:
 
 def _by_parameter(trials: pd.DataFrame, title: str, file: str) -> Picture:
     space = {name: values for cell in cells_of(trials) for name, values in cell.space.items()}
-    figure, row = panels(len(space), across=4)
+    figure, row = panels(len(space))
     kinds: dict[str, tuple[Any, dict[str, Any]]] = {
         "stopped early": (trials.state == "pruned", {"c": "none", "edgecolors": "0.6", "s": 12}),
         "complete": (trials.state == "complete", {"c": "tab:blue", "s": 12}),
@@ -78,7 +78,7 @@ def _by_parameter(trials: pd.DataFrame, title: str, file: str) -> Picture:
             if len(shown := x[chosen[x.index]]):
                 handles[kind] = axes.scatter(shown, trials.gain[shown.index], **style)
         axes.set_xlabel(name)
-    for axes in row[::4]:
+    for axes in row[::3]:
         axes.set_ylabel("points above the defaults")
     figure.suptitle(title)
     legend(figure, handles)

@@ -75,9 +75,7 @@ def _outcome(winners: pd.DataFrame, refits: pd.DataFrame) -> str:
         if value != cell.defaults[name]
     ]
     what = joined(list(dict.fromkeys(change[len(left) == 1] for change in changes)))
-    sentence = (
-        f"In {len(left)} of {searches} another trial than the defaults won, by changing {what}."
-    )
+    sentence = f"In {len(left)} of {searches} a trial beat the defaults, by changing {what}."
     own = refits[refits.cell_id.isin(left.cell_id)]
     means = own.groupby(["setting", "cell_id"]).accuracy.mean()
     if gains := (means["tuned"] - means["default"]).dropna().tolist():
