@@ -38,9 +38,9 @@ class LocalEncoder:
         size = TEXTS_PER_THREAD if is_text else BATCH_SIZE[self._compute.device]
         parts = [dict(items[start : start + size]) for start in range(0, len(items), size)]
         # New threads do not inherit the caller's gradient mode, autocast or default device.
-        with _worker_settings(), ThreadPoolExecutor(1) as thread:
+        with worker_settings(), ThreadPoolExecutor(1) as thread:
             self._encoder = self._encoder or thread.submit(self._load).result()
-        with _worker_settings(), ThreadPoolExecutor(self._threads) as threads:
+        with worker_settings(), ThreadPoolExecutor(self._threads) as threads:
             shards = list(threads.map(self._encoder, parts))
         vectors = [shard.vectors for shard in shards if shard.keys]
         return Shard(
@@ -56,7 +56,7 @@ class LocalEncoder:
 
 
 @contextmanager
-def _worker_settings() -> Iterator[None]:
+def worker_settings() -> Iterator[None]:
     """Give torch the process-wide settings of a sweep's worker, and restore the caller's after."""
     backends: Any = torch.backends  # Some of these attributes are not in torch's type annotations.
     cuda, cudnn, mkldnn = backends.cuda, backends.cudnn, backends.mkldnn

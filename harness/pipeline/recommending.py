@@ -2,12 +2,14 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 import torch
 
 from harness.embeddings.arrays import Block
+from harness.embeddings.local_encoder import worker_settings
 from harness.execution.calibrating import (
     Scored,
     calibrate,
@@ -33,7 +35,9 @@ def recommend(
     """Make and record each recommended model that is missing, if its inputs are at hand."""
     for one in read_recommendations(states, ledger):
         if not (one.fit and one.fit.key in fits) and _can_be_made(one, blocks, fits):
-            ledger.add(_make(one, blocks, fits))
+            # A new thread does not inherit the caller's autocast or default device.
+            with worker_settings(), ThreadPoolExecutor(1) as thread:
+                ledger.add(thread.submit(_make, one, blocks, fits).result())
     return read_recommendations(states, ledger)
 
 

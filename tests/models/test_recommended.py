@@ -9,9 +9,10 @@ from sweeping import run_in_process, write_embedded_sweep, write_method, write_s
 from synthetic import World
 
 import landa
-from harness import report
+from harness import api, report
 from harness.labels import unpack
 from harness.reports.statistics.ranking import by_selection_score, tied_with_best
+from harness.store.ledger import Ledger
 from harness.store.workdir import Workdir
 from landa.calibration import with_temperature
 
@@ -208,3 +209,16 @@ def test_the_backbone_is_chosen_on_held_out_sources_and_the_report_names_it(tmp_
     )
     assert ("tiny-digits" in done.use) == calibrate
     assert ("could not be compared" in done.tables) != calibrate
+
+
+def test_the_callers_torch_settings_do_not_change_it(tmp_path):
+    def made(name):
+        path, _ = write(tmp_path / name, blind=False, methods=["zero_shot_adapted", "gda"])
+        api.run_sweep(path, workdir=path.parent, mlflow=False, progress=False)
+        results = Ledger(Workdir(path.parent).ledger).results.values()
+        [result] = (result for result in results if result.members)
+        return result.predictions, result.calibration, result.calibration_errors
+
+    expected = made("plain")
+    with torch.autocast("cpu"):
+        assert made("autocast") == expected
