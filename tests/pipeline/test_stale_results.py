@@ -139,11 +139,11 @@ def test_a_search_whose_failures_have_passed_ends_as_if_they_had_never_happened(
     # The defaults succeed, but score badly, so that the trials that fail change the search.
     body = "task.class_text.neg_() if self.alpha == 1 else open('needed').close()"
     mine = write_method(tmp_path / "my_needy.py", body)
-    paths = [write_embedded_sweep(tmp_path / n, methods={"mine": mine}, trials=9) for n in "ab"]
+    paths = [write_embedded_sweep(tmp_path / n, methods={"mine": mine}, trials=13) for n in "ab"]
     failed = run_in_process(paths[0])
-    assert [score is None for _, score in trials(failed)] == [False] + [True] * 8
+    assert [score is None for _, score in trials(failed)] == [False] + [True] * 12
     again = run_in_process(paths[0])
-    assert (again.trials.jobs_run, trials(again)) == (8, trials(failed))
+    assert (again.trials.jobs_run, trials(again)) == (12, trials(failed))
 
     Path("needed").touch()
     retried, clean = (run_in_process(path) for path in paths)
