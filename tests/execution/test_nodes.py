@@ -83,7 +83,7 @@ def test_a_sweep_survives_workers_that_share_no_disk_join_late_and_die(reference
             driver.ends()
         assert len(list(nodes.home.glob("*.held"))) == 3  # The lost job ran again.
         errors = [result.error for result in Ledger(ledger).results.values()]
-        assert errors == [None] * (len(keys) + 2)
+        assert errors == [None] * (len(keys) + 3)  # with the recommended model
         rows = (tmp_path / "reports/small/results.csv").read_text().splitlines(keepends=True)
         assert "".join(row for row in rows if ",held_" not in row) == expected
 

@@ -34,7 +34,10 @@ class Run:
         ledger = self.folder / "runs/ledger.jsonl"
         lines = ledger.read_text().split("\n")[:-1] if ledger.exists() else []
         records = [json.loads(line) for line in lines if line.endswith("}")]
-        return [record for record in records if record["kind"] == "result"]
+        # The recommended model has a result too, but is no job.
+        return [
+            record for record in records if record["kind"] == "result" and not record["members"]
+        ]
 
     def fits(self):
         """Return the numbers of finished default refits, search trials and tuned refits."""
