@@ -182,10 +182,13 @@ def test_a_running_sweep_cannot_start_again_and_stops_on_sigterm_as_on_ctrl_c(tm
         # Slurm signals every process of the job, and Ray's are in several process groups.
         for pid in driver.members() if to_all else [driver.pid]:
             os.kill(pid, signal.SIGTERM)
-        assert "run the same command to resume" in driver.ends(130)
+        # Ray's C++ code ends the driver with status 1 if it is first to find its object store gone.
+        if not to_all or driver.wait(timeout=300) != 1:
+            assert "run the same command to resume" in driver.ends(130)
+            assert "RUNNING" not in run.statuses()
         until(lambda: not driver.members(), wait_seconds=60)
-    assert "RUNNING" not in run.statuses()
     assert [result["error"] for result in run.results()] == [None]
     wait.unlink()
     with sweep(*arguments, "--workers=1") as driver:
         assert "Ran 1 " in driver.ends()
+    assert "RUNNING" not in run.statuses()
