@@ -106,8 +106,9 @@ def test_two_sweeps_share_a_cache_while_workers_and_mlflow_db_are_lost(reference
     assert one.matches_undisturbed_run()
     assert other.matches_undisturbed_run()
 
-    # Now truncate an embedding shard and the ledger's last record.
+    # Now truncate an embedding shard and the last job's record, before the recommended model's.
     ledger = other.folder / "runs/ledger.jsonl"
+    ledger.write_bytes(b"".join(ledger.read_bytes().splitlines(keepends=True)[:-1]))
     for path in (ledger, min(other.shards())):
         path.write_bytes(path.read_bytes()[:-40])
     (other.folder / "mlflow.db").unlink()
