@@ -167,9 +167,11 @@ class Assembler:
 
     def _everything(self, cell: CellPlan) -> dict[str, str]:
         """Return a block of each source's training and test images together."""
-        given = [image for source in cell.sources for image in self.images.of(source)]
-        images = self._copies.consistently_labelled(given)
-        return {source: self._source(cell, source, images) for source in cell.sources}
+        if (what := ("everything", cell.sources)) not in self._trainings:
+            given = [image for source in cell.sources for image in self.images.of(source)]
+            images = self._copies.consistently_labelled(given)
+            self._trainings[what] = {s: self._source(cell, s, images) for s in cell.sources}
+        return self._trainings[what]
 
     def _source(self, cell: CellPlan, source: str, images: Sequence[Image]) -> str:
         own = [image for image in images if image.domain == source]

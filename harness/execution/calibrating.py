@@ -25,6 +25,10 @@ class Scored(NamedTuple):
     sample: tuple[Tensor, Tensor] | None  # the probabilities and the labels of up to SAMPLE images
 
 
+def percent_correct(predicted: Tensor, y: Tensor) -> float:
+    return 100 * int((predicted == y).sum()) / len(y)
+
+
 def sample_probabilities(
     classifier: Classifier, x: Tensor, y: Tensor, classes: int
 ) -> tuple[Tensor, Tensor] | None:

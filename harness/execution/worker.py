@@ -24,6 +24,7 @@ from harness.execution.calibrating import (
     calibrate,
     dump_samples,
     errors_by_temperature,
+    percent_correct,
     sample_probabilities,
 )
 from harness.execution.machine_errors import is_machine_error
@@ -143,7 +144,9 @@ class Worker:
             scored = {domain.name: self._score(job, fit, domain) for domain in fold.scored}
             correct.append(torch.cat([one.predicted == one.y for one in scored.values()]))
             if not fold.is_extra:
-                accuracy |= {name: _accuracy(one.predicted, one.y) for name, one in scored.items()}
+                accuracy |= {
+                    name: percent_correct(one.predicted, one.y) for name, one in scored.items()
+                }
                 held_out += scored.values()
                 fits.append(fit)
             if should_stop(accuracy, job.thresholds):
@@ -179,7 +182,7 @@ class Worker:
         for domain, name in job.test.items():
             test = self._read(job, name)
             predicted = self._predict(job, fit.for_domain(domain), test["x"])
-            accuracy[domain] = _accuracy(predicted, test["y"])
+            accuracy[domain] = percent_correct(predicted, test["y"])
             balanced[domain] = _balanced_accuracy(predicted, test["y"])
             predictions[domain] = pack(predicted.cpu().numpy())
         found: dict[str, Any] = {
@@ -192,7 +195,7 @@ class Worker:
             if sample := sample_probabilities(own, test["x"], test["y"], self._classes(job)):
                 found["calibration_errors"] = errors_by_temperature(*sample)
             found["convergence"] = {
-                step: _accuracy(self._predict(job, early, test["x"]), test["y"])
+                step: percent_correct(self._predict(job, early, test["x"]), test["y"])
                 for step, early in fit.snapshots.items()
             }
         try:
@@ -217,7 +220,7 @@ class Worker:
         sizes = [len(test["y"]) for test in tests]
         return {
             "source_accuracy": fmean([accuracy[name] for name in tested], sizes),
-            "converged_accuracy": _accuracy(self._probe[1].predict(x), y),
+            "converged_accuracy": percent_correct(self._probe[1].predict(x), y),
             "source_images": len(y),
         }
 
@@ -313,10 +316,6 @@ def _copy_for_user_method(job: Job, shared: T) -> T:
     Built-in methods need no copy, because tests check that they leave their inputs unchanged.
     """
     return shared if job.method in METHODS else deepcopy(shared)
-
-
-def _accuracy(predicted: Tensor, y: Tensor) -> float:
-    return 100 * int((predicted == y).sum()) / len(y)
 
 
 def _balanced_accuracy(predicted: Tensor, y: Tensor) -> float:

@@ -112,12 +112,12 @@ def _of_cell(state: CellState) -> _Fitted:
 def _of_recommendation(one: Recommendation) -> _Fitted:
     assert one.result
     assert one.fit
-    first, *others = members = [_of_cell(state) for state in one.members]
-    if others:
-        params = {fit.cell.label: fit.params for fit in members}
-        first = first._replace(method=AVERAGE, params=params)
-    setting = "final" if one.refitted else first.setting
-    return _Fitted(one.cell, one.fit, first.method, first.params, setting, one.result.calibration)
+    members = [_of_cell(state) for state in one.members]
+    method, params = members[0].method, members[0].params
+    if len(members) > 1:
+        method, params = AVERAGE, {fit.cell.label: fit.params for fit in members}
+    setting = "final" if one.refitted else members[0].setting
+    return _Fitted(one.cell, one.fit, method, params, setting, one.result.calibration)
 
 
 def _save(fit: _Fitted, origin: Origin, d: int, manifest: Manifest, workdir: Workdir) -> None:

@@ -15,6 +15,7 @@ from harness.execution.calibrating import (
     calibrate,
     errors_by_temperature,
     load_samples,
+    percent_correct,
     sample_probabilities,
 )
 from harness.labels import pack
@@ -121,7 +122,7 @@ def _on_target(classifier: Classifier, cell: Cell, blocks: Mapping[str, Block]) 
     own, classes = classifier.for_domain(cell.target), len(blocks[cell.inputs.class_text]["x"])
     predicted, sample = own.predict(x), sample_probabilities(own, x, y, classes)
     return {
-        "accuracy": {cell.target: 100 * int((predicted == y).sum()) / len(y)},
+        "accuracy": {cell.target: percent_correct(predicted, y)},
         "predictions": {cell.target: pack(predicted.numpy())},
         "calibration_errors": errors_by_temperature(*sample) if sample else [],
     }

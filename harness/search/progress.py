@@ -272,9 +272,8 @@ def _winner(cell: Cell, search: Sequence[JobState]) -> JobState | None:
     ranked = sorted(complete, key=lambda trial: -(trial.score or 0))  # The defaults win ties.
     if cell.rule != "cautious" or not complete or (defaults := complete[0]).number:
         return next(iter(ranked), None)
-    return next(
-        t for t in ranked if t is defaults or is_clearly_better(t.correct, defaults.correct)
-    )
+    theirs = defaults.correct
+    return next(t for t in ranked if t is defaults or is_clearly_better(t.correct, theirs))
 
 
 def summarise(cell: Cell, accuracy: dict[str, float]) -> dict[str, float]:

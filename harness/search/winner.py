@@ -1,4 +1,4 @@
-"""Choose the winner of a search, and tell whether one trial is clearly better than another."""
+"""Tell whether one trial is clearly better than another, from the images that each got right."""
 
 from collections.abc import Sequence
 

@@ -227,9 +227,8 @@ class CellPlan(Problem, MethodSpec, SearchSpec, Caption):
         A cautious trial has the folds that calibration needs, so that a winner can do both.
         """
         included = "held_out_source" if len(self.sources) > 1 else "source_validation"
-        serves = self.searched_trials and (self.rule, self.calibration_rule) == (
-            "cautious",
-            included,
+        serves = (
+            self.searched_trials and self.rule == "cautious" and self.calibration_rule == included
         )
         return self.calibration_rule if calibrating and not serves else self.rule
 

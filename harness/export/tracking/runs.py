@@ -104,11 +104,8 @@ def _identity(state: CellState) -> str:
     first = Job.model_validate(search_job(cell, cell.defaults).model_dump() | {"rerun": None}).key
     # Leave out unused optional inputs, so that runs stored without these fields still match.
     unused = {name for name in ("unlabelled", "generated") if not getattr(cell.inputs, name)}
-    unused |= {
-        "held_out",
-        "draws",
-        "everything",
-    }  # These follow from the others, and from the seeds.
+    # These follow from the others, and from the seeds.
+    unused |= {"held_out", "draws", "everything"}
     unused |= {"logit_scale", "words"}  # These are in the first trial's key.
     return digest(
         cell.dataset,

@@ -7,7 +7,7 @@ from statistics import fmean
 
 from harness.reports.blocks import Block, Command, Heading, Paragraph, Table
 from harness.reports.statistics.comparisons import Findings
-from harness.reports.statistics.ranking import Ranked, by_selection_score, tied_with_best
+from harness.reports.statistics.ranking import by_selection_score, tied_with_best
 from harness.reports.tables import joined, place_names, signed
 from harness.search.progress import CellState, summarise
 from harness.search.recommendation import Recommendation, best_fit, by_scenario, to_use
@@ -35,8 +35,9 @@ def recommendation_sections(
     groups = [own for own in by_scenario(scored) if sum(len(one.candidates) for one in own) > 1]
     if compared := [one for own in groups for one in own if one.result]:
         yield from _hindsight(compared)
+        chosen = {one.cell.identity for one in to_use(scored)}
         for own in groups:
-            if any(own[0] is one for one in to_use(scored)):
+            if own[0].cell.identity in chosen:
                 yield Paragraph(" ".join([f"For {own[0].cell.scenario}:", *_advice(own)]))
                 yield usage(own[0])
     for own in by_scenario(one for one in findings.recommendations if one.cell.blind):
@@ -77,7 +78,7 @@ def _ranking(candidates: Sequence[CellState], with_backbone: bool) -> Iterator[B
     def title(state: CellState) -> str:
         return state.cell.title + f" on {state.cell.backbone}" * with_backbone
 
-    ranked: Ranked = by_selection_score(candidates)
+    ranked = by_selection_score(candidates)
     listed = {state.cell.identity for state, _ in ranked}
     if unscored := ", ".join(title(s) for s in candidates if s.cell.identity not in listed):
         yield Paragraph(f"Not ranked, because they failed or have no selection score: {unscored}.")
