@@ -15,6 +15,7 @@ COMMANDS = {
         "sweep": "tune and evaluate the methods of a sweep file, and write its report",
         "status": "say whether a sweep is running, and how much of it is done",
         "report": "write a sweep's report again, from its recorded results",
+        "table": "put the results of several sweeps into one table for a paper",
         "compare": "compare the accuracy of two sweeps",
     },
     "Use a saved model": {

@@ -82,6 +82,11 @@ class InProcess(LocalBackend):
             schedule.deliver(job, work(job))
 
 
+def both_pages(report):
+    """The text of the report in this folder."""
+    return "\n".join((report / page).read_text("utf-8") for page in ("tables.md", "details.md"))
+
+
 def run_in_process(path, *assignments, rerun=(), only=(), time_budget=None):
     """Call `run_sweep` in float32 on the CPU, with jobs run in this process and without MLflow."""
     sweep = load_sweep(str(path), ("device=cpu", "precision=float32", *assignments))
@@ -96,7 +101,7 @@ def run_in_process(path, *assignments, rerun=(), only=(), time_budget=None):
     }
     run = run_sweep(planned, workdir, InProcess(), Display(), **options)
     states = run.trials.states
-    tables = (workdir.report(sweep.name) / "tables.md").read_text()
+    tables = both_pages(workdir.report(sweep.name))
     return SimpleNamespace(
         cells={state.cell.label: state for state in states},
         models={state.cell.label: workdir.model(sweep.name, state.cell) for state in states},

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from harness.cli.terminal import say, show, warn
 from harness.errors import abridge
+from harness.export.tracking.address import is_server
 from harness.pipeline.run import SweepRun
 from harness.reports.blocks import Heading, Paragraph
 from harness.reports.sections.curves import few_shot_tables
@@ -31,13 +32,20 @@ def show_run(run: SweepRun, workdir: Workdir) -> None:
         f"Tables  {workdir.report(name) / 'tables.md'}",
         *describe_earlier(run.earlier_report),
         f"Models  {workdir.models(name)}",
-        f"MLflow  mlflow ui --backend-store-uri {shlex.quote(str(run.exported.mlflow_uri))}",
+        *_describe_mlflow(str(run.exported.mlflow_uri), run.exported.mlflow_link),
         f"Log     {workdir.log(name)}",
     )
     warn(*run.warnings)
     if old := abridge(run.exported.old_models):
         say(f"These models of earlier runs are kept, but are not in the tables: {old}.")
     show_results(run.findings, workdir)
+
+
+def _describe_mlflow(uri: str, link: str | None) -> list[str]:
+    if is_server(uri):
+        return [f"MLflow  {link or uri}"]
+    command = f"MLflow  mlflow ui --backend-store-uri {shlex.quote(uri)}"
+    return [command, *[f"        and then open {link}"] * bool(link)]
 
 
 def describe_earlier(folder: Path | None) -> list[str]:

@@ -14,13 +14,23 @@ from harness.cli.console import Console
 from harness.cli.heartbeat import Heartbeat, StatusDisplay
 from harness.cli.redirection import redirect_output
 from harness.execution.backend import Backend
-from harness.reports.blocks import Block, Bold, Command, Heading, Paragraph, Table
+from harness.reports.blocks import (
+    Block,
+    Bold,
+    Command,
+    Divider,
+    Heading,
+    Paragraph,
+    Table,
+    Underlined,
+)
 from harness.reports.tables import SETTING_TITLES
 from harness.search.progress import STAGES, CellState, Stage
 from harness.search.tally import count_planned
 from harness.spec.cell import Cell, CellPlan
 
 T = TypeVar("T")
+STYLES: dict[type, str] = {Bold: "bold", Divider: "bold italic", Underlined: "underline"}
 STAGE_TITLES = dict(
     [
         *SETTING_TITLES.items(),
@@ -49,14 +59,13 @@ def say(*lines: str | Table, style: str | None = None) -> None:
             console.print(line, style=style, soft_wrap=True)
             continue
         rich_table = table.Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-        for column, title in enumerate(line.header):
+        pairs = zip(line.group_row, line.header, strict=False)
+        for column, title in enumerate(["\n".join(pair) for pair in pairs] or line.header):
             rich_table.add_column(
                 Text(title), justify="right" if column else "left", overflow="fold"
             )
         for row in line.rows:
-            rich_table.add_row(
-                *(Text(text, "bold" if isinstance(text, Bold) else "") for text in row)
-            )
+            rich_table.add_row(*(Text(text, STYLES.get(type(text), "")) for text in row))
         if not console.is_terminal:  # Do not wrap tables that are written to a file or a pipe.
             console.width = max(console.width, Console(width=10_000).measure(rich_table).maximum)
         console.print(rich_table)

@@ -54,6 +54,7 @@ class ImageSet:
     labels: tuple[str, ...] = ()  # the classes as the user's folders, table or lists spell them
     pixel_range: PixelRange | None = None  # black and white in images of over 8 bits
     faint: tuple[str, ...] = ()  # the domains whose images use very little of that range
+    drawn: frozenset[str] = frozenset()  # the `official` domains whose split `landa embed` drew
 
     def of(self, domain: str) -> list[Image]:
         """Return one domain's images."""
@@ -65,6 +66,25 @@ class ImageSet:
         for image in self.images:
             grouped.setdefault(image.domain, []).append(image)
         return grouped
+
+    @property
+    def fixed_tests(self) -> frozenset[str]:
+        """The domains that have the same test part in every repetition."""
+        return self.official - self.drawn
+
+    def for_repetition(self, number: int) -> "ImageSet":
+        """Return the images as a repetition splits them. An official test part is kept."""
+        if not number:
+            return self
+        fixed, seed = self.fixed_tests, self.spec.split_seed + number
+        pooled = [
+            image
+            if image.part == "test" and image.domain in fixed
+            else replace(image, part="train")
+            for image in self.images
+        ]
+        spec = self.spec.model_copy(update={"split_seed": seed})
+        return replace(self, spec=spec, images=tuple(split(pooled, seed)))
 
     def without(self, unreadable: Mapping[str, str]) -> "ImageSet":
         """Return a copy that skips the images in `unreadable`, a map from digest to reason."""

@@ -36,6 +36,16 @@ def describe(found: ImageSet) -> Iterator[str]:
         yield from found.passed_over_lines
 
 
+def describe_repetitions(found: ImageSet) -> str:
+    """Say what differs between the seeds of a sweep with `independent_seeds`."""
+    fixed = abridge(sorted(found.fixed_tests))
+    kept = f" The test parts of {fixed} came with the data, and stay the same." * bool(fixed)
+    return (
+        f"On {found.spec.name}, each seed has its own split and its own search, which ± and the "
+        f"intervals include. The counts and the saved models are the first seed's.{kept}"
+    )
+
+
 def describe_generated(made: ImageSet) -> str:
     counts = (f"{n:,} as {style}" for style, n in Counter(i.domain for i in made.images).items())
     skipped = f" {len(made.skipped)} more cannot be read." if made.skipped else ""

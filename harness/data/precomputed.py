@@ -1,6 +1,7 @@
 """A data set given as precomputed embeddings in one .npz file, with one row per image."""
 
 import hashlib
+import os
 import zipfile
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -23,9 +24,11 @@ from landa.task import CLIP_SCALE
 
 CLASS_TEXT = "class_text"
 LOGIT_SCALE = "logit_scale"
+BACKBONE = "backbone"  # the name of the model that made the embeddings
 DOMAIN_ORDER = "landa_domains"  # marks a file from `landa embed`, which has its images' hashes
 LABELS = "landa_labels"  # the classes as the data set's folders or table spell them
 ORIGIN = "landa_dataset"  # the name of the data set that was embedded
+DRAWN = "landa_drawn"  # the domains whose split was drawn by a seed, and is not official
 _PROMPT_SUFFIX = " of each {}"  # appended to a domain's key to make its placeholder prompt
 
 
@@ -38,6 +41,7 @@ class Contents:
     d: int
     order: tuple[str, ...] = ()  # the domains' order, if the file gives one
     origin: str = ""
+    backbone: str | None = None
 
     @property
     def has_text(self) -> bool:
@@ -69,11 +73,14 @@ class Arrays:
     origin: str
     labels: tuple[str, ...]
     logit_scale: float
+    backbone: str | None
+    drawn: frozenset[str]
 
     @property
     def contents(self) -> Contents:
         d = next(iter(self.images.values()))[0].shape[1]
-        return Contents(frozenset(self.images), frozenset(self.texts), d, self.order, self.origin)
+        names = frozenset(self.images), frozenset(self.texts)
+        return Contents(*names, d, self.order, self.origin, self.backbone)
 
     def text(self, template: str) -> NDArray[np.float32]:
         """Return the text embeddings for a prompt template, one row per class."""
@@ -132,6 +139,7 @@ def load_rows(spec: Dataset, needed: Collection[str], optional: Collection[str])
         tuple(sorted((i for i in kept + rest if i.domain in used), key=lambda i: i.domain)),
         absent=tuple(domain for domain in optional if domain not in arrays.images),
         official=frozenset(official),
+        drawn=arrays.drawn,
         labels=arrays.labels,
     )
 
@@ -212,7 +220,18 @@ def _read(path: Path, version: int) -> Arrays:
     order = tuple(given[DOMAIN_ORDER].astype(str).ravel().tolist()) if is_complete else ()
     origin, spellings = str(given.get(ORIGIN, "")), tuple(map(str, given.get(LABELS, classes)))
     scale = _logit_scale(path, given.get(LOGIT_SCALE, np.array(CLIP_SCALE)))
-    return Arrays(path, classes, images, texts, keys, splits, order, origin, spellings, scale)
+    about = (order, origin, spellings, scale, _backbone(path, given.get(BACKBONE)))
+    drawn = frozenset(np.ravel(given.get(DRAWN, ())).astype(str).tolist())
+    return Arrays(path, classes, images, texts, keys, splits, *about, drawn)
+
+
+def _backbone(path: Path, given: NDArray[Any] | None) -> str | None:
+    if given is None:
+        return None
+    if given.size != 1 or given.dtype.kind not in "US":
+        raise InputError(f'{path}: {BACKBONE} should be one name, as in {BACKBONE}="RN50"')
+    name = given.item()
+    return printable(os.fsdecode(name)).strip() or None
 
 
 def _logit_scale(path: Path, given: NDArray[Any]) -> float:

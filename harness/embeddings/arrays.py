@@ -74,8 +74,8 @@ class Assembler:
     has_text: bool = True
     logit_scale: float = CLIP_SCALE
     encoder: str = ""  # see `WordInputs`
-    blocks: dict[str, Block] = field(default_factory=dict, init=False)
-    members: dict[str, list[Image]] = field(default_factory=dict, init=False)  # by test block
+    blocks: dict[str, Block] = field(default_factory=dict)
+    members: dict[str, list[Image]] = field(default_factory=dict)  # by test block
     _names: dict[Hashable, str] = field(default_factory=dict)
     _scenarios: dict[str, ScenarioImages] = field(default_factory=dict)
     _trainings: dict[Hashable, dict[str, str]] = field(default_factory=dict)
@@ -108,7 +108,15 @@ class Assembler:
             generated={to: self._generated(cell, to) for to in cell.restylings},
             logit_scale=self.logit_scale,
             words=self._words(prompts) if cell.reads_words else None,
+            target_size=len(self.images.of(cell.target)) if cell.repetitions > 1 else None,
         )
+
+    def for_repetition(self, number: int) -> "Assembler":
+        """Return an assembler for a repetition's split, which adds to the same `blocks`."""
+        if not number:
+            return self
+        shared = (self.cache, self.generated, self.has_text, self.logit_scale, self.encoder)
+        return Assembler(self.images.for_repetition(number), *shared, self.blocks, self.members)
 
     def has_validation(self, cell: CellPlan) -> bool:
         """Whether any validation image is left, once the copies have been taken out."""

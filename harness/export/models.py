@@ -64,11 +64,24 @@ def save_models(
 
 def saved_model(state: CellState, name: str, workdir: Workdir) -> Path | None:
     """Return the folder of a cell's model. None if it is missing or has an earlier result's."""
-    folder = workdir.model(name, state.cell)
+    entry = state.model
+    return (
+        _folder_with(entry.key, workdir.model(name, state.cell), workdir)
+        if entry and entry.succeeded
+        else None
+    )
+
+
+def saved_recommendation(one: Recommendation, name: str, workdir: Workdir) -> Path | None:
+    """Return the folder of a recommended model, on the same terms as `saved_model`."""
+    return _folder_with(one.fit.key, workdir.model(name, one.cell), workdir) if one.fit else None
+
+
+def _folder_with(key: str, folder: Path, workdir: Workdir) -> Path | None:
     with suppress(OSError, ValueError, LookupError):
-        card, weights = read_card(folder), _weights(state, workdir)
-        if state.model and weights and card["weights_sha256"] == sha256_of(weights):
-            return folder if card["about"]["ledger_key"] == state.model.key else None
+        card, fits = read_card(folder), WeightStore(workdir.fits)
+        if card["about"]["ledger_key"] == key and key in fits:
+            return folder if card["weights_sha256"] == sha256_of(fits.path(key)) else None
     return None
 
 

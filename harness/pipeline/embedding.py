@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 from harness.data import precomputed
@@ -154,8 +154,8 @@ def _group_to_embed(resources: Resources, plans: list[CellPlan], compute: Comput
         images += resources.generated[dataset, folder].images
     texts = texts if resources.plan.has_text(dataset, backbone) else []
     require_whole_texts(weights := resources.weights[backbone], backbone, texts)
-    cache = EmbeddingCache(weights.fingerprint(), compute.precision, compute.device)
-    return Group(dataset, backbone, plans, cache, images, texts, known)
+    vectors = EmbeddingCache(weights.fingerprint(), compute.precision, compute.device)
+    return Group(dataset, backbone, plans, vectors, images, texts, known)
 
 
 def _precomputed_vectors(path: Path) -> Vectors:
@@ -203,12 +203,15 @@ def _assemble(group: Group, resources: Resources) -> Embedded:
             weights.text_key(),
         )
     assembler = Assembler(found, group.cache, generated, has_text, scale, encoder)
-    plans = restrict_to_images(group.plans, found, assembler.has_validation)
+    repeated = cache(assembler.for_repetition)
+    plans = restrict_to_images(
+        group.plans, found, lambda p: repeated(p.repetition).has_validation(p)
+    )
     require_splits(found, plans)
     inputs, problems = [], Problems()
     for plan in plans:
         with problems.collect():
-            inputs.append((plan, assembler.inputs(plan)))
+            inputs.append((plan, repeated(plan.repetition).inputs(plan)))
     problems.raise_if_any()
 
     warnings = [*assembler.notes, *small_source_notes(plans, found)]

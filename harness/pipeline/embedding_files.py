@@ -87,6 +87,8 @@ def _image_arrays(found: ImageSet, group: Group) -> dict[str, NDArray[Any]]:
         "classes": np.array(found.classes),
         precomputed.LABELS: np.array(found.labels),
         precomputed.ORIGIN: np.array(found.spec.name),
+        precomputed.BACKBONE: np.array(group.backbone),
+        precomputed.DRAWN: np.array(sorted(found.spec.prompts.keys() - found.official), str),
         precomputed.DOMAIN_ORDER: np.array(list(found.spec.prompts)),
     }
     for domain in dict.fromkeys(image.domain for image in found.images):

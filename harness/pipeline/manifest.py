@@ -20,8 +20,10 @@ def build_manifest(
     """
     plan, cells = prepared.resources.plan, cells or [(cell, None) for cell in prepared.cells]
     notes, classes = list(_notes(prepared)), {n: s.classes for n, s in prepared.images.items()}
+    repeated = dict.fromkeys(cell.dataset for cell in prepared.cells if cell.repetition)
     data = [
         *(line for found in prepared.images.values() for line in description.describe(found)),
+        *(description.describe_repetitions(prepared.images[name]) for name in repeated),
         *map(description.describe_generated, prepared.generated),
         *_zero_shot_checks(prepared, passed=True),
     ]
@@ -46,8 +48,9 @@ def build_manifest(
 def save_records(prepared: Prepared, manifest: Manifest, workdir: Workdir) -> None:
     """Write the manifest and the split of every data set."""
     for dataset, found in prepared.images.items():
-        path = workdir.splits(manifest.name, dataset)
-        write_atomically(path, splits_csv(found))
+        for number in {0} | {c.repetition for c in prepared.cells if c.dataset == dataset}:
+            path = workdir.splits(manifest.name, dataset, number)
+            write_atomically(path, splits_csv(found.for_repetition(number)))
     save_manifest(manifest, workdir.manifest(manifest.name))
 
 

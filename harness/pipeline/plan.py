@@ -28,7 +28,8 @@ def _look_up(file: SweepFile) -> DatasetFacts:
         contents = precomputed.read(dataset.embeddings).contents
         _refuse_keys_for_images(file)
         prompts = contents.prompts(scenario.target for scenario in file.scenarios or ())
-        dataset = dataset.model_copy(update={"prompts": prompts})
+        backbone = dataset.backbone or contents.backbone
+        dataset = dataset.model_copy(update={"prompts": prompts, "backbone": backbone})
         origin, has_text = contents.origin, contents.has_text
         has_pixels = contents.d == pixels.D
     published = catalog.CATALOG[origin].published if origin in catalog.CATALOG else {}
@@ -37,7 +38,8 @@ def _look_up(file: SweepFile) -> DatasetFacts:
 
 def _refuse_keys_for_images(file: SweepFile) -> None:
     """Raise if a sweep on precomputed embeddings describes images, prompts or backbones."""
-    given = file.dataset.model_fields_set - {"name", "embeddings", "split_seed", "official_split"}
+    useful = {"name", "embeddings", "backbone", "split_seed", "official_split"}
+    given = file.dataset.model_fields_set - useful
     unused = [f"dataset.{key}" for key in sorted(given)]
     if "backbones" in file.model_fields_set or any(s.backbones for s in file.scenarios or ()):
         unused.append("backbones")

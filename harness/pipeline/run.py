@@ -10,14 +10,13 @@ from harness.execution.hardware import choose_compute
 from harness.export.tracking.tracker import Tracker
 from harness.pipeline.display import Display
 from harness.pipeline.embedding import Prepared, prepare
-from harness.pipeline.export import Exported, export
+from harness.pipeline.export import Exported, export, export_report
 from harness.pipeline.kept import cells_to_report
 from harness.pipeline.manifest import build_manifest, save_records
 from harness.pipeline.recommending import recommend
 from harness.pipeline.rerun import Reruns
 from harness.pipeline.resources import find_resources
 from harness.pipeline.trials import Trials, run_trials
-from harness.pipeline.up_to_date import mark_up_to_date
 from harness.reports.statistics.comparisons import Findings, compare_methods
 from harness.reports.thumbnails import save_thumbnails
 from harness.reports.writing import write_report
@@ -104,6 +103,5 @@ def run_sweep(
         if not exported.up_to_date:
             save_thumbnails(trials.chosen, prepared.members, workdir.thumbnails)
             earlier_report = write_report(findings, workdir)
-            if tracker and not tracker.failure:
-                mark_up_to_date(manifest, workdir)
+            exported = export_report(exported, findings, workdir, tracker) if tracker else exported
     return SweepRun(prepared, trials, exported, findings, earlier_report)

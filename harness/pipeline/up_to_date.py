@@ -14,9 +14,14 @@ from harness.store.workdir import Workdir
 from landa.model import WEIGHTS
 
 
-def mark_up_to_date(manifest: Manifest, workdir: Workdir) -> None:
-    """Record a hash of the current outputs, for `is_up_to_date` to compare with."""
-    write_atomically(_path(manifest, workdir), _hash_of_outputs(manifest, workdir))
+def mark_up_to_date(manifest: Manifest, workdir: Workdir, link: str | None) -> None:
+    """Record a hash of the current outputs for `is_up_to_date`, and the link to MLflow's UI."""
+    receipt = f"{_hash_of_outputs(manifest, workdir)} {link or ''}"
+    write_atomically(_path(manifest, workdir), receipt)
+
+
+def recorded_link(manifest: Manifest, workdir: Workdir) -> str:
+    return _path(manifest, workdir).read_text("utf-8", "replace").partition(" ")[2]
 
 
 def is_up_to_date(manifest: Manifest, workdir: Workdir) -> bool:
@@ -27,7 +32,7 @@ def is_up_to_date(manifest: Manifest, workdir: Workdir) -> bool:
     path = _path(manifest, workdir)
     if os.environ.get("MLFLOW_TRACKING_URI") or not path.exists():
         return False
-    return path.read_bytes() == _hash_of_outputs(manifest, workdir).encode()
+    return path.read_bytes().startswith(f"{_hash_of_outputs(manifest, workdir)} ".encode())
 
 
 def _path(manifest: Manifest, workdir: Workdir) -> Path:

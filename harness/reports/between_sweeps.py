@@ -61,12 +61,15 @@ def compare_sweeps(first: Recorded, second: Recorded) -> Iterator[Block]:
     test_images = cache(_recorded_split)
     for key in (key for key in ours if key in theirs):
         cell, other = ours[key].cell, theirs[key].cell
-        a, b = (_scored(test_images(s, c.dataset), c) for s, c in ((first, cell), (second, other)))
-        if a != b or cell.inputs.labels[cell.target] != other.inputs.labels[other.target]:
-            raise InputError(
-                f"the sweeps score {cell.target} on different images or labels, so their "
-                "results cannot be paired; give both the same data, split_seed and whole_target"
-            )
+        for seed in ours[key].repetitions.keys() & theirs[key].repetitions.keys():
+            sides = ((first, ours[key].repetitions[seed]), (second, theirs[key].repetitions[seed]))
+            a, b = (_scored(test_images(s, c.dataset, c.repetition), c) for s, c in sides)
+            if a != b or len({c.inputs.labels[c.target] for _, c in sides}) > 1:
+                raise InputError(
+                    f"the sweeps score {cell.target} on different images or labels, so their "
+                    "results cannot be paired; give both the same data, split_seed, whole_target "
+                    "and independent_seeds"
+                )
         settings = {cell.title: (ours, theirs)}
         if cell.space or other.space:
             settings[f"{cell.title}, tuned"] = tuned
@@ -129,8 +132,9 @@ def _by_shared_key(
     return {key(fits.cell): fits for fits in ours}, {key(fits.cell): fits for fits in theirs}
 
 
-def _recorded_split(sweep: Recorded, dataset: str) -> list[dict[str, str]]:
-    with sweep.workdir.splits(sweep.name, dataset).open(encoding="utf-8", newline="") as file:
+def _recorded_split(sweep: Recorded, dataset: str, repetition: int) -> list[dict[str, str]]:
+    path = sweep.workdir.splits(sweep.name, dataset, repetition)
+    with path.open(encoding="utf-8", newline="") as file:
         return list(csv.DictReader(file))
 
 

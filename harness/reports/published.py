@@ -1,19 +1,16 @@
-"""PromptStyler's published accuracy, as an extra table row where the protocols match."""
+"""PromptStyler's published accuracy, as an extra row of an overview where the protocols match."""
 
 from collections.abc import Sequence
 from statistics import fmean
 
 from harness.paper import promptstyler
+from harness.reports.overview.rows import Row, quoted_score
 from harness.spec.cell import Cell
 
-TITLE = f"{promptstyler.METHOD} (published)"
-LEGEND = (
-    f"{TITLE} is the result in arXiv 2307.15199, for the same images and backbone. It was not run "
-    "here, and is not ranked."
-)
+SOURCE = "arXiv 2307.15199, for the same images and backbone"
 
 
-def published_rows(columns: Sequence[Sequence[Cell]]) -> list[list[str]]:
+def published_rows(columns: Sequence[Sequence[Cell]]) -> list[Row]:
     """Return the row, or no rows if no column has a published value.
 
     Each item of `columns` lists the cells that one column averages.
@@ -21,7 +18,8 @@ def published_rows(columns: Sequence[Sequence[Cell]]) -> list[list[str]]:
     figures = [_figure(cells) for cells in columns]
     if all(figure is None for figure in figures):
         return []
-    return [[TITLE, *("–" if figure is None else f"{figure:.1f}" for figure in figures)]]
+    scores = [quoted_score(figure, 1) for figure in figures]
+    return [Row(promptstyler.METHOD, promptstyler.METHOD, "text", scores, source=SOURCE)]
 
 
 def _figure(cells: Sequence[Cell]) -> float | None:

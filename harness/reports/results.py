@@ -1,7 +1,7 @@
 """The machine-readable outputs: results.csv, trials.csv, winners.yaml and the recorded splits.
 
-They contain no timestamps or absolute paths. Only trials.csv, with its durations, differs between
-runs that have equal results.
+They contain no timestamps or absolute paths. Of these, only trials.csv, with its durations, differs
+between runs that have equal results.
 """
 
 import json
@@ -15,6 +15,7 @@ from harness.data.collection import ImageSet
 from harness.reports.frames import NAMES, refits_frame
 from harness.reports.render.spreadsheet import to_csv
 from harness.search.progress import CellState
+from harness.spec.cell import Cell
 
 SCORE_COLUMNS = {
     **dict.fromkeys([*NAMES, "setting"], "str"),
@@ -54,14 +55,15 @@ def trials_csv(trials: pd.DataFrame) -> str:
     domains = sorted({domain for result in trials.result for domain in result.accuracy})
     searched = sorted({name for cell in trials.cell for name in cell.space})
     columns = [*NAMES, "cell", "trial", "state", "score", "winner", "result", "params"]
-    rows = []
+    rows, is_repeated = [], any(map(_seed_of, trials.cell))
     for *names, cell, number, state, score, winner, result, params in trials[columns].to_numpy():
         found = (state, _rounded(score), round(result.seconds, 3), winner, result.error)
         folds = (_rounded(result.accuracy.get(domain, math.nan)) for domain in domains)
         values = (json.dumps(v) if isinstance(v, list) else v for v in map(params.get, searched))
-        rows.append((*names, cell.rule, number, *found, *folds, *values))
+        seed = [_seed_of(cell).get("seed")] * is_repeated
+        rows.append((*names, cell.rule, number, *found, *folds, *values, *seed))
     header = (*TRIAL_COLUMNS, *(f"score_{d}" for d in domains), *(f"params_{n}" for n in searched))
-    return to_csv(header, sorted(rows, key=lambda row: row[:7]))
+    return to_csv([*header, *["seed"] * is_repeated], sorted(rows, key=lambda row: row[:7]))
 
 
 def winners_yaml(trials: pd.DataFrame) -> str:
@@ -69,6 +71,7 @@ def winners_yaml(trials: pd.DataFrame) -> str:
     default_scores = trials[trials.trial == 0].set_index("cell_id").score.to_dict()
     winners = [
         {name: winner[name] for name in NAMES}
+        | _seed_of(winner["cell"])
         | {
             "sources": list(winner["cell"].sources),
             "selection": winner["cell"].rule,
@@ -80,6 +83,11 @@ def winners_yaml(trials: pd.DataFrame) -> str:
         for winner in trials[trials.winner].to_dict("records")
     ]
     return yaml.safe_dump(winners, sort_keys=False, allow_unicode=True)
+
+
+def _seed_of(cell: Cell) -> dict[str, int]:
+    """Name the seed that a search is for, if each seed has its own."""
+    return {"seed": cell.seeds[0]} if cell.repetitions > 1 else {}
 
 
 def _rounded(score: float) -> float | None:

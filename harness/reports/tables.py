@@ -5,17 +5,18 @@ from typing import TypeVar
 
 import pandas as pd
 
-from harness.reports.blocks import Bold, Table
+from harness.reports.blocks import Bold, Divider, Table
 from harness.reports.frames import cells_of, first_cell, group
-from harness.reports.published import published_rows
 from harness.reports.statistics.scores import NO_SCORE, Measure, Score, mean_score, scenario_scores
 from harness.spec.cell import SEES_TARGET, CellPlan, Setting
+from harness.spec.sweep_file import PRECOMPUTED
 from landa import METHODS
 
 Names = TypeVar("Names", bound=tuple[str, ...])
 SEES_TARGET_LEGEND = (
     f"{SEES_TARGET} marks a method that trains on unlabelled images of the target: an easier task."
 )
+WITH_TARGET_IMAGES = "With unlabelled target images"
 SETTING_TITLES: dict[Setting, str] = {
     "default": "Published settings",
     "tuned": "Tuned settings",
@@ -28,7 +29,7 @@ SCENARIO_CAPTION = (
     "are the sources, OD (out-of-domain) is the target, and EXT (extended domain) is "
     "(mean ID + OD) / 2."
 )
-OVERVIEW_CAPTION = "In percent, as the mean ± the standard deviation over seeds."
+MEAN_CAPTION = "In percent, as the mean ± the standard deviation over seeds."
 
 
 def setting_title(setting: Setting, cells: Iterable[CellPlan]) -> str:
@@ -46,9 +47,22 @@ def joined(words: Sequence[str], conjunction: str = "and") -> str:
     return f" {conjunction} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
+def named_data(*names: str) -> str:
+    """Join the names of a data set, a backbone and the like. An unnamed backbone is left out."""
+    return ", ".join(name for name in names if name != PRECOMPUTED)
+
+
+def file_words(cell: CellPlan, with_scenario: bool = False) -> list[str]:
+    """Name a table's file after a cell's data set and backbone, and perhaps its scenario."""
+    words = [name for name in (cell.dataset, cell.backbone) if name != PRECOMPUTED]
+    return words + ["".join(name[:1] for name in cell.sources), cell.target] * with_scenario
+
+
 def by_data_and_backbone(refits: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """Group refits under headings that name their data set and backbone."""
-    return {", ".join(names): own for names, own in group(refits, ["dataset", "backbone"]).items()}
+    return {
+        named_data(*names): own for names, own in group(refits, ["dataset", "backbone"]).items()
+    }
 
 
 def place_names(places: Iterable[Names]) -> dict[Names, str]:
@@ -73,7 +87,8 @@ def scenario_table(refits: pd.DataFrame) -> Table:
     sources, target = cells[0].sources, cells[0].target
     scores = [scenario_scores(own, sources) for own in group(refits, "cell_id").values()]
     rows = separate_by_target_use(cells, titled_rows(cells, scores))
-    return Table(scenario_header(sources, target), rows, SCENARIO_CAPTION)
+    name = [refits.setting.iloc[0], *file_words(cells[0], with_scenario=True)]
+    return Table(scenario_header(sources, target), rows, SCENARIO_CAPTION, name)
 
 
 def titled_rows(
@@ -97,24 +112,15 @@ def titled_rows(
     return rows
 
 
-def separate_by_target_use(
-    cells: Sequence[CellPlan], rows: Sequence[list[str]], published: Sequence[list[str]] = ()
-) -> list[list[str]]:
+def separate_by_target_use(cells: Sequence[CellPlan], rows: Sequence[list[str]]) -> list[list[str]]:
     """Move the rows of methods that train on target images to the end, under a divider row."""
     pairs = list(zip(cells, rows, strict=True))
     target_rows = [row for cell, row in pairs if cell.sees_target]
-    divider = [
-        [Bold("With unlabelled target images"), *[""] * (len(row) - 1)] for row in target_rows[:1]
-    ]
-    return [
-        *(row for cell, row in pairs if not cell.sees_target),
-        *published,
-        *divider,
-        *target_rows,
-    ]
+    divider = [[Divider(WITH_TARGET_IMAGES), *[""] * (len(row) - 1)] for row in target_rows[:1]]
+    return [*(row for cell, row in pairs if not cell.sees_target), *divider, *target_rows]
 
 
-def overview_table(refits: pd.DataFrame, measure: Measure = "accuracy") -> Table | None:
+def by_scenario_table(refits: pd.DataFrame, measure: Measure = "accuracy") -> Table | None:
     """Tabulate methods by target, with the mean. If a target repeats, use scenarios by methods."""
     refits = refits[refits.compared & ~refits.blind]
     if not (scenarios := group(refits, "scenario")):
@@ -126,10 +132,12 @@ def overview_table(refits: pd.DataFrame, measure: Measure = "accuracy") -> Table
         mean = NO_SCORE if mean.mean is None else mean
         cells.append(first_cell(method))
         scores.append([*(own.get(name, NO_SCORE) for name in scenarios), mean])
-    rows, columns = titled_rows(cells, scores), [*scenarios.values(), refits]
-    published = published_rows(list(map(cells_of, columns))) if measure == "accuracy" else []
+    rows, name = (
+        titled_rows(cells, scores),
+        [measure, refits.setting.iloc[0], *file_words(cells[0])],
+    )
     if refits.target.nunique() < len(scenarios):
-        table = Table(["Method", *scenarios, "Mean"], rows + published, OVERVIEW_CAPTION)
+        table = Table(["Method", *scenarios, "Mean"], rows, MEAN_CAPTION, name)
         return table.transposed("Scenario")
     header = ["Method", *(f"→ {target}" for target in refits.target.unique()), "Mean"]
-    return Table(header, separate_by_target_use(cells, rows, published), OVERVIEW_CAPTION)
+    return Table(header, separate_by_target_use(cells, rows), MEAN_CAPTION, name)

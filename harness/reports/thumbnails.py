@@ -11,7 +11,6 @@ from harness.data.splits import Image
 from harness.embeddings.decoding import decode
 from harness.search.progress import CellState
 from harness.spec.cell import Cell
-from harness.spec.sweep_file import PRECOMPUTED
 from harness.store.files import write_atomically
 
 SIZE = (112, 112)
@@ -28,7 +27,7 @@ def save_thumbnails(
     """Save the missing thumbnails that the figures need. `members` lists each block's images."""
     for state in states:
         cell = state.cell
-        if cell.backbone == PRECOMPUTED:
+        if cell.precomputed:
             continue
         for pair in (n for _, found in state.projections for n in found.neighbours):
             for domain, row in ((pair.source, pair.row), (cell.target, pair.nearest)):

@@ -1,17 +1,18 @@
 """Write all the files of a report, and keep the report that it replaces."""
 
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from harness.reports.blocks import Picture
-from harness.reports.document import document
+from harness.reports.blocks import Block, Picture
+from harness.reports.document import DETAILS, document, first_page
+from harness.reports.overview.scores import SUMMARY, summary_csv, summary_rows
 from harness.reports.render.fragments import table_fragments
 from harness.reports.render.latex import to_latex
 from harness.reports.render.markdown import to_markdown
 from harness.reports.results import scores_csv, trials_csv, winners_yaml
 from harness.reports.statistics.comparisons import Findings
 from harness.store.digests import digest
-from harness.store.files import write_atomically
-from harness.store.outputs import files_that_differ, keep_copies, record_files, recorded_files
+from harness.store.outputs import recorded_files, write_files
 from harness.store.workdir import Workdir
 
 RESULTS = "results.csv"
@@ -25,38 +26,32 @@ def write_report(findings: Findings, workdir: Workdir) -> Path | None:
     """
     manifest, files = findings.manifest, _files(findings, workdir)
     folder, origin = workdir.report(manifest.name), digest(manifest.model_dump_json())
-    own, earlier_origin = recorded_files(folder)
-    replaced = files_that_differ(folder, files) | (own - files.keys())
-    rows = set((folder / RESULTS).read_bytes().splitlines()) if RESULTS in own else set()
-    is_loss = (
-        earlier_origin not in (None, origin)
-        or not rows <= set(files[RESULTS].splitlines())
-        or not replaced <= own
-    )
-    present = own | {name for name in files if (folder / name).is_file()}
-    kept = keep_copies(folder, present) if replaced and is_loss else None
-
-    for name, content in files.items():
-        write_atomically(folder / name, content)
-    for name in own - files.keys():
-        (folder / name).unlink(missing_ok=True)
+    is_own = RESULTS in recorded_files(folder)[0]
+    rows = set((folder / RESULTS).read_bytes().splitlines()) if is_own else set()
     is_finished = findings.finished and not manifest.left_out
-    record_files(folder, files, origin if is_finished else None)
-    return kept
+    loses_results = not rows <= set(files[RESULTS].splitlines())
+    return write_files(folder, files, origin, is_finished, loses_results)
 
 
 def _files(findings: Findings, workdir: Workdir) -> dict[str, bytes]:
     """Return the content of each file, by its path in the report's folder."""
-    blocks = list(document(findings, workdir))
-    fragments = table_fragments(blocks, findings.manifest.name)
+    first, details = list(first_page(findings, workdir)), list(document(findings, workdir))
+    fragments = table_fragments(first + details, findings.manifest.name)
     texts = {
         RESULTS: scores_csv(findings.refits),
+        SUMMARY: summary_csv(list(summary_rows(findings.main_refits))),
         "trials.csv": trials_csv(findings.trials),
         "winners.yaml": winners_yaml(findings.trials),
         **{f"tables/{name}": text for name, text in fragments.items()},
-        "tables.tex": to_latex(blocks),
-        "tables.md": to_markdown(blocks),
+        "tables.tex": to_latex(first + details),
+        DETAILS: to_markdown(details),
+        "tables.md": to_markdown(first),
     }
+    return encoded_files(first + details, texts)
+
+
+def encoded_files(blocks: Iterable[Block], texts: Mapping[str, str]) -> dict[str, bytes]:
+    """Return the files of the pictures among `blocks`, followed by the `texts`."""
     files = dict[str, bytes]()
     for picture in (block for block in blocks if isinstance(block, Picture)):
         png = Path(picture.path)

@@ -76,7 +76,7 @@ def search_job(
     has_trials = calibrating or cell.inputs.train
     train = (cell.inputs.held_out or cell.inputs.train) if has_trials else {}
     search = {"rule": rule, "peek": cell.inputs.peek, "train": train, "thresholds": thresholds}
-    job = _job(cell, params, SEARCH_SEED, target)
+    job = _job(cell, params, SEARCH_SEED + cell.repetition, target)
     generated = cell.inputs.generated if rule == "cautious" else job.generated
     return job.model_copy(update=search | {"generated": generated})
 

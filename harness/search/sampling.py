@@ -45,7 +45,8 @@ class Sampler:
             self._study, self._told = optuna.create_study(direction="maximize"), 0
         for trial in history[self._told :]:
             self._tell(trial)
-        seed = int(digest(cell.sources, cell.target, cell.method, number)[:8], 16)
+        repetition = [cell.repetition] if cell.repetition else []
+        seed = int(digest(cell.sources, cell.target, cell.method, number, *repetition)[:8], 16)
         self._study.sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=STARTUP_TRIALS)
         asked = self._study.ask(self._space)
         # TPE ignores failed trials. This one is told again, in order, once it has a score.

@@ -43,6 +43,10 @@ class Problem(FrozenModel):
     blind: bool = False  # True if the target has no images, and so cannot be scored
     shots: int | None = None  # the training images for each class and source; None for all
     has_validation: bool = True  # False if the sources are too small to have a validation part
+    precomputed: bool = False  # True if its data set is a file of embeddings
+    # With `independent_seeds`, a cell has one seed, and is repeated for each of the others.
+    repetition: int = 0
+    repetitions: int = 1
 
     @property
     def scenario(self) -> str:
@@ -182,7 +186,7 @@ class CellPlan(Problem, MethodSpec, SearchSpec, Caption):
 
     @property
     def name(self) -> str:
-        return self._name(self.label)
+        return self._name(self.label, self.repetition)
 
     @property
     def identity(self) -> Identity:
@@ -192,10 +196,23 @@ class CellPlan(Problem, MethodSpec, SearchSpec, Caption):
     @property
     def searched_in(self) -> Identity:
         """The identity of the cell that runs its search. A control reuses another cell's."""
-        return self.dataset, self._name(self.control.of if self.control else self.label)
+        label = self.control.of if self.control else self.label
+        return self.dataset, self._name(label, self.repetition)
 
-    def _name(self, label: str) -> str:
-        return f"{self.scenario} | {self.backbone} | {label}" + " | oracle" * self.is_oracle
+    @property
+    def reported_as(self) -> Identity:
+        """The identity of its first repetition, under which all of them are reported."""
+        return self.dataset, self._name(self.label, 0)
+
+    def _name(self, label: str, repetition: int) -> str:
+        suffix = " | oracle" * self.is_oracle + f" | repetition {repetition}" * bool(repetition)
+        return f"{self.scenario} | {self.backbone} | {label}{suffix}"
+
+    @property
+    def varies(self) -> bool:
+        """Whether its score on the target can differ from one seed to another."""
+        reads_split = self.reads_images or self.sees_target or not self.whole_target
+        return self.seeded or (self.repetitions > 1 and reads_split)
 
     @property
     def is_oracle(self) -> bool:
@@ -203,12 +220,12 @@ class CellPlan(Problem, MethodSpec, SearchSpec, Caption):
 
     @property
     def keeps_model(self) -> bool:
-        return isinstance(self.role, Regular)
+        return isinstance(self.role, Regular) and not self.repetition
 
     @property
     def is_candidate(self) -> bool:
         """Whether the verdict and the recommendation consider this cell."""
-        return isinstance(self.role, Regular) and self.compared
+        return self.keeps_model and self.compared
 
     @property
     def needs_validation(self) -> bool:
@@ -293,6 +310,7 @@ class Inputs(FrozenModel):
     draws: dict[int, dict[str, str]] = {}  # with `shots`, the `train` of each seed's refit
     logit_scale: float = CLIP_SCALE
     words: WordInputs | None = None
+    target_size: int | None = None  # with repetitions, the number of all the target's images
 
 
 class Cell(CellPlan):

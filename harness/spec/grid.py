@@ -79,8 +79,9 @@ def _definitions(part: FilePlan) -> Iterator[tuple[tuple[str, ...], Any]]:
     if part.file.compare:
         yield ("compare",), part.file.compare
     yield ("the data set", part.dataset.name), part.dataset
-    yield ("whole_target on", part.dataset.name), part.file.whole_target
-    for label, backbone in part.backbones.items():
+    for key in ("whole_target", "independent_seeds"):
+        yield (f"{key} on", part.dataset.name), getattr(part.file, key)
+    for label, backbone in () if part.dataset.embeddings else part.backbones.items():
         yield ("the backbone", label), (backbone.model, backbone.resize, backbone.copy_of)
     for cell in part.cells:
         yield ("the cell", cell.dataset, cell.name), cell
@@ -94,7 +95,8 @@ def _plan_file(
     with problems.collect():
         facts = look_up(file)
         scenarios = _scenarios(file, list(facts.dataset.prompts))
-    defaults = [Backbone(model=PRECOMPUTED)] if file.dataset.embeddings else file.backbones
+    of_file = Backbone(model=PRECOMPUTED, name=facts.dataset.backbone)
+    defaults = [of_file] if file.dataset.embeddings else file.backbones
     load = cache(lambda reference: user_methods.load(reference, path.parent))
     common, published = file.params or {}, facts.published
     entries = file.methods or dict.fromkeys(PAPER_METHODS)
@@ -136,9 +138,10 @@ def _plan_file(
                 )
     rows = sum(1 + sum(map(len, variant.curves.values())) for variant in variants(None))
     n_cells = sum(len(s.backbones or defaults) for s in scenarios) * rows
-    if n_cells > MAX_CELLS:
+    repetitions = len(file.seeds) if file.independent_seeds else 1
+    if n_cells * repetitions > MAX_CELLS:
         problems.add(f"has over {MAX_CELLS:,} cells; split it")
-    elif n_cells * (file.trials + 2 * len(file.seeds)) > MAX_JOBS:
+    elif n_cells * (file.trials * repetitions + 2 * len(file.seeds)) > MAX_JOBS:
         problems.add(f"has over {MAX_JOBS:,} trials and refits; split it, or lower trials")
     problems.raise_if_any()
 

@@ -1,11 +1,10 @@
 """Loading and validation of sweep files, with the command line's --set overrides applied."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args, get_origin
 
 from pydantic import ValidationError
 
@@ -16,19 +15,6 @@ from harness.spec.sweep_file import IncludeFile, Section, SweepFile
 
 MAX_FILES = 200  # the most files that one sweep may include, directly or indirectly
 S = TypeVar("S", bound=Section)
-
-# The section at each dotted path, used to suggest a correction for an unknown key.
-_SECTIONS: dict[str, type[Section]] = {
-    r"dataset": sweep_file.Dataset,
-    r"dataset\.lists": sweep_file.Lists,
-    r"dataset\.parquet": sweep_file.Parquet,
-    r"dataset\.table": sweep_file.Table,
-    r"scenarios\.\d+": sweep_file.Scenario,
-    r"(scenarios\.\d+\.)?backbones\.\d+": sweep_file.Backbone,
-    r"methods\..*\.generated": sweep_file.Generated,
-    r"methods\..*\.generated\.clip": sweep_file.Backbone,
-    r"methods\..*": sweep_file.MethodEntry,
-}
 
 
 @dataclass(frozen=True)
@@ -117,9 +103,9 @@ def _explain(section: type[Section], error: Any) -> str:
     steps = [str(step) for step in error["loc"]]
     message = error["msg"].removeprefix("Value error, ").removeprefix("Input ")
     if error["type"] == "extra_forbidden":
-        place = ".".join(steps[:-1])
-        owner = next((s for at, s in _SECTIONS.items() if re.fullmatch(at, place)), section)
-        message = f"no such key; {suggest(steps[-1], owner.model_fields)}"
+        message = (
+            f"no such key; {suggest(steps[-1], _section_at(section, steps[:-1]).model_fields)}"
+        )
     elif error["type"] == "missing":
         message = "is missing"
     elif error["type"] == "string_type" and error["input"] is None:
@@ -127,6 +113,25 @@ def _explain(section: type[Section], error: Any) -> str:
     elif error["type"] in ("model_type", "dict_type"):
         message = "should hold keys and values"
     return f"{'.'.join(steps)}: {message}" if steps else message
+
+
+def _section_at(section: type[Section], steps: Sequence[str]) -> type[Section]:
+    """Return the section at a dotted path, whose steps include positions and the user's keys."""
+    is_item = False
+    for step in steps:
+        if not is_item and (field := section.model_fields.get(step)):
+            section, is_item = next(_sections_in(field.annotation), (section, False))
+        else:
+            is_item = False
+    return section
+
+
+def _sections_in(annotation: Any, is_item: bool = False) -> Iterator[tuple[type[Section], bool]]:
+    """Yield the sections that a type mentions, and whether each is an item of a list or mapping."""
+    if isinstance(annotation, type) and issubclass(annotation, Section):
+        yield annotation, is_item
+    for argument in get_args(annotation):
+        yield from _sections_in(argument, is_item or get_origin(annotation) in (list, dict))
 
 
 def _locate(reference: str, folder: Path) -> Path:

@@ -100,8 +100,8 @@ class Plan:
         """A hash of what the sweep files say of each data set and backbone, by their names."""
         found: dict[str, dict[str, str]] = {}
         for part in self.parts:
-            # This key is left out unless it is set, so that stored hashes stay valid.
-            unset = set() if part.dataset.pixel_range else {"pixel_range"}
+            # These keys are left out unless they are set, so that stored hashes stay valid.
+            unset = {key for key in ("pixel_range", "backbone") if not getattr(part.dataset, key)}
             dataset = part.dataset.model_dump(mode="json", exclude=unset)
             for label, backbone in part.backbones.items():
                 entry = digest(dataset, backbone.model, backbone.resize)

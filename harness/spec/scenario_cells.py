@@ -63,7 +63,14 @@ class ScenarioPlanner:
                 f"methods.{min(taken)}: a control or a curve has this name; choose another"
             )
         added += [self._cell(variant, Oracle(), ("oracle",)) for variant in self._oracles]
-        return sorted(cells + added, key=lambda cell: cell.sees_target)
+        ordered = sorted(cells + added, key=lambda cell: cell.sees_target)
+        return [repeated for cell in ordered for repeated in self._repetitions(cell)]
+
+    def _repetitions(self, cell: CellPlan) -> list[CellPlan]:
+        if not self.file.independent_seeds:
+            return [cell]
+        changes = ({"repetition": n, "seeds": (seed,)} for n, seed in enumerate(cell.seeds))
+        return [cell.model_copy(update=own | {"repetitions": len(cell.seeds)}) for own in changes]
 
     def _controls(self, variant: Variant, cell: CellPlan) -> Iterator[CellPlan]:
         """A control reuses its method's best trial, so that the two differ in only one respect."""
@@ -121,15 +128,17 @@ class ScenarioPlanner:
             prompts={domain: self.dataset.prompts[domain] for domain in (*sources, target)},
             whole_target=self.file.whole_target,
             shots=shots,
+            precomputed=bool(self.dataset.embeddings),
         )
 
     def _method(self, variant: Variant, role: Role, problem: Problem) -> MethodSpec:
         method, images = variant.method, variant.generated
-        if images and self.file.shots:
-            raise InputError(
-                f"methods.{variant.label}: cannot be used with shots, because its generated images "
-                "are made from all of the training images"
-            )
+        for key in ("shots", "independent_seeds") if images else ():
+            if getattr(self.file, key):
+                raise InputError(
+                    f"methods.{variant.label}: cannot be used with {key}, because its generated "
+                    "images are made from all the training images of one split"
+                )
         changed = {role.parameter: role.value} if isinstance(role, GridPoint) else {}
         return MethodSpec(
             method=variant.name,

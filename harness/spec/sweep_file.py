@@ -184,6 +184,7 @@ class Dataset(Section):
     root: Location | None = None
     parquet: Parquet | None = None  # the source of the images if there is no root
     embeddings: Location | None = None  # precomputed embeddings, used instead of images
+    backbone: Name | None = None  # the name of the model that made `embeddings`
     prompts: dict[Name, Description] = Field({}, max_length=MAX_DOMAINS)
     lists: Lists | None = None
     table: Annotated[Table, BeforeValidator(_as_table, str | Table)] | None = None
@@ -203,6 +204,8 @@ class Dataset(Section):
     def _require_one_source_of_labels(self) -> Self:
         if self.table and (self.lists or self.parquet):
             raise ValueError(f"give either table or {'lists' if self.lists else 'parquet'}")
+        if self.backbone and not self.embeddings:
+            raise ValueError("backbone names a file's embeddings; for images, list `backbones`")
         return self
 
 
@@ -305,6 +308,7 @@ class SweepFile(Section):
     params: dict[str, Any] | None = None  # applied to every method that has these parameters
     trials: int = Field(20, ge=1, le=10_000)
     seeds: Annotated[list[Seed], Field(min_length=1, max_length=100), Several] = [0, 1, 2]
+    independent_seeds: bool = False  # whether each seed has its own split and its own search
     selection: Rule = "cautious"
     window: int = Field(3, ge=1)
     sampler: Literal["tpe", "grouped"] = "tpe"

@@ -71,7 +71,7 @@ def upgrade_manifest(manifest: Document) -> Document:
                 limits[number] = cell["trial_limit"]
             if "entry" not in cell:
                 _add_declarations(cell)
-            cell["role"] = _role(cell)
+            cell["role"], cell["precomputed"] = _role(cell), cell["backbone"] == "precomputed"
     return manifest
 
 

@@ -55,6 +55,31 @@ def keep_copies(folder: Path, names: Collection[str]) -> Path:
     return kept
 
 
+def write_files(
+    folder: Path,
+    files: Mapping[str, bytes],
+    origin: str,
+    is_final: bool = True,
+    loses: bool = False,
+) -> Path | None:
+    """Replace landa's files in `folder`. If that loses anything, return the folder of their copies.
+
+    That is a file which landa has no record of writing, the final output of another `origin`, or
+    whatever the caller knows that it `loses`.
+    """
+    own, earlier_origin = recorded_files(folder)
+    replaced = files_that_differ(folder, files) | (own - files.keys())
+    is_loss = loses or earlier_origin not in (None, origin) or not replaced <= own
+    present = own | {name for name in files if (folder / name).is_file()}
+    kept = keep_copies(folder, present) if replaced and is_loss else None
+    for name, content in files.items():
+        write_atomically(folder / name, content)
+    for name in own - files.keys():
+        (folder / name).unlink(missing_ok=True)
+    record_files(folder, files, origin if is_final else None)
+    return kept
+
+
 def replace_file(path: Path, content: bytes) -> Path | None:
     """Write a file. If it had other content, return the path of a copy of that."""
     names = files_that_differ(path.parent, {path.name: content})

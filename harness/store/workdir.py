@@ -103,8 +103,9 @@ class Workdir:
     def manifest(self, name: str) -> Path:
         return self.run(name) / "manifest.json"
 
-    def splits(self, name: str, dataset: str) -> Path:
-        return self.run(name) / "splits" / f"{dataset}.csv"
+    def splits(self, name: str, dataset: str, repetition: int = 0) -> Path:
+        folder = self.run(name) / "splits" / (f"repetition-{repetition}" if repetition else "")
+        return folder / f"{dataset}.csv"
 
     def embeddings(self, name: str, dataset: str, backbone: str) -> Path:
         """Return the file that `harness.embed` writes for a data set and a backbone."""
@@ -124,3 +125,7 @@ class Workdir:
 
     def report(self, name: str) -> Path:
         return self.root / "reports" / name
+
+    def table(self, name: str) -> Path:
+        """Return the folder of a table that `harness.table` writes."""
+        return self.root / "tables" / name

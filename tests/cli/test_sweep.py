@@ -12,7 +12,7 @@ import pytest
 import yaml
 from filelock import FileLock
 from mlflow import MlflowClient
-from sweeping import SHORT, embed, resources_of, run_schedule, write_sweep
+from sweeping import SHORT, both_pages, embed, resources_of, run_schedule, write_sweep
 
 import landa
 from harness import report
@@ -76,6 +76,7 @@ def test_the_report_is_complete_and_says_it_is_a_demonstration(finished):
     tables = (folder / "tables.md").read_text()
     assert tables.index("demonstration") < tables.index("## Accuracy on the target")
     pictures = {
+        "accuracy",
         "gains",
         "gains-by-scenario",
         "confusion-1",
@@ -87,8 +88,9 @@ def test_the_report_is_complete_and_says_it_is_a_demonstration(finished):
     }
     files = {f"{stem}.{suffix}" for stem in pictures for suffix in ("png", "pdf")}
     assert {path.name for path in (folder / "figures").iterdir()} == files
-    for name in ("tables.md", "tables.tex"):
-        assert all(f"figures/{stem}.png" in (folder / name).read_text() for stem in pictures)
+    for text in (both_pages(folder), (folder / "tables.tex").read_text()):
+        assert all(f"figures/{stem}.png" in text for stem in pictures)
+    assert len(tables.splitlines()) < 50
     assert len(yaml.safe_load((folder / "winners.yaml").read_text())) == 2 * 3
     splits = pd.read_csv(finished[0] / "runs/quickstart/splits/digits.csv")
     assert Counter(splits.part) == {"train": 480, "validation": 80, "test": 240}
@@ -174,7 +176,7 @@ def test_the_report_command_can_give_the_verdict_on_another_method(finished, tmp
     shutil.copytree(finished[0] / "runs", tmp_path / "runs")
     arguments = [*QUICK, "--workdir", str(tmp_path), "--set=compare=lads"]
     assert report.main(arguments) == 0
-    assert "LADS minus its main rivals" in (tmp_path / "reports/quickstart/tables.md").read_text()
+    assert "LADS minus its main rivals" in both_pages(tmp_path / "reports/quickstart")
     assert "as it last ran" not in capsys.readouterr().out
     for change in ("trials=50", "main_comparisons=[landa]"):
         assert report.main([*arguments, f"--set={change}"]) == 0

@@ -6,7 +6,7 @@ import random
 import numpy as np
 import pytest
 import torch
-from sweeping import SHORT, run_in_process
+from sweeping import SHORT, run_in_process, write_embedded_sweep
 from synthetic import World
 
 import landa
@@ -112,3 +112,18 @@ def test_a_file_from_torch_is_refused_with_the_way_to_convert_it(tmp_path):
     torch.save({"a_x": torch.eye(4), "a_y": torch.arange(4)}, path := tmp_path / "e.pt")
     with pytest.raises(InputError, match=r"written by torch\.save.*numpy\.savez"):
         precomputed.read(path)
+
+
+@pytest.mark.parametrize(
+    ("array", "key", "name"),
+    [("RN50", None, "RN50"), (b"RN50", "Mine", "Mine"), (["RN50"], None, "RN50"), (None, None, "")],
+)
+def test_the_file_or_the_sweep_can_name_the_backbone(tmp_path, array, key, name):
+    dataset = {"name": "synthetic", "embeddings": "embeddings.npz", "backbone": key}
+    path = write_embedded_sweep(tmp_path, dataset=dataset, methods=["gda", "zero_shot_generic"])
+    arrays = dict(np.load(tmp_path / "embeddings.npz")) | ({"backbone": array} if array else {})
+    np.savez(tmp_path / "embeddings.npz", **arrays)
+    done = run_in_process(path)
+    assert f": synthetic{f', {name}' * bool(name)}\n" in done.tables
+    assert done.cells["gda"].cell.backbone == (name or "precomputed")
+    assert done.use.startswith("landa.load(")

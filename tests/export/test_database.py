@@ -137,7 +137,7 @@ def test_relocate_corrects_the_paths_and_links_without_the_sweep(original, copie
     assert database.relocate(copied.workdir).read_bytes() == original.workdir.mlflow.read_bytes()
     assert contents(copied) == contents(original)
     runs = copied.named()
-    assert runs["trial 01"].info.run_id in runs["cell"].data.tags["mlflow.note.content"]
+    assert runs["cell"].info.run_id in runs["cell"].data.tags["mlflow.note.content"]
     assert model_loads(copied, monkeypatch)
 
 
@@ -164,7 +164,7 @@ relocate(workdir := Workdir(pathlib.Path(sys.argv[1])))
 assert "mlflow" not in sys.modules
 import harness.export.tracking.rebuild, harness.export.tracking.store
 assert dict(os.environ) == before
-with Tracker(Manifest.model_construct(name="small"), workdir) as tracker:
+with Tracker(Manifest.model_construct(name="small", cells=()), workdir) as tracker:
     assert os.environ["MLFLOW_DISABLE_TELEMETRY"] == "true"
 assert tracker.failure is None
 assert dict(os.environ) == before

@@ -8,7 +8,7 @@ import pytest
 from mlflow.entities import ViewType
 
 from harness.export.tracking import store
-from harness.export.tracking.index import REPLACED, STATE
+from harness.export.tracking.index import NOTE, REPLACED, STATE
 from harness.export.tracking.runs import job_run
 
 WEIGHTS = "weights.safetensors"
@@ -70,7 +70,6 @@ def test_a_resampled_trial_replaces_the_failed_one_and_can_be_replaced_in_turn(w
     runs = work.named()
     shown = runs["trial 02"]
     assert (shown.info.status, shown.data.params["probe_lr"]) == ("FINISHED", "0.125")
-    assert shown.info.run_id in runs["cell"].data.tags["mlflow.note.content"]
     work.track(state)
     assert work.named()["trial 02"].data.tags["error"] == "no such file"
 
@@ -104,13 +103,13 @@ def test_a_run_that_the_user_deleted_returns_only_with_a_new_result(work):
 
 def test_the_users_note_on_a_cell_survives_a_new_result(work):
     parent = work.named()["cell"]
-    link = parent.data.tags[store.NOTE]
-    work.client.set_tag(parent.info.run_id, store.NOTE, f"Promising. {link} Ask Ada.")
+    link = parent.data.tags[NOTE]
+    work.client.set_tag(parent.info.run_id, NOTE, f"Promising. {link} Ask Ada.")
     work.repeat(work.state.search[1])
     assert work.track().failure is None
-    note = work.named()["cell"].data.tags[store.NOTE]
+    note = work.named()["cell"].data.tags[NOTE]
     assert (note[:10], note[-8:]) == ("Promising.", "Ask Ada.")
-    assert work.named()["trial 01"].info.run_id in note
+    assert note.count(link) == 1
 
 
 def test_the_runs_of_the_released_version_are_recognised(work):
@@ -152,9 +151,9 @@ def test_a_copy_of_the_model_that_cannot_be_written_is_reported(work):
 def test_only_new_results_are_described(work, monkeypatch):
     described = []
 
-    def counting(state, entry):
+    def counting(state, entry, names):
         described.append((entry.stage, entry.number))
-        return job_run(state, entry)
+        return job_run(state, entry, names)
 
     monkeypatch.setattr(store, "job_run", counting)
     work.repeat(work.state.search[1])

@@ -46,7 +46,7 @@ def test_runs_without_an_owner_go_to_the_work_directory_whose_results_they_show(
     run(tmp_path / "a")
     first, client = runs(), MlflowClient()
     for found in map(client.get_run, first):
-        if "landa.workdir" in found.data.tags:
+        if found.data.tags["stage"] == "cell":
             client.delete_tag(found.info.run_id, "landa.workdir")
     for name in "ba":
         run(tmp_path / name)

@@ -10,6 +10,7 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from browser import mlflow_ui
 from mlflow import MlflowClient
 from processes import ProcessGroup, free_port, needs_proc, sweep
 from tracked import Tracked, run
@@ -75,7 +76,8 @@ def test_runs_missed_during_an_outage_are_logged_later_without_duplicates(refere
 
     client = MlflowClient(store)
     runs = client.search_runs([client.get_experiment_by_name("small").experiment_id])
-    assert Counter(run.info.status for run in runs) == {"FINISHED": 2 + 14 + 16}
+    assert Counter(run.info.status for run in runs) == {"FINISHED": 2 + 14 + 16 + 2}
+    assert f"http://127.0.0.1:{relay.server_port}/#/experiments/1/runs?" in shown
     assert len({run.info.run_name for run in runs}) == len(runs)
     written = [file.read_bytes() for file in (tmp_path / "work").rglob("*") if file.is_file()]
     assert not any(b"s3cret" in content for content in [shown.encode(), *written])
@@ -87,18 +89,10 @@ def test_the_printed_command_serves_a_work_directory_with_special_characters(tmp
     done = run(folder := tmp_path / "a?b=c#d%20e% 'f'")
     show_run(done, Workdir(folder))
     [printed] = re.findall("mlflow ui .*", capsys.readouterr().out)
-    port = free_port()
-    command = [sys.executable, "-m", *shlex.split(printed), f"--port={port}", "--workers=1"]
     work = Tracked(folder, done.findings.manifest)
     run_id = work.named()["cell"].info.run_id
-
-    def served():
-        with suppress(OSError):
-            connection = http.client.HTTPConnection("127.0.0.1", port)
-            connection.request("GET", f"/get-artifact?run_id={run_id}&path=model/model.json")
-            return connection.getresponse()
-
-    quiet = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
-    with ProcessGroup(command, quiet, cwd=folder) as server:
-        assert server.wait_until(served).read() == (work.model / "model.json").read_bytes()
+    with mlflow_ui(shlex.split(printed), folder) as port:
+        connection = http.client.HTTPConnection("127.0.0.1", port)
+        connection.request("GET", f"/get-artifact?run_id={run_id}&path=model/model.json")
+        assert connection.getresponse().read() == (work.model / "model.json").read_bytes()
     assert list(tmp_path.iterdir()) == [folder]

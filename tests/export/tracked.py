@@ -81,7 +81,7 @@ class Tracked:
 
     def named(self):
         """The active runs, by names such as `cell`, `trial 01` and `tuned seed 0`."""
-        runs = self.runs()
+        runs = [run for run in self.runs() if run.data.tags["stage"] != "summary"]
         by_name = {
             "cell" if r.data.tags["stage"] == "cell" else r.info.run_name.partition(" | ")[0]: r
             for r in runs

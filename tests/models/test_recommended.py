@@ -5,7 +5,7 @@ import shutil
 import numpy as np
 import pytest
 import torch
-from sweeping import run_in_process, write_embedded_sweep, write_method, write_sweep
+from sweeping import both_pages, run_in_process, write_embedded_sweep, write_method, write_sweep
 from synthetic import World
 
 import landa
@@ -124,7 +124,7 @@ def test_it_is_made_again_from_whatever_was_deleted(tmp_path):
     assert (tmp_path / "runs/ledger.jsonl").read_bytes() == ledger
     assert (again.tables, again.exported.old_models) == (first.tables, [])
     assert report.main([str(path), "--workdir", str(tmp_path)]) == 0
-    assert (first.report / "tables.md").read_text() == first.tables
+    assert both_pages(first.report) == first.tables
 
 
 def test_a_failed_method_and_one_that_is_not_compared_are_no_members(tmp_path):

@@ -194,4 +194,4 @@ def test_promptstylers_figures_are_shown_only_for_its_setting(change, standard, 
     cells = plan("pacs", "backbones=RN50", "whole_target=true", "methods=[gda]", change)
     states = [state_of(as_cell(cell, standard), lambda *_: 50) for cell in cells]
     rows = {title: figures for title, *figures in summary(refits_frame(states)).table.rows}
-    assert rows.get("PromptStyler (published)") == shown
+    assert rows.get("PromptStyler (published)") == (shown and [*shown, "–"])  # It has no time.

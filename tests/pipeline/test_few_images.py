@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sweeping import (
+    both_pages,
     plan,
     prepared_from,
     resources_of,
@@ -63,7 +64,7 @@ def test_a_list_of_shots_gives_the_table_of_the_separate_sweeps_and_a_curve(tmp_
     done = run_in_process(path)
     assert report.main([str(path), f"--workdir={tmp_path}"]) == 0
     assert "changed since" not in capsys.readouterr().out
-    assert (done.report / "tables.md").read_text() == done.tables
+    assert both_pages(done.report) == done.tables
     assert (done.report / "figures/shots.png").exists()
     assert len(list(tmp_path.glob("runs/small/models/*"))) == 3  # with their average
     lines = done.tables.partition("with few images")[2].splitlines()

@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from sweeping import InProcess, run_in_process, write_embedded_sweep, write_method
+from sweeping import InProcess, both_pages, run_in_process, write_embedded_sweep, write_method
 
 from harness import report, sweep
 from harness.errors import InputError
@@ -199,7 +199,7 @@ def test_a_report_needs_only_the_runs_folder(tmp_path, capsys):
     (tmp_path / "old/my_lost.py").unlink()
     for reference in (str(path), "small"):
         assert report.main([reference, f"--workdir={tmp_path}"]) == 0
-        assert (tmp_path / "reports/small/tables.md").read_text() == done.tables
+        assert both_pages(tmp_path / "reports/small") == done.tables
         shutil.rmtree(tmp_path / "reports")
     assert "It could not run now" in capsys.readouterr().out
     assert report.main(["runs/small", f"--workdir={tmp_path}", "--set=compare=mine"]) == 0

@@ -15,12 +15,12 @@ from sweeping import SHORT, plan, run_in_process, write_sweep
 from synthetic import World
 
 import landa
-from harness import trial
+from harness import table, trial
 from harness.__main__ import NAMES
 from harness.spec import sweep_file
 from landa import METHODS
 from landa.contract import check
-from scripts import overview, write_schema
+from scripts import write_schema
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -167,8 +167,20 @@ def test_the_source_files_that_the_manual_names_exist():
     assert {path for path in paths if not (ROOT / path).exists()} == examples
 
 
-def test_the_table_of_results_agrees_with_the_reports():
-    assert overview.table(*overview.accuracies()) in (ROOT / "docs/results.md").read_text("utf-8")
+def test_the_table_of_results_is_what_the_command_makes_of_the_reports(tmp_path, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    [command] = re.findall(r"^ +landa table (.*)", REPORTS[0].read_text("utf-8"), re.MULTILINE)
+    assert table.main([*command.split(), f"--output={tmp_path}"]) == 0
+    made = (tmp_path / "table.md").read_text("utf-8")
+    assert made == (ROOT / "reports/overview/table.md").read_text("utf-8")
+    assert made.partition("\n\n")[0] in (ROOT / "docs/results.md").read_text("utf-8")
+
+
+def test_the_example_of_a_layout_is_accepted(tmp_path):
+    (layout := tmp_path / "paper.yaml").write_text(*blocks("tables.md", "yaml"))
+    reports = [str(ROOT / "reports" / name) for name in ("baselines_pacs", "baselines_office31")]
+    assert table.main([*reports, f"--layout={layout}", f"--workdir={tmp_path}"]) == 0
+    assert "PromptStyler (published)" in (tmp_path / "tables/paper/table.tex").read_text("utf-8")
 
 
 def test_the_manual_names_every_key_of_a_sweep_file():

@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 import yaml
-from sweeping import run_in_process
+from sweeping import both_pages, run_in_process
 
 import landa
 from harness import predict, report
 from harness.embeddings.cache import EmbeddingCache, text_key
-from harness.export.tracking.runs import cell_run
+from harness.export.tracking.runs import identity_of
 from harness.labels import unpack
 from harness.models.pyfunc import _load_pyfunc
 
@@ -90,7 +90,7 @@ def test_a_released_work_directory_gives_the_report_that_it_gave(released):
     for name in ("gains", "parameters", "search", "sensitivity", "tsne-1"):
         assert (folder / f"figures/{name}.png").exists()
     assert (folder / "tables.tex").exists()
-    tables = (folder / "tables.md").read_text(encoding="utf-8")
+    tables = both_pages(folder)
     for words in ("LanDA, unrelated prompt", "LanDA, α = 0", "GDA by alpha", "Oracle", "tsne-1"):
         assert words in tables
 
@@ -170,4 +170,4 @@ def test_a_work_directory_of_format_2_keeps_its_results_its_models_and_their_ver
         "zero_shot_adapted": "03a53a9d1ccbb3c3756cf668f24e3f0f",
         "gda": "8b71d968104eb98144508b331f2d6078",
     }
-    assert {label: cell_run(state).identity for label, state in run.cells.items()} == identities
+    assert {label: identity_of(state.cell) for label, state in run.cells.items()} == identities

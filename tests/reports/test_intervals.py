@@ -6,7 +6,13 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from harness.reports.statistics.intervals import Paired, image_variance, interval, seed_variance
+from harness.reports.statistics.intervals import (
+    Paired,
+    Redrawn,
+    image_variance,
+    interval,
+    seed_variance,
+)
 
 
 def benchmark(
@@ -61,6 +67,26 @@ def test_coverage_is_about_95_percent(settings):
 def test_coverage_holds_when_one_scenario_varies_far_more_than_the_others(ratio, seeds):
     effects = [0.15, *[0.15 / ratio] * 3]
     assert coverage(0.02, seed_effect=effects, seeds=seeds, test_sets=4, sharing=1) > 0.935
+
+
+def redrawn_benchmark(rng, gain, seeds, split_effect, images=600, scored=180):
+    """Simulate two targets whose test parts each seed draws anew. A split affects both alike."""
+    scenarios, by_split = [], rng.normal(0, split_effect, (seeds, 1))
+    for target in range(2):
+        by_image = rng.choice([-0.35, 0, 0.35], images, p=[0.15, 0.7, 0.15])
+        advantage, luck = (gain + by_image + by_split) / 2, rng.random((2, 1, images))
+        outcomes = (luck[0] < 0.5 + advantage).astype(np.int8) - (luck[1] < 0.5 - advantage)
+        parts = np.array([rng.choice(own, scored, replace=False) for own in outcomes])
+        redrawn = Redrawn(tuple(parts.mean(axis=1)), scored / images)
+        scenarios.append(Paired(target, "all", tuple(range(seeds)), parts[:1], redrawn=redrawn))
+    return scenarios
+
+
+@pytest.mark.parametrize(("seeds", "split_effect"), [(3, 0), (3, 0.1), (5, 0.03), (20, 0)])
+def test_coverage_holds_when_each_seed_draws_its_own_test_part(seeds, split_effect):
+    rng = np.random.default_rng(0)
+    found = [interval(redrawn_benchmark(rng, 0.02, seeds, split_effect)) for _ in range(1000)]
+    assert 0.935 < np.mean([one.low <= 2 <= one.high for one in found]) < 0.995
 
 
 def test_one_seed_is_conclusive_only_if_both_methods_are_deterministic():

@@ -12,7 +12,7 @@ import pytest
 from invented import invent
 from markdown_it import MarkdownIt
 from PIL import Image
-from sweeping import plan, write_sweep
+from sweeping import both_pages, plan, write_sweep
 
 from harness.errors import InputError
 from harness.reports.blocks import Bold, Bullets, Heading, Note, Paragraph, Table
@@ -24,7 +24,7 @@ from harness.reports.results import results_csv
 from harness.reports.sections.summary import summary
 from harness.reports.sections.verdict import verdict
 from harness.reports.statistics.comparisons import compare_methods
-from harness.reports.tables import overview_table, scenario_table
+from harness.reports.tables import by_scenario_table, scenario_table
 from harness.reports.writing import write_report
 from harness.store.workdir import Workdir
 
@@ -63,7 +63,7 @@ def verdict_of(manifest, states):
 
 def report_text(report, folder):
     write_report(compare_methods(*report), Workdir(folder))
-    return (folder / "reports/invented/tables.md").read_text()
+    return both_pages(folder / "reports/invented")
 
 
 def test_the_verdict_gives_the_best_method_the_differences_and_the_detection_limit(plans):
@@ -139,7 +139,7 @@ def test_high_seed_variance_prints_the_seeds_needed_instead_of_an_interval(plans
         return level(cell, seed, domain) + (30 * seed - 15) * (cell.label == "landa")
 
     text = report_text(invent(plans(), erratic), tmp_path)
-    assert re.search(r"The seeds vary so much that it would take \d+ of them", text)
+    assert re.search(r"it would take about \d+ to narrow", text)
     assert not re.search(r"\d to [+−]\d", text)
 
 
@@ -158,15 +158,15 @@ def test_a_rival_without_results_is_named(plans, tmp_path):
 
 def test_the_summary_columns_are_targets_or_backbones_if_there_are_several(plans):
     table = summary(refits_frame(invent(plans(), level)[1])).table
-    assert table.header == ["Method", "→ outlined", "→ coloured", "Mean"]
-    assert [row[0] for row in table.rows] == ["CLIP ZS(G)", "CLIP LP", "LADS", "LanDA"]
-    assert [row[0] for row in table.rows if isinstance(row[-1], Bold)] == ["CLIP LP"]
+    assert table.header == ["Method", "→ outlined", "→ coloured", "Mean", "Rank", "Time (s)"]
+    assert [row[0] for row in table.rows if row[1]] == ["CLIP ZS(G)", "CLIP LP", "LADS", "LanDA"]
+    assert [row[0] for row in table.rows if isinstance(row[3], Bold)] == ["CLIP LP"]
 
     cells = plans(backbones=["RN50", "ViT-B/16"])
     _, states = invent(cells, lambda c, *at: level(c, *at) + len(c.backbone))
     table = summary(refits_frame(states)).table
-    assert table.header == ["Method", "RN50", "ViT-B/16", "Mean"]
-    assert table.rows[0] == ["CLIP ZS(G)", "74.00", "78.00", "76.00"]
+    assert table.header[:4] == ["Method", "RN50", "ViT-B/16", "Mean"]
+    assert table.rows[1][:4] == ["CLIP ZS(G)", "74.00", "78.00", "76.00"]
 
 
 def test_abbreviations_are_explained_where_they_first_appear(plans, tmp_path):
@@ -199,10 +199,47 @@ def test_each_table_is_also_a_fragment_and_only_stale_fragments_are_deleted(plan
     assert len(labels) == len(fragments) == text.count("\n| ----")
 
 
+def test_a_tables_file_keeps_its_short_name_when_the_sweep_changes(plans, tmp_path):
+    def files(folder, **keys):
+        report_text(invent(plans(**keys), level), folder)
+        return {path.name for path in folder.glob("reports/invented/tables/*")}
+
+    first = files(tmp_path / "first", backbones=["RN50"])
+    assert {"main.tex", "gains-default.tex", "default-digits-rn50-pc-outlined.tex"} < first
+    assert first < files(tmp_path / "second", backbones=["ViT-B/16", "RN50"], params={"epochs": 2})
+    assert max(map(len, first)) < 45
+
+
+def test_tables_whose_short_names_coincide_each_get_a_file(plans, tmp_path):
+    scenarios = [{"sources": [source], "target": "猫"} for source in ("photo", "print")]
+    prompts = {name: f"a {name} of {{}}" for name in ("photo", "print", "猫")}
+    dataset = {"name": "own", "root": ".", "prompts": prompts}
+    text = report_text(invent(plans(dataset=dataset, scenarios=scenarios), level), tmp_path)
+    assert len(list(tmp_path.glob("reports/invented/tables/*"))) == text.count("\n| ----")
+
+
+def test_the_first_page_has_one_table_which_the_details_do_not_repeat(plans, tmp_path):
+    report_text(invent(plans(figures=True), level), tmp_path)
+    first, details = (
+        (tmp_path / "reports/invented" / page).read_text() for page in ("tables.md", "details.md")
+    )
+    assert (first.count("\n| ----"), first.count("![")) == (1, 1)
+    assert "(details.md)" in first
+    assert not re.search(r"\| CLIP ZS\(G\) +\| +70.00 \| +70.00 \| +70.00", details)
+
+
+def test_two_seeds_that_agree_closely_are_not_said_to_vary(plans):
+    def close(cell, seed, domain):
+        return 80 + seed * (cell.label == "landa") * 2
+
+    *_, limit = verdict_of(*invent(plans(scenarios=SCENARIOS[:1]), close))
+    assert "too few seeds" in limit
+
+
 def test_scenarios_with_different_seeds_still_have_a_mean(plans):
     cells = plans(scenarios=SCENARIOS[:1]) + plans(scenarios=SCENARIOS[1:], seeds=[1, 2, 6])
     _, states = invent(cells, lambda cell, seed, domain: 50 + seed)
-    assert overview_table(refits_frame(states)).rows[1][1:] == [
+    assert by_scenario_table(refits_frame(states)).rows[1][1:] == [
         "50.50 ± 0.71",
         "53.00 ± 2.65",
         "51.75",
@@ -226,7 +263,7 @@ def test_a_table_has_means_deviations_and_the_best_method_in_bold(plans):
     assert table.rows[0] == ["CLIP ZS(G)", "75.00", "75.00", "70.00", "72.50"]
     assert table.rows[1][3:] == ["90.50 ± 0.71", "93.00 ± 0.71"]
     assert {row[0] for row in table.rows for text in row if isinstance(text, Bold)} == {"CLIP LP"}
-    balanced = overview_table(refits_frame(states), "balanced")
+    balanced = by_scenario_table(refits_frame(states), "balanced")
     assert balanced.header == ["Method", "→ outlined", "→ coloured", "Mean"]
     assert balanced.rows[0] == ["CLIP ZS(G)", "35.00", "35.00", "35.00"]
 
@@ -237,25 +274,30 @@ def test_an_unfinished_sweep_is_reported_with_its_gaps_marked(plans, tmp_path):
         return None if absent else level(cell, seed, domain)
 
     manifest, states = invent(plans(figures=True), partly, notes=("Read me.",))
-    assert overview_table(refits_frame(states)).rows[2] == ["LADS", "79.90 ± 0.00", "missing", "–"]
+    assert by_scenario_table(refits_frame(states)).rows[2] == [
+        "LADS",
+        "79.90 ± 0.00",
+        "missing",
+        "–",
+    ]
     write_report(compare_methods(manifest, states), Workdir(tmp_path))
-    text = (tmp_path / "reports/invented/tables.md").read_text()
+    text = both_pages(tmp_path / "reports/invented")
     order = [
         "> Read me.",
         "missing",
         "## Verdict",
         "Of the methods that finished every scenario",
-        "gains.png",
+        "accuracy.png",
         "provisional",
         "lads: not finished",
-        "1 of 2",
+        "1 of 2 |",
+        "gains.png",
     ]
     assert [text.index(words) for words in order] == sorted(map(text.index, order))
 
     write_report(compare_methods(*invent(plans(figures=True), lambda *_: None)), Workdir(tmp_path))
-    assert (
-        "no comparison with CLIP ZS(G), CLIP LP and LADS"
-        in (tmp_path / "reports/invented/tables.md").read_text()
+    assert "no comparison with CLIP ZS(G), CLIP LP and LADS" in both_pages(
+        tmp_path / "reports/invented"
     )
     assert not any((tmp_path / "reports/invented/figures").iterdir())
 

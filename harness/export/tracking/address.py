@@ -1,8 +1,10 @@
-"""What depends on the tracking URI: the experiment's name, and the secrets to keep out of logs."""
+"""What depends on the tracking URI: the experiment's name, the UI's address, and its secrets."""
 
 import os
 import re
 from urllib.parse import quote, unquote
+
+LOCAL_UI = "http://127.0.0.1:5000"  # where `mlflow ui` listens by default
 
 
 def experiment_name(sweep: str, uri: str) -> str:
@@ -12,6 +14,20 @@ def experiment_name(sweep: str, uri: str) -> str:
     folder = os.environ.get("LANDA_DATABRICKS_FOLDER") or "/Shared"
     # With a doubled slash, Databricks would create the experiment but not find it again.
     return "/" + "/".join(filter(None, [*folder.split("/"), sweep]))
+
+
+def is_server(uri: str) -> bool:
+    """Whether `uri` is a running service, and not a database to open with `mlflow ui`."""
+    return uri.startswith(("http:", "https:", "databricks"))
+
+
+def ui_link(uri: str, page: str) -> str | None:
+    """Return the URL of a page of the UI, without any login. Databricks has a UI of its own."""
+    if not is_server(uri):
+        return f"{LOCAL_UI}/{page}"
+    scheme, _, rest = uri.partition("://")
+    server = rest.rpartition("@")[2].partition("?")[0].rstrip("/")
+    return f"{scheme}://{server}/{page}" if scheme.startswith("http") else None
 
 
 def without_password(text: str, uri: str) -> str:

@@ -10,10 +10,13 @@ IDENTITY = "landa.identity"
 STATE = "landa.state"
 # A failed child run's tag: when its latest attempt started. A run's own start time is immutable.
 STARTED = "landa.started"
-REPLACED = "landa.replaced"  # marks a child run that the harness deleted, and not the user
+REPLACED = "landa.replaced"  # marks a run that the harness deleted, and not the user
 OWNER = "landa.workdir"  # a parent run's tag on a server: the work directory that logs to it
 MODEL = "landa.model"  # a parent run's tag: the name and the hash of its latest model
+NAME = "landa.name"  # the name that the harness gave a run, to tell if the user has renamed it
 PARENT = "mlflow.parentRunId"
+RUN_NAME = "mlflow.runName"
+NOTE = "mlflow.note.content"  # the description of a run or an experiment, which the user can edit
 
 # A child run's place: its parent's run id, its stage, and its trial's number or its seed.
 Place = tuple[str, str, str]
@@ -34,6 +37,13 @@ class StoredRun:
     metrics: dict[str, float]  # the latest value of each; kept up to date for parent runs only
     artifact_uri: str
     deleted: bool
+    has_dataset: bool
+
+    @property
+    def has_own_name(self) -> bool:
+        """Whether it has the name that the harness gave it. That once ended in its cell's name."""
+        name = self.tags.get(RUN_NAME, "")
+        return name == self.tags[NAME] if NAME in self.tags else name.endswith(self.tags["cell"])
 
     @property
     def closed(self) -> bool:
@@ -62,6 +72,9 @@ class RunIndex:
     children: dict[Place, list[StoredRun]] = field(default_factory=lambda: defaultdict(list))
     # The parents on a server that an earlier release logged, without an owner, by identity.
     unclaimed: dict[str, StoredRun] = field(default_factory=dict)
+    _by_cell: dict[tuple[str, str], list[StoredRun]] = field(
+        default_factory=lambda: defaultdict(list)
+    )
 
     def add(self, run: StoredRun) -> None:
         tags = run.tags
@@ -70,10 +83,23 @@ class RunIndex:
         if tags.get("stage") != "cell" and PARENT in tags:
             number = tags.get("trial") or tags.get("seed", "")
             self.children[tags[PARENT], tags.get("stage", ""), number].append(run)
-        elif tags.get(OWNER) == self.owner or (self.is_local and OWNER not in tags):
+            return
+        self._by_cell[tags.get("dataset", ""), tags.get("cell", "")].append(run)
+        if tags.get(OWNER) == self.owner or (self.is_local and OWNER not in tags):
             self.parents[tags[IDENTITY]] = run
         elif OWNER not in tags:
             self.unclaimed[tags[IDENTITY]] = run
+
+    def earlier_versions(self, parent: StoredRun) -> list[StoredRun]:
+        """The other active parents of the same cell, from before its code or data changed."""
+        same = self._by_cell[parent.tags["dataset"], parent.tags["cell"]]
+        own = (run for run in same if self.parents.get(run.tags[IDENTITY]) is run)
+        return [run for run in own if run is not parent and not run.deleted]
+
+    def children_of(self, parent: StoredRun) -> list[StoredRun]:
+        return [
+            run for place, runs in self.children.items() if place[0] == parent.id for run in runs
+        ]
 
     def running(self) -> list[StoredRun]:
         """The runs that are open, including those that an earlier sweep left open."""

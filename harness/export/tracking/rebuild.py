@@ -17,6 +17,7 @@ from harness.store.workdir import Workdir
 EARLIER_ID = "landa.earlier_id"  # a copied run's tag: the id that it had in the old file
 EARLIER_ARTIFACTS = "landa.earlier_artifacts"  # where its artifacts are, if they are not local
 ID = re.compile("[0-9a-f]{32}(?![0-9a-f])")
+LINK = re.compile(r"(?<=#/experiments/)\d+")  # an experiment's id, in a link within the UI
 ALL = entities.ViewType.ALL
 
 
@@ -48,6 +49,7 @@ class Rebuild:
         self._skip_damage = suppress(Exception) if is_damaged else nullcontext()
         self._roots: set[Path] = set()
         self._ids: dict[str, str] = {}  # the new id of each run and logged model
+        self._experiments: dict[str, str] = {}  # and of each experiment
         self._folders: dict[Path, Path] = {}  # the new folder of their artifacts
 
     def run(self) -> None:
@@ -58,6 +60,7 @@ class Rebuild:
             for experiment in sorted(found, key=lambda e: int(e.experiment_id)):
                 with self._skip_damage:
                     experiments[new_id := self._create_experiment(experiment)] = experiment
+                    self._experiments[experiment.experiment_id] = new_id
                     copied += self._copy_runs(experiment.experiment_id, new_id)
         for new_id, experiment in experiments.items():
             with self._skip_damage:
@@ -67,6 +70,9 @@ class Rebuild:
             with self._skip_damage:
                 self._finish_run(run)
         for new_id, experiment in experiments.items():
+            for tag in experiment.tags.items():  # A saved view has a run's id in its key too.
+                with self._skip_damage:
+                    self._new.set_experiment_tag(new_id, *map(self._with_new_ids, tag))
             if experiment.lifecycle_stage == "deleted":
                 self._new.delete_experiment(new_id)
         with self._skip_damage:
@@ -76,11 +82,9 @@ class Rebuild:
     def _create_experiment(self, experiment: entities.Experiment) -> str:
         if experiment.experiment_id == "0":  # Every database has this one.
             self._new.rename_experiment("0", experiment.name)
-            for key, value in experiment.tags.items():
-                self._new.set_experiment_tag("0", key, value)
             return "0"
         location = self._new_uri(experiment.artifact_location)
-        return self._new.create_experiment(experiment.name, location, experiment.tags)
+        return self._new.create_experiment(experiment.name, location)
 
     def _copy_runs(self, old_experiment: str, new_experiment: str) -> list[entities.Run]:
         runs = paged(self._old.search_runs, [old_experiment], run_view_type=ALL)
@@ -180,4 +184,5 @@ class Rebuild:
         }
 
     def _with_new_ids(self, text: str) -> str:
+        text = LINK.sub(lambda match: self._experiments.get(match[0], match[0]), text)
         return ID.sub(lambda match: self._ids.get(match[0], match[0]), text)

@@ -2,18 +2,23 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any, get_args
 
+from harness.export.tracking.names import Names
 from harness.search.jobs import Job, search_job
 from harness.search.progress import CellState, JobState, summarise
+from harness.search.recommendation import Recommendation
 from harness.spec.cell import Cell, Setting
 from harness.spec.names import as_tuple
 from harness.store.digests import digest
 from harness.store.ledger import Result
 from harness.store.versions import main_versions
+
+MAIN = "main_table"  # the tag of the runs that the main table shows, as of the latest sweep
+ACCURACY = "target_accuracy"
 
 
 @dataclass(frozen=True)
@@ -23,10 +28,12 @@ class Run:
     tags: dict[str, str]
     params: dict[str, Any] = field(default_factory=dict)
     metrics: dict[str, list[float]] = field(default_factory=dict)  # one value, or one per epoch
+    dataset: tuple[str, str] | None = None  # its name, and a hash of its test labels
+    colour: str | None = None  # in the UI's charts, which otherwise choose one at random
 
 
-def cell_run(state: CellState) -> Run:
-    """Describe a cell's parent run.
+def cell_run(state: CellState, repetitions: Sequence[CellState], names: Names) -> Run:
+    """Describe a cell's parent run. `repetitions` are the states that are reported as this cell.
 
     MLflow's params are immutable, so anything that extending the sweep can change is a tag or
     metric.
@@ -42,8 +49,44 @@ def cell_run(state: CellState) -> Run:
         if refits := state.refits(setting):
             scores = [summarise(cell, refit.accuracy) for refit in refits.values()]
             metrics |= {f"{setting}/{name}": [fmean(s[name] for s in scores)] for name in scores[0]}
+    if cell.keeps_model:
+        tags |= {MAIN: "true", "setting": cell.settings[-1] if cell.space else "default"}
+        metrics |= _as_in_main_table(cell, repetitions)
     params = {f"search/{name}": values for name, values in cell.space.items()}
-    return Run(_identity(state), cell.name, tags, params, metrics)
+    shown = dataset_of(cell), names.colour(cell)
+    return Run(identity_of(cell), names.of_cell(cell), tags, params, metrics, *shown)
+
+
+def _as_in_main_table(cell: Cell, repetitions: Sequence[CellState]) -> dict[str, list[float]]:
+    """The means over all seeds, in the cell's last setting. Empty until every seed has run."""
+    by_seed = [state.refits(cell.settings[-1]) for state in repetitions]
+    if len(by_seed) < cell.repetitions or not all(by_seed):
+        return {}
+    refits = [refit for own in by_seed for refit in own.values()]
+    means = {"fit_seconds": fmean(refit.seconds for refit in refits)}
+    if not cell.blind:
+        means[ACCURACY] = fmean(refit.accuracy[cell.target] for refit in refits)
+    return {name: [round(mean, 2)] for name, mean in means.items()}
+
+
+def recommended_run(one: Recommendation, names: Names) -> Run:
+    """Describe the run of a recommended model. It stays the same run when its members change."""
+    cell, result = one.cell, one.result
+    assert result
+    tags = _tags(cell) | _version_tags([result]) | {"stage": "recommended", MAIN: "true"}
+    tags["members"] = ", ".join(result.members)
+    del tags["selection"]
+    scores = {
+        ACCURACY: result.accuracy.get(cell.target),
+        "held_out_accuracy": one.held_out_accuracy,
+    }
+    metrics = {name: [round(score, 2)] for name, score in scores.items() if score is not None}
+    shown = dataset_of(cell), names.colour(cell)
+    return Run(digest(*cell.identity), names.of_cell(cell), tags, {}, metrics, *shown)
+
+
+def dataset_of(cell: Cell) -> tuple[str, str]:
+    return cell.dataset, digest(sorted(cell.inputs.labels.items()))[:8]
 
 
 def changed_metrics(parent: Run, stored: Mapping[str, float]) -> dict[str, list[float]]:
@@ -51,7 +94,7 @@ def changed_metrics(parent: Run, stored: Mapping[str, float]) -> dict[str, list[
 
     MLflow cannot delete a metric, so a score that the cell no longer has is set to NaN.
     """
-    own = ("best_selection_score", *get_args(Setting))
+    own = ("best_selection_score", ACCURACY, "fit_seconds", "held_out_accuracy", *get_args(Setting))
     obsolete = {
         name: [math.nan]
         for name, value in stored.items()
@@ -61,7 +104,7 @@ def changed_metrics(parent: Run, stored: Mapping[str, float]) -> dict[str, list[
     return {name: values for name, values in wanted.items() if values != [stored.get(name)]}
 
 
-def job_run(state: CellState, entry: JobState) -> Run:
+def job_run(state: CellState, entry: JobState, names: Names) -> Run:
     """Describe the child run of a finished trial or refit."""
     cell, result = state.cell, entry.result
     assert result
@@ -85,27 +128,25 @@ def job_run(state: CellState, entry: JobState) -> Run:
     metrics |= {name: [value] for name, value in values.items()}
 
     counter = "trial" if entry.stage == "search" else "seed"
-    name = (
-        f"trial {entry.number:02}" if counter == "trial" else f"{entry.stage} seed {entry.number}"
-    )
     return Run(
-        digest(_identity(state), entry.stage, entry.number, entry.key),
-        f"{name} | {cell.name}",
+        digest(identity_of(cell), entry.stage, entry.number, entry.key),
+        names.of_job(cell, entry),
         tags | {counter: str(entry.number)},
         job.params,
         _escape_names(metrics),
+        dataset_of(cell),
     )
 
 
-def _identity(state: CellState) -> str:
-    cell = state.cell
+def identity_of(cell: Cell) -> str:
+    """Hash what makes a cell another experiment: its data, code, fixed parameters and space."""
     # Do not use the study's hash: with `trials: 1` a cell has no study, but is the same cell.
     # Nor does a rerun make it another cell.
     first = Job.model_validate(search_job(cell, cell.defaults).model_dump() | {"rerun": None}).key
     # Leave out unused optional inputs, so that runs stored without these fields still match.
     unused = {name for name in ("unlabelled", "generated") if not getattr(cell.inputs, name)}
     # These follow from the others, and from the seeds.
-    unused |= {"held_out", "draws", "everything"}
+    unused |= {"held_out", "draws", "everything", "target_size"}
     unused |= {"logit_scale", "words"}  # These are in the first trial's key.
     return digest(
         cell.dataset,
@@ -125,6 +166,7 @@ def _tags(cell: Cell) -> dict[str, str]:
         prompts[f"prompt/{cell.target}"] = cell.control.prompt
     return _escape_names(prompts) | {
         **({"shots": str(cell.shots)} if cell.shots else {}),
+        **({"repetition": str(cell.repetition)} if cell.repetitions > 1 else {}),
         "cell": cell.name,
         "dataset": cell.dataset,
         "scenario": cell.scenario,

@@ -1,78 +1,65 @@
-"""The harness's interface to MLflow: keep an experiment's runs equal to the ledger's results."""
+"""Keep an experiment's runs equal to the ledger's results."""
 
-import json
-import logging
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
-from urllib.parse import quote
 
-from harness.export.tracking import artifacts
-from harness.export.tracking.client import connect, entities, paged
+from harness.export.tracking import artifacts, views
 from harness.export.tracking.index import (
     IDENTITY,
     MODEL,
+    NOTE,
     OWNER,
-    PARENT,
-    REPLACED,
     STARTED,
     STATE,
-    RunIndex,
     StoredRun,
     milliseconds,
 )
-from harness.export.tracking.runs import Run, cell_run, changed_metrics, job_run
+from harness.export.tracking.names import Names
+from harness.export.tracking.runs import (
+    MAIN,
+    Run,
+    cell_run,
+    changed_metrics,
+    dataset_of,
+    job_run,
+    recommended_run,
+)
+from harness.export.tracking.writer import Writer
 from harness.search.progress import STAGES, CellState, JobState
+from harness.search.recommendation import Recommendation
+from harness.spec.cell import Identity
 from harness.store.digests import digest
 from landa.model import CARD
 
 UNLOGGED_STAGES = ("calibration", "final", "view")
 ARTIFACT = "model"  # the name of a run's first model among its artifacts
-NOTE = "mlflow.note.content"  # the tag of a run's description, which the user can edit
 COMPARISON = re.compile(r"\[Compare this cell's trials\]\([^)]*\)")
-log = logging.getLogger(__name__)
 
 
 class Experiment:
-    def __init__(self, uri: str, name: str, owner: str, location: str | None = None) -> None:
-        """Open or create the experiment, and index its existing runs.
+    """The runs of a sweep's cells, of their jobs, and of its recommended models."""
 
-        `location` is the URI of the work directory's folder for a new experiment's files, or None
-        if a server manages them. Only the runs of the work directory `owner` are ever changed.
-        """
-        self._client = connect(uri)
-        self._id = self._open(name, location)
-        self._index = RunIndex(owner, is_local=bool(location))
-        for run in paged(self._client.search_runs, [self._id], run_view_type=entities.ViewType.ALL):
-            self._remember(run)
+    def __init__(self, writer: Writer, names: Names) -> None:
+        self.writer, self._index, self._names = writer, writer.index, names
 
-    def _open(self, name: str, location: str | None) -> str:
-        experiment = self._client.get_experiment_by_name(name)
-        if experiment is None:
-            # This tag makes MLflow's UI open the experiment on its table of runs.
-            kind = {"mlflow.experimentKind": "custom_model_development"}
-            return self._client.create_experiment(name, location, kind)
-        if experiment.lifecycle_stage == "deleted":  # a deleted experiment's name cannot be reused
-            self._client.restore_experiment(experiment.experiment_id)
-        return str(experiment.experiment_id)
-
-    def copy(self, state: CellState, model: Path | None = None) -> None:
+    def copy(
+        self, state: CellState, repetitions: Sequence[CellState], model: Path | None = None
+    ) -> None:
         """Log the cell's new results. Once it is finished, close its parent and attach `model`."""
         logged = (e for stage in STAGES if stage not in UNLOGGED_STAGES for e in state.stage(stage))
         entries = [entry for entry in logged if entry.result]
         if not entries:
             return
-        described = cell_run(state)
+        described = cell_run(state, repetitions, self._names)
         self._claim(described.identity, entries)
-        parent = self._index.parents.get(described.identity) or self._create(
-            described, min(entry.result.started for entry in entries if entry.result)
-        )
+        parent = self._parent(described, min(e.result.started for e in entries if e.result))
         if parent.deleted:  # runs that the user deleted are not recreated
             return
         if not state.finished and parent.status != "RUNNING":
-            self._client.update_run(parent.id, "RUNNING")
+            self.writer.client.update_run(parent.id, "RUNNING")
             parent.status = "RUNNING"
         children = [self._copy_child(state, entry, parent) for entry in entries]
         if not state.finished:
@@ -80,12 +67,27 @@ class Experiment:
         if not state.tuned and (setting := state.cell.settings[-1]) != "default":
             for seed in state.cell.seeds:  # every trial failed, so these refit an earlier winner
                 self._delete_except(self._index.children[parent.id, setting, str(seed)], None)
-        self._finish(parent, described, state, children, model)
+        searched = list(state.cell.space) if state.stage("search") else []
+        status = "FAILED" if state.failure else "FINISHED"
+        self._finish(parent, described, status, children, model, searched)
+
+    def copy_recommendation(self, one: Recommendation, model: Path | None) -> None:
+        assert one.result
+        described = recommended_run(one, self._names)
+        if not (run := self._parent(described, one.result.started)).deleted:
+            self._finish(run, described, "FINISHED", [], model)
+
+    def keep_in_main_table(self, cells: Collection[Identity]) -> None:
+        """Take the runs of other cells out of the views, since the sweep no longer has them."""
+        for run in (run for run in self._index.parents.values() if MAIN in run.tags):
+            if (run.tags["dataset"], run.tags["cell"]) not in cells and not run.deleted:
+                self.writer.tag(run, {STATE: ""})  # If it returns, it is tagged again.
+                self.writer.untag(run, MAIN)
 
     def stop(self) -> None:
         """Mark the harness's runs that are still open as killed."""
         for run in self._index.running():
-            self._client.set_terminated(run.id, "KILLED")
+            self.writer.client.set_terminated(run.id, "KILLED")
             run.status = "KILLED"
 
     def _claim(self, identity: str, entries: list[JobState]) -> None:
@@ -100,7 +102,27 @@ class Experiment:
         ):
             index.parents[identity] = parent
             if not parent.deleted:
-                self._client.set_tag(parent.id, OWNER, index.owner)
+                self.writer.tag(parent, {OWNER: index.owner})
+
+    def _parent(self, described: Run, started: float) -> StoredRun:
+        """Find or create a parent run, and replace those of earlier versions of its cell."""
+        parent = self._index.parents.get(described.identity) or self.writer.create(
+            described, started
+        )
+        if parent.deleted:
+            return parent
+        self.writer.label(parent, described.name, described.dataset)
+        for earlier in self._index.earlier_versions(parent):
+            note = self.writer.note(parent)
+            if (kept := COMPARISON.sub("", self.writer.note(earlier)).strip()) and kept not in note:
+                heading = "From an earlier version of this cell:"
+                self.writer.tag(parent, {NOTE: views.joined_notes(note, heading, kept)})
+            for run in (*self._index.children_of(earlier), earlier):
+                if not run.deleted:
+                    self.writer.replace(run)
+            views.remove_trials_view(self.writer, earlier.id)
+            del self._index.parents[earlier.tags[IDENTITY]]
+        return parent
 
     def _copy_child(self, state: CellState, entry: JobState, parent: StoredRun) -> StoredRun:
         """Return the run of an entry's result, after logging it if it is new.
@@ -116,33 +138,34 @@ class Experiment:
         logged = run and (run.closed or run.deleted)
         run = run or next((run for run in earlier if run.failed_like(result)), None)
         self._delete_except(earlier, run)
-        if run and logged:
-            return run
-        described, tags = job_run(state, entry), {}
-        if run:  # Its job has failed again, or it was not written completely.
-            tags = described.tags | {STARTED: str(milliseconds(result.started)), STATE: "complete"}
-        run = run or self._create(described, result.started, parent)
-        status = "FAILED" if result.error else "FINISHED"
-        self._close(run, described, status, result.started + result.seconds, tags)
+        if not (run and logged):
+            described, tags = job_run(state, entry, self._names), {}
+            if run:  # Its job has failed again, or it was not written completely.
+                started = str(milliseconds(result.started))
+                tags = described.tags | {STARTED: started, STATE: "complete"}
+            run = run or self.writer.create(described, result.started, parent)
+            status = "FAILED" if result.error else "FINISHED"
+            self.writer.close(run, described, status, result.started + result.seconds, tags)
+        if not run.deleted:
+            dataset = None if run.has_dataset else dataset_of(state.cell)
+            self.writer.label(run, self._names.of_job(state.cell, entry), dataset)
         return run
 
     def _delete_except(self, runs: list[StoredRun], current: StoredRun | None) -> None:
-        """Delete the runs of results that were replaced. MLflow still lists them as deleted."""
         for run in [run for run in runs if run is not current and not run.deleted]:
-            self._client.set_tag(run.id, REPLACED, "true")
-            self._client.delete_run(run.id)
+            self.writer.replace(run)
             runs.remove(run)
 
     def _finish(
         self,
         parent: StoredRun,
         described: Run,
-        state: CellState,
+        status: str,
         children: list[StoredRun],
         model: Path | None,
+        searched: Sequence[str] = (),
     ) -> None:
-        """Bring a finished cell's parent run and its model up to date, and close it."""
-        status = "FAILED" if state.failure else "FINISHED"
+        """Bring a finished parent run and its model up to date, and close it."""
         card = model and (model / CARD).read_bytes().hex()  # it has the hash of the weights
         run_ids = [run.id for run in children]
         logged_hash = digest(run_ids, described.tags, described.metrics, card)
@@ -153,90 +176,23 @@ class Experiment:
             return
 
         tags = described.tags | {STATE: logged_hash}
-        if trials := [r.id for r in children if r.tags["stage"] == "search" and not r.deleted]:
-            link = self._comparison(trials)
-            note = self._client.get_run(parent.id).data.tags.get(NOTE, link)
-            tags[NOTE] = COMPARISON.sub(link, note)
+        if searched:
+            address = views.save_trials_view(self.writer, parent.id, searched)
+            link, note = f"[Compare this cell's trials]({address})", self.writer.note(parent)
+            # The link is added once, so that the user can remove it.
+            is_due = not note or not ("winner" in parent.tags or COMPARISON.search(note))
+            tags[NOTE] = views.joined_notes(link, note) if is_due else COMPARISON.sub(link, note)
         if model:
-            tags |= {MODEL: f"{name} {digest(card)}"} | self._attach(parent, model, name, copy)
+            tags |= {MODEL: f"{name} {digest(card)}", "model_uri": f"runs:/{parent.id}/{name}"}
+            if not self.writer.upload(parent, model, name):
+                tags |= {"model_uri": str(model), STATE: ""}  # The next run then tries again.
         elif "model_uri" in parent.tags:
             tags.setdefault(MODEL, parent.tags.get(MODEL, ARTIFACT))
-        for tag in {"winner", "model_uri"} & parent.tags.keys() - tags.keys():
-            self._client.delete_tag(parent.id, tag)
-            del parent.tags[tag]
+        for tag in {"winner", "model_uri", MAIN} - tags.keys():
+            self.writer.untag(parent, tag)
         metrics = changed_metrics(described, parent.metrics)
-        self._close(parent, replace(described, metrics=metrics), status, time.time(), tags)
+        self.writer.close(parent, replace(described, metrics=metrics), status, time.time(), tags)
         parent.metrics |= {name: value for name, [value] in metrics.items()}
-
-    def _attach(
-        self, parent: StoredRun, model: Path, name: str, copy: Path | None
-    ) -> dict[str, str]:
-        """Upload the model, and return the tags that link the run to it."""
-        link = {"model_uri": f"runs:/{parent.id}/{name}"}
-        if copy and self._index.is_local:
-            artifacts.write(copy, model)
-            return link
-        try:
-            artifacts.remove(copy)
-            self._client.log_artifacts(parent.id, str(model), name)
-        except Exception as error:  # a server may accept runs but not files
-            log.warning("MLflow did not accept the model in %s: %s", model, type(error).__name__)
-            return {"model_uri": str(model), STATE: ""}  # the empty hash makes the next run retry
-        return link
-
-    def _create(self, described: Run, started: float, parent: StoredRun | None = None) -> StoredRun:
-        tags = {IDENTITY: described.identity, **described.tags}
-        if parent:
-            tags[PARENT] = parent.id
-        elif not self._index.is_local:  # A copy of a work directory keeps the runs of its database.
-            tags[OWNER] = self._index.owner
-        return self._remember(
-            self._client.create_run(self._id, milliseconds(started), tags, described.name)
-        )
-
-    def _remember(self, run: entities.Run) -> StoredRun:
-        info, data = run.info, run.data
-        stored = StoredRun(
-            info.run_id,
-            info.status,
-            info.start_time,
-            dict(data.tags),
-            dict(data.metrics),
-            info.artifact_uri,
-            deleted=info.lifecycle_stage == "deleted",
-        )
-        self._index.add(stored)
-        return stored
-
-    def _close(
-        self, run: StoredRun, described: Run, status: str, ended: float, tags: Mapping[str, str]
-    ) -> None:
-        """Log a run's data and end the run.
-
-        This is safe to repeat after a crash: MLflow ignores a metric with the same value and
-        timestamp.
-        """
-        stamp = milliseconds(ended)
-        self._client.log_batch(
-            run.id,
-            metrics=[
-                entities.Metric(name, value, stamp, step)
-                for name, values in described.metrics.items()
-                for step, value in enumerate(values)
-            ],
-            params=[entities.Param(name, str(value)) for name, value in described.params.items()],
-            tags=[entities.RunTag(*tag) for tag in tags.items()],
-        )
-        self._client.set_terminated(run.id, status, stamp)
-        run.status = status
-        run.tags |= tags
-
-    def _comparison(self, run_ids: list[str]) -> str:
-        """Link to the parallel coordinates plot of a cell's trials. About 100 fit in a tag."""
-        runs, experiments = (
-            quote(json.dumps(ids, separators=(",", ":"))) for ids in (run_ids[:100], [self._id])
-        )
-        return f"[Compare this cell's trials](#/compare-runs?runs={runs}&experiments={experiments})"
 
 
 def _artifact_name(parent: StoredRun, model: str, unchanged: bool) -> str:

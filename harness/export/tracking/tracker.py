@@ -5,18 +5,22 @@ import math
 import os
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from harness.export.models import saved_model
+from harness.export.models import saved_model, saved_recommendation
 from harness.export.tracking import database
-from harness.export.tracking.address import experiment_name, without_password
+from harness.export.tracking.address import experiment_name, ui_link, without_password
+from harness.export.tracking.names import Names
 from harness.export.tracking.owner import workdir_id
 from harness.export.tracking.settings import mlflow_settings
 from harness.search.progress import CellState
+from harness.search.recommendation import Recommendation
+from harness.spec.cell import Identity
 from harness.spec.manifest import Manifest
 from harness.store.workdir import Workdir
 
@@ -44,6 +48,9 @@ class Tracker:
         self.uri = without_password(self._uri, self._uri)
         self.failure: str | None = None
         self.old_database: Path | None = None  # the earlier mlflow.db, if it was rebuilt
+        self.link: str | None = None  # to the results in MLflow's UI
+        self._recommendations: list[Recommendation] | None = None  # None until the jobs have ended
+        self._report: tuple[Path, str, str] | None = None
         self._saw_damage = False
         self._exit = ExitStack()
         self._latest: dict[int, CellState] = {}
@@ -54,9 +61,23 @@ class Tracker:
     def update(self, index: int, state: CellState) -> None:
         self._latest[index] = state
 
-    def finish(self, states: Iterable[CellState]) -> None:
+    def finish(
+        self, states: Iterable[CellState], recommendations: Iterable[Recommendation] = ()
+    ) -> None:
         """Copy the final states of a sweep, with the models that have been saved since its jobs."""
         self._latest, self._copied = dict(enumerate(states)), {}
+        self._recommendations = [one for one in recommendations if one.is_new]
+        self._catch_up()
+
+    def add_report(self, folder: Path, opening: str, finding: str) -> None:
+        """Copy the report to the summary run, whose description is the Markdown text `opening`.
+
+        `finding` is a few words for the experiment's description.
+        """
+        self._report = folder, opening, finding
+        self._catch_up()
+
+    def _catch_up(self) -> None:
         for _ in range(2):  # so that one dropped connection does not leave MLflow incomplete
             with self._copying():
                 pass
@@ -103,7 +124,9 @@ class Tracker:
             raise TimeoutError("the sweep was stopped while mlflow.db was being rebuilt")
 
     def _open(self) -> "Experiment":
+        from harness.export.tracking import summary, views
         from harness.export.tracking.store import Experiment
+        from harness.export.tracking.writer import Writer
 
         artifacts = None
         if self._uses_workdir:
@@ -113,17 +136,41 @@ class Tracker:
                 log.warning("mlflow.db has been rebuilt. The old file is %s", kept)
             artifacts = database.artifact_uri(self._workdir)
         name = experiment_name(self._manifest.name, self._uri)
-        return Experiment(self._uri, name, workdir_id(self._workdir), artifacts)
+        writer = Writer(self._uri, name, workdir_id(self._workdir), artifacts)
+        summary.describe_experiment(writer, self._manifest.cells)
+        self.link = ui_link(self._uri, views.address(writer.experiment))
+        return Experiment(writer, Names(self._manifest.cells))
+
+    def _copy_cells(self, experiment: "Experiment") -> None:
+        latest, repetitions = self._latest.copy(), defaultdict[Identity, list[CellState]](list)
+        for state in latest.values():
+            repetitions[state.cell.reported_as].append(state)
+        for index, state in latest.items():
+            if self._copied.get(index) is not state and time.monotonic() < self._deadline:
+                model = saved_model(state, self._manifest.name, self._workdir)
+                experiment.copy(state, repetitions[state.cell.identity], model)
+                self._copied[index] = state
+
+    def _copy_conclusions(self, experiment: "Experiment") -> None:
+        from harness.export.tracking import summary
+
+        if self._recommendations is not None:
+            for one in self._recommendations:
+                model = saved_recommendation(one, self._manifest.name, self._workdir)
+                experiment.copy_recommendation(one, model)
+            cells = [*self._manifest.cells, *(one.cell for one in self._recommendations)]
+            experiment.keep_in_main_table({cell.identity for cell in cells})
+        if self._report:
+            folder, opening, finding = self._report
+            summary.copy_report(experiment.writer, folder, opening)
+            summary.describe_experiment(experiment.writer, self._manifest.cells, finding)
 
     def _copy(self, last: bool) -> None:
         try:
             self._experiment = self._experiment or self._open()
-            for index, state in self._latest.copy().items():
-                if self._copied.get(index) is not state and time.monotonic() < self._deadline:
-                    model = saved_model(state, self._manifest.name, self._workdir)
-                    self._experiment.copy(state, model)
-                    self._copied[index] = state
+            self._copy_cells(self._experiment)
             if last:
+                self._copy_conclusions(self._experiment)
                 self._experiment.stop()
             self.failure = None
         except Exception as error:  # databases and servers raise many different types

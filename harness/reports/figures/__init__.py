@@ -12,10 +12,15 @@ from harness.reports.blocks import Picture
 from harness.reports.figures.canvas import STYLE
 from harness.reports.figures.domains import extended_domains
 from harness.reports.figures.gains import by_scenario, overall
+from harness.reports.figures.overview import accuracy_by_method
 from harness.reports.figures.search import progress, scores_by_parameter
+from harness.reports.figures.shots import accuracy_by_shots
 from harness.reports.figures.size import accuracy_by_size
 from harness.reports.figures.training import convergence, sensitivity
+from harness.reports.sections.summary import BY_BENCHMARK, BY_TARGET, overview_of, shown_refits
 from harness.reports.statistics.comparisons import Findings
+
+MOST_PANELS = 24  # with more targets, the figure of accuracy has only their means
 
 
 class Figures(NamedTuple):
@@ -32,6 +37,19 @@ def styled() -> Iterator[None]:
     with matplotlib.style.context(STYLE, after_reset=True), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # a letter that the font lacks is drawn as a box
         yield
+
+
+def opening_figures(findings: Findings) -> list[Picture]:
+    """Draw the figures of the first page: accuracy by method, and by number of training images."""
+    refits, pictures = findings.main_refits, []
+    with styled():
+        if shown_refits(refits).complete.any():
+            overview = overview_of(refits, BY_TARGET)
+            fits = len(overview.columns) <= MOST_PANELS
+            pictures.append(
+                accuracy_by_method(overview if fits else overview_of(refits, BY_BENCHMARK))
+            )
+        return [*pictures, *accuracy_by_shots(findings.refits[findings.refits.figures])]
 
 
 def figures(findings: Findings, thumbnails: Path) -> Figures:

@@ -53,7 +53,7 @@ def convergence(refits: pd.DataFrame) -> Iterator[Picture]:
     figure, row = panels(len(titles), across=2 if len(titles) == 4 else 3)
     palette, handles = colours(traced.title), {}
     for axes, (place, title) in zip(row, titles.items(), strict=True):
-        for cell, results in fits_of(places[place]):
+        for cell, results, _ in fits_of(places[place]):
             errors = 100 - pd.DataFrame(result.convergence for result in results.values())
             colour = palette[cell.title]
             axes.fill_between(

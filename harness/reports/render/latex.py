@@ -2,18 +2,22 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from harness.reports.blocks import (
     Block,
     Bold,
     Bullets,
     Command,
+    Divider,
     Heading,
+    Link,
     Note,
     Paragraph,
     Picture,
     Table,
+    Underlined,
 )
 
 ROWS_PER_PAGE = 45
@@ -44,7 +48,7 @@ PREAMBLE = (
 _MATHS = {
     "±": "pm", "→": "rightarrow", "↳": "hookrightarrow", "†": "dagger", "‡": "ddagger",
     "α": "alpha", "β": "beta", "γ": "gamma", "ε": "epsilon", "ζ": "zeta", "λ": "lambda",
-    "σ": "sigma", "×": "times",
+    "σ": "sigma", "×": "times", "§": "S",
 }  # fmt: skip
 _WORDS = {
     "\\": "backslash", "~": "asciitilde", "^": "asciicircum", "<": "less", ">": "greater",
@@ -61,7 +65,8 @@ _ESCAPES = {
 
 
 def to_latex(blocks: Iterable[Block]) -> str:
-    return "\n\n".join([PREAMBLE, *map(_render, blocks), r"\end{document}"]) + "\n"
+    parts = filter(None, map(_render, blocks))
+    return "\n\n".join([PREAMBLE, *parts, r"\end{document}"]) + "\n"
 
 
 def to_float(table: Table, caption: str, label: str) -> str:
@@ -104,23 +109,46 @@ def _render(block: Block) -> str:
             return rf"\begin{{quote}}\itshape {escape(text)}\end{{quote}}"
         case Command(text):
             return rf"\texttt{{{escape(text)}}}"
+        case Link():
+            return ""
         case Bullets(items):
             lines = (rf"\item {escape(item)}" for item in items)
             return "\n".join([r"\begin{itemize}", *lines, r"\end{itemize}"])
         case Picture():
             size = r"width=\linewidth,height=0.85\textheight,keepaspectratio"
             return rf"\includegraphics[{size}]{{{block.path}}}\\*" + f"\n{escape(block.caption)}"
-        case Table(header, rows):
+        case Table(_, rows):
             pages = (rows[row : row + ROWS_PER_PAGE] for row in range(0, len(rows), ROWS_PER_PAGE))
-            return "\n\n".join(_table(Table(header, page)) for page in pages)
+            return "\n\n".join(_table(replace(block, rows=page)) for page in pages)
 
 
 def _table(table: Table) -> str:
-    header, *rows = (
-        " & ".join(rf"\textbf{{{escape(t)}}}" if isinstance(t, Bold) else escape(t) for t in row)
-        + r" \\"
-        for row in (table.header, *table.rows)
-    )
-    begin = rf"\fit{{\begin{{tabular}}[t]{{l{'r' * (len(table.header) - 1)}}}"
-    lines = [begin, r"\toprule", header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}}"]
-    return "\n".join(lines)
+    alignment = ("c" if table.groups else "r") * (len(table.header) - 1)
+    begin = rf"\fit{{\begin{{tabular}}[t]{{l{alignment}}}"
+    lines = [begin, r"\toprule", *_group_headers(table), _row(table.header)]
+    for number, row in enumerate(table.rows):
+        is_divider = isinstance(row[0], Divider)
+        lines += [r"\midrule"] * (is_divider or not number)
+        heading = rf"\multicolumn{{{len(row)}}}{{l}}{{\itshape {escape(row[0])}}} \\"
+        lines.append(heading if is_divider else _row(row))
+    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}}"])
+
+
+def _group_headers(table: Table) -> Iterator[str]:
+    titles, rules, start = [], [], 1
+    for title, width in table.spans:
+        titles.append(rf"\multicolumn{{{width}}}{{c}}{{{escape(title)}}}")
+        rules += [rf"\cmidrule(lr){{{start}-{start + width - 1}}}"] * bool(title)
+        start += width
+    if titles:
+        yield from (" & ".join(titles) + r" \\", " ".join(rules))
+
+
+def _row(row: Sequence[str]) -> str:
+    return " & ".join(map(_entry, row)) + r" \\"
+
+
+def _entry(text: str) -> str:
+    if isinstance(text, Underlined):
+        return rf"\underline{{{escape(text)}}}"
+    return rf"\textbf{{{escape(text)}}}" if isinstance(text, Bold) else escape(text)

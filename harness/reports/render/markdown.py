@@ -9,10 +9,12 @@ from harness.reports.blocks import (
     Bullets,
     Command,
     Heading,
+    Link,
     Note,
     Paragraph,
     Picture,
     Table,
+    Underlined,
 )
 
 
@@ -37,6 +39,8 @@ def _render(block: Block) -> str:
             return f"> {escape(text)}"
         case Command(text):
             return f"    {text}"
+        case Link(path, text):
+            return f"[{path}]({path}) {escape(text)}"
         case Bullets(items):
             return "\n".join(f"- {escape(item)}" for item in items)
         case Picture():
@@ -47,11 +51,15 @@ def _render(block: Block) -> str:
 
 def _table(table: Table) -> str:
     """Render a table, with padded columns so that it is also readable as plain text."""
-    lines = [
-        [f"**{escape(text)}**" if isinstance(text, Bold) else escape(text) for text in row]
-        for row in (table.header, *table.rows)
-    ]
+    headers = [table.group_row, list(map(Bold, table.header))] if table.groups else [table.header]
+    lines = [list(map(_entry, row)) for row in (*headers, *table.rows)]
     first, *widths = (max(4, *map(len, column)) for column in zip(*lines, strict=True))
     lines.insert(1, ["-" * first, *("-" * (width - 1) + ":" for width in widths)])
     padded = ([title.ljust(first), *map(str.rjust, rest, widths)] for title, *rest in lines)
     return "\n".join(f"| {' | '.join(line)} |" for line in padded)
+
+
+def _entry(text: str) -> str:
+    if isinstance(text, Underlined):
+        return f"<ins>{escape(text)}</ins>"  # GitHub removes <u>.
+    return f"**{escape(text)}**" if text and isinstance(text, Bold) else escape(text)

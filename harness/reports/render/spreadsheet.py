@@ -25,6 +25,11 @@ def escape_formula(value: object) -> object:
     return f"'{value}" if starts_formula else value
 
 
+def unescape_formula(text: str) -> str:
+    """Undo `escape_formula`."""
+    return text[1:] if text.startswith("'") and text[1:].startswith(FORMULA_STARTS) else text
+
+
 def keep_number(value: object) -> object:
     """Exempt a label such as `-1` from `escape_formula`, so that it can still be joined on."""
     is_number = isinstance(value, str) and re.fullmatch(r"-[1-9][0-9]{0,17}", value)

@@ -11,7 +11,8 @@ from harness.reports.statistics.scores import REGULAR_SETTINGS, Score, mean_scor
 from harness.reports.tables import (
     SETTING_TITLES,
     by_data_and_backbone,
-    overview_table,
+    by_scenario_table,
+    file_words,
     place_names,
     setting_title,
     signed,
@@ -47,8 +48,9 @@ def oracle(refits: pd.DataFrame) -> Iterator[Block]:
             texts = ["missing" if score.mean is None else score.text for score in scores]
             rows.append([first_cell(same).title, *texts, _gain(*scores[:2]), _gain(*scores[1:])])
         header = ["Method", "Defaults", "Tuned", "Oracle", "Tuning adds", "Oracle adds"]
-        yield from (Heading(3, title), Table(header, rows))
-        if overview := overview_table(oracles):
+        name = ["oracle", *file_words(first_cell(oracles))]
+        yield from (Heading(3, title), Table(header, rows, name=name))
+        if overview := by_scenario_table(oracles):
             yield from (Heading(4, "The oracle on each target"), overview)
 
 
@@ -73,7 +75,7 @@ def weights_and_bound(refits: pd.DataFrame) -> Iterator[Block]:
         }
         rows = []
         for place, name in place_names(fitted).items():
-            cell, results = fitted[place]
+            cell, results, _ = fitted[place]
             seeds = [result.diagnostics for result in results.values()]
             weights = (f"{seeds[0][f'weight/{source}']:.3f}" for source in cell.sources)
             rows.append([name, ", ".join(weights), f"{fmean(s['bound_term'] for s in seeds):.4f}"])
@@ -81,7 +83,7 @@ def weights_and_bound(refits: pd.DataFrame) -> Iterator[Block]:
             header = ["Scenario", "Weights, in the sources' order", "Transport term"]
             tables += [
                 Heading(3, setting_title(setting, (fits.cell for fits in fitted.values()))),
-                Table(header, rows),
+                Table(header, rows, name=["weights", setting]),
             ]
     if tables:
         yield Heading(2, "Source weights and transport term")

@@ -8,7 +8,7 @@ import pandas as pd
 from harness.errors import abridge
 from harness.reports.blocks import Block, Heading, Paragraph, Table
 from harness.reports.frames import first_cell, group
-from harness.reports.tables import place_names
+from harness.reports.tables import file_words, place_names
 from harness.search.progress import JobState
 from harness.search.recommendation import Recommendation
 from harness.store.ledger import Calibration, Result
@@ -66,7 +66,8 @@ def _table(models: pd.DataFrame, averages: Sequence[Result]) -> Table:
         means = [f"{fmean(column):.1f}" if column else "–" for column in columns]
         images = fmean(calibration.images for calibration, _ in pairs)
         rows.append([title, f"{images:,.0f}", *means])
-    return Table(["Method", "Held-out images", *header], rows, LEGEND)
+    name = ["calibration", *file_words(first_cell(models))]
+    return Table(["Method", "Held-out images", *header], rows, LEGEND, name)
 
 
 def _errors(found: Calibration, refit: Result) -> list[float]:

@@ -7,7 +7,7 @@ import pandas as pd
 from harness.reports.blocks import Block, Heading, Paragraph, Table
 from harness.reports.statistics.curves import sensitivity_curves, shots_curves
 from harness.reports.statistics.scores import mean_score
-from harness.reports.tables import separate_by_target_use, titled_rows
+from harness.reports.tables import file_words, separate_by_target_use, titled_rows
 
 SHOTS = (
     "The columns give the number of training images for each class and source. Each entry is the "
@@ -26,7 +26,8 @@ def few_shot_tables(refits: pd.DataFrame) -> Iterator[Block]:
         rows = titled_rows(cells, [curve.scores for curve in found.curves], titles)
         rows = separate_by_target_use(cells, rows)
         yield Heading(2, f"{found.measure} (%) with few images: {found.place}")
-        yield Table(["Method", *found.shots], rows, f"{found.measure} in percent. {SHOTS}")
+        name = ["shots", *file_words(cells[0]), *["sources"] * cells[0].blind]
+        yield Table(["Method", *found.shots], rows, f"{found.measure} in percent. {SHOTS}", name)
         yield Paragraph(f"{SHOTS} The rest of this report is about the last column.")
 
 
@@ -39,4 +40,5 @@ def sensitivity(refits: pd.DataFrame) -> Iterator[Block]:
             for scenario, own in curve.points.items()
         ]
         yield Heading(3, f"{curve.place}: {curve.method} by {curve.parameter}")
-        yield Table(["Scenario", *curve.values], rows, SENSITIVITY)
+        name = ["curve", curve.place, curve.method, curve.parameter]
+        yield Table(["Scenario", *curve.values], rows, SENSITIVITY, name)

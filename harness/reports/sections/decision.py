@@ -6,9 +6,10 @@ from pathlib import Path
 from statistics import fmean
 
 from harness.reports.blocks import Block, Command, Heading, Paragraph, Table
+from harness.reports.frames import Place, place_of
 from harness.reports.statistics.comparisons import Findings
 from harness.reports.statistics.ranking import by_selection_score, tied_with_best
-from harness.reports.tables import joined, place_names, signed
+from harness.reports.tables import file_words, joined, place_names, signed
 from harness.search.progress import CellState, summarise
 from harness.search.recommendation import Recommendation, best_fit, by_scenario, to_use
 from harness.search.selection import RULES
@@ -31,15 +32,19 @@ def recommendation_sections(
         folder = workdir.model(findings.manifest.name, one.cell)
         return _usage(one, folder.relative_to(workdir.root) if relative else folder)
 
-    scored = [one for one in findings.recommendations if not one.cell.blind]
-    groups = [own for own in by_scenario(scored) if sum(len(one.candidates) for one in own) > 1]
-    if compared := [one for own in groups for one in own if one.result]:
-        yield from _hindsight(compared)
-        chosen = {one.cell.identity for one in to_use(scored)}
-        for own in groups:
-            if own[0].cell.identity in chosen:
-                yield Paragraph(" ".join([f"For {own[0].cell.scenario}:", *_advice(own)]))
-                yield usage(own[0])
+    if groups := _scored_groups(findings):
+        gaps = [ours - theirs for _, ours, theirs, _ in _hindsight(groups)]
+        average = f"Over {len(gaps)} cases it" if len(gaps) > 1 else "It"
+        yield Heading(2, "The recommended model")
+        yield Paragraph(
+            "The recommended model is made from the methods that see no target image, and the "
+            f"target plays no part in choosing it. {average} scored {signed(fmean(gaps))} points "
+            "relative to the method that turned out best, which is known only in hindsight."
+        )
+        chosen = {one.cell.identity for one in to_use(findings.recommendations)}
+        for own in (own for own in groups if own[0].cell.identity in chosen):
+            yield Paragraph(" ".join([f"For {own[0].cell.scenario}:", *_advice(own)]))
+            yield usage(own[0])
     for own in by_scenario(one for one in findings.recommendations if one.cell.blind):
         yield Heading(2, f"Which model to use for {own[0].cell.scenario}")
         if not all(one.finished for one in own):
@@ -50,28 +55,33 @@ def recommendation_sections(
         yield from [usage(own[0])] if own[0].result else []
 
 
-def _hindsight(compared: Sequence[Recommendation]) -> Iterator[Block]:
+def hindsight_section(findings: Findings) -> Iterator[Block]:
     """Compare each recommended model with the candidate that turned out best on its target."""
-    places = place_names(
-        (one.cell.dataset, one.cell.backbone, one.cell.scenario) for one in compared
-    )
-    rows, gaps = [], []
-    for one, place in zip(compared, places.values(), strict=True):
-        assert one.result
-        ours = one.result.accuracy[one.cell.target]
+    if compared := list(_hindsight(_scored_groups(findings))):
+        names = place_names(place for place, *_ in compared)
+        rows = [
+            [names[place], f"{ours:.2f}", f"{theirs:.2f} ({title})", signed(ours - theirs)]
+            for place, ours, theirs, title in compared
+        ]
+        header = ["Scenario", "Recommended", "Best method", "Difference"]
+        yield from (Heading(2, "The recommended model in each scenario"), Paragraph(HINDSIGHT))
+        yield Table(header, rows, HINDSIGHT, ["recommended"])
+
+
+def _scored_groups(findings: Findings) -> list[list[Recommendation]]:
+    """Group by scenario the recommendations that had a choice, and are scored on a target."""
+    groups = by_scenario(one for one in findings.recommendations if not one.cell.blind)
+    return [own for own in groups if own[0].result and sum(len(o.candidates) for o in own) > 1]
+
+
+def _hindsight(groups: Sequence[list[Recommendation]]) -> Iterator[tuple[Place, float, float, str]]:
+    """Yield each model's place and accuracy, and the accuracy and title of its best candidate."""
+    for one in (one for own in groups for one in own):
+        target = one.cell.target
         models = [(s.cell.title, s.model) for s in one.candidates if s.model and s.model.succeeded]
-        title, best = max(models, key=lambda pair: pair[1].accuracy[one.cell.target])
-        theirs = best.accuracy[one.cell.target]
-        gaps.append(ours - theirs)
-        rows.append([place, f"{ours:.2f}", f"{theirs:.2f} ({title})", signed(gaps[-1])])
-    average = f"Over {len(gaps)} cases it" if len(gaps) > 1 else "It"
-    yield Heading(2, "The recommended model")
-    yield Paragraph(
-        "The recommended model is made from the methods that see no target image, and the target "
-        f"plays no part in choosing it. {average} scored {signed(fmean(gaps))} points relative to "
-        "the method that turned out best, which is known only in hindsight."
-    )
-    yield Table(["Scenario", "Recommended", "Best method", "Difference"], rows, HINDSIGHT)
+        if one.result:
+            title, best = max(models, key=lambda pair: pair[1].accuracy[target])
+            yield place_of(one.cell), one.result.accuracy[target], best.accuracy[target], title
 
 
 def _ranking(candidates: Sequence[CellState], with_backbone: bool) -> Iterator[Block]:
@@ -88,7 +98,8 @@ def _ranking(candidates: Sequence[CellState], with_backbone: bool) -> Iterator[B
     explanation = RULES[best.cell.rule].explanation
     rows = [[title(s), f"{winner.score:.2f}", _in_domain(s)] for s, winner in ranked]
     yield Paragraph(explanation)
-    yield Table(["Method", "Score", "Accuracy on the sources"], rows, explanation)
+    name = ["ranking", best.cell.dataset, *file_words(best.cell, with_scenario=True)[-2:]]
+    yield Table(["Method", "Score", "Accuracy on the sources"], rows, explanation, name)
     if tied := [title(state) for state in tied_with_best(ranked)]:
         yield Paragraph(
             f"These images cannot tell {title(best)} apart from {joined(tied, 'or')}: its lead "
@@ -143,7 +154,7 @@ def _left_out(one: Recommendation) -> Iterator[str]:
 
 
 def _usage(one: Recommendation, folder: Path) -> Command:
-    if one.cell.backbone == PRECOMPUTED:
+    if one.cell.precomputed:
         return Command(f"landa.load({str(folder)!r}).predict(embeddings)")
     own = ["--method", one.cell.reference] if one.cell.reference else []
     return Command(f"landa predict {shlex.join([*own, str(folder)])} IMAGES")

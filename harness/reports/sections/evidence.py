@@ -21,18 +21,21 @@ BY_SCENARIO = (
     "which scenarios a gain comes from. The verdict does not use them."
 )
 CAPTION = "Differences in points of accuracy on the target, with 95% intervals."
+# Comparisons that share a table: what they are against, and the words for the table's file.
+Family = tuple[str, list[str], list[Comparison]]
 
 
 def overall_gains(gains: Mapping[Setting, Gains]) -> Iterator[Block]:
     blocks: list[Block] = []
     for setting, own in gains.items():
         others = "the other methods" if own.main else "each other method"
-        for against, family in {"its main rivals": own.main, others: own.others}.items():
+        families = [("its main rivals", ["main"], own.main), (others, [], own.others)]
+        for against, words, family in (*families, *_control_families(own)):
             if family:
-                blocks += [_heading(setting, family, against), _overall_table(family)]
-        for family in _controls_by_method(own):
-            blocks += [_heading(setting, family, "its controls"), _overall_table(family)]
-            blocks.append(Paragraph(" ".join(map(_describe_control, family))))
+                table = _overall_table(family).named("gains", setting, *words)
+                blocks += [_heading(setting, family, against), table]
+            if family and family[0].rival.control:
+                blocks.append(Paragraph(" ".join(map(_describe_control, family))))
     if blocks:
         yield from (Heading(2, "Gains"), Paragraph(OVERALL), *blocks)
 
@@ -40,17 +43,19 @@ def overall_gains(gains: Mapping[Setting, Gains]) -> Iterator[Block]:
 def gains_by_scenario(gains: Mapping[Setting, Gains]) -> Iterator[Block]:
     blocks: list[Block] = []
     for setting, own in gains.items():
-        controls = (("its controls", family) for family in _controls_by_method(own))
-        for against, family in [("each other method", own.rivals), *controls]:
+        rivals: Family = ("each other method", [], own.rivals)
+        for against, words, family in (rivals, *_control_families(own)):
             if any(comparison.planned > 1 for comparison in family):
-                blocks += [_heading(setting, family, against), _scenario_table(family)]
+                table = _scenario_table(family).named("scenario_gains", setting, *words)
+                blocks += [_heading(setting, family, against), table]
     if blocks:
         yield from (Heading(2, "Gains by scenario"), Paragraph(BY_SCENARIO), *blocks)
 
 
-def _controls_by_method(gains: Gains) -> list[list[Comparison]]:
-    labels = dict.fromkeys(comparison.method.label for comparison in gains.controls)
-    return [[c for c in gains.controls if c.method.label == label] for label in labels]
+def _control_families(gains: Gains) -> Iterator[Family]:
+    for label in dict.fromkeys(comparison.method.label for comparison in gains.controls):
+        own = [comparison for comparison in gains.controls if comparison.method.label == label]
+        yield "its controls", [label, "controls"], own
 
 
 def _heading(setting: Setting, family: Sequence[Comparison], against: str) -> Heading:

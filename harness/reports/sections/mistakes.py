@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from harness.reports.blocks import Block, Heading, Paragraph, Picture, Table
 from harness.reports.statistics.confusions import Confusions, confusions_of
+from harness.reports.tables import file_words, named_data
 from harness.search.recommendation import Recommendation
 from harness.spec.manifest import Manifest
 
@@ -15,12 +16,12 @@ def mistakes(manifest: Manifest, recommendations: Sequence[Recommendation]) -> I
         cell = found.cell
         if number == 1:
             yield Heading(2, "Where the recommended model goes wrong")
-        yield Heading(3, f"{cell.title} on {cell.backbone}, for {cell.scenario}")
+        yield Heading(3, f"{named_data(cell.title, cell.backbone)}, for {cell.scenario}")
         if (found.recall == 100).all():
             yield Paragraph(f"{found.images} It gets all of them right.")
             continue
         yield Paragraph(f"{found.images} These are the classes that it gets wrong most often.")
-        yield _worst_classes(found)
+        yield _worst_classes(found).named("mistakes", *file_words(cell, with_scenario=True))
         if cell.figures:
             yield _matrix(found, f"confusion-{number}")
 

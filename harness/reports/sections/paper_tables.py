@@ -6,10 +6,11 @@ import pandas as pd
 
 from harness.paper import ROW_NAMES, Panel, panels
 from harness.reports.blocks import Block, Heading, Paragraph, Table
-from harness.reports.frames import cells_of, group
+from harness.reports.frames import cells_of, first_cell, group
 from harness.reports.statistics.scores import scenario_scores
 from harness.reports.tables import (
     SCENARIO_CAPTION,
+    file_words,
     scenario_header,
     separate_by_target_use,
     signed,
@@ -53,7 +54,12 @@ def paper_tables(refits: pd.DataFrame) -> Iterator[Block]:
             for backbone, own in group(placed[id(panel)], "backbone").items():
                 scenario = f"{'+'.join(panel.sources)} → {panel.target}"
                 yield Heading(4, f"{panel.dataset}, {backbone}: {scenario}")
-                yield _beside_published(panel, own)
+                name = (
+                    f"paper{number}",
+                    own.setting.iloc[0],
+                    *file_words(first_cell(own), True)[1:],
+                )
+                yield _beside_published(panel, own).named(*name)
                 rows = set(map(_row_name, own.cell)) & panel.rows.keys()
                 if any(map(panel.has_inconsistent_ext, rows)):
                     yield Paragraph(CONTRADICTION)

@@ -11,8 +11,10 @@ from harness.store.versions import main_versions
 
 def protocol(manifest: Manifest, refits: pd.DataFrame) -> Iterator[str]:
     yield from manifest.data
+    cells, seeds_of = per_cell(refits), refits.groupby("cell_id").seed.unique()
     for dataset, whole, seeds in dict.fromkeys(
-        (c.dataset, None if c.blind else c.whole_target, c.seeds) for c in manifest.cells
+        (c.dataset, None if c.blind else c.whole_target, tuple(seeds_of[cell_id]))
+        for cell_id, c in zip(cells.cell_id, cells.cell, strict=True)
     ):
         scored = "all of the target's images" if whole else "the target's test part"
         outside = (

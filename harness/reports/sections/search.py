@@ -31,7 +31,8 @@ def search_section(trials: pd.DataFrame, refits: pd.DataFrame) -> Iterator[Block
     if trials.out_of_time.any():
         counts = zip(per_cell(trials).cell, trials.groupby("cell_id").size(), strict=True)
         rows = [[cell.name, cell.dataset, f"{count} of {cell.trials}"] for cell, count in counts]
-        yield from (Paragraph(BUDGET), Table(["Cell", "Data set", "Trials"], rows, BUDGET))
+        yield Paragraph(BUDGET)
+        yield Table(["Cell", "Data set", "Trials"], rows, BUDGET, ["budget"])
     yield Paragraph(f"Every trial is in trials.csv. {PARAMETERS}")
     regular = trials[trials.keeps_model]
     spaces = regular.cell.map(lambda cell: json.dumps([cell.title, cell.declared]))
@@ -58,7 +59,8 @@ def _method_section(trials: pd.DataFrame, refits: pd.DataFrame) -> Iterator[Bloc
         )
     yield Heading(3, f"{first_cell(trials).title}: searched parameters")
     yield from [Paragraph(_outcome(winners, refits) + _unclear(trials))] if len(winners) else []
-    yield Table(["Parameter", "Range", "Importance", "Sampled winners"], rows, PARAMETERS)
+    header, cell = ["Parameter", "Range", "Importance", "Sampled winners"], first_cell(trials)
+    yield Table(header, rows, PARAMETERS, ["search", cell.label, cell.dataset])
     yield Bullets(notes)
 
 
@@ -76,9 +78,9 @@ def _outcome(winners: pd.DataFrame, refits: pd.DataFrame) -> str:
     ]
     what = joined(list(dict.fromkeys(change[len(left) == 1] for change in changes)))
     sentence = f"In {len(left)} of {searches} a trial beat the defaults, by changing {what}."
-    own = refits[refits.cell_id.isin(left.cell_id)]
-    means = own.groupby(["setting", "cell_id"]).accuracy.mean()
-    if gains := (means["tuned"] - means["default"]).dropna().tolist():
+    own = refits[refits.search_id.isin(left.cell_id)]
+    means = own.groupby(["setting", "search_id"]).accuracy.mean()
+    if len(own) and (gains := (means["tuned"] - means["default"]).dropna().tolist()):
         sentence += f" That changed the accuracy on those targets by {signed(fmean(gains))} points."
     return sentence
 

@@ -5,15 +5,16 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from harness.reports.blocks import Block, Bullets, Heading, Paragraph
-from harness.reports.frames import cells_of, group, per_cell
+from harness.reports.frames import cells_of, first_cell, group, per_cell
 from harness.reports.sections.paper_tables import panel_of, paper_tables
+from harness.reports.sections.summary import has_one_benchmark
 from harness.reports.statistics.scores import Measure
 from harness.reports.tables import (
     SCENARIO_CAPTION,
     SEES_TARGET_LEGEND,
     by_data_and_backbone,
+    by_scenario_table,
     joined,
-    overview_table,
     scenario_table,
     setting_title,
 )
@@ -33,6 +34,7 @@ LEGEND = (
 def setting_section(
     refits: pd.DataFrame, trials: pd.DataFrame, setting: Setting
 ) -> Iterator[Block]:
+    is_by_target = has_one_benchmark(refits)
     refits = refits[(refits.setting == setting) & ~refits.is_point]
     if not (cells := cells_of(refits)):
         return
@@ -43,9 +45,11 @@ def setting_section(
     yield from paper_tables(refits)
     for title, own in by_data_and_backbone(refits).items():
         yield Heading(3, title)
-        for measure, heading in MEASURES.items():
-            if overview := overview_table(own, measure):
-                yield from (Heading(4, heading), overview)
+        # The summary table has these accuracies already, if it has a column for each scenario.
+        is_in_summary = is_by_target and own.scenario.nunique() == own.target.nunique()
+        for measure, heading in list(MEASURES.items())[is_in_summary:]:
+            if table := by_scenario_table(own, measure):
+                yield from (Heading(4, heading), table)
         not_in_paper = own[own.cell.map(panel_of).isna()]
         for scenario, rows in group(not_in_paper, "scenario").items():
             yield from (Heading(4, scenario), scenario_table(rows))
@@ -65,21 +69,22 @@ def _search_notes(refits: pd.DataFrame, trials: pd.DataFrame) -> Iterator[str]:
     cells, most = per_cell(refits), "up to " if refits.out_of_time.any() else ""
     for cell in cells.cell[cells.has_space]:
         rule = RULES[cell.rule].summary
-        yield f"The winner of {most}{cell.trials} trials by {rule}, refitted with every seed."
+        refit = "found anew for each seed" if cell.repetitions > 1 else "refitted with every seed"
+        yield f"The winner of {most}{cell.trials} trials by {rule}, {refit}."
     seen = any(cell.rule in VALIDATING for cell in cells.cell[cells.sees_target])
     what = "label" if seen else "image"
     yield f"No {what} of the target is used for selection. The winners are in winners.yaml."
-    failed = group(trials[trials.state == "failed"], "cell_id")
-    for cell_id, cell in zip(cells.cell_id, cells.cell, strict=True):
+    for cell in cells.cell:
         if cell.unseen and not cell.control:
             yield (
                 "Where the selection rule fits on a single source (the scenario has "
                 f"{len(cell.sources)}), {cell.title} keeps the defaults of the parameters that "
                 f"have no effect with one source: {', '.join(cell.unseen)}."
             )
-        if cell_id in failed:
-            errors = [result.error for result in failed[cell_id].result]
-            yield f"{cell.name}: {len(errors)} of its trials failed. First error: {errors[0]}"
+    failed = trials[(trials.state == "failed") & trials.cell_id.isin(refits.search_id)]
+    for own in group(failed, "cell_id").values():
+        error = own.result.iloc[0].error
+        yield f"{first_cell(own).name}: {len(own)} of its trials failed. First error: {error}"
 
 
 def _control_notes(cells: Sequence[Cell]) -> Iterator[str]:

@@ -5,19 +5,18 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from harness.reports import published
 from harness.reports.blocks import Heading, Paragraph, Table
-from harness.reports.frames import cells_of, first_cell, group
-from harness.reports.statistics.scores import mean_score, method_rows, row_title
-from harness.reports.tables import (
-    SEES_TARGET_LEGEND,
-    place_names,
-    separate_by_target_use,
-    titled_rows,
-)
-from harness.spec.cell import Cell
+from harness.reports.frames import cells_of, per_cell
+from harness.reports.overview.columns import columns_of
+from harness.reports.overview.rows import rows_of
+from harness.reports.overview.scores import PLACE, scores_frame, summary_rows
+from harness.reports.overview.table import Overview
+from harness.reports.published import published_rows
+from harness.reports.tables import named_data
+from harness.spec.cell import SEES_TARGET, Cell
+from harness.spec.table_layout import Layout
 
-MEASURE = "Accuracy on the target in percent, as the mean ± the standard deviation over seeds."
+BY_TARGET, BY_BENCHMARK = Layout(columns="targets"), Layout(columns="means")
 
 
 @dataclass(frozen=True)
@@ -33,28 +32,27 @@ def shown_refits(refits: pd.DataFrame) -> pd.DataFrame:
     return scored[scored.is_candidate] if scored.is_candidate.any() else scored
 
 
+def has_one_benchmark(refits: pd.DataFrame) -> bool:
+    """Whether the summary has one data set and backbone, and so a column for each target."""
+    return len(shown_refits(refits)[["dataset", "backbone"]].drop_duplicates()) == 1
+
+
+def overview_of(refits: pd.DataFrame, layout: Layout) -> Overview:
+    shown = shown_refits(refits)
+    scores, cells = scores_frame({"": list(summary_rows(shown))}), per_cell(shown)
+    columns = columns_of(scores, layout)
+    by_place = dict(zip(map(tuple, cells[PLACE[1:]].to_numpy()), cells.cell, strict=True))
+    quoted = published_rows([[by_place[place[1:]] for place in c.places] for c in columns])
+    return Overview(columns, rows_of(scores, columns, layout, quoted), layout)
+
+
 def summary(refits: pd.DataFrame) -> Summary | None:
     """Tabulate methods by target, or by data set and backbone if there are several of those."""
-    if (shown := shown_refits(refits)).empty:
+    if not (cells := cells_of(shown_refits(refits))):
         return None
-    groups = group(shown, ["dataset", "backbone"])
-    if len(groups) > 1:
-        header, columns = list(place_names(groups).values()), list(groups.values())
-    else:
-        targets = group(shown, "target")
-        header, columns = [f"→ {target}" for target in targets], list(targets.values())
-    averaged = shown.place.nunique() > len(columns)
-    if len(columns) > 1:
-        header, columns = [*header, "Mean"], [*columns, shown]
-    rows, places = method_rows(shown), [set(column.place) for column in columns]
-    scores = [[mean_score(row[row.place.isin(p)], cases=len(p)) for p in places] for row in rows]
-    firsts, cells = list(map(first_cell, rows)), cells_of(shown)
-    quoted = published.published_rows(list(map(cells_of, columns)))
-    lines = titled_rows(firsts, scores, list(map(row_title, rows)))
-    lines = separate_by_target_use(firsts, lines, quoted)
-    legend = [*_legend(cells, averaged), *([published.LEGEND] if quoted else [])]
-    table = Table(["Method", *header], lines, MEASURE)
-    return Summary(_heading(cells), table, Paragraph(" ".join(legend)))
+    overview = overview_of(refits, BY_TARGET if has_one_benchmark(refits) else BY_BENCHMARK)
+    legend = " ".join([*overview.legend, *_meanings(cells)])
+    return Summary(_heading(cells), overview.table, Paragraph(legend))
 
 
 def _heading(cells: Sequence[Cell]) -> Heading:
@@ -62,14 +60,11 @@ def _heading(cells: Sequence[Cell]) -> Heading:
     backbones = dict.fromkeys(cell.backbone for cell in cells)
     where = [*datasets, *(backbones if len(backbones) == 1 else ())]
     where += dict.fromkeys(f"{cell.shots}-shot" for cell in cells if cell.shots)
-    return Heading(2, f"Accuracy on the target (%): {', '.join(where)}")
+    return Heading(2, f"Accuracy on the target (%): {named_data(*where)}")
 
 
-def _legend(cells: Sequence[Cell], averaged: bool) -> Iterator[str]:
-    yield "± is the standard deviation over seeds, and the best is in bold."
-    if averaged:
-        yield "A column is the mean over its scenarios."
+def _meanings(cells: Sequence[Cell]) -> Iterator[str]:
     if meanings := {cell.plain_title: cell.description for cell in cells if cell.description}:
         yield "; ".join(f"{title}: {meaning}" for title, meaning in meanings.items()) + "."
     if any(cell.sees_target for cell in cells):
-        yield SEES_TARGET_LEGEND
+        yield f"In the rest of the report, {SEES_TARGET} marks a method that sees target images."

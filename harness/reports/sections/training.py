@@ -71,13 +71,14 @@ def training_table(refits: pd.DataFrame) -> Iterator[Block]:
             lines.append([title, *line])
     if lines:
         header = ["Method", "Steps", "Late decrease", "The probe's steps", "Its late decrease"]
-        yield from (Heading(2, "Training"), Paragraph(LEGEND), Table(header, lines, LEGEND))
+        yield from (Heading(2, "Training"), Paragraph(LEGEND))
+        yield Table(header, lines, LEGEND, ["training"])
 
 
 def _fits_by_title(refits: pd.DataFrame) -> Iterator[tuple[str, list[list[Result]]]]:
     """Yield the title of each method and setting, with the results of each finished cell."""
     for row in method_rows(refits[refits.keeps_model]):
-        yield row_title(row), [list(results.values()) for _, results in fits_of(row) if results]
+        yield row_title(row), [list(one.results.values()) for one in fits_of(row) if one.results]
 
 
 def _mean_curve(seeds: Sequence[Result], phase: Phase) -> list[float]:

@@ -29,20 +29,33 @@ def verdict_caveats(gains: Mapping[Setting, Gains]) -> Iterator[str]:
         yield "The verdict is provisional: scenarios with missing cells are left out of it."
 
 
+def leader(refits: pd.DataFrame) -> str:
+    """Name the best method in a few words. Empty unless there are several, all finished."""
+    best, top, is_complete = _best_methods(refits)
+    among = " without target images" * bool(shown_refits(refits).sees_target.any())
+    return f"Best{among}: {joined(best)} ({top:.2f})" if best and is_complete else ""
+
+
 def _best(refits: pd.DataFrame) -> str | None:
+    best, top, is_complete = _best_methods(refits)
+    if not best:
+        return None
+    limits = [] if is_complete else ["finished every scenario"]
+    limits += ["see no target image"] if shown_refits(refits).sees_target.any() else []
+    among = f"Of the methods that {joined(limits)}, " if limits else ""
+    verb = "has" if len(best) == 1 else "have"
+    return f"{among}{joined(best)} {verb} the highest mean accuracy ({top:.2f})."
+
+
+def _best_methods(refits: pd.DataFrame) -> tuple[list[str], float, bool]:
+    """Return the best of the methods that see no target image, their mean, and if all have one."""
     shown = shown_refits(refits)
     rows, cases = method_rows(shown[~shown.sees_target]), shown.place.nunique()
     scores = {row_title(row): mean_score(row, cases=cases) for row in rows}
     means = {title: score.mean for title, score in scores.items() if score.mean is not None}
-    if len(means) < 2:
-        return None
-    top = max(means.values())
+    top = max(means.values(), default=0)
     best = [f"“{title}”" if "," in title else title for title, m in means.items() if m == top]
-    limits = ["finished every scenario"] if len(means) < len(rows) else []
-    limits += ["see no target image"] if shown.sees_target.any() else []
-    among = f"Of the methods that {joined(limits)}, " if limits else ""
-    verb = "has" if len(best) == 1 else "have"
-    return f"{among}{joined(best)} {verb} the highest mean accuracy ({top:.2f})."
+    return best * (len(means) > 1), top, len(means) == len(rows)
 
 
 def _differences(gains: Mapping[Setting, Gains]) -> str | None:
@@ -54,6 +67,8 @@ def _differences(gains: Mapping[Setting, Gains]) -> str | None:
     if len(clauses) == 1:
         lead = "After tuning, " if setting == "tuned" else "Untuned, " * (len(gains) > 1)
         return f"{lead}{title} {clauses[setting]}."
+    if clauses["default"] == clauses["tuned"]:
+        return f"Both untuned and tuned, {title} {clauses[setting]}."
     return f"Untuned, {title} {clauses['default']}; after tuning, it {clauses['tuned']}."
 
 
@@ -102,8 +117,8 @@ def _detection_limit(gains: Mapping[Setting, Gains]) -> str | None:
     worst = max(judged, key=lambda c: c.overall.detectable)
     if seeds := max(c.overall.seeds_needed or 0 for c in judged):
         return (
-            f"The seeds vary so much that it would take {seeds} of them to narrow every interval "
-            f"to ±{MAX_MARGIN:.0f} points."
+            f"There are too few seeds for some comparisons: it would take about {seeds} to narrow "
+            f"every interval to ±{MAX_MARGIN:.0f} points."
         )
     if not all(c.overall.informative for c in judged):
         return (

@@ -9,7 +9,7 @@ import pandas as pd
 
 from harness.labels import unpack
 from harness.reports.frames import Fits, Place, fits_of, place_of, refits_frame, trials_frame
-from harness.reports.statistics.intervals import Interval, Paired, interval
+from harness.reports.statistics.intervals import Interval, Paired, Redrawn, interval
 from harness.reports.statistics.scores import REGULAR_SETTINGS
 from harness.search.progress import CellState
 from harness.search.recommendation import Recommendation
@@ -126,13 +126,24 @@ def _compare(
 
 def pair_refits(method: Fits, rival: Fits) -> Paired | None:
     """Pair two cells' outcomes on the target, or return None if they share no finished seed."""
-    cell, refits = method.cell, (method.results, rival.results)
-    if not (seeds := tuple(seed for seed in refits[0] if seed in refits[1])):
+    cell, target = method.cell, method.cell.target
+    if not (seeds := tuple(seed for seed in method.results if seed in rival.results)):
         return None
-    labels = unpack(cell.inputs.labels[cell.target])
-    ours, theirs = (
-        np.array([unpack(one[seed].predictions[cell.target]) == labels for seed in seeds], np.int8)
-        for one in refits
+    inputs, outcomes = [method.repetitions[seed].inputs for seed in seeds], []
+    for seed, own in zip(seeds, inputs, strict=True):
+        labels = unpack(own.labels[target])
+        ours, theirs = (unpack(f.results[seed].predictions[target]) for f in (method, rival))
+        outcomes.append((ours == labels).astype(np.int8) - (theirs == labels))
+    redrawn = None
+    if (size := inputs[0].target_size) and len({own.test[target] for own in inputs}) > 1:
+        redrawn = Redrawn(tuple(own.mean() for own in outcomes), len(outcomes[0]) / size)
+    # A data set's scenarios share each repetition's split, so they do not vary independently.
+    shares_split = max(cell.repetitions, rival.cell.repetitions) > 1
+    return Paired(
+        test_set=(cell.dataset, target),
+        stream=cell.dataset if shares_split else cell.scenario,
+        seeds=seeds,
+        outcomes=np.array(outcomes[:1] if redrawn else outcomes),
+        seeded=cell.varies or rival.cell.varies,
+        redrawn=redrawn,
     )
-    seeded = cell.seeded or rival.cell.seeded
-    return Paired((cell.dataset, cell.target), cell.scenario, seeds, ours - theirs, seeded)

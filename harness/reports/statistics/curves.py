@@ -15,6 +15,7 @@ from harness.reports.statistics.scores import (
     method_rows,
     row_title,
 )
+from harness.reports.tables import named_data
 from harness.spec.cell import Cell, Setting
 
 
@@ -57,7 +58,9 @@ def sensitivity_curves(refits: pd.DataFrame) -> Iterator[Curve]:
         points, ["dataset", "backbone", "varied"]
     ).items():
         lines = {name: group(line, "value") for name, line in group(own, "scenario").items()}
-        yield Curve(f"{dataset}, {backbone}", varied[0], varied[1], list(own.value.unique()), lines)
+        yield Curve(
+            named_data(dataset, backbone), varied[0], varied[1], list(own.value.unique()), lines
+        )
 
 
 def shots_curves(refits: pd.DataFrame) -> Iterator[ShotsCurves]:
@@ -78,7 +81,7 @@ def shots_curves(refits: pd.DataFrame) -> Iterator[ShotsCurves]:
             continue  # No domain has test images.
         measure = "Accuracy on the sources" if blind else "Accuracy on the target"
         columns = [str(count or "all") for count in shots]
-        yield ShotsCurves(f"{dataset}, {backbone}", measure, columns, curves)
+        yield ShotsCurves(named_data(dataset, backbone), measure, columns, curves)
 
 
 def _at_shots(refits: pd.DataFrame, measure: Measure) -> Score:

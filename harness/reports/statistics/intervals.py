@@ -21,6 +21,14 @@ MIN_SEEDS = 3  # recommended when the variance between seeds is unknown
 
 
 @dataclass(frozen=True)
+class Redrawn:
+    """The outcomes of a scenario whose test part is drawn anew for each seed."""
+
+    by_seed: tuple[float, ...]  # the mean outcome
+    share: float  # of the target's images that one seed scores
+
+
+@dataclass(frozen=True)
 class Paired:
     """The paired per-image outcomes of two methods in one scenario."""
 
@@ -30,6 +38,13 @@ class Paired:
     # (seeds, images): 1 where only the first method is right, -1 where only the second is.
     outcomes: NDArray[np.int8]
     seeded: bool = True  # whether the seed affects either method
+    # If each seed scores another sample of the target's images, `outcomes` has only the first's.
+    redrawn: Redrawn | None = None
+
+    @property
+    def by_seed(self) -> NDArray[np.float64]:
+        """The mean outcome of each seed."""
+        return np.array(self.redrawn.by_seed) if self.redrawn else self.outcomes.mean(axis=1)
 
 
 @dataclass(frozen=True)
@@ -94,7 +109,7 @@ def interval(scenarios: Sequence[Paired], comparisons: int = 1) -> Interval:
 
     tail = 1 - (1 - LEVEL) / (2 * comparisons)
     found = Interval(
-        difference=100 * float(np.mean([scenario.outcomes.mean() for scenario in scenarios])),
+        difference=100 * float(np.mean([scenario.by_seed.mean() for scenario in scenarios])),
         margin=quantile(tail),
         detectable=quantile(tail) + quantile(POWER),
         limited_by_seeds=bool(quantile(tail) ** 2 > 2 * (100 * ndtri(tail)) ** 2 * images),
@@ -112,28 +127,32 @@ def image_variance(scenarios: Sequence[Paired]) -> float:
     """The variance due to sampling test images. Scenarios with one test set share the sample."""
     shared = defaultdict(list)
     for scenario in scenarios:
-        shared[scenario.test_set].append(scenario.outcomes.mean(axis=0) / len(scenarios))
+        shared[scenario.test_set].append(scenario)
     variance = 0.0
     for members in shared.values():
-        by_image, weight = np.sum(members, axis=0), len(members) / len(scenarios)
+        by_image = np.sum([one.outcomes.mean(axis=0) for one in members], axis=0) / len(scenarios)
+        # Redrawn parts vary around the mean of all the target's images, and the variance between
+        # seeds has that variation. What is left is the error of that mean.
+        size = len(by_image) / (members[0].redrawn.share if members[0].redrawn else 1)
         # Add the variance of one extra disagreement, so that agreement on a small test set does not
         # give a zero margin.
-        variance += by_image.var() / len(by_image) + (weight / len(by_image)) ** 2
+        variance += by_image.var() / size + (len(members) / len(scenarios) / size) ** 2
     return variance
 
 
 def seed_variance(scenarios: Sequence[Paired]) -> SeedVariance:
     """The variance due to sampling seeds. Only fits in the same stream share the sample."""
-    streams: dict[Hashable, dict[Hashable, NDArray[np.float64]]] = defaultdict(dict)
+    streams: dict[Hashable, list[Paired]] = defaultdict(list)
     for scenario in (scenario for scenario in scenarios if len(scenario.seeds) > 1):
-        tables = streams[scenario.stream, scenario.seeds]
-        share = scenario.outcomes / len(scenarios)
-        tables[scenario.test_set] = tables.get(scenario.test_set, 0) + share
+        streams[scenario.stream, scenario.seeds].append(scenario)
     variance = overlap = squares = 0.0
-    for tables in streams.values():
-        by_seed = np.sum([table.mean(axis=1) for table in tables.values()], axis=0)
+    for members in streams.values():
+        by_seed = np.sum([one.by_seed for one in members], axis=0) / len(scenarios)
         own = by_seed.var(ddof=1) / len(by_seed)
         variance, squares = variance + own, squares + own**2
+        tables: dict[Hashable, NDArray[np.float64]] = {}
+        for one in (one for one in members if not one.redrawn):
+            tables[one.test_set] = tables.get(one.test_set, 0) + one.outcomes / len(scenarios)
         overlap += sum(_interaction(table) / table.size for table in tables.values())
     return SeedVariance(variance, variance**2 / squares if squares else 1.0, overlap)
 

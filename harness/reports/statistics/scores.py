@@ -18,12 +18,15 @@ REGULAR_SETTINGS: tuple[Setting, ...] = ("default", "tuned")
 class Score:
     text: str  # "81.25 ± 0.40", or a placeholder such as "failed"
     mean: float | None = None  # rounded as printed, so that scores that look equal are equal
+    deviation: float | None = None
 
 
 NO_SCORE = Score("–")
 
 
-def mean_score(refits: pd.DataFrame, measure: Measure = "accuracy", cases: int = 1) -> Score:
+def mean_score(
+    refits: pd.DataFrame, measure: Measure = "accuracy", cases: int = 1, decimals: int = 2
+) -> Score:
     """Average one method's refits in one setting over their cells, and then over the seeds.
 
     With fewer than `cases` cells there is no score, since it would not be comparable to others.
@@ -34,9 +37,9 @@ def mean_score(refits: pd.DataFrame, measure: Measure = "accuracy", cases: int =
     if not refits.complete.all():
         return missing_score(refits)
     if len(values) < len(set(cells)) * len(set(seeds)):  # The seeds differ, so omit the deviation.
-        return score_of([values[cells == one].mean() for one in dict.fromkeys(cells)], seeded=False)
+        return score_of([values[cells == c].mean() for c in dict.fromkeys(cells)], False, decimals)
     by_seed = [values[seeds == one].mean() for one in dict.fromkeys(seeds)]
-    return score_of(by_seed, first_cell(refits).seeded)
+    return score_of(by_seed, bool(refits.varies.any()), decimals)
 
 
 def scenario_scores(refits: pd.DataFrame, sources: Sequence[str]) -> list[Score]:
@@ -45,14 +48,17 @@ def scenario_scores(refits: pd.DataFrame, sources: Sequence[str]) -> list[Score]
         return [missing_score(refits)] * (len(sources) + 2)
     columns = [[result.accuracy.get(name, np.nan) for result in refits.result] for name in sources]
     columns += [list(refits.accuracy), list(refits.extended)]
-    return [score_of(by_seed, first_cell(refits).seeded) for by_seed in columns]
+    return [score_of(by_seed, first_cell(refits).varies) for by_seed in columns]
 
 
-def score_of(by_seed: Sequence[float], seeded: bool) -> Score:
+def score_of(by_seed: Sequence[float], varies: bool, decimals: int = 2) -> Score:
     if np.isnan(mean := np.mean(by_seed)):
         return NO_SCORE
-    spread = f" ± {np.std(by_seed, ddof=1):.2f}" if seeded and len(by_seed) > 1 else ""
-    return Score(f"{mean:.2f}{spread}", float(f"{mean:.2f}"))
+    text = f"{mean:.{decimals}f}"
+    if not varies or len(by_seed) == 1:
+        return Score(text, float(text))
+    deviation = float(np.std(by_seed, ddof=1))
+    return Score(f"{text} ± {deviation:.{decimals}f}", float(text), deviation)
 
 
 def missing_score(refits: pd.DataFrame) -> Score:

@@ -1,0 +1,96 @@
+"""The scores that an overview shows, and summary.csv, in which a report keeps them."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, Literal
+
+import pandas as pd
+from pydantic import BaseModel, BeforeValidator, ValidationError
+
+from harness.errors import InputError
+from harness.reports.render.spreadsheet import to_csv, unescape_formula
+from harness.spec.cell import Cell
+from harness.spec.table_layout import Sees
+
+SUMMARY = "summary.csv"
+PLACE = ["sweep", "dataset", "backbone", "sources", "target"]
+Number = Annotated[float | None, BeforeValidator(lambda text: None if text == "" else text)]
+
+
+class Refit(BaseModel):
+    """A row of summary.csv: one planned refit, on a target that has images."""
+
+    dataset: str
+    backbone: str
+    sources: str
+    target: str
+    method: str
+    title: str
+    role: Literal["compared", "uncompared", "control"]
+    sees: Sees
+    searched: bool
+    varies: bool  # whether its accuracy can depend on the seed
+    setting: Literal["default", "tuned"]
+    seed: int
+    status: Literal["complete", "failed", "missing"]  # of all the cell's seeds in this setting
+    accuracy: Number
+    seconds: Number
+
+
+def summary_rows(refits: pd.DataFrame) -> Iterator[Refit]:
+    shown = refits[~refits.blind & (refits.keeps_model | refits.cell.map(_is_control))]
+    for row in shown.to_dict("records"):
+        cell, complete = row["cell"], row["complete"]
+        yield Refit(
+            **{name: row[name] for name in (*PLACE[1:], "method", "varies", "setting", "seed")},
+            title=cell.plain_title,
+            role="control" if cell.control else "compared" if cell.compared else "uncompared",
+            sees=_sees(cell),
+            searched=row["has_space"],
+            status="complete" if complete else "failed" if row["failure"] else "missing",
+            accuracy=row["accuracy"] if complete else None,
+            seconds=round(row["result"].seconds, 3) if complete else None,
+        )
+
+
+def _is_control(cell: Cell) -> bool:
+    return bool(cell.control)
+
+
+def _sees(cell: Cell) -> Sees:
+    if cell.sees_target:
+        return "target"
+    return "sources" if cell.reads_images or cell.generated else "text"
+
+
+def summary_csv(rows: list[Refit]) -> str:
+    return to_csv(list(Refit.model_fields), (list(row.model_dump().values()) for row in rows))
+
+
+def read_summary(folder: Path) -> list[Refit]:
+    """Read the scores of the report in `folder`."""
+    path = folder / SUMMARY
+    try:
+        table = pd.read_csv(path, dtype=str, keep_default_na=False).map(unescape_formula)
+        return [Refit.model_validate(row) for row in table.to_dict("records")]
+    except FileNotFoundError:
+        raise InputError(
+            f"{path}: not found; run the sweep first, or `landa report` if it has run"
+        ) from None
+    except ValueError as error:
+        where = f"{error.errors()[0]['loc'][0]}: " if isinstance(error, ValidationError) else ""
+        raise InputError(
+            f"{path}: {where}is not as landa wrote it; `landa report` writes it again"
+        ) from None
+
+
+def scores_frame(sweeps: Mapping[str, list[Refit]]) -> pd.DataFrame:
+    """Join the rows of sweeps, and add the columns that `mean_score` reads."""
+    rows = [{"sweep": name, **dict(row)} for name, own in sweeps.items() for row in own]
+    scores = pd.DataFrame(rows, columns=["sweep", *Refit.model_fields])
+    return scores.astype({"accuracy": float, "seconds": float}).assign(
+        place=pd.Series(scores[PLACE].itertuples(index=False, name=None), dtype=object),
+        cell_id=scores.groupby([*PLACE, "method"], sort=False).ngroup(),
+        complete=scores.status == "complete",
+        failure=scores.status == "failed",
+    )
