@@ -3,7 +3,7 @@ name: baselines_aerial6
 note: >-
   Aerial-6 under RN50 is development data. Only Tip-Adapter is tuned, because its authors publish
   starting values for a search and no defaults.
-dataset: {name: aerial6_rn50, embeddings: ../../data/aerial6_rn50.npz}
+dataset: {name: aerial6_rn50, embeddings: ../../data/aerial6_rn50.npz, backbone: RN50}
 whole_target: true
 methods:
   zero_shot_adapted: {}

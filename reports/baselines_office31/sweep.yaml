@@ -3,7 +3,7 @@ name: baselines_office31
 note: >-
   Office-31 under RN50 is development data. Only Tip-Adapter is tuned, because its authors publish
   starting values for a search and no defaults.
-dataset: {name: office31_rn50, embeddings: ../../data/office31_rn50.npz}
+dataset: {name: office31_rn50, embeddings: ../../data/office31_rn50.npz, backbone: RN50}
 whole_target: true
 methods:
   zero_shot_adapted: {}
