@@ -38,12 +38,18 @@ def describe(found: ImageSet) -> Iterator[str]:
 
 def describe_repetitions(found: ImageSet) -> str:
     """Say what differs between the seeds of a sweep with `independent_seeds`."""
-    fixed = abridge(sorted(found.fixed_tests))
-    kept = f" The test parts of {fixed} came with the data, and stay the same." * bool(fixed)
     return (
         f"On {found.spec.name}, each seed has its own split and its own search, which ± and the "
-        f"intervals include. The counts and the saved models are the first seed's.{kept}"
+        f"intervals include. The counts and the saved models are the first seed's."
     )
+
+
+def describe_fixed_tests(found: ImageSet) -> str:
+    """Say which test parts `independent_seeds` leaves as they are. Empty if there are none."""
+    return (
+        f"{found.spec.name}: the test parts of {abridge(sorted(found.fixed_tests))} came with the "
+        "data, so every seed has the same ones. `official_split: false` redraws them."
+    ) * bool(found.fixed_tests)
 
 
 def describe_generated(made: ImageSet) -> str:

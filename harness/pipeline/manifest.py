@@ -21,6 +21,7 @@ def build_manifest(
     plan, cells = prepared.resources.plan, cells or [(cell, None) for cell in prepared.cells]
     notes, classes = list(_notes(prepared)), {n: s.classes for n, s in prepared.images.items()}
     repeated = dict.fromkeys(cell.dataset for cell in prepared.cells if cell.repetition)
+    notes += [description.describe_fixed_tests(prepared.images[name]) for name in repeated]
     data = [
         *(line for found in prepared.images.values() for line in description.describe(found)),
         *(description.describe_repetitions(prepared.images[name]) for name in repeated),

@@ -96,6 +96,11 @@ def _by_cell(states: Sequence[CellState]) -> dict[Identity, dict[int, CellState]
     return groups
 
 
+def _failure(state: CellState) -> str | None:
+    seed = f"with seed {state.cell.seeds[0]}, " * (state.cell.repetitions > 1)
+    return state.failure and seed + state.failure
+
+
 def _flags(cell: Cell) -> dict[str, bool]:
     return {flag: getattr(cell, flag) for flag in _CELL_FLAGS}
 
@@ -120,7 +125,7 @@ def _cell_columns(repetitions: Sequence[CellState]) -> dict[str, Any]:
         "has_fewer_shots": bool(cell.fewer_shots),
         "has_space": bool(cell.space),
         "finished": all(one.finished for one in repetitions),
-        "failure": next((one.failure for one in repetitions if one.failure), None),
+        "failure": next(filter(None, map(_failure, repetitions)), None),
         # Whether a time budget ended its search.
         "out_of_time": any(one.trial_limit for one in repetitions),
         "searched_trials": min(one.searched_trials for one in repetitions),

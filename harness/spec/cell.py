@@ -86,6 +86,11 @@ class MethodSpec(FrozenModel):
     fixed: Params  # the parameters that `params` changed from the published settings
 
     @property
+    def is_timed(self) -> bool:
+        """Whether a fit's time covers all its training. A shared pretraining is in only one fit."""
+        return self.after_pretraining is None
+
+    @property
     def is_zero_shot(self) -> bool:
         return not (self.reads_images or self.sees_target or self.generated or self.reads_words)
 

@@ -77,6 +77,30 @@ def test_editing_a_method_replaces_its_runs_and_keeps_the_note(tmp_path):
     assert "Worth a look." in work.client.get_run(first.info.run_id).data.tags[NOTE]
 
 
+def test_replaced_runs_that_the_user_has_used_stay_active_but_leave_the_results(tmp_path):
+    methods = ["gda", "zero_shot_generic"]
+    work, _ = sweep(tmp_path, methods=methods, trials=2)
+    runs, client = {one.info.run_name: one.info.run_id for one in work.runs()}, work.client
+    registered, noted, restored = (
+        runs[name] for name in ("GDA → target", "trial 01 | GDA → target", "CLIP ZS(G) → target")
+    )
+    client.create_registered_model("mine")
+    client.create_model_version("mine", f"runs:/{registered}/model", registered)
+    client.set_tag(noted, NOTE, "Odd.")
+    client.set_tag(restored, "owner", "lab 3")
+    sweep(tmp_path, methods=methods, trials=2, whole_target=True)
+    client.restore_run(restored)
+    work, _ = sweep(tmp_path, methods=methods, trials=2, whole_target=True)
+    replaced = {one.info.run_id for one in work.runs() if "landa.replaced" in one.data.tags}
+    assert replaced == {registered, noted, restored}
+    shown = {one.info.run_name: one.data.tags.get("owner") for one in in_view(work)}
+    assert (len(in_view(work)), shown["GDA → target"], shown["CLIP ZS(G) → target"]) == (
+        3,
+        None,
+        "lab 3",
+    )
+
+
 def test_a_method_that_leaves_the_sweep_keeps_its_runs_but_is_not_among_the_results(tmp_path):
     both = ["gda", "zero_shot_generic"]
     for methods, shown in ((both, 3), (both[:1], 1), (both, 3)):

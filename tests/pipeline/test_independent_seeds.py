@@ -96,9 +96,11 @@ def test_it_is_compared_with_an_ordinary_sweep_only_on_the_same_images(
 
 
 def test_mlflow_shows_the_mean_of_all_seeds_once(tmp_path):
-    write_embedded_sweep(tmp_path, seeds=[0, 1], independent_seeds=True)
-    findings = run(tmp_path).findings
+    for is_independent in (False, True):
+        write_embedded_sweep(tmp_path, seeds=[0, 1], independent_seeds=is_independent)
+        findings = run(tmp_path).findings
     runs = Tracked(tmp_path, findings.manifest).runs()
+    assert sorted(one.data.tags["seed"] for one in runs if "seed" in one.data.tags) == ["0", "1"]
     [shown] = [one for one in runs if "main_table" in one.data.tags]
     assert shown.data.metrics["target_accuracy"] == round(findings.refits.accuracy.mean(), 2)
 

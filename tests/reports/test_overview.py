@@ -51,7 +51,8 @@ def made(reports, **layout):
 def write_scores(folder, scores, **changes):
     """Write a report's summary from accuracies by (method, sources, target, setting)."""
     usual = {"dataset": "d", "backbone": "b", "role": "compared", "sees": "sources", "seed": 0}
-    usual |= {"varies": False, "status": "complete", "seconds": 2.0} | changes
+    usual |= {"varies": False, "status": "complete", "seconds": 2.0}
+    usual |= {"shots": 0, "whole_target": False, "test_set": "same"} | changes
     tuned = {key[0] for key in scores if key[3] == "tuned"}
     rows = [
         Refit(
@@ -131,6 +132,26 @@ def test_each_setting_shows_its_own_results_even_where_tuning_lost(tmp_path):
     for setting, rows in expected.items():
         found = made(reports, setting=setting, decimals=0, extras=[], columns="means")
         assert (found.rows, found.header) == (rows, ["Method", "a", "b"])
+
+
+@pytest.mark.parametrize(
+    ("changes", "baseline", "groups"),
+    [({}, 80, 1), ({}, 81, 2), ({"test_set": "other"}, 80, 2), ({"shots": 4}, 80, 2)],
+)
+def test_sweeps_share_a_group_only_under_the_same_conditions(tmp_path, changes, baseline, groups):
+    first = {("base", "s", "t", "default"): 80}
+    second = {("base", "s", "t", "default"): baseline, ("mine", "s", "t", "default"): 90}
+    reports = {"a": write_scores(tmp_path / "a", first)}
+    found = made(reports | {"b": write_scores(tmp_path / "b", second, **changes)}, extras=[])
+    assert (len(found.header), [row[0] for row in found.rows]) == (1 + groups, ["base", "mine"])
+    assert ("4 images a class and source in b" in found.caption) == ("shots" in changes)
+
+
+@pytest.mark.parametrize("key", ["mean", "t", "s → t"])
+def test_a_cited_figure_for_a_single_scenario_is_shown_under_any_of_its_keys(tmp_path, key):
+    reports = {"a": write_scores(tmp_path, {("m", "s", "t", "default"): 80})}
+    found = made(reports, cited={"x": {"source": "y", "accuracy": {"a": {key: 70.5}}}})
+    assert found.rows[1][:2] == ["x (published)", "70.5"]
 
 
 def test_scenarios_that_share_a_target_have_columns_of_their_own(tmp_path):

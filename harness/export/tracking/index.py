@@ -10,7 +10,7 @@ IDENTITY = "landa.identity"
 STATE = "landa.state"
 # A failed child run's tag: when its latest attempt started. A run's own start time is immutable.
 STARTED = "landa.started"
-REPLACED = "landa.replaced"  # marks a run that the harness deleted, and not the user
+REPLACED = "landa.replaced"  # marks a run that the harness has retired, and no longer changes
 OWNER = "landa.workdir"  # a parent run's tag on a server: the work directory that logs to it
 MODEL = "landa.model"  # a parent run's tag: the name and the hash of its latest model
 NAME = "landa.name"  # the name that the harness gave a run, to tell if the user has renamed it
@@ -78,7 +78,7 @@ class RunIndex:
 
     def add(self, run: StoredRun) -> None:
         tags = run.tags
-        if IDENTITY not in tags or (run.deleted and REPLACED in tags):
+        if IDENTITY not in tags or REPLACED in tags:  # If it is active, the user wants to keep it.
             return
         if tags.get("stage") != "cell" and PARENT in tags:
             number = tags.get("trial") or tags.get("seed", "")

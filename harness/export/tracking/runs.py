@@ -19,6 +19,11 @@ from harness.store.versions import main_versions
 
 MAIN = "main_table"  # the tag of the runs that the main table shows, as of the latest sweep
 ACCURACY = "target_accuracy"
+OWN_TAG = re.compile(
+    rf"(landa\.|mlflow\.|prompt/|version/).*|{MAIN}|backbone|cell|dataset|device|members|method"
+    "|model_uri|precision|repetition|scenario|selection|setting|shots|sources|stage|target|trials"
+    "|winner"
+)
 
 
 @dataclass(frozen=True)
@@ -63,7 +68,7 @@ def _as_in_main_table(cell: Cell, repetitions: Sequence[CellState]) -> dict[str,
     if len(by_seed) < cell.repetitions or not all(by_seed):
         return {}
     refits = [refit for own in by_seed for refit in own.values()]
-    means = {"fit_seconds": fmean(refit.seconds for refit in refits)}
+    means = {"fit_seconds": fmean(refit.seconds for refit in refits)} if cell.is_timed else {}
     if not cell.blind:
         means[ACCURACY] = fmean(refit.accuracy[cell.target] for refit in refits)
     return {name: [round(mean, 2)] for name, mean in means.items()}
@@ -83,6 +88,11 @@ def recommended_run(one: Recommendation, names: Names) -> Run:
     metrics = {name: [round(score, 2)] for name, score in scores.items() if score is not None}
     shown = dataset_of(cell), names.colour(cell)
     return Run(digest(*cell.identity), names.of_cell(cell), tags, {}, metrics, *shown)
+
+
+def users_tags(tags: Mapping[str, str]) -> dict[str, str]:
+    """Return those of a parent run's tags that the user added."""
+    return {name: value for name, value in tags.items() if not OWN_TAG.fullmatch(name)}
 
 
 def dataset_of(cell: Cell) -> tuple[str, str]:

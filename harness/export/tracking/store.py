@@ -26,6 +26,7 @@ from harness.export.tracking.runs import (
     dataset_of,
     job_run,
     recommended_run,
+    users_tags,
 )
 from harness.export.tracking.writer import Writer
 from harness.search.progress import STAGES, CellState, JobState
@@ -67,6 +68,10 @@ class Experiment:
         if not state.tuned and (setting := state.cell.settings[-1]) != "default":
             for seed in state.cell.seeds:  # every trial failed, so these refit an earlier winner
                 self._delete_except(self._index.children[parent.id, setting, str(seed)], None)
+        if state.cell.repetitions > 1:  # The other seeds now have splits and parents of their own.
+            for run in self._index.children_of(parent):
+                if run.tags.get("seed") not in (None, str(state.cell.seeds[0])) and not run.deleted:
+                    self.writer.replace(run)
         searched = list(state.cell.space) if state.stage("search") else []
         status = "FAILED" if state.failure else "FINISHED"
         self._finish(parent, described, status, children, model, searched)
@@ -117,6 +122,7 @@ class Experiment:
             if (kept := COMPARISON.sub("", self.writer.note(earlier)).strip()) and kept not in note:
                 heading = "From an earlier version of this cell:"
                 self.writer.tag(parent, {NOTE: views.joined_notes(note, heading, kept)})
+            self.writer.tag(parent, users_tags(earlier.tags) | users_tags(parent.tags))
             for run in (*self._index.children_of(earlier), earlier):
                 if not run.deleted:
                     self.writer.replace(run)

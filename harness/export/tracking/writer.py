@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from harness.export.tracking import artifacts
-from harness.export.tracking.client import connect, entities, paged
+from harness.export.tracking.client import MlflowException, connect, entities, paged
 from harness.export.tracking.index import (
     IDENTITY,
     NAME,
@@ -18,7 +18,7 @@ from harness.export.tracking.index import (
     StoredRun,
     milliseconds,
 )
-from harness.export.tracking.runs import Run
+from harness.export.tracking.runs import MAIN, Run
 
 log = logging.getLogger(__name__)
 
@@ -119,10 +119,24 @@ class Writer:
         run.tags |= tags
 
     def replace(self, run: StoredRun) -> None:
-        """Delete a run whose result was replaced. MLflow still lists it as deleted."""
-        self.client.set_tag(run.id, REPLACED, "true")
-        self.client.delete_run(run.id)
+        """Retire a run whose result was replaced. It is deleted, unless the user has used it."""
+        is_annotated = not run.has_own_name or (PARENT in run.tags and NOTE in run.tags)
+        name = {RUN_NAME: f"replaced | {run.tags[RUN_NAME]}"} if run.has_own_name else {}
+        self.untag(run, MAIN)
+        self.tag(run, {REPLACED: "true"} | name)
+        if not is_annotated and ("model_uri" not in run.tags or run.id not in self._registered):
+            self.client.delete_run(run.id)  # MLflow still lists it, until `mlflow gc`.
         run.deleted = True
+
+    @property
+    def _registered(self) -> str:
+        """The runs and the paths that registered models refer to."""
+        try:
+            return " ".join(
+                f"{v.run_id} {v.source}" for v in paged(self.client.search_model_versions)
+            )
+        except MlflowException:  # The server has no registry.
+            return ""
 
     def upload(self, run: StoredRun, folder: Path, name: str) -> bool:
         """Make a folder's files the run's artifact `name`. Return whether MLflow accepted them."""

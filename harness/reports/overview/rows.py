@@ -107,16 +107,16 @@ def _cited_row(name: str, cited: Cited, columns: Sequence[Column], layout: Layou
             raise InputError(f"{where}: {'' if matches else 'is not in the table; '}{hint}")
         places = {p for c in columns if c.benchmark == matches[0] for p in c.places}
         targets = [place[4] for place in places]
-        keys: dict[str, object] = {
-            p[4] if targets.count(p[4]) == 1 else f"{p[3]} → {p[4]}": p for p in sorted(places)
-        }
-        keys = {MEAN: matches[0]} | keys
+        keys: dict[str, object] = {MEAN: matches[0]}
+        keys |= {p[4]: p for p in sorted(places) if targets.count(p[4]) == 1}
+        keys |= {f"{p[3]} → {p[4]}": p for p in sorted(places)}
         if unknown := [target for target in given if target not in keys]:
             raise InputError(*(f"{where}.{t}: is no column; {suggest(t, keys)}" for t in unknown))
         figures |= {keys[target]: figure for target, figure in given.items()}
 
     def figure_in(column: Column) -> float | None:
-        if column.key == MEAN and column.benchmark in figures:
+        is_alone = sum(other.benchmark == column.benchmark for other in columns) == 1
+        if (column.key == MEAN or is_alone) and column.benchmark in figures:
             return figures[column.benchmark]
         return fmean(figures[p] for p in column.places) if column.places <= figures.keys() else None
 

@@ -24,6 +24,9 @@ class Refit(BaseModel):
     backbone: str
     sources: str
     target: str
+    shots: int  # 0 for all images
+    whole_target: bool
+    test_set: str  # a hash of the target's embeddings and labels on which it is scored
     method: str
     title: str
     role: Literal["compared", "uncompared", "control"]
@@ -42,14 +45,19 @@ def summary_rows(refits: pd.DataFrame) -> Iterator[Refit]:
     for row in shown.to_dict("records"):
         cell, complete = row["cell"], row["complete"]
         yield Refit(
-            **{name: row[name] for name in (*PLACE[1:], "method", "varies", "setting", "seed")},
+            **{
+                name: row[name]
+                for name in (*PLACE[1:], "shots", "method", "varies", "setting", "seed")
+            },
+            whole_target=cell.whole_target,
+            test_set=row["fitted"].inputs.test[cell.target][:12],
             title=cell.plain_title,
             role="control" if cell.control else "compared" if cell.compared else "uncompared",
             sees=_sees(cell),
             searched=row["has_space"],
             status="complete" if complete else "failed" if row["failure"] else "missing",
             accuracy=row["accuracy"] if complete else None,
-            seconds=round(row["result"].seconds, 3) if complete else None,
+            seconds=round(row["result"].seconds, 3) if complete and cell.is_timed else None,
         )
 
 
@@ -82,6 +90,40 @@ def read_summary(folder: Path) -> list[Refit]:
         raise InputError(
             f"{path}: {where}is not as landa wrote it; `landa report` writes it again"
         ) from None
+
+
+def joined_sweeps(sweeps: Mapping[str, list[Refit]]) -> dict[str, list[Refit]]:
+    """Move a sweep's rows to an earlier sweep that ran other methods under the same conditions."""
+    joined: dict[tuple[str, str, str], list[Refit]] = {}
+    for name, rows in sweeps.items():
+        for benchmark in dict.fromkeys((row.dataset, row.backbone) for row in rows):
+            own = [row for row in rows if (row.dataset, row.backbone) == benchmark]
+            earlier = next((them for them in joined.values() if _can_join(them, own)), None)
+            if earlier is None:
+                joined[name, *benchmark] = own
+            else:
+                methods = {row.method for row in earlier}
+                earlier += [row for row in own if row.method not in methods]
+    return {n: [row for key, own in joined.items() if key[0] == n for row in own] for n in sweeps}
+
+
+def _can_join(first: list[Refit], second: list[Refit]) -> bool:
+    """Whether both score the same images, and give the same results for the methods they share."""
+    conditions = [
+        {(r.dataset, r.backbone, r.sources, r.target, r.shots, r.test_set) for r in rows}
+        for rows in (first, second)
+    ]
+    shared = {row.method for row in first} & {row.method for row in second}
+    results = [
+        {
+            (r.method, r.sources, r.target, r.setting, r.seed, r.accuracy)
+            for r in rows
+            if r.method in shared
+        }
+        for rows in (first, second)
+    ]
+    is_known = all(row.test_set for row in first)
+    return is_known and conditions[0] == conditions[1] and results[1] <= results[0]
 
 
 def scores_frame(sweeps: Mapping[str, list[Refit]]) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """An overview of several finished sweeps, as files of its own."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,9 +10,10 @@ from harness.errors import InputError, suggest
 from harness.reports.blocks import Block, Paragraph, Table
 from harness.reports.figures import styled
 from harness.reports.figures.overview import accuracy_by_method
-from harness.reports.overview.columns import columns_of
+from harness.reports.frames import group
+from harness.reports.overview.columns import Column, columns_of
 from harness.reports.overview.rows import rows_of
-from harness.reports.overview.scores import SUMMARY, read_summary, scores_frame
+from harness.reports.overview.scores import SUMMARY, joined_sweeps, read_summary, scores_frame
 from harness.reports.overview.table import Overview
 from harness.reports.render.fragments import slug
 from harness.reports.render.latex import to_float
@@ -29,13 +30,27 @@ def overview_of_reports(reports: Mapping[str, Path], layout: Layout) -> Overview
     sweeps = {name: read_summary(folder) for name, folder in reports.items()}
     if empty := [name for name, rows in sweeps.items() if not rows]:
         raise InputError(f"{joined(empty)}: no target has images, so there is no accuracy to show")
-    scores = scores_frame(sweeps)
-    _require_known_labels(scores, layout)
+    _require_known_labels(scores_frame(sweeps), layout)
+    scores = scores_frame(joined_sweeps(sweeps))
     if layout.rows:  # A scenario in which none of these methods ran would leave no row a mean.
         chosen = scores[scores.method.isin(layout.rows)]
         scores = scores[scores.place.isin(set(chosen.place))] if len(chosen) else scores
     columns = columns_of(scores, layout)
-    return Overview(columns, rows_of(scores, columns, layout), layout)
+    protocol = list(_protocol(scores, columns))
+    return Overview(columns, rows_of(scores, columns, layout), layout, protocol)
+
+
+def _protocol(scores: pd.DataFrame, columns: Sequence[Column]) -> Iterator[str]:
+    """Say which groups train on a few images, and which score all of the target's."""
+    titles = {place: c.group for c in columns if c.benchmark for place in c.places}
+    facts = {
+        f"Methods train on up to {shots} image{'s' * (shots > 1)} a class and source": own
+        for shots, own in group(scores[scores.shots > 0], "shots").items()
+    }
+    facts["All of a target's images are scored"] = scores[scores.whole_target]
+    for fact, own in facts.items():
+        if names := list(dict.fromkeys(own.place.map(titles.get))):
+            yield f"{fact}{f' in {joined(names)}' * (len(own) < len(scores))}."
 
 
 def _require_known_labels(scores: pd.DataFrame, layout: Layout) -> None:

@@ -23,6 +23,7 @@ class Overview:
     columns: Sequence[Column]
     rows: Sequence[Row]
     layout: Layout
+    protocol: Sequence[str] = ()  # sentences on how the scores were measured
 
     @property
     def table(self) -> Table:
@@ -42,9 +43,12 @@ class Overview:
     @property
     def legend(self) -> Iterator[str]:
         rows, columns = self.rows, self.columns
+        yield from self.protocol
         if self.layout.deviations and any(s.deviation is not None for r in rows for s in r.scores):
             yield "± is the standard deviation over seeds."
-        yield "The best is in bold, and the second is underlined."
+        styles = {type(self._entry(row, n)) for row in rows for n in range(len(columns))}
+        if Bold in styles:
+            yield f"The best is in bold{', and the second is underlined' * (Underlined in styles)}."
         if len({row.sees == "target" for row in rows}) > 1:
             yield "Methods that see target images are ranked separately."
         if any(c.key != MEAN and len(c.places) > 1 for c in columns) or self._has_only_means:

@@ -29,6 +29,8 @@ def table_fragments(blocks: Iterable[Block], report: str) -> dict[str, str]:
     fragments, uses = {}, Counter(name for name, _, _ in tables)
     for name, table, titles in tables:
         name += f"-{digest(list(table.name), titles)[:4]}" * (uses[name] > 1)
+        while f"{name}.tex" in fragments:
+            name += "_"
         caption = " ".join([*titles, table.caption])
         fragments[f"{name}.tex"] = to_float(table, caption, f"tab:{slug(report)}:{name}")
     return fragments
