@@ -24,7 +24,7 @@ import torch
 
 from benchmarks.development import Fold, development_folds
 from benchmarks.held_out import held_out_folds
-from harness.data.catalog import CATALOG
+from harness.data.built_in import CATALOG
 from landa import METHODS, Method, Task
 from landa.classifier import Curves
 from landa.training.augmenters import Augmenters

@@ -22,7 +22,7 @@ from PIL import Image
 from torch import Tensor
 
 from harness import paper
-from harness.data.catalog import CATALOG, MINI_CLASSES
+from harness.data.built_in import CATALOG
 from harness.embeddings.checkpoints import resolve
 from harness.embeddings.encoder import BaseEncoder
 from harness.execution.hardware import resolve_compute
@@ -32,7 +32,8 @@ from harness.spec.sweep_file import Backbone
 IMAGES_PER_CORE = {"RN50": 48, "ViT-B/16": 16, "ViT-L/14": 4}
 CORES = os.cpu_count() or 1
 ROUNDS = 3
-PROMPTS = [p.format(name) for p in CATALOG["domainnet"].prompts.values() for name in MINI_CLASSES]
+CLASSES = CATALOG["mini_domainnet"].classes or ()
+PROMPTS = [p.format(name) for p in CATALOG["domainnet"].prompts.values() for name in CLASSES]
 
 
 @torch.inference_mode()

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from benchmarks.development import Fold
 from harness.data import precomputed
-from harness.spec.sweep_file import Dataset
+from harness.spec.dataset import Dataset
 from landa import Source, Target, Task
 
 

@@ -3,7 +3,7 @@
     python -m benchmarks.listing [FILES]
 
 It writes FILES tiny files to a temporary folder, and loads a tenth of them and then all of them,
-from lists and from a table. Each load runs in a new process with an empty cache, so it reads,
+from folders, lists and a table. Each load runs in a new process with an empty cache, so it reads,
 locates, hashes and splits every file. A ratio of 10 is linear. Linux only.
 """
 
@@ -18,8 +18,8 @@ from pathlib import Path
 from typing import Any
 
 from harness.data.collection import load_images
-from harness.data.description import describe, warnings
-from harness.spec.sweep_file import Dataset
+from harness.data.summary import describe, warnings
+from harness.spec.dataset import Dataset
 
 DOMAINS = ("art", "photo", "sketch", "toy")
 CLASSES = 100
@@ -52,6 +52,7 @@ def _load(root: Path, kind: str, count: int) -> tuple[float, float]:
     labels: dict[str, Any] = {
         "lists": {part: str(root / f"{{domain}}_{part}.txt") for part in ("train", "test")},
         "table": str(root / "labels.csv"),
+        "layout": None,  # It is detected.
     }
     prompts = {domain: f"{domain} {{}}" for domain in DOMAINS}
     spec = Dataset.model_validate(
@@ -70,7 +71,7 @@ def main() -> None:
         roots = {count: Path(folder, str(count)) for count in (largest // 10, largest)}
         for count, root in roots.items():
             _write(root, count)
-        for kind in ("lists", "table"):
+        for kind in ("layout", "lists", "table"):
             costs = []
             for count, root in roots.items():
                 with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as worker:

@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.synthetic import MINI_DOMAINNET, OFFICE_HOME, World
-from harness.data.catalog import CATALOG
+from harness.data.built_in import CATALOG
 from harness.execution.worker import Worker
 from harness.search.jobs import refit_job
 from harness.store.ledger import Result

@@ -1,7 +1,8 @@
 """Errors in the user's input, and functions that format their messages."""
 
 import difflib
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
 
@@ -47,3 +48,8 @@ def abridge(names: Iterable[str], most: int = 5) -> str:
     names = list(names)
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
+
+
+def by_reason(counts: Mapping[str, int]) -> str:
+    """List numbers with their reasons, the largest first."""
+    return abridge((f"{n:,} {reason}" for reason, n in (+Counter(counts)).most_common()), 20)

@@ -15,6 +15,7 @@ from harness.cli.command import (
     run_command,
 )
 from harness.errors import InputError
+from harness.extras import require_extra
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -27,9 +28,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run(arguments: argparse.Namespace) -> bool:
     from harness.cli import terminal  # Imported here, so that --help does not wait for torch.
-    from harness.data import generated
     from harness.execution.hardware import resolve_compute
-    from harness.generation import generators, requests
+    from harness.generation import requests
+    from harness.generation.images import pairs as pairs_of
     from harness.pipeline.plan import make_plan
     from harness.pipeline.resources import gather_images
     from harness.spec.loading import load_sweep
@@ -43,12 +44,10 @@ def _run(arguments: argparse.Namespace) -> bool:
     ]
     if not parts:
         raise InputError(f"{plan.name}: no method has `generated: {{generator: ...}}`")
-    all_pairs = [
-        pair for part in parts for cell in part.cells for pair in generated.pairs(part, cell)
-    ]
+    all_pairs = [pair for part in parts for cell in part.cells for pair in pairs_of(part, cell)]
     batches = requests.unfinished_pairs(all_pairs, {})
     if not arguments.dry_run:
-        generators.require_diffusers()
+        require_extra("generate", "generating images")
         images = gather_images(replace(plan, parts=tuple(parts)), display)
         batches = requests.unfinished_pairs(all_pairs, images)
     for pairs in batches:

@@ -13,9 +13,9 @@ from harness.errors import InputError, abridge
 
 if TYPE_CHECKING:
     from harness.data.collection import ImageSet
-    from harness.data.survey import Layout
+    from harness.data.detect.proposal import Proposal
 
-COLUMNS = ("path", "label", "domain", "split")
+COLUMNS = ("path", "label", "domain", "split", "folder")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -43,11 +43,25 @@ def main(argv: Sequence[str] | None = None) -> int:
         help="the sweep file to write (default: ./<folder's name>.yaml)",
     )
     parser.add_argument(
+        "--layout",
+        metavar="TEMPLATE",
+        action="append",
+        help='the paths in FOLDER, such as "{domain}/{split}/{class}/*" (default: detected)',
+    )
+    parser.add_argument(
+        "--ignore",
+        metavar="PATTERN",
+        action="append",
+        help='files or folders to leave out, such as "*_mask.png"',
+    )
+    parser.add_argument(
         "--table",
         metavar="FILE",
         type=Path,
-        help="a CSV or Parquet file of labels (default: one in FOLDER, if its folders are not the "
-        "classes)",
+        action="append",
+        default=[],
+        help="a CSV, JSON Lines or Parquet file of labels, or one for each split (default: those "
+        "in FOLDER, if its folders are not the classes)",
     )
     parser.add_argument(
         "--column",
@@ -55,11 +69,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         type=_column,
         action="append",
         default=[],
-        help=f"the table's column for one of {', '.join(COLUMNS)} (default: guessed)",
+        help="the table's column for the path, label, domain or split, or the folder in which its "
+        "paths start (default: guessed)",
     )
     arguments = parser.parse_args(argv)
-    if arguments.column and not arguments.table:
-        parser.error("--column needs a --table")
+    if arguments.layout and arguments.table:
+        parser.error("give either --layout or --table")
     if arguments.prompt and not (arguments.target and "{}" in arguments.prompt):
         parser.error("--prompt needs {} where the class name goes, and a --target to describe")
     return run_command(lambda: _run(arguments))
@@ -75,90 +90,90 @@ def _column(text: str) -> tuple[str, str]:
 def _run(arguments: argparse.Namespace) -> bool:
     # Imported here, so that --help does not wait for torch.
     from harness.cli import starter, terminal
-    from harness.data import description
-    from harness.data.guessed_prompts import guess_prompts
-    from harness.data.table_survey import survey
+    from harness.data import summary
+    from harness.data.detect.prompts import guess_prompts
+    from harness.data.detect.proposal import propose
     from harness.embeddings.checkpoints import check_name
     from harness.pipeline.plan import make_plan
     from harness.pipeline.resources import gather_images
+    from harness.spec.dataset import Dataset
     from harness.spec.documents import parse_document
     from harness.spec.loading import Sweep, validate
     from harness.spec.sweep_file import Backbone, SweepFile
     from harness.store.files import write_atomically
 
-    folder, table = arguments.folder.expanduser(), arguments.table and arguments.table.expanduser()
-    layout = survey(folder, arguments.target, table, dict(arguments.column))
-    if layout.refusal:
-        raise InputError(layout.refusal)
+    if not (folder := arguments.folder.expanduser()).is_dir():
+        raise InputError(f"{folder}: is not a folder")
     path = (arguments.output or Path(f"{folder.resolve().name}.yaml")).expanduser()
     if path.exists():
         raise InputError(f"{path}: already exists; move it, or choose another path with --output")
-    target = _target(layout, arguments.target, folder)
-    noun = layout.table.domain if layout.table else None
-    prompts = guess_prompts(
-        dict.fromkeys(filter(None, [*layout.domains, target])), noun or "domain"
-    )
+    given = {key: value for key in ("layout", "ignore") if (value := getattr(arguments, key))}
+    start = validate(Dataset, {"name": "data", "root": folder.resolve(), **given}, "--")
+    tables = [table.expanduser().resolve() for table in arguments.table]
+    proposal = propose(start, arguments.target, tables, dict(arguments.column))
+    target = _target(proposal, arguments.target, folder)
+    noun = next((table.domain for table in proposal.spec.table or ()), None) or "domain"
+    prompts = guess_prompts(dict.fromkeys(filter(None, [*proposal.domains, target])), noun)
     prompts |= {target: arguments.prompt} if target and arguments.prompt else {}
     check_name(backbone := Backbone(model=arguments.backbone))
-    text = starter.sweep_text(path, layout, prompts, target, backbone.model)
+    text = starter.sweep_text(path, proposal, prompts, target, backbone.model)
 
     # Run the sweep's own checks before writing the file.
     file = validate(SweepFile, parse_document(text, str(path)), "", path.parent.absolute())
     plan = make_plan(Sweep(file.name, {folder: file}))
     found = gather_images(plan, terminal.Terminal(), screen=_without_unreadable)[file.dataset.name]
     if target and "domain" not in dict(arguments.column):
-        _refuse_target_in_sources(found, layout, target)
-    if layout.table:
-        named = (f"{key} from {name}" for key in COLUMNS if (name := getattr(layout.table, key)))
-        terminal.say(f"Read {layout.table.source.name}: {', '.join(named)}.")
-    terminal.say(*description.describe(found), f"Classes: {abridge(found.classes, 30)}.")
+        _refuse_target_in_sources(found, proposal, target)
+    terminal.say(f"Read {folder} as:", starter.description_text(proposal.spec, path), "")
+    terminal.say(*summary.describe(found), *summary.samples(found))
+    terminal.say(f"Classes: {abridge(found.classes, 30)}.")
     guessed = [domain for domain in prompts if not (arguments.prompt and domain == target)]
-    terminal.warn(*description.warnings(found), *_warnings(layout, target, guessed))
+    terminal.warn(*summary.warnings(found), *_warnings(found, proposal, target, guessed))
     write_atomically(path, text)
-    terminal.say("", f"Wrote {path}. Check its prompts, and then run:", "")
+    terminal.say("", f"Wrote {path}. Check its description and its prompts, and then run:", "")
     terminal.say(f"    landa sweep {shlex.quote(str(path))}")
     return True
 
 
-def _target(layout: "Layout", given: str | None, folder: Path) -> str | None:
+def _target(proposal: "Proposal", given: str | None, folder: Path) -> str | None:
     """Return the target as the data spells it, after checking that there is also a source."""
     from harness.spec.names import normalise_name
 
-    spellings = {normalise_name(domain): domain for domain in layout.domains}
-    target = given and spellings.get(normalise_name(given), given)
-    if len({*layout.domains, target or layout.domains[0]}) < 2:
+    domains = list(proposal.domains)
+    target = given and {normalise_name(d): d for d in domains}.get(normalise_name(given), given)
+    if len({*domains, target or domains[0]}) < 2:
         raise InputError(
-            f"{folder}: has one domain, {layout.domains[0]}. Name another to adapt to, which needs "
+            f"{folder}: has one domain, {domains[0]}. Name another to adapt to, which needs "
             'no images: --target night --prompt "a photo of a {} at night"'
         )
-    if not set(layout.domains) - {target, *layout.test_only}:
-        raise InputError(
-            f"{folder}: has no source; there are only test images of {abridge(layout.test_only)}"
-        )
+    if not any(is_trained for domain, is_trained in proposal.domains.items() if domain != target):
+        others = abridge(domain for domain in domains if domain != target)
+        raise InputError(f"{folder}: has no source; there are only test images of {others}")
     return target
 
 
-def _refuse_target_in_sources(found: "ImageSet", layout: "Layout", target: str) -> None:
-    """Raise if a folder's name or an unread table says that a source's image is the target's."""
+def _refuse_target_in_sources(found: "ImageSet", proposal: "Proposal", target: str) -> None:
+    """Raise if a folder's name or a table says that a source's image is the target's."""
     from harness.spec.names import normalise_name
 
     name = normalise_name(target)
     for image in (image for image in found.images if image.domain != target):
         shown = f"{image.path}: would be trained on, as an image of {image.domain}"
-        if table := layout.target_files.get(image.path):
+        if image.path in proposal.marked:
+            table, column = proposal.marked[image.path]
             raise InputError(
-                f"{shown}, but {table.name} says that it is of the target, {target}. Move the "
-                "target's images to a folder of their own, or read the labels and domains from a "
-                "table, with --table"
+                f"{shown}, but has the target, {target}, in the column {column} of {table.name}. "
+                f"Say which column has the domains, as in --table {shlex.quote(str(table))} "
+                f"--column domain={shlex.quote(column)}"
             )
         folders = list(map(normalise_name, Path(found.relative(image.path)).parent.parts))
         # If the target has images of its own, a class may just have the same name.
         is_class = bool(found.of(target)) and normalise_name(found.labels[image.label]) == name
         if folders.count(name) > is_class:
             raise InputError(
-                f"{shown}, but is in a folder named after the target. Arrange the images as "
-                "<domain>/<class>/, give the domains in a table (--table FILE --column "
-                "domain=NAME), or give the target another name"
+                f"{shown}, but is in a folder named after the target. Say where the domains are, "
+                'as in --layout "{class}/{domain}/**" or --table FILE --column domain=NAME, or '
+                "give the target another name"
             )
 
 
@@ -176,26 +191,22 @@ def _without_unreadable(found: "ImageSet") -> "ImageSet":
     return found.without(reasons)
 
 
-def _warnings(layout: "Layout", target: str | None, guessed: Sequence[str]) -> Iterator[str]:
+def _warnings(
+    found: "ImageSet", proposal: "Proposal", target: str | None, guessed: Sequence[str]
+) -> Iterator[str]:
     """Yield warnings about init's own choices. `guessed` are the domains with guessed prompts."""
-    from harness.data.guessed_prompts import known_prompt
-    from harness.data.parts import variant_kind
-    from harness.spec.names import normalise_name
+    from harness.data.detect.names import variant_kind
+    from harness.data.detect.prompts import known_prompt
+    from harness.data.tree import Folder, count_files
 
-    yield from layout.warnings
-    unused = [
-        f"{name} ({count:,} file{'s' * (count != 1)})"
-        for name, count in layout.others.items()
-        if count or normalise_name(name) != normalise_name(target or "")
-    ]
-    if unused:
-        yield f"Skipped because they have no images in class folders: {abridge(unused, 20)}."
-    split_names = [d for d in layout.domains if variant_kind(d) and d != target]
-    if split_names and not layout.table:
-        yield (
-            "These folders are used as domains and trained on, but are named like a split: "
-            f"{abridge(split_names)}."
-        )
+    yield from proposal.notes
+    root = Folder(found.root)
+    unread = root.subfolders.keys() - {found.relative(i.path).split("/")[0] for i in found.images}
+    counts = {name: count_files(root.path / name) for name in sorted(unread)}
+    if unused := [f"{name} ({n:,} file{'s' * (n != 1)})" for name, n in counts.items() if n]:
+        yield f"Nothing is read from these folders: {abridge(unused, 20)}."
+    if split_names := [d for d in proposal.domains if variant_kind(d) and d != target]:
+        yield f"These domains are trained on, but are named like a split: {abridge(split_names)}."
     if vague := [domain for domain in guessed if not known_prompt(domain)]:
         yield (
             f"These names do not say how their images look: {abridge(vague, 20)}. "

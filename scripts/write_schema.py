@@ -28,15 +28,17 @@ def build() -> Schema:
     entry["properties"]["method"] = {"anyOf": [{"enum": list(METHODS)}, TEXT]}
 
     # Allow the short forms: a string in place of an object, and one item in place of a list.
-    for name in ("Dataset", "Parquet", "Backbone", "Generated"):
-        definitions[name] = {"anyOf": [TEXT, definitions[name]]}
     lists = [
+        *((definitions["Dataset"]["properties"], key) for key in ("layout", "ignore", "table")),
+        *((definitions[name]["properties"], "drop") for name in ("Table", "Lists")),
         (keys, "backbones"),
         (keys, "seeds"),
         (keys, "main_comparisons"),
         (scenario, "sources"),
         (scenario, "backbones"),
     ]
+    for name in ("Dataset", "Files", "Table", "Parquet", "Backbone", "Generated"):
+        definitions[name] = {"anyOf": [TEXT, definitions[name]]}
     for owner, key in [*lists, (keys, "scenarios")]:
         forms = owner[key].get("anyOf", [owner[key]])
         owner[key] = {"anyOf": [*forms, forms[0]["items"]]}

@@ -85,7 +85,7 @@ def digits(stores):
     """The folder of the quickstart's images."""
     from harness.data.catalog import folder_of
     from harness.data.downloads.needs import RequiredData
-    from harness.spec.sweep_file import Dataset
+    from harness.spec.dataset import Dataset
 
     RequiredData(dataset := Dataset(name="digits"), ()).fetch(None)
     return folder_of(dataset)

@@ -10,8 +10,9 @@ from harness.errors import InputError, suggest
 from harness.execution.hardware import resolve_compute
 from harness.execution.local import LocalBackend
 from harness.models.predictor import Predictor
+from harness.spec.dataset import Dataset
 from harness.spec.loading import validate
-from harness.spec.sweep_file import Backbone, Dataset
+from harness.spec.sweep_file import Backbone
 
 DEVICES, PRECISIONS = ("auto", "cpu", "cuda"), ("auto", "float32", "bfloat16")
 

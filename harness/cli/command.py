@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 from harness.errors import InputError
 from harness.execution.ray import NODE_WAIT_SECONDS, RayBackend
+from harness.store.files import explain
 
 if TYPE_CHECKING:
     from harness.store.workdir import Workdir
@@ -103,8 +104,7 @@ def run_command(work: Callable[[], bool]) -> int:
     except InputError as error:
         print(error, file=sys.stderr)
     except OSError as error:  # such as a full disk or a read-only folder
-        cause = f"{error.filename}: {error.strerror}" if error.filename else error
-        print(f"{cause}. Finished work is kept: fix this and run again.", file=sys.stderr)
+        print(f"{explain(error)}. Finished work is kept: fix this and run again.", file=sys.stderr)
     except KeyboardInterrupt:
         print("Stopped. Finished work is kept: run the same command to resume.", file=sys.stderr)
         return INTERRUPTED

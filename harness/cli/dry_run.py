@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from harness.cli import terminal
 from harness.cli.units import format_bytes, format_duration
-from harness.data import description
+from harness.data import summary
 from harness.execution.hardware import choose_compute
 from harness.execution.ray import RayBackend
 from harness.pipeline.display import Display
@@ -47,7 +47,7 @@ def dry_run(
     resources = find_resources(plan, messages := _BufferedDisplay(), fetch=False)
     terminal.show_plan(plan.name, resources.chosen)
     for found in resources.images.values():
-        messages.say(*description.describe(found), *description.warnings(found))
+        messages.say(*summary.describe(found), *summary.samples(found), *summary.warnings(found))
     backend.notify = terminal.warn
     with backend:
         compute = choose_compute(

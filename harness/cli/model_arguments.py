@@ -36,12 +36,15 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
 
 def image_files(given: Sequence[Path]) -> list[Path]:
     """List the image files in `given`, and say on stderr which other files are left out."""
-    from harness.data.discovery import SUFFIXES, files_in
+    from harness.data.tree import SUFFIXES, Folder
     from harness.spec.names import printable
 
     paths, problems = [], []
     for path in (path.expanduser() for path in given):
-        files = sorted(files_in(path))
+        folders = list(Folder(path).walk())
+        for folder in folders:
+            folder.require_readable()
+        files = sorted(folder.path / name for folder in folders for name in folder.files)
         others = Counter(f.suffix or "none" for f in files if f.suffix.lower() not in SUFFIXES)
         if others:
             counts = abridge(f"{count:,} {suffix}" for suffix, count in others.most_common())

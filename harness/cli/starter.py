@@ -1,15 +1,19 @@
 """The commented starter sweep file that `landa init` writes."""
 
 import json
-import os
 import re
 from collections.abc import Mapping
 from importlib.resources import files
 from pathlib import Path
+from textwrap import indent
 
-from harness.data.catalog import CATALOG
-from harness.data.survey import Layout
-from harness.spec.sweep_file import Backbone, Table
+import yaml
+
+from harness.data.built_in import CATALOG
+from harness.data.detect.proposal import Proposal
+from harness.data.summary import description
+from harness.spec.dataset import Dataset
+from harness.spec.sweep_file import Backbone
 
 _TEMPLATE = """\
 # yaml-language-server: $schema={schema}
@@ -17,13 +21,14 @@ name: {name}
 
 dataset:
   name: {dataset}
-  root: {root}{labels}
+  # Where the images and their labels are. docs/data.md explains these keys.
+{description}
   # Describe each domain's look in your own words, with {{}} for the class. These prompts were
   # guessed from their names. A domain can have a list of prompts. A target needs no images.
   prompts:
 {prompts}
   # The name of a class in prompts, if its folder's name or its label is not suitable:
-  # class_names: {{{example}: "better words"}}
+  # class_names: {{n0212: "tabby cat"}}
 
 {scenarios}
 
@@ -53,7 +58,7 @@ _METHODS_NEEDING_TEXT = """\
 
 
 def sweep_text(
-    path: Path, layout: Layout, prompts: Mapping[str, str], target: str | None, backbone: str
+    path: Path, proposal: Proposal, prompts: Mapping[str, str], target: str | None, backbone: str
 ) -> str:
     """Return the text of a sweep file that will be saved at `path`.
 
@@ -61,8 +66,9 @@ def sweep_text(
     Otherwise, each domain is the target in turn.
     """
     name = re.sub(r"[^\w +-]", "_", path.stem).strip(" +-")[:90] or "my_sweep"
-    targets = [target] if target else layout.test_only
-    sources = ", ".join(_quoted(d) for d in prompts if d not in (*targets, *layout.test_only))
+    test_only = [domain for domain, is_trained in proposal.domains.items() if not is_trained]
+    targets = [target] if target else test_only
+    sources = ", ".join(_quoted(d) for d in prompts if d not in (*targets, *test_only))
     scenarios = (
         "scenarios:\n"
         + "".join(f"  - {{sources: [{sources}], target: {_quoted(one)}}}\n" for one in targets)
@@ -76,35 +82,22 @@ def sweep_text(
         schema=Path(str(files("harness.shipped")), "sweep.schema.json").as_uri(),
         name=_quoted(name),
         dataset=_quoted(f"my_{name}" if name in CATALOG else name),
-        root=_location(layout.root, path),
-        labels=_table_text(layout.table, path) if layout.table else "  # <domain>/<class>/<image>",
+        description=description_text(proposal.spec, path),
         prompts="\n".join(f"    {_quoted(d)}: {_quoted(p)}" for d, p in prompts.items()),
-        example=_quoted(layout.example),
         scenarios=scenarios,
         backbone=_quoted(backbone),
         methods=_METHODS_NEEDING_TEXT if Backbone(model=backbone).has_text else "",
     )
 
 
-def _table_text(table: Table, sweep_file: Path) -> str:
-    lines = [
-        "",
-        "  table:  # one row for each image. These keys name its columns; null means none",
-        f"    source: {_location(table.source, sweep_file)}",
-    ]
-    for key in ("path", "label", "domain", "split"):
-        column = getattr(table, key)
-        lines.append(f"    {key}: {_quoted(column) if column else 'null'}")
-    if table.splits:
-        lines.append("    splits:  # train, validation or test. null leaves those rows out")
-        lines += (f"      {_quoted(value)}: null" for value in table.splits)
-    return "\n".join(lines)
-
-
-def _location(path: Path, sweep_file: Path) -> str:
-    """Return a path as the sweep file gives it: relative if it is in that file's folder."""
-    base = sweep_file.parent.resolve()
-    return _quoted(os.path.relpath(path, base) if path.is_relative_to(base) else str(path))
+def description_text(spec: Dataset, sweep_file: Path) -> str:
+    """Write a description's keys. Paths are relative if they are in the sweep file's folder."""
+    keys = description(spec, sweep_file.parent.resolve(), with_root=True)
+    keys |= {"ignore": keys.get("ignore", [])} if spec.layout else {}
+    text = yaml.safe_dump(
+        keys, default_flow_style=None, sort_keys=False, allow_unicode=True, width=98
+    )
+    return indent(text, "  ").rstrip()
 
 
 def _quoted(text: str) -> str:

@@ -1,11 +1,10 @@
 """The summaries that are printed before and after a sweep."""
 
-import shlex
 from pathlib import Path
 
 from harness.cli.terminal import say, show, warn
 from harness.errors import abridge
-from harness.export.tracking.address import is_server
+from harness.export.tracking.address import is_server, ui_command
 from harness.pipeline.run import SweepRun
 from harness.reports.blocks import Heading, Paragraph
 from harness.reports.sections.curves import few_shot_tables
@@ -44,8 +43,7 @@ def show_run(run: SweepRun, workdir: Workdir) -> None:
 def _describe_mlflow(uri: str, link: str | None) -> list[str]:
     if is_server(uri):
         return [f"MLflow  {link or uri}"]
-    command = f"MLflow  mlflow ui --backend-store-uri {shlex.quote(uri)}"
-    return [command, *[f"        and then open {link}"] * bool(link)]
+    return [f"MLflow  {ui_command(uri)}", *[f"        and then open {link}"] * bool(link)]
 
 
 def describe_earlier(folder: Path | None) -> list[str]:

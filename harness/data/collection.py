@@ -4,28 +4,28 @@ import os
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 from harness.data import catalog
-from harness.data.classes import check_class_folders, find_classes
-from harness.data.discovery import AbsentError, Found, by_reason, from_folder, is_image
-from harness.data.folders import Folder, find_root, open_root
+from harness.data.classes import find_classes
+from harness.data.detect import detect
 from harness.data.keys import image_keys
-from harness.data.lists import from_lists
-from harness.data.locating import Locator
-from harness.data.parts import Part
+from harness.data.parts import Part, official_parts
 from harness.data.pixel_range import common_range, is_faint
-from harness.data.remarks import EXCLUDED, LOOSE, RAW, UNLISTED, Remarks
-from harness.data.splits import Image, official_parts, split
-from harness.data.table import from_table
-from harness.errors import InputError, Problems, abridge
+from harness.data.read import read
+from harness.data.read.found import Found, Remarks
+from harness.data.read.templates import matcher
+from harness.data.read.unused import EXCLUDED, count_unused
+from harness.data.splits import Image, split
+from harness.data.tree import Folder, open_root
+from harness.errors import InputError, abridge, by_reason
+from harness.spec.dataset import Dataset, PixelRange
 from harness.spec.names import normalise_name, printable
-from harness.spec.sweep_file import Dataset, PixelRange
 
 MAX_SKIPPED = 0.05  # the largest fraction of a domain's images that may be skipped
 MISSING = "missing"
-_TARGET_ONLY_HINT = ". A domain without images can only be a target, in `scenarios`"
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,7 @@ class ImageSet:
     pixel_range: PixelRange | None = None  # black and white in images of over 8 bits
     faint: tuple[str, ...] = ()  # the domains whose images use very little of that range
     drawn: frozenset[str] = frozenset()  # the `official` domains whose split `landa embed` drew
+    detected: Dataset | None = None  # the description that was followed, if any was guessed
 
     def of(self, domain: str) -> list[Image]:
         """Return one domain's images."""
@@ -106,8 +107,8 @@ class ImageSet:
             if not kept[domain] and all(skip.reason == MISSING for skip in own):
                 problems.append(
                     f"{domain}: none of its {skipped:,} listed images is there, such as "
-                    f"{own[0].path}, even with the paths' first folders dropped. Check that the "
-                    f"paths lead to files in dataset.root, which is {self.root}"
+                    f"{own[0].path}. Check dataset.root, which is {self.root}. For a table or "
+                    "lists, `folder` says where the paths start, and `drop` removes a prefix"
                 )
             else:
                 names = (f"{skip.path} ({skip.reason})" for skip in own)
@@ -124,9 +125,8 @@ class ImageSet:
         """A sentence that counts the passed-over files by reason, if there are any."""
         total = sum(self.passed_over.values())
         files = f"{total:,} file{'s' * (total != 1)}"
-        return [f"{self.spec.name}: passed over {files}: {by_reason(self.passed_over)}."] * bool(
-            total
-        )
+        line = f"{self.spec.name}: passed over {files}: {by_reason(self.passed_over)}."
+        return [line] * bool(total)
 
     def relative(self, path: Path) -> str:
         """Return a file's path for reports, independent of where the data set is stored."""
@@ -140,40 +140,40 @@ def load_images(spec: Dataset, needed: Collection[str], optional: Collection[str
     Other domains that have a prompt are read too if present, so that the classes and splits depend
     only on the data set and not on the choice of scenarios.
     """
-    folder = catalog.folder_of(spec)
-    root = open_root(folder) if spec.table else find_root(folder, spec.prompts)
-    shared, remarks = Remarks(), {domain: Remarks() for domain in spec.prompts}
-    found = _find_files(spec, root, needed, optional, shared, remarks)
-    if not spec.classes and not spec.table:
-        found = _without_raw(found, remarks)
-    folders = {domain: {file.class_folder for file in files} for domain, files in found.items()}
-    if not spec.classes and not spec.table:
-        check_class_folders(folders, remarks)
-    classes = find_classes(folders, spec, catalog.usual_names(spec))
+    used, remarks = {*needed, *optional}, Remarks()
+    given = catalog.described(spec)
+    described = detect(given, sorted(used))
+    assert described.root
+    root = open_root(described.root)
+    files = read(described, root, used, remarks)
+    try:
+        found = _by_domain(files, described, root, needed)
+    except InputError as error:
+        raise InputError(*error.args, *remarks.warnings) from None
+    folders = {domain: {file.label for file in own} for domain, own in sorted(found.items())}
+    classes = find_classes(folders, described, catalog.usual_names(spec))
+    is_listed = all(entry.label for entry in described.layout or ())
+    ignore = matcher(described.ignore or ())
+    passed_over = count_unused(root, [file.path for file in files], ignore, is_listed)
 
     wanted: list[tuple[str, int, Path, Part]] = []
-    for domain, files in found.items():
+    for domain, own in found.items():
         labels = {name: classes.labels.get(normalise_name(name)) for name in folders[domain]}
-        parts = official_parts({file.part for file in files}) if spec.official_split else {}
-        for file in files:
-            if (label := labels[file.class_folder]) is None:
-                remarks[domain].passed_over[EXCLUDED] += 1
+        parts = official_parts({file.part for file in own}) if spec.official_split else {}
+        for file in own:
+            if (label := labels[file.label]) is None:
+                passed_over[EXCLUDED] += 1
             else:
                 wanted.append((domain, label, file.path, parts.get(file.part, "train")))
     wanted.sort(key=lambda row: (row[0], row[1], row[2].parts))
     digests, deep = image_keys([path for _, _, path, _ in wanted], root.path, spec.pixel_range)
     pixel_range = spec.pixel_range or common_range(deep.values())
-    images = [
-        Image(path, domain, y, digests[path], part)
-        for domain, y, path, part in wanted
-        if path in digests
-    ]
+    images = [Image(p, d, y, digests[p], part) for d, y, p, part in wanted if p in digests]
     skipped = [
         Skipped(path, domain, "cannot be read" if os.path.lexists(path) else MISSING)
         for domain, _, path, _ in wanted
         if path not in digests
     ]
-    used = {*needed, *optional}
     faint = _faint_domains([(d, deep.get(p)) for d, _, p, _ in wanted if d in used], pixel_range)
     if faint and pixel_range and not spec.pixel_range:
         raise InputError(
@@ -181,7 +181,6 @@ def load_images(spec: Dataset, needed: Collection[str], optional: Collection[str
             f"set's samples run from {pixel_range[0]:g} to {pixel_range[1]:g}. Convert the domains "
             "to the same units, or give black and white as dataset.pixel_range"
         )
-    shown = [shared, *(own for domain, own in sorted(remarks.items()) if domain in used)]
     return ImageSet(
         spec,
         root.path,
@@ -191,54 +190,43 @@ def load_images(spec: Dataset, needed: Collection[str], optional: Collection[str
         classes.folders,
         tuple(domain for domain in optional if domain not in found),
         frozenset(domain for domain, _, _, part in wanted if part == "test" and domain in used),
-        sum((own.passed_over for own in shown), Counter()),
-        tuple(dict.fromkeys(printable(text) for own in shown for text in own.warnings)),
+        passed_over,
+        tuple(dict.fromkeys(map(printable, remarks.warnings))),
         classes.spellings,
         pixel_range,
         faint,
+        detected=None if described == given else described,
     ).checked()
 
 
-def _find_files(
-    spec: Dataset,
-    root: Folder,
-    needed: Collection[str],
-    optional: Collection[str],
-    shared: Remarks,
-    remarks: Mapping[str, Remarks],
+def _by_domain(
+    files: Iterable[Found], spec: Dataset, root: Folder, needed: Collection[str]
 ) -> dict[str, list[Found]]:
-    """Return the files of each domain that has any. `shared` gets remarks on the whole data set."""
-    locator, problems = Locator(root, spec.prompts), Problems()
-    rows = {}
-    if spec.table:
-        confirmed = [*(spec.classes or ()), *spec.class_names]
-        rows = from_table(locator, spec.table, spec.prompts, needed, shared, confirmed)
-
-    def find(domain: str) -> list[Found]:
-        if spec.table and domain not in rows:
-            raise AbsentError(f"{spec.table.source}: has no labelled image of the domain {domain}")
-        if spec.table:
-            return rows[domain]
-        if spec.lists:
-            return from_lists(locator, domain, spec.lists, remarks[domain])
-        return from_folder(root, domain, remarks[domain], spec.classes or ())
-
-    found = {}
-    for domain in sorted(spec.prompts):
-        with (problems if domain in (*needed, *optional) else Problems()).collect():
-            try:
-                found[domain] = find(domain)
-            except AbsentError as error:
-                if domain not in optional:
-                    hint = _TARGET_ONLY_HINT * (spec.name not in catalog.CATALOG)
-                    raise InputError(f"{error}{hint}") from None
-    problems.raise_if_any()
-    shared.passed_over[UNLISTED] += locator.unlisted
-    # The root of a single domain is often just the folder in which that domain happens to be.
-    if not spec.table and not spec.lists and len(found) > 1:
-        domains = set(map(normalise_name, found))
-        above = (f for f in root.named_splits if normalise_name(f.path.name) not in domains)
-        shared.passed_over[LOOSE] += sum(is_image(n) for top in (root, *above) for n in top.files)
+    """Group the images. Those without a domain are of the only source that has no others."""
+    found: dict[str, list[Found]] = {}
+    for file in files:
+        found.setdefault(file.domain, []).append(file)
+    absent = sorted(set(needed) - found.keys())
+    if "" in found and len(absent) != 1:
+        raise InputError(
+            f"{found[''][0].path}: has no domain, so such images are all of one source, but the "
+            f"sweep needs {abridge(absent or sorted(needed))}. Put {{domain}} in dataset.layout, "
+            "name a table's `domain` column, or give `scenarios` with a single source"
+        )
+    if "" in found:
+        found[absent.pop()] = found.pop("")
+    if absent:
+        places = [*(own.path for own in spec.layout or ()), *(t.source for t in spec.table or ())]
+        places += [spec.lists.all or spec.lists.train or ""] if spec.lists else []
+        files_there = (f.path / name for d in absent for f in (root / d).walk() for name in f.files)
+        seen = [f"the folders {abridge(root.subfolders, 10) or 'none'}", *islice(files_there, 1)]
+        seen += [f"images of {abridge(sorted(found))}"] * bool(found)
+        raise InputError(
+            f"{root.path}: {abridge(map(str, places))} gives no labelled image of "
+            f"{abridge(absent)}. Found: {'; '.join(map(str, seen))}"
+            + ". A domain without images can only be a target, in `scenarios`"
+            * (not catalog.built_in(spec))
+        )
     return found
 
 
@@ -252,19 +240,3 @@ def _faint_domains(
         if extremes:
             deep.setdefault(domain, []).append(extremes)
     return tuple(d for d, own in deep.items() if 2 * len(own) > sizes[d] and is_faint(own, shown))
-
-
-def _without_raw(
-    found: Mapping[str, list[Found]], remarks: Mapping[str, Remarks]
-) -> dict[str, list[Found]]:
-    """Drop folders named `raw`, in which some copies of a data set keep the original images.
-
-    If every domain has such a folder, it is kept as a class.
-    """
-    is_raw = cache(lambda name: normalise_name(name) == "raw")
-    rest = {d: [f for f in files if not is_raw(f.class_folder)] for d, files in found.items()}
-    if all(len(rest[domain]) < len(found[domain]) for domain in found):
-        return dict(found)
-    for domain in found:
-        remarks[domain].passed_over[RAW] += len(found[domain]) - len(rest[domain])
-    return rest

@@ -1,8 +1,7 @@
 """Checking a local copy of a built-in data set against its known image and class counts."""
 
-from collections import Counter
-
-from harness.data.catalog import CATALOG, has_custom_classes
+from harness.data.built_in import BuiltIn
+from harness.data.catalog import built_in, has_custom_classes
 from harness.data.collection import ImageSet
 
 # A fraction of each domain. Common copies of DomainNet lack a few percent of the listed files.
@@ -11,14 +10,10 @@ TOLERANCE = 0.05
 
 def count_mismatches(found: ImageSet) -> list[str]:
     """Describe each image or class count that differs from the complete data set's."""
-    if not _has_known_counts(found):
+    if not (known := _with_counts(found)):
         return []
-    known, counts = CATALOG[found.spec.name], Counter(image.domain for image in found.images)
-    wrong = [
-        f"{count:,} images of {domain}, not {known.counts[domain]:,}"
-        for domain, count in counts.items()
-        if count != known.counts.get(domain, count)
-    ]
+    sizes = {domain: (len(found.of(domain)), full) for domain, full in known.counts.items()}
+    wrong = [f"{n:,} images of {d}, not {due:,}" for d, (n, due) in sizes.items() if 0 < n != due]
     if len(found.classes) != known.class_count:
         wrong.append(f"{len(found.classes)} classes, not {known.class_count}")
     return wrong
@@ -26,18 +21,13 @@ def count_mismatches(found: ImageSet) -> list[str]:
 
 def is_standard(found: ImageSet) -> bool:
     """Whether results on this copy are comparable with published ones."""
-    if not _has_known_counts(found):
+    if not (known := _with_counts(found)) or len(found.classes) != known.class_count:
         return False
-    known, counts = CATALOG[found.spec.name], Counter(image.domain for image in found.images)
-    spec = found.spec
+    spec, shares = found.spec, (len(found.of(d)) / full for d, full in known.counts.items())
     listed = bool(found.official or (spec.official_split and spec.lists and spec.lists.test))
-    return (
-        len(found.classes) == known.class_count
-        and listed == known.domainnet
-        and all(abs(n / known.counts.get(d, n) - 1) <= TOLERANCE for d, n in counts.items())
-    )
+    return listed == known.domainnet and all(abs(s - 1) <= TOLERANCE for s in shares if s)
 
 
-def _has_known_counts(found: ImageSet) -> bool:
-    known = CATALOG.get(found.spec.name)
-    return bool(known and known.counts) and not has_custom_classes(found.spec)
+def _with_counts(found: ImageSet) -> BuiltIn | None:
+    known = built_in(found.spec)
+    return known if known and known.counts and not has_custom_classes(found.spec) else None

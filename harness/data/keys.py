@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from harness.data.pixel_range import common_range, measure, own_range
-from harness.spec.sweep_file import PixelRange
+from harness.spec.dataset import PixelRange
 from harness.store.checksums import read_checked, with_checksum
 from harness.store.digests import digest, file_digests
 from harness.store.files import cache_folder, write_atomically

@@ -14,7 +14,7 @@ from PIL import Image
 from PIL.TiffImagePlugin import BITSPERSAMPLE, SAMPLEFORMAT, TiffImageFile
 
 from harness.data.image_files import UnreadableError, opened
-from harness.spec.sweep_file import PixelRange
+from harness.spec.dataset import PixelRange
 
 STRAY_PIXELS = 0.001  # the share of an image's samples, at each end, that may be faulty
 STRAY_IMAGES = 0.01  # the share of the images, at each end, that may lie outside the range

@@ -13,11 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harness.data.collection import ImageSet
-from harness.data.parts import Part, kind_of
-from harness.data.splits import Image, official_parts, split
+from harness.data.parts import Part, kind_of, official_parts
+from harness.data.splits import Image, split
 from harness.errors import InputError, Problems
+from harness.spec.dataset import MAX_DOMAINS, Dataset
 from harness.spec.names import printable
-from harness.spec.sweep_file import MAX_DOMAINS, Dataset
 from landa.arrays import as_embeddings, as_labels
 from landa.method import IMAGENET_TEMPLATES
 from landa.task import CLIP_SCALE
@@ -193,12 +193,8 @@ def _read(path: Path, version: int) -> Arrays:
         try:
             x = as_embeddings(given[key], key, d).numpy()
             # Scaling the unit vectors that `landa embed` wrote would change their last bits.
-            if (
-                is_complete
-                and given[key].dtype == x.dtype
-                and np.allclose(given[key], x, atol=1e-6)
-            ):
-                x = given[key]
+            is_own = is_complete and given[key].dtype == x.dtype
+            x = given[key] if is_own and np.allclose(given[key], x, atol=1e-6) else x
             d = x.shape[1]
             if key.endswith("_x"):
                 domain, labels = key[:-2], f"{key[:-2]}_y"

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -27,11 +27,6 @@ class Image:
     @property
     def sha256(self) -> str:
         return sha256_in(self.digest)
-
-
-def official_parts(given: Collection[Part | None]) -> dict[Part | None, Part]:
-    """Map the parts that a domain came with to the sweep's. Validation replaces a missing test."""
-    return {"test": "test", "validation": "validation" if "test" in given else "test"}
 
 
 def split(images: Sequence[Image], seed: int) -> list[Image]:

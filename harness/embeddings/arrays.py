@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from harness.data import precomputed
 from harness.data.collection import ImageSet
-from harness.data.generated import generated_for
 from harness.data.splits import SMALLEST_SPLIT, Image
 from harness.embeddings.cache import Vectors
 from harness.embeddings.copies import Copies
@@ -25,9 +24,10 @@ from harness.embeddings.scenarios import (
 )
 from harness.embeddings.shots import draw_shots
 from harness.errors import InputError, abridge
+from harness.generation.images import generated_for
 from harness.labels import pack
 from harness.spec.cell import CellPlan, Inputs, WordInputs
-from harness.spec.sweep_file import Prompts
+from harness.spec.fields import Prompts
 from harness.store.digests import digest
 from landa.task import CLIP_SCALE
 

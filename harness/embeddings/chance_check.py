@@ -7,7 +7,7 @@ import numpy as np
 from harness.embeddings.arrays import TRAINING, Assembler
 from harness.embeddings.prompts import CLASS_NAME
 from harness.errors import abridge
-from harness.spec.sweep_file import Prompts
+from harness.spec.fields import Prompts
 
 SAMPLE = 2000  # images per source
 

@@ -15,8 +15,10 @@ from harness import demo, paper
 from harness.embeddings import pixels
 from harness.embeddings.encoder import BaseEncoder, Files
 from harness.errors import InputError
+from harness.extras import require_extra
 from harness.spec.cell import Compute
-from harness.spec.sweep_file import HUB, LOCAL, PIXELS, TIMM, Backbone
+from harness.spec.fields import HUB
+from harness.spec.sweep_file import LOCAL, PIXELS, TIMM, Backbone
 from harness.store import source_code
 from harness.store.checksums import read_checked, with_checksum
 from harness.store.digests import digest, file_digests
@@ -241,6 +243,8 @@ def _from_folder(folder: Path, library: str) -> Checkpoint:
     config, is_timm = LAYOUTS[library][0], library == "timm"
     if folder.is_file():
         raise InputError(_file_advice(folder))
+    if not is_timm and not (folder / config).is_file():
+        _refuse_transformers(folder)
     if not (folder / config).is_file():
         kind = "a timm" if is_timm else "an open_clip"
         suffixes = set() if is_timm else {path.suffix for path in _files_in(folder)}
@@ -249,11 +253,23 @@ def _from_folder(folder: Path, library: str) -> Checkpoint:
             advice = f". Weights of {', '.join(ALIASES)} need none if `copy_of` names the model"
         raise InputError(f"{folder} is not {kind} folder: there is no {config} in it{advice}")
     weights = _weights_in(folder, library)
-    if not is_timm:
-        _model_config(folder / config)
+    if not is_timm and {"hf_model_name", "hf_tokenizer_name"} & {
+        *_model_config(folder / config).get("text_cfg", ())
+    }:
+        require_extra("transformers", "this backbone's text encoder or tokenizer")
     small = [path for path in _files_in(folder) if path.suffix in SMALL_SUFFIXES]
     named = {path.name: path for path in weights + small}
     return Checkpoint(files=named, architecture="timm" if is_timm else None)
+
+
+def _refuse_transformers(folder: Path) -> None:
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        kind = json.loads((folder / "config.json").read_bytes())["model_type"]
+        raise InputError(
+            f"{folder} has a model of the transformers library ({kind}), whose tensors have other "
+            "names than open_clip's, and is not read. For a published model, give its open_clip "
+            "name instead, such as ViT-B/16 or ViT-B-32/laion2b_s34b_b79k"
+        )
 
 
 def _files_in(folder: Path) -> list[Path]:
@@ -338,6 +354,8 @@ def _from_tag(model: str, path: Path | None = None) -> Checkpoint:
         tokenizer = clip.download_tokenizer(architecture)
     except Exception as error:  # huggingface_hub, httpx, urllib and OS errors
         raise unavailable(model, error) from error
+    if tokenizer:
+        require_extra("transformers", f"the tokenizer of {model}")
     files = {f"weights{path.suffix}": path}
     options = clip.options(architecture, tag)
     return Checkpoint(files=files, architecture=architecture, options=options, tokenizer=tokenizer)
@@ -346,8 +364,12 @@ def _from_tag(model: str, path: Path | None = None) -> Checkpoint:
 def unavailable(model: str, error: Exception) -> InputError:
     """Build the one-line error for a failed model download."""
     cause = str(error).rpartition("Last error: ")[2].strip().partition("\n")[0].partition(". ")[0]
+    is_local = re.search("Permission|Read-only|No space|quota|Not a directory", str(error))
+    advice = (
+        "Set HF_HOME to another folder" if is_local else "Check the connection to huggingface.co"
+    )
     return InputError(
         f"the weights of {model} could not be downloaded ({cause or type(error).__name__}). "
-        "Check the connection to huggingface.co, or copy the model's repository into a folder "
+        f"{advice}, or copy the model's repository into a folder "
         f"and use {TIMM * model.startswith(TIMM)}local-dir:FOLDER in its place"
     )

@@ -14,7 +14,7 @@ from harness.data.image_files import UnreadableError, opened
 from harness.data.keys import pixel_range_in
 from harness.data.pixel_range import extremes, is_deep, own_range, samples
 from harness.data.splits import Image as ImageFile
-from harness.spec.sweep_file import PixelRange
+from harness.spec.dataset import PixelRange
 
 STRIP_PIXELS = 4_000_000  # An image is converted in strips, so that no step copies all of it.
 LARGE_PIXELS = 30_000_000  # A process holds only one image of this size at a time.

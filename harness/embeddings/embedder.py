@@ -20,7 +20,7 @@ from harness.embeddings.local_encoder import LocalEncoder
 from harness.embeddings.text_length import cut_texts
 from harness.errors import InputError
 from harness.spec.cell import Compute
-from harness.spec.sweep_file import PixelRange
+from harness.spec.dataset import PixelRange
 from landa import TextEncoder
 
 # The images that are held in memory at once and stored as one shard, by device.

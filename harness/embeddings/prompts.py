@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from harness.embeddings.cache import Vectors, text_key
 from harness.spec.cell import CellPlan
+from harness.spec.fields import Prompts
 from harness.spec.names import as_tuple, fill_prompt
-from harness.spec.sweep_file import Prompts
 from harness.store.checksums import read_checked, with_checksum
 from harness.store.files import cache_folder, write_atomically
 from landa.method import IMAGENET_TEMPLATES

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from harness import paper
-from harness.data.catalog import CATALOG, has_custom_classes
+from harness.data.built_in import CATALOG
+from harness.data.catalog import has_custom_classes
 from harness.embeddings.arrays import Assembler
 from harness.embeddings.prompts import CLASS_NAME
 from harness.paper import promptstyler
-from harness.spec.sweep_file import Dataset
+from harness.spec.dataset import Dataset
 
 TOLERANCE = 2.0  # accuracy points, for the mean over the domains
 DOMAIN_TOLERANCE = 1.0  # points per domain, where the figures are known to be reproducible

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 
 from harness.embeddings.checkpoints import read_files, resolve, unavailable
@@ -10,17 +9,13 @@ from harness.embeddings.encoder import BaseEncoder, Files
 from harness.errors import InputError
 from harness.generation.restyler import Restyler
 from harness.spec.cell import Compute
-from harness.spec.sweep_file import HUB, Backbone, Generated
+from harness.spec.fields import HUB
+from harness.spec.sweep_file import Backbone, Generated
 
 DEFAULTS = {
     "diffusion": {"model": "stable-diffusion-v1-5/stable-diffusion-v1-5", "size": 512, "steps": 50},
     "vqgan": {"model": "CompVis/ldm-super-resolution-4x-openimages", "size": 256, "steps": 100},
 }
-
-
-def require_diffusers() -> None:
-    if not (find_spec("diffusers") and find_spec("transformers")):
-        raise InputError('generating images needs diffusers: pip install ".[generate]"')
 
 
 def loader(spec: Generated, compute: Compute) -> Callable[[], Restyler]:

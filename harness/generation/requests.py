@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from harness.data.collection import ImageSet
-from harness.data.generated import Pair
 from harness.errors import InputError
 from harness.generation import generators
+from harness.generation.images import Pair
 from harness.generation.restyler import RestyleRequest
 from harness.spec.cell import Compute
 from harness.spec.names import as_tuple, fill_prompt, safe_filename

@@ -12,7 +12,8 @@ from PIL import Image, ImageOps
 from harness.data.image_files import UnreadableError
 from harness.embeddings.decoding import decoded
 from harness.spec.cell import Compute
-from harness.spec.sweep_file import Generated, PixelRange
+from harness.spec.dataset import PixelRange
+from harness.spec.sweep_file import Generated
 
 
 class RestyleRequest(NamedTuple):

@@ -3,7 +3,9 @@
 from pydantic import Field
 
 from harness.spec.cell import Compute
-from harness.spec.sweep_file import Backbone, PixelRange, Prompts
+from harness.spec.dataset import PixelRange
+from harness.spec.fields import Prompts
+from harness.spec.sweep_file import Backbone
 from harness.store.records import FrozenModel, Params
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.data import description, precomputed
+from harness.data import precomputed, summary
 from harness.data.collection import ImageSet
 from harness.embeddings.prompts import CLASS_NAME, class_vectors, expand
 from harness.embeddings.text_length import require_whole_texts
@@ -19,9 +19,9 @@ from harness.execution.hardware import resolve_compute
 from harness.pipeline.display import Display
 from harness.pipeline.embedding import Group, embed_group, groups
 from harness.pipeline.resources import find_resources
+from harness.spec.fields import Prompts
 from harness.spec.names import fill_prompt
 from harness.spec.plan import Plan
-from harness.spec.sweep_file import Prompts
 from harness.store.outputs import replace_file
 from harness.store.workdir import Workdir
 from landa import METHODS
@@ -59,7 +59,7 @@ def write_embedding_files(
             if earlier := replace_file(path, content.getvalue()):
                 warnings.append(f"The earlier file of embeddings is kept as {earlier}.")
             written[path] = group.dataset
-            warnings += description.warnings(found)
+            warnings += summary.warnings(found)
     return written, list(dict.fromkeys(warnings))
 
 

@@ -6,8 +6,10 @@ set's defaults, the contents of a file of embeddings, and which images have been
 
 from dataclasses import replace
 
-from harness.data import catalog, generated, precomputed
+from harness.data import catalog, precomputed
+from harness.data.built_in import CATALOG
 from harness.errors import InputError
+from harness.generation.images import pairs
 from harness.spec.grid import DatasetFacts, plan_sweep
 from harness.spec.loading import Sweep
 from harness.spec.plan import FilePlan, Plan
@@ -32,7 +34,7 @@ def _look_up(file: SweepFile) -> DatasetFacts:
         dataset = dataset.model_copy(update={"prompts": prompts, "backbone": backbone})
         origin, has_text = contents.origin, contents.has_text
         has_pixels = contents.d == pixels.D
-    published = catalog.CATALOG[origin].published if origin in catalog.CATALOG else {}
+    published = CATALOG[origin].published if origin in CATALOG else {}
     return DatasetFacts(catalog.complete(dataset), published, has_text, has_pixels)
 
 
@@ -48,7 +50,7 @@ def _refuse_keys_for_images(file: SweepFile) -> None:
     ]
     if unused:
         raise InputError(*(f"{key}: has no use when dataset.embeddings is set" for key in unused))
-    if file.dataset.name in catalog.CATALOG and not catalog.is_own_digits_five(file.dataset):
+    if catalog.built_in(file.dataset):
         raise InputError("dataset.name: belongs to a built-in data set; choose another name")
 
 
@@ -57,7 +59,7 @@ def _set_aside_ungenerated(part: FilePlan) -> FilePlan:
     ungenerated = {
         (cell.scenario, cell.generated)
         for cell in part.cells
-        if not all(pair.is_finished for pair in generated.pairs(part, cell))
+        if not all(pair.is_finished for pair in pairs(part, cell))
     }
     cells = tuple(cell for cell in part.cells if (cell.scenario, cell.generated) not in ungenerated)
     waiting = tuple(cell for cell in part.cells if (cell.scenario, cell.generated) in ungenerated)

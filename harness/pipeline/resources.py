@@ -6,10 +6,9 @@ from functools import cached_property
 from pathlib import Path
 
 from harness.data import precomputed
-from harness.data.catalog import CATALOG
+from harness.data.catalog import built_in
 from harness.data.collection import ImageSet, load_images
 from harness.data.downloads.needs import RequiredData
-from harness.data.generated import load_generator_output, load_user_generated, pairs
 from harness.embeddings.arrays import require_splits
 from harness.embeddings.checkpoints import (
     Checkpoint,
@@ -19,6 +18,7 @@ from harness.embeddings.checkpoints import (
     resolve,
 )
 from harness.errors import InputError, Problems, abridge
+from harness.generation.images import load_generator_output, load_user_generated, pairs
 from harness.pipeline.cells import restrict_to_images
 from harness.pipeline.display import Display
 from harness.spec.cell import CellPlan
@@ -126,7 +126,7 @@ def required_data(parts: Sequence[FilePlan]) -> dict[str, RequiredData]:
     for name, dataset in {part.dataset.name: part.dataset for part in parts if part.cells}.items():
         cells = [cell for part in parts for cell in part.cells if cell.dataset == name]
         domains = {domain for cell in cells for domain in cell.prompts}
-        known = CATALOG[name].prompts if name in CATALOG else {}
+        known = builtin.prompts if (builtin := built_in(dataset)) else {}
         optional = domains - known.keys() - {source for cell in cells for source in cell.sources}
         found[name] = RequiredData(dataset, sorted(domains - optional), sorted(optional))
     return found

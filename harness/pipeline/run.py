@@ -1,5 +1,6 @@
 """Running a sweep from start to finish."""
 
+import os
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,7 +44,9 @@ class SweepRun:
     def warnings(self) -> Iterator[str]:
         """What is amiss with the outputs other than the report."""
         if failure := self.exported.mlflow_failure:
-            yield f"MLflow is out of date ({failure}). Run the sweep again to update it."
+            is_chosen = bool(os.environ.get("MLFLOW_TRACKING_URI"))
+            first = "Check MLFLOW_TRACKING_URI, or unset it to use mlflow.db. " * is_chosen
+            yield f"MLflow is out of date ({failure}). {first}Run the sweep again to update it."
         if changed := abridge(self.trials.changed_models):
             yield (
                 "These models were refitted, and their predictions differ from the tables: "

@@ -10,7 +10,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from harness.spec.sweep_file import Prompts, Rule
+from harness.spec.fields import Prompts
+from harness.spec.sweep_file import Rule
 from harness.store.records import FrozenModel, Params
 
 SEES_TARGET = "‡"  # the title suffix of methods that are given the target's unlabelled images

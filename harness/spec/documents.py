@@ -15,6 +15,7 @@ from harness.errors import InputError
 MAX_BYTES = 1_000_000
 MAX_VALUES = 100_000  # counted after expanding aliases
 # In UTF-8, in an indentation or after a key or a dash, where YAML needs a space.
+_TEMPLATE = re.compile(rb"\{(domain|split|class)\}|[ \[]\*\S*[./_]")
 _NO_BREAK_SPACE = re.compile(rb"^[ -]*([\w.-]+:)?\xc2\xa0", re.MULTILINE)
 
 
@@ -123,6 +124,8 @@ def _parse(text: str | bytes, loader: type[_Loader], where: str) -> Any:
             problem = "a value cannot start with `; remove any ``` lines around the file"
         elif "'\\t'" in problem:
             problem = "YAML does not allow a tab here; use spaces"
+        elif mark and _TEMPLATE.search(b"".join(content.splitlines()[mark.line :][:1])):
+            problem += "; put a template or a pattern in quotes"
         elif "but got '{'" in problem:
             problem += "; put a prompt in quotes"
         elif "escape" in problem:

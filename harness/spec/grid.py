@@ -9,19 +9,12 @@ from typing import Any
 from harness.errors import Problems, suggest
 from harness.spec import user_methods
 from harness.spec.cell import CellPlan, Setting
+from harness.spec.dataset import Dataset
 from harness.spec.loading import Sweep
 from harness.spec.names import normalise_name
 from harness.spec.plan import FilePlan, Plan
 from harness.spec.scenario_cells import ScenarioPlanner
-from harness.spec.sweep_file import (
-    PIXELS,
-    PRECOMPUTED,
-    Backbone,
-    Dataset,
-    MethodEntry,
-    Scenario,
-    SweepFile,
-)
+from harness.spec.sweep_file import PIXELS, PRECOMPUTED, Backbone, MethodEntry, Scenario, SweepFile
 from harness.spec.variants import Variant, check_common, resolve_variant
 from harness.store.records import Params
 from landa import METHODS, PAPER_METHODS

@@ -11,7 +11,8 @@ from pydantic import ValidationError
 from harness.errors import InputError, Problems, suggest
 from harness.spec import sweep_file
 from harness.spec.documents import override, read_document
-from harness.spec.sweep_file import IncludeFile, Section, SweepFile
+from harness.spec.fields import Section
+from harness.spec.sweep_file import IncludeFile, SweepFile
 
 MAX_FILES = 200  # the most files that one sweep may include, directly or indirectly
 S = TypeVar("S", bound=Section)

@@ -5,7 +5,7 @@ import unicodedata
 from contextlib import suppress
 from itertools import pairwise
 
-from harness.spec.sweep_file import Prompts
+from harness.spec.fields import Prompts
 
 MAX_NAME_BYTES = 200  # file systems allow 255
 # Where a word starts inside a name whose letters are written as A or a, by their case. It divides

@@ -6,7 +6,8 @@ from functools import cached_property
 from pathlib import Path
 
 from harness.spec.cell import CellPlan, Identity
-from harness.spec.sweep_file import PRECOMPUTED, Backbone, Dataset, SweepFile
+from harness.spec.dataset import Dataset
+from harness.spec.sweep_file import PRECOMPUTED, Backbone, SweepFile
 from harness.spec.user_methods import Methods, UserMethod, method_classes
 from harness.spec.views import with_views
 from harness.store.digests import digest
@@ -100,9 +101,7 @@ class Plan:
         """A hash of what the sweep files say of each data set and backbone, by their names."""
         found: dict[str, dict[str, str]] = {}
         for part in self.parts:
-            # These keys are left out unless they are set, so that stored hashes stay valid.
-            unset = {key for key in ("pixel_range", "backbone") if not getattr(part.dataset, key)}
-            dataset = part.dataset.model_dump(mode="json", exclude=unset)
+            dataset = part.dataset.model_dump(mode="json")
             for label, backbone in part.backbones.items():
                 entry = digest(dataset, backbone.model, backbone.resize)
                 found.setdefault(part.dataset.name, {})[label] = entry

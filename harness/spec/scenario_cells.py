@@ -25,8 +25,10 @@ from harness.spec.cell import (
     Setting,
     holds_out,
 )
+from harness.spec.dataset import Dataset
+from harness.spec.fields import Prompts
 from harness.spec.names import as_tuple, normalise_name
-from harness.spec.sweep_file import Backbone, Dataset, Prompts, Rule, Scenario, SweepFile
+from harness.spec.sweep_file import Backbone, Rule, Scenario, SweepFile
 from harness.spec.user_methods import built_in_edits
 from harness.spec.variants import Variant
 from harness.spec.views import one_for_each_method

@@ -1,17 +1,10 @@
 """The schema of a sweep file. docs/sweep-file.md describes each key."""
 
-import math
-import os.path
-import re
-import unicodedata
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
-    AfterValidator,
-    BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
     PlainValidator,
     PositiveInt,
@@ -20,79 +13,31 @@ from pydantic import (
     model_validator,
 )
 
-from harness.spec.documents import CommandLineString
+from harness.spec.dataset import Dataset
+from harness.spec.fields import (
+    FolderName,
+    Location,
+    Name,
+    Prompt,
+    Section,
+    Seed,
+    Several,
+    as_list,
+    resolve_path,
+)
 from harness.store.files import data_folder
 
-LOCAL, HUB, TIMM = "local-dir:", "hf-hub:", "timm:"
+LOCAL, TIMM = "local-dir:", "timm:"
 PRECOMPUTED = "precomputed"  # the backbone of a data set that is given as embeddings
 PIXELS = "pixels"  # the backbone that passes an image's pixels through
-MAX_DOMAINS = 100
-MAX_PROMPTS = 100  # per domain
-Prompts = str | tuple[str, ...]  # one domain's prompts; the embeddings of several are averaged
-PixelRange = tuple[float, float]  # the samples that stand for black and for white
 Rule = Literal["cautious", "held_out_source", "source_validation", "oracle"]
-
-
-def _resolve_path(path: Any, info: ValidationInfo) -> Any:
-    """Resolve a path against the sweep file's folder, or the current one if it came from --set."""
-    if not isinstance(path, str):
-        return path
-    base = (
-        info.context["folder"]
-        if info.context and not isinstance(path, CommandLineString)
-        else Path.cwd()
-    )
-    # os.path leaves an unknown ~user alone, where Path.expanduser raises.
-    return (base / os.path.expanduser(path.replace("\\", "/"))).resolve()  # noqa: PTH111
 
 
 def _resolve_model_path(model: Any, info: ValidationInfo) -> Any:
     if isinstance(model, str) and model.startswith((LOCAL, TIMM + LOCAL)):
         library, _, folder = model.partition(LOCAL)
-        return f"{library}{LOCAL}{_resolve_path(type(model)(folder), info)}"
+        return f"{library}{LOCAL}{resolve_path(type(model)(folder), info)}"
     return model
-
-
-def _resolve_source_path(source: Any, info: ValidationInfo) -> Any:
-    local = isinstance(source, str) and not source.startswith(HUB)
-    return str(_resolve_path(source, info)) if local else source
-
-
-def _folder_name(name: str) -> str:
-    name = unicodedata.normalize("NFC", name).replace("\N{NO-BREAK SPACE}", " ")
-    if not re.fullmatch(r"\w[\w .+-]{0,99}", name):
-        raise ValueError("becomes a folder's name: use up to 100 letters, digits, spaces and _.+-")
-    return name
-
-
-def _prompt(prompt: str) -> str:
-    if "{}" not in prompt:
-        raise ValueError('needs {} where the class name goes, as in "a sketch of a {}"')
-    return prompt
-
-
-def _prompts(given: Any) -> Prompts:
-    texts = given if isinstance(given, list | tuple) else [given]
-    if not 1 <= len(texts) <= MAX_PROMPTS or not all(isinstance(text, str) for text in texts):
-        raise ValueError(f"should be a prompt in quotes, or a list of up to {MAX_PROMPTS}")
-    first, *more = dict.fromkeys(_prompt(text.strip()) for text in texts)
-    return (first, *more) if more else first
-
-
-def _rising(ends: PixelRange) -> PixelRange:
-    if not -math.inf < ends[0] < ends[1] < math.inf:
-        raise ValueError("should be the value of black and then that of white, as in [0, 4095]")
-    return ends
-
-
-def _require_domain_placeholder(path: Path) -> Path:
-    if "{domain}" not in str(path):
-        raise ValueError('needs {domain} in it, as in "lists/{domain}_train.txt"')
-    return path
-
-
-def _as_list(value: Any) -> Any:
-    return [value] if isinstance(value, str | dict) else value
 
 
 def _listed(value: Any) -> Any:
@@ -114,99 +59,10 @@ def as_entries(methods: Any) -> Any:
     return methods
 
 
-Name = Annotated[str, Field(min_length=1)]
-FolderName = Annotated[str, AfterValidator(_folder_name)]
-Location = Annotated[Path, BeforeValidator(_resolve_path)]
-ListPath = Annotated[Location, AfterValidator(_require_domain_placeholder)]
-Prompt = Annotated[str, AfterValidator(_prompt)]
-Description = Annotated[Prompts, PlainValidator(_prompts, json_schema_input_type=str | list[str])]
-Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Shots = Annotated[
     int | Literal["all"],
     PlainValidator(_shots, json_schema_input_type=PositiveInt | Literal["all"]),
 ]
-Several = BeforeValidator(_as_list)  # accepts a single item in place of a list
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True)
-
-
-class Lists(Section):
-    """Files of `relative/path label` lines: an official split, or one list to split."""
-
-    train: ListPath | None = None
-    test: ListPath | None = None
-    all: ListPath | None = None
-    labels: Literal["folders", "numbers"] | None = None  # what gives the class; None: detect it
-
-    @model_validator(mode="after")
-    def _require_one_form(self) -> Self:
-        if {key for key, value in self if value} - {"labels"} not in ({"train", "test"}, {"all"}):
-            raise ValueError("give either train and test, or only all")
-        return self
-
-
-class Parquet(Section):
-    """Parquet files on the hub or on disk, and the names of their three columns."""
-
-    source: Annotated[Name, BeforeValidator(_resolve_source_path)]
-    image: Name = "image"
-    label: Name = "label"
-    domain: Name = "domain"
-    split: Name | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_source(cls, value: Any) -> Any:
-        return {"source": value} if isinstance(value, str) else value
-
-
-class Table(Section):
-    """A CSV or Parquet file with a row for each image, and the names of its columns."""
-
-    source: Location
-    path: Name = "path"  # a column, or a template of columns such as "images/{id}.png"
-    label: Name = "label"
-    # These two columns may be missing unless they are named. None ignores a column.
-    domain: Name | None = "domain"
-    split: Name | None = "split"
-    # The part for each value of the split column. None leaves out the rows with that value.
-    splits: dict[Name, Literal["train", "validation", "test"] | None] = {}
-
-
-def _as_table(value: Any) -> Any:
-    return {"source": value} if isinstance(value, str) else value
-
-
-class Dataset(Section):
-    name: FolderName
-    root: Location | None = None
-    parquet: Parquet | None = None  # the source of the images if there is no root
-    embeddings: Location | None = None  # precomputed embeddings, used instead of images
-    backbone: Name | None = None  # the name of the model that made `embeddings`
-    prompts: dict[Name, Description] = Field({}, max_length=MAX_DOMAINS)
-    lists: Lists | None = None
-    table: Annotated[Table, BeforeValidator(_as_table, str | Table)] | None = None
-    classes: list[Name] | None = Field(None, min_length=2)
-    class_names: dict[Name, Name] = {}  # each class's name in prompts, by its folder name
-    split_seed: Seed = 0
-    official_split: bool = True  # False pools the given parts, and splits them by the seed
-    # For images of over 8 bits. None measures it on the data set.
-    pixel_range: Annotated[PixelRange, AfterValidator(_rising)] | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_name(cls, value: Any) -> Any:
-        return {"name": value} if isinstance(value, str) else value
-
-    @model_validator(mode="after")
-    def _require_one_source_of_labels(self) -> Self:
-        if self.table and (self.lists or self.parquet):
-            raise ValueError(f"give either table or {'lists' if self.lists else 'parquet'}")
-        if self.backbone and not self.embeddings:
-            raise ValueError("backbone names a file's embeddings; for images, list `backbones`")
-        return self
 
 
 class Backbone(Section):
@@ -351,7 +207,7 @@ class SweepFile(Section):
     def _leave_one_out(cls, value: Any) -> Any:
         if isinstance(value, str) and value != "leave_one_out":
             raise ValueError("should be leave_one_out, or a list of {sources: [...], target: ...}")
-        return None if value == "leave_one_out" else _as_list(value)
+        return None if value == "leave_one_out" else as_list(value)
 
     @field_validator("methods", mode="before")
     @classmethod

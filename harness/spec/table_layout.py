@@ -7,8 +7,8 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from harness.spec.documents import override, read_document
+from harness.spec.fields import Name, Section, Several
 from harness.spec.loading import validate
-from harness.spec.sweep_file import Name, Section, Several
 
 # What a method trains on, besides text: no images, the sources' images, or the target's too.
 Sees = Literal["text", "sources", "target"]

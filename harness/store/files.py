@@ -39,17 +39,31 @@ def errors_with_path(path: Path) -> Iterator[None]:
         raise OSError(error.errno, error.strerror, str(path)) from None
 
 
+def explain(error: OSError) -> str:
+    """Say which file failed and why, and name the variable that moves its folder, if one does."""
+    if not error.filename:
+        return str(error)
+    path = Path(str(error.filename))
+    folders = {"LANDA_CACHE": cache_folder(), "LANDA_DATA": data_folder()}
+    # A folder that cannot be made may fail at one of its parents.
+    names = [name for name, own in folders.items() if path.is_relative_to(own)] or [
+        name for name, own in folders.items() if own.is_relative_to(path)
+    ]
+    advice = f" (set {' and '.join(names)} to use another folder)" * bool(names)
+    return f"{path}: {error.strerror}{advice}"
+
+
 @contextmanager
 def file_lock(lock_path: Path, on_busy: Callable[[], None]) -> Iterator[None]:
     """Hold an inter-process lock.
 
     If another process holds it, `on_busy` is called before waiting, and may raise.
     """
-    lock_path.parent.mkdir(parents=True, exist_ok=True)
     lock = FileLock(lock_path)
-    try:
+    with errors_with_path(lock_path), suppress(Timeout):
+        lock_path.parent.mkdir(parents=True, exist_ok=True)
         lock.acquire(blocking=False)
-    except Timeout:
+    if not lock.is_locked:
         on_busy()
         lock.acquire()
     try:
@@ -60,16 +74,16 @@ def file_lock(lock_path: Path, on_busy: Callable[[], None]) -> Iterator[None]:
 
 def write_atomically(path: Path, content: str | bytes) -> None:
     """Write `path` atomically, so that it is never seen half-written, even after a crash."""
-    path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
-        with errors_with_path(path):
+    with errors_with_path(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
             temporary.write_bytes(
                 content.encode(errors="backslashreplace") if isinstance(content, str) else content
             )
-        temporary.replace(path)
-    finally:
-        temporary.unlink(missing_ok=True)
+            temporary.replace(path)
+        finally:
+            temporary.unlink(missing_ok=True)
 
 
 def hard_link(original: Path, copy: Path) -> None:

@@ -11,7 +11,7 @@ from PIL import Image
 from sweeping import SHORT, plan, resources_of, run_in_process
 
 from harness import init
-from harness.data.guessed_prompts import guess_prompts
+from harness.data.detect.prompts import guess_prompts
 
 SOURCES = ["handwritten", "printed", "coloured"]
 
@@ -21,7 +21,8 @@ def test_init_reports_on_a_folder_and_writes_a_sweep_that_runs(
 ):
     for domain, name in zip(SOURCES, ("no", "Day: light", "007"), strict=True):
         shutil.copytree(digits / domain, tmp_path / "my #data/unzipped" / name)
-    (tmp_path / "my #data/unzipped/notes").mkdir()
+    (tmp_path / "my #data/notes").mkdir()
+    (tmp_path / "my #data/notes/day.txt").touch()
     (tmp_path / "my #data/unzipped/no/3/cut.png").write_bytes(b"\x89PNG")
     monkeypatch.chdir(tmp_path)
     arguments = [
@@ -137,7 +138,7 @@ def test_init_passes_over_unlabelled_images_beside_the_split_folders(tmp_path, s
     pictures(tmp_path, ["set/seg_pred/seg_pred/1.png"])
     shown, found = start("--target=night")
     assert (found.classes, found.official) == (("cat", "dog"), {"set"})
-    assert "1 in seg_pred, beside the split folders" in shown
+    assert "seg_pred (1 file)" in shown
 
 
 def test_init_makes_a_domain_with_only_test_images_the_target(tmp_path, start):
@@ -149,9 +150,9 @@ def test_init_makes_a_domain_with_only_test_images_the_target(tmp_path, start):
 
 
 def test_init_refuses_split_folders_without_classes(tmp_path, start):
-    fill(tmp_path, "{d}/{s}", ("train_images", "test_images"))
+    fill(tmp_path, "{s}", ("train_images", "test_images"))
     for options in ([], ["--target=night"]):
-        assert "test_images, train_images are splits, not classes" in start(*options, status=2)[0]
+        assert "test_images, train_images are named like splits" in start(*options, status=2)[0]
 
 
 def test_init_reads_heic_and_counts_what_it_passes_over(tmp_path, start):
@@ -160,7 +161,7 @@ def test_init_reads_heic_and_counts_what_it_passes_over(tmp_path, start):
     pictures(tmp_path, ["set/photo/loose.png", "set/photo/cat/IMG_2.DNG"])
     shown, found = start()
     assert len(found.images) == 25
-    assert "2 files: 1 outside any class folder, 1 with the suffix .dng" in shown
+    assert "such as photo/loose.png, 1 with the suffix .dng" in shown
 
     for number in range(20):
         (tmp_path / f"set/photo/dog/{number}.HEIC").write_bytes(b"\0\0\0\x18ftypheic")
@@ -175,7 +176,8 @@ def test_init_takes_the_labels_of_a_flat_folder_from_its_table(tmp_path, start):
     for name in ("train.csv", "sample_submission.csv"):
         table.to_csv(tmp_path / "set" / name, index=False)
     shown, found = start("--target=night")
-    assert "Read train.csv: path from id, label from animal." in shown
+    assert "path: id" in shown
+    assert "label: animal" in shown
     assert "not read: sample_submission.csv" in shown
     assert (found.classes, {i.path.parent.name for i in found.images}) == (
         ("cat", "dog"),

@@ -104,6 +104,8 @@ def test_mlflow_has_a_parent_per_cell_and_a_child_per_trial_and_refit(finished):
         "search": 36,
         "default": 28,
         "tuned": 28,
+        "recommended": 2,
+        "summary": 1,
     }
     assert {run.info.status for run in runs} == {"FINISHED"}
 
@@ -111,11 +113,10 @@ def test_mlflow_has_a_parent_per_cell_and_a_child_per_trial_and_refit(finished):
         workdir,
         "tags.method = 'landa' and tags.target = 'outlined' and tags.backbone = 'tiny-digits'",
     )
-    by_name = {run.info.run_name.removesuffix(f" | {CELL}"): run for run in runs}
-    parent, refit = by_name.pop(CELL), by_name["tuned seed 1"]
+    by_name = {run.info.run_name.removesuffix(" | LanDA → outlined"): run for run in runs}
+    parent, refit = by_name.pop("LanDA → outlined"), by_name["tuned seed 1"]
     assert {run.data.tags["mlflow.parentRunId"] for run in by_name.values()} == {parent.info.run_id}
     trials = [by_name[f"trial {number:02}"] for number in range(6)]
-    assert all(trial.info.run_id in parent.data.tags["mlflow.note.content"] for trial in trials)
     assert not any("OD" in trial.data.metrics for trial in trials)
     assert all(("pruned" in t.data.tags) != ("selection_score" in t.data.metrics) for t in trials)
     best = max(trials, key=lambda trial: trial.data.metrics.get("selection_score", 0))
@@ -264,7 +265,7 @@ def test_data_and_backbone_errors_are_reported_together_before_ray_starts(tmp_pa
 def test_a_cells_mlflow_run_links_a_pyfunc_model(finished, digits, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{finished[0]}/mlflow.db")
     _, runs = mlflow_runs(finished[0], "tags.stage = 'cell'")
-    links = {run.info.run_name: run.data.tags.get("model_uri") for run in runs}
+    links = {run.data.tags["cell"]: run.data.tags.get("model_uri") for run in runs}
     assert sum(map(bool, links.values())) == 2 * 5  # Controls have no model.
     model = mlflow.pyfunc.load_model(links[CELL])
 

@@ -14,7 +14,7 @@ from dataclasses import replace
 import pytest
 from loopback import Progress, stored_bytes, visible_files
 
-from harness.data.catalog import MINI_CLASSES
+from harness.data.built_in import CATALOG
 from harness.data.downloads import PendingDownload
 from harness.data.downloads.domainnet import ARCHIVES, Archives, ListFiles
 from harness.data.downloads.transfer import CHUNK
@@ -238,4 +238,4 @@ def test_every_domainnet_file_has_a_known_size(server, tmp_path):
     assert len(pending) == 6 + 12 + 12
     assert all(item.size for item in pending)
     assert server.requests == []
-    assert len(set(MINI_CLASSES)) == 40
+    assert len(set(CATALOG["mini_domainnet"].classes)) == 40

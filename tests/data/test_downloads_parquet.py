@@ -12,13 +12,14 @@ import pytest
 from loopback import Progress, stored_bytes, visible_files
 from PIL import Image
 
-from harness.data.discovery import from_folder
 from harness.data.downloads import PendingDownload
 from harness.data.downloads.parquet import ParquetSet
 from harness.data.downloads.staging import replace_folder
 from harness.data.downloads.transfer import CHUNK
-from harness.data.folders import Folder
+from harness.data.read.templates import read_files
+from harness.data.tree import Folder
 from harness.errors import InputError
+from harness.spec.dataset import Files
 
 pytestmark = pytest.mark.usefixtures("server")  # blocks all other hosts
 FIRST, SECOND = "data/train-00000-of-00002.parquet", "data/train-00001-of-00002.parquet"
@@ -32,6 +33,10 @@ def parquet(names=None, **columns):
         table = table.replace_schema_metadata(metadata)
     pq.write_table(table, buffer := io.BytesIO(), row_group_size=2)
     return buffer.getvalue()
+
+
+def from_folder(root, domain):
+    return list(read_files(root, Files(path="{domain}/{class}/**"), [domain]))
 
 
 def noise(seed):
@@ -231,7 +236,7 @@ def test_unsafe_names_stay_inside_the_folder_and_lose_no_image(local, folder, tm
 @pytest.mark.parametrize(
     ("columns", "problem"),
     [
-        ({"label": [0, 1]}, "column label holds int64 without names"),
+        ({"label": [[0], [1]]}, "column label holds list"),
         ({"label": [0, -1], "names": ["cat"]}, "row 2: its label is -1"),
         ({"domain": ["a", None]}, "row 2: its domain is None"),
         ({"label": ["a/b", "a:b"]}, "'a/b' and 'a:b' would share the folder a_b"),

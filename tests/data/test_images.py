@@ -9,12 +9,12 @@ from pathlib import Path
 import pytest
 
 from harness.data.collection import load_images
-from harness.data.description import describe, warnings
-from harness.data.lists import parse_list
+from harness.data.read.lists import parse_list
 from harness.data.splits import Image, split
+from harness.data.summary import describe, warnings
 from harness.errors import InputError
 from harness.reports.results import splits_csv
-from harness.spec.sweep_file import Dataset
+from harness.spec.dataset import Dataset
 from harness.store.digests import file_digests
 
 PROMPTS = {"art": "art of a {}", "real_world": "a photo of a {}"}
@@ -219,9 +219,7 @@ def test_colliding_classes_and_absent_domains_are_refused(root, tmp_path):
     tree(root, {"Art/alarm clock": 1})
     with pytest.raises(InputError, match="Alarm_Clock and alarm clock are the same class"):
         load(root)
-    with pytest.raises(
-        InputError, match=r"(?s)domain art \(its folders: images\).*domain real_world"
-    ):
+    with pytest.raises(InputError, match=r"art, real_world \(its folders: images\)"):
         load(tree(tmp_path / "other", {"images/x": 1}))
 
 
@@ -246,7 +244,7 @@ def test_raw_is_a_class_only_if_in_every_domain_and_a_one_domain_class_warns(roo
 @pytest.mark.parametrize(
     ("folders", "message"),
     [
-        ("art/train art/test real_world/train/cat", "test, train are splits, not classes"),
+        ("art/train art/test real_world/train/cat", "test, train are named like splits"),
         ("art/cats art/dogs real_world/cat real_world/dog", r"none of its classes \(cats, dogs\)"),
     ],
 )
@@ -257,7 +255,7 @@ def test_folders_that_cannot_be_the_classes_are_refused(tmp_path, folders, messa
 
 def test_parse_list_skips_stray_files_reports_all_bad_lines_and_limits_size(tmp_path):
     (path := tmp_path / "list.txt").write_text("a/cat/Thumbs.db 0\n.DS_Store\na/cat/1.jpg 0\n")
-    assert [entry.line for entry in parse_list(path)] == [3]
+    assert [entry.number for entry in parse_list(path)] == [3]
     path.write_text("one\na/cat/1.jpg 0\ntwo\n")
     with pytest.raises(InputError, match=r"line 1: .*line 3: "):
         parse_list(path)

@@ -1,6 +1,7 @@
 """Split folders, doubtful class folders and unused files. The images are arbitrary bytes."""
 
 import itertools
+import re
 from collections import Counter
 
 import numpy as np
@@ -9,9 +10,9 @@ from sweeping import resources_of, write_sweep
 
 from harness.data import precomputed
 from harness.data.collection import load_images
-from harness.data.description import describe, warnings
+from harness.data.summary import describe, warnings
 from harness.errors import InputError
-from harness.spec.sweep_file import Dataset
+from harness.spec.dataset import Dataset
 
 PROMPTS = {"photo": "a photo of a {}", "sketch": "a sketch of a {}"}
 
@@ -63,10 +64,8 @@ def test_three_splits_are_kept_and_a_folder_that_repeats_them_is_left_out(tmp_pa
     found = load(tmp_path)
     parts = {(image.path.parts[-3], image.part) for image in found.images}
     assert parts == {("train", "train"), ("crossval", "validation"), ("test", "test")}
-    assert found.passed_over == {
-        "in a folder that repeats other splits": 40,
-        "in extra, beside the split folders": 40,
-    }
+    assert sorted(found.passed_over.values()) == [40, 40]
+    assert "such as photo/extra/dog/0.jpg" in next(warnings(found))
     pooled = load(tmp_path, official_split=False)
     assert Counter(image.part for image in pooled.images)["test"] == 36
 
@@ -98,10 +97,10 @@ def test_domains_can_be_named_like_splits(tmp_path):
 @pytest.mark.parametrize(
     ("layout", "splits", "message"),
     [
-        ("{domain}/{split}", ("train_images", "test_images"), "are splits, not classes"),
-        ("{domain}/{split}", ("train", "test", "unlabelled"), "splits, not classes"),
-        ("{domain}/{split}/{label}", ("fold1", "fold2"), "each holds the folders dog, train"),
-        ("{domain}/{split}/{label}", ("train", "other"), "each holds the folders dog, train"),
+        ("{domain}/{split}", ("train_images", "test_images"), "are named like splits"),
+        ("{domain}/{split}", ("train", "test", "unlabelled"), "are named like splits"),
+        ("{domain}/{split}/{label}", ("fold1", "fold2"), "each hold the folders dog, train"),
+        ("{domain}/{split}/{label}", ("train", "other"), "each hold the folders dog, train"),
     ],
 )
 def test_splits_are_never_taken_for_classes(tmp_path, layout, splits, message):
@@ -109,12 +108,16 @@ def test_splits_are_never_taken_for_classes(tmp_path, layout, splits, message):
         load(build(tmp_path, layout, splits))
 
 
-def test_classes_with_the_same_subfolders_are_read_with_a_warning_until_confirmed(tmp_path):
+def test_each_layout_that_a_refusal_offers_gives_the_classes_that_it_says(tmp_path):
     build(tmp_path, "{domain}/{label}/{split}", ("front", "side"), ("bus", "car", "train"))
-    found = load(tmp_path)
-    assert found.classes == ("bus", "car", "train")
-    assert "each holds the same folders, front, side" in next(warnings(found))
-    assert list(warnings(load(tmp_path, classes=found.classes))) == []
+    with pytest.raises(InputError) as caught:
+        load(tmp_path)
+    offers = re.findall(r'"(.+)" if (\w+) is', str(caught.value))
+    assert [name for _, name in offers] == ["bus", "front"]
+    for layout, name in offers:
+        found = load(tmp_path, layout=layout)
+        assert (name in found.classes, len(found.images)) == (True, 120)
+    assert list(warnings(load(tmp_path, classes=["bus", "car", "train"]))) == []
 
 
 def test_every_file_is_used_or_counted_by_reason(tmp_path):
@@ -126,13 +129,13 @@ def test_every_file_is_used_or_counted_by_reason(tmp_path):
         (tmp_path / name).write_text(name)
     found = load(tmp_path)
     assert found.passed_over == {
-        "in a folder named raw": 10,
-        "outside any class folder": 2,
+        "that dataset.ignore leaves out": 10,
+        "that dataset.layout does not match, such as cover.jpg": 2,
         "with the suffix .cr2": 2,
         "without a suffix": 1,
         "hidden or of the operating system": 2,
     }
-    assert "passed over 17 files: 10 in a folder named raw, 2 " in next(warnings(found))
+    assert "passed over 17 files" in next(warnings(found))
     for own in (found, load(tmp_path, classes=["bus", "car"])):
         files = sum(path.is_file() for path in tmp_path.rglob("*"))
         assert len(own.images) + sum(own.passed_over.values()) == files
@@ -155,7 +158,7 @@ def test_class_names_that_are_not_words_warn_until_they_are_named(tmp_path, clas
 def test_class_names_pair_folders_that_domains_name_differently(tmp_path):
     build(tmp_path, "photo/{label}", classes=("001.boat", "002.dog", "cat"))
     build(tmp_path, "sketch/{label}", classes=("n1", "n2", "n3"))
-    with pytest.raises(InputError, match=r"the same name in dataset\.class_names"):
+    with pytest.raises(InputError, match=r"the same names in dataset\.class_names"):
         load(tmp_path)
     names = {"001.boat": "boat", "002.dog": "dog", "n1": "dog", "n2": "Boat", "n3": "cat"}
     found = load(tmp_path, class_names=names)

@@ -5,9 +5,8 @@ import json
 import pytest
 
 from harness.data.collection import load_images
-from harness.data.description import warnings
 from harness.errors import InputError
-from harness.spec.sweep_file import Dataset
+from harness.spec.dataset import Dataset
 
 PROMPTS = {"photo": "a photo of a {}", "sketch": "a sketch of a {}"}
 CLASSES = ("horse", "dog", "cat")
@@ -91,17 +90,19 @@ def test_the_class_folder_can_be_above_the_images_folder(tmp_path):
 
 def test_numbers_that_contradict_the_folders_are_refused_until_one_is_chosen(tmp_path):
     lists = write(tmp_path, "{domain}/{label}/{i}.jpg", number=lambda i: i % 2)
-    with pytest.raises(InputError, match="horse holds images with the class numbers 0, 1"):
+    with pytest.raises(InputError, match="2 class numbers do not agree with its 3 folders"):
         load(tmp_path, lists)
     assert_read_correctly(load(tmp_path, lists | {"labels": "folders"}), 24)
     found = load(tmp_path, lists | {"labels": "numbers"})
     assert all(image.label == int(image.path.stem) % 2 for image in found.images)
 
 
-def test_folders_that_share_a_number_stay_classes_with_a_warning(tmp_path):
+def test_folders_that_share_a_number_are_refused_until_one_is_chosen(tmp_path):
     lists = write(tmp_path, "{domain}/{label}/{i}.jpg", number=lambda i: min(i % 3, 1))
-    assert_read_correctly(found := load(tmp_path, lists), 24)
-    assert "has 2 class numbers for 3 folders" in next(warnings(found))
+    with pytest.raises(InputError, match="`labels: numbers`"):
+        load(tmp_path, lists)
+    assert_read_correctly(load(tmp_path, lists | {"labels": "folders"}), 24)
+    assert len(load(tmp_path, lists | {"labels": "numbers"}).classes) == 2
 
 
 def test_numbers_can_pair_folders_that_domains_name_differently(tmp_path):
@@ -144,9 +145,9 @@ def test_coops_json_gives_the_classes_and_the_split(tmp_path):
     ["{", "[]", '{"images": []}', '{"train": [["a.jpg"]]}', '{"train": 1}', "[" * 10**5],
     ids=range(6),
 )
-def test_other_json_is_refused_in_one_line_for_each_file(tmp_path, text):
+def test_other_json_is_refused_in_one_line(tmp_path, text):
     for domain in PROMPTS:
         (tmp_path / f"{domain}.json").write_text(text)
     with pytest.raises(InputError) as caught:
         load(tmp_path, {"all": str(tmp_path / "{domain}.json")})
-    assert ["JSON" in line for line in str(caught.value).splitlines()] == [True, True]
+    assert ["JSON" in line for line in str(caught.value).splitlines()] == [True]

@@ -14,12 +14,12 @@ from sweeping import write_sweep
 
 from harness.data import catalog
 from harness.data.collection import load_images
-from harness.data.description import describe, warnings
-from harness.data.sheets import MAX_CSV_BYTES
-from harness.data.table import open_table, read_rows
+from harness.data.read.sheets import MAX_TEXT_BYTES
+from harness.data.read.tables import open_table, read_rows
+from harness.data.summary import describe, warnings
 from harness.errors import InputError
+from harness.spec.dataset import Dataset, Table
 from harness.spec.loading import validate
-from harness.spec.sweep_file import Dataset, Table
 
 PROMPTS = {"day": "a photo of a {}", "night": "a photo of a {} at night"}
 HEADER = ("path", "label", "domain", "split")
@@ -133,8 +133,10 @@ def test_a_competitions_flat_folder_is_the_only_source(tmp_path):
     found = load(tmp_path, text, "train.csv", ["day"], path="id", label="breed")
     assert {(i.domain, i.path.parent.name) for i in found.images} == {("day", "train")}
     assert (len(found.images), found.absent, sum(found.passed_over.values())) == (10, ("night",), 1)
-    with pytest.raises(InputError, match=r"000 is in each of .*test, .*train; set dataset\.root"):
+    with pytest.raises(InputError, match=r"000, are in test and in train.*`folder: "):
         load(tmp_path, text, "labels.csv", ["day"], path="id", label="breed")
+    chosen = load(tmp_path, None, "labels.csv", ["day"], path="id", label="breed", folder="train")
+    assert chosen.images == found.images
     with pytest.raises(InputError, match="of one source, but the sweep needs day, night"):
         load(tmp_path, text, "train.csv", path="id", label="breed")
 
@@ -147,30 +149,31 @@ def test_a_template_builds_paths_and_numbers_name_domains_and_splits(tmp_path):
     text = as_csv([("patient", "x", "tumor", "center", "split"), *rows])
     keys = {"path": "p_{patient}/{x}_{row}.png", "label": "tumor", "domain": "center"}
     prompts = {"0": "a {}", "1": "one {}"}
-    found = load(tmp_path, text, needed=prompts, prompts=prompts, **keys)
+    with pytest.raises(InputError, match=r"`splits: \{0: train"):  # They could be folds.
+        load(tmp_path, text, needed=prompts, prompts=prompts, **keys)
+    found = load(
+        tmp_path, text, needed=prompts, prompts=prompts, splits={"0": "train", "1": "test"}, **keys
+    )
     assert sorted(i.path.name for i in found.images if i.part == "test") == [
         f"{x}_{x}.png" for x in range(18, 22)
     ]
-    assert found.passed_over == {"of domains that have no prompt (2)": 8}
-    assert any("0 is read as train" in warning for warning in warnings(found))
+    assert any("8 of domains that have no prompt (2)" in line for line in warnings(found))
 
 
 def test_other_values_of_the_split_column_must_be_explained(root):
     text = CLEAN.replace("train", "1").replace("test", "0").replace("night,1", "night,x", 1)
-    with pytest.raises(InputError, match=r"row 4: the column split has x, 0, 1.*`splits: \{x: "):
+    with pytest.raises(InputError, match=r"row 4: the column split has x \(1 of 24.*`splits: "):
         load(root, text)
     found = load(root, text, splits={"1": "train", "0": "test", "x": None})
     assert rows_of(found) == [row for row in EXPECTED if row[0] != "images/é2.jpg"]
-    assert found.passed_over == {"of no part of the table's split": 1}
+    assert any("1 of no part of the split" in line for line in warnings(found))
     assert not load(root, text, split=None).official
 
 
 def test_rows_without_a_label_or_with_an_unknown_domain_are_counted(root):
     found = load(root, CLEAN.replace("café", "", 1).replace("night", "nihgt", 1))
-    assert list(warnings(found))[-1] == (
-        "m: passed over 2 files: 1 without a label in the table, "
-        "1 of domains that have no prompt (nihgt)."
-    )
+    left_out = list(warnings(found))[-1]
+    assert "1 with no label or several, 1 of domains that have no prompt (nihgt)" in left_out
 
 
 @pytest.mark.parametrize(
@@ -178,21 +181,22 @@ def test_rows_without_a_label_or_with_an_unknown_domain_are_counted(root):
     [
         ("", "is empty"),
         (as_csv([HEADER]), "has no rows"),
-        (CLEAN.replace("label", "kind"), "no column label; its columns are path, kind, domain"),
-        (CLEAN.replace("day", "noon"), "no labelled image of day; its domains are night, noon"),
+        (CLEAN.replace("label", "kind"), "no column label; .* are path, kind, domain"),
+        (CLEAN.replace("day", "noon"), r"(?s)no labelled image of day.*\(noon\)"),
         (CLEAN.replace("split", "label"), "has 2 columns named label"),
         (CLEAN.replace("domain", "time"), "write `domain: time`"),
         (CLEAN.replace("café", "").replace("NA", ""), "the column label has no values"),
-        (CLEAN.replace("NA", "cat, big", 1), "row 3: has 5 cells, but there are 4 columns"),
-        (CLEAN.replace("NA", '"NA', 1), "row 3: unexpected end of data"),
-        (CLEAN.replace("NA", "NA\0", 1), "row 3: .* has a control character"),
+        (CLEAN.replace("NA", "cat, big", 1), "row 3: has more cells than there are columns"),
+        (CLEAN.replace("NA", '"NA', 1), "row 3: .* needs quotes"),
+        (CLEAN.replace("NA", "NA\0", 1), "row 3: is not UTF-8 text"),
+        (CLEAN.replace("NA", "NA\x07", 1), "row 3: .* has a control character"),
         (CLEAN.replace("images/é1.jpg", ""), "row 3: has the label NA but no path"),
         (CLEAN + "images/é0.jpg,NA,day,train", "rows 2 and 26 give images/é0.jpg different"),
         (CLEAN.replace(".jpg", "x.jpg"), "none of its 12 listed images is there"),
         (CLEAN.encode("cp1252"), "save it as CSV UTF-8"),
         (CLEAN.encode("utf-16"), "save it as CSV UTF-8"),
     ],
-    ids=range(15),
+    ids=range(16),
 )
 def test_a_bad_table_is_refused_with_its_cause(root, content, message):
     with pytest.raises(InputError, match=message):
@@ -205,8 +209,8 @@ def test_a_workbook_a_missing_file_and_an_oversized_one_are_refused(root):
     with pytest.raises(InputError, match="No such file"):
         load(root, None)
     (root / "labels.csv").touch()
-    os.truncate(root / "labels.csv", MAX_CSV_BYTES + 1)
-    with pytest.raises(InputError, match="the limit for a CSV file"):
+    os.truncate(root / "labels.csv", MAX_TEXT_BYTES + 1)
+    with pytest.raises(InputError, match="over 500,000,000 bytes"):
         load(root, None)
 
 
@@ -246,7 +250,7 @@ def test_numbers_match_in_any_notation_and_marks_for_missing_values_are_not_clas
     found = load(root, text)
     assert found.classes == ("1001", "2")
     assert load(root, CLEAN.replace("café", '"2,000"').replace("NA", "2")).classes == ("2", "2,000")
-    assert found.passed_over == {"without a label in the table": 3}
+    assert len(found.images) == 21
 
 
 def test_paths_with_accents_are_found_in_an_ascii_locale(root, command):

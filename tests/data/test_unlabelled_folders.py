@@ -5,8 +5,8 @@ from collections import Counter
 import pytest
 from test_layouts import build, load
 
-from harness.data.description import warnings
-from harness.data.parts import kinds_in, variant_kind
+from harness.data.detect.names import kinds_in, variant_kind
+from harness.data.summary import warnings
 from harness.errors import InputError
 
 PETS = ("cat", "dog")
@@ -49,7 +49,7 @@ def test_variants_of_the_split_names_are_an_official_split(tmp_path, splits):
 
 
 def test_two_versions_of_a_split_are_refused(tmp_path):
-    with pytest.raises(InputError, match="look like splits"):
+    with pytest.raises(InputError, match="train_v1, train_v2 each hold"):
         load(build(tmp_path, "{domain}/{split}/{label}", ("train_v1", "train_v2"), PETS))
 
 
@@ -68,7 +68,7 @@ def test_tiny_imagenets_validation_images_are_labelled_by_their_annotations(tmp_
     found = load(tmp_path)
     assert Counter(i.label for i in found.images if i.part == "test") == {0: 14, 1: 6}
     (tmp_path / "photo/val/val_annotations.txt").write_text("0.jpg cat\n0.jpg dog\n")
-    with pytest.raises(InputError, match=r"val_annotations\.txt: line 2"):
+    with pytest.raises(InputError, match=r"val_annotations\.txt: rows 1 and 2"):
         load(tmp_path)
 
 

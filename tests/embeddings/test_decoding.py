@@ -18,7 +18,8 @@ from harness.embeddings.cache import EmbeddingCache, Shard
 from harness.embeddings.checkpoints import resolve
 from harness.embeddings.decoding import decode
 from harness.embeddings.embed_missing import contents_of, embed_missing
-from harness.spec.sweep_file import Backbone, Dataset
+from harness.spec.dataset import Dataset
+from harness.spec.sweep_file import Backbone
 
 
 def saved(image, kind="PNG", **options):

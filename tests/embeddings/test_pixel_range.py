@@ -15,7 +15,7 @@ from harness import api, demo
 from harness.data.collection import load_images
 from harness.embeddings.decoding import decode
 from harness.errors import InputError
-from harness.spec.sweep_file import Dataset
+from harness.spec.dataset import Dataset
 
 DOMAINS = ("printed", "outlined")
 

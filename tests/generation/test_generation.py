@@ -10,10 +10,10 @@ from PIL import Image
 from sweeping import CPU, plan, resources_of, run_in_process, write_sweep
 
 from harness import generate
-from harness.data.generated import originals
 from harness.embeddings.checkpoints import resolve
 from harness.errors import InputError
 from harness.generation import generators
+from harness.generation.images import originals
 from harness.generation.restyler import RestyleRequest
 from harness.spec.sweep_file import Backbone, Generated
 

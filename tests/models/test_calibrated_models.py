@@ -89,7 +89,7 @@ def test_the_worst_classes_are_those_of_the_recommended_models_predictions(tmp_p
     worst = table.diagonal().argmin()
     wrong = np.where(np.arange(5) == worst, 0, table[worst])
     section = done.tables.partition("## Where the recommended model goes wrong")[2]
-    assert f"### {best.cell.title} on" in section
+    assert f"### {best.cell.title}," in section
     row = next(line for line in section.splitlines()[1:] if line.startswith(f"| {worst} "))
     assert [text.strip() for text in row.split("|")[2:-1]] == [
         "12",

@@ -9,8 +9,8 @@ from sweeping import run_in_process, write_sweep
 
 from harness import api, demo, predict
 from harness.data.collection import load_images
+from harness.spec.dataset import Dataset
 from harness.spec.names import as_words
-from harness.spec.sweep_file import Dataset
 
 FOLDERS = {"0": "Round_Zero", "4": "-1", "1": "StraightOne", "7": "seven"}
 

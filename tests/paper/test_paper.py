@@ -18,7 +18,7 @@ from harness.reports.frames import refits_frame
 from harness.reports.sections.paper_tables import panel_of, paper_tables
 from harness.reports.sections.summary import summary
 from harness.spec.cell import Regular
-from harness.spec.sweep_file import Dataset
+from harness.spec.dataset import Dataset
 
 INCONSISTENT_ROWS = {
     (4, "real+painting+clipart → sketch", "CLIP ZS(G)"),

@@ -37,9 +37,9 @@ def baseline_run(tmp_path_factory):
 def test_methods_that_see_the_target_are_listed_separately_and_gains_include_the_baselines(
     baseline_run,
 ):
-    table = baseline_run.tables.partition("#### Accuracy on each target\n\n")[2].partition("\n\n")[
-        0
-    ]
+    table = baseline_run.tables.partition("#### Class-balanced accuracy on each target\n\n")[
+        2
+    ].partition("\n\n")[0]
     rows = [line.split("|")[1].strip() for line in table.splitlines()[2:]]
     divider = "**With unlabelled target images**"
     assert rows == ["CLIP ZS(E)", "WiSE-FT", "GDA", "LanDA", divider, "STEM ‡", "M3SDA ‡"]

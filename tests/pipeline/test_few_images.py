@@ -55,7 +55,7 @@ def test_each_seed_trains_every_method_on_its_own_k_training_images(tmp_path):
         assert np.bincount(block["y"]).tolist() == [2] * 5
         assert {row.tobytes() for row in block["x"]} <= training
     assert done.cells["gda"].cell.inputs.test == full.cells[0].inputs.test
-    assert "precomputed, 2-shot" in done.tables
+    assert "synthetic, 2-shot" in done.tables
 
 
 def test_a_list_of_shots_gives_the_table_of_the_separate_sweeps_and_a_curve(tmp_path, capsys):

@@ -18,6 +18,9 @@ import landa
 from harness import table, trial
 from harness.__main__ import NAMES
 from harness.spec import sweep_file
+from harness.spec.dataset import Dataset
+from harness.spec.documents import parse_document
+from harness.spec.loading import validate
 from landa import METHODS
 from landa.contract import check
 from scripts import write_schema
@@ -183,8 +186,15 @@ def test_the_example_of_a_layout_is_accepted(tmp_path):
     assert "PromptStyler (published)" in (tmp_path / "tables/paper/table.tex").read_text("utf-8")
 
 
+@pytest.mark.parametrize("block", blocks("data.md", "yaml"))
+def test_the_examples_of_a_description_are_accepted(block, tmp_path):
+    keys = parse_document(block, "data.md")
+    assert validate(Dataset, keys | {"name": "mine"}, "", tmp_path).model_fields_set > keys.keys()
+
+
 def test_the_manual_names_every_key_of_a_sweep_file():
     sections = sweep_file.Section.__subclasses__()
+    sections += [kind for section in sections for kind in section.__subclasses__()]
     keys = {key for section in sections for key in section.model_fields}
     code = " ".join(re.findall(r"```.*?```|`.*?`", MANUAL, re.DOTALL))
     assert keys - set(re.findall(r"\w+", code)) == set()

@@ -10,9 +10,7 @@ from pathlib import Path
 from typing import Protocol
 
 Update = Callable[[int, int], None]  # updates a progress bar with (done, total)
-Counter = Callable[
-    [str], Update
-]  # creates a progress bar from a title; see terminal.ProgressBars.counter
+Counter = Callable[[str], Update]  # creates a progress bar from a title
 
 
 @dataclass(frozen=True)

@@ -72,14 +72,9 @@ class MatFiles:
         ]
 
     def pending(self, folder: Path, domains: Collection[str]) -> list[PendingDownload]:
-        return [
-            PendingDownload(
-                f"the images of {domain}",
-                str(self._paths(domain)[0]),
-                sum(path.stat().st_size for path in set(self._paths(domain))),
-            )
-            for domain in self._to_unpack(folder, domains)
-        ]
+        paths = {domain: self._paths(domain) for domain in self._to_unpack(folder, domains)}
+        sizes = {domain: sum(p.stat().st_size for p in set(own)) for domain, own in paths.items()}
+        return [PendingDownload(f"the images of {d}", str(paths[d][0]), sizes[d]) for d in paths]
 
     def fetch(self, folder: Path, domains: Collection[str], counter: Counter) -> None:
         if not self._to_unpack(folder, domains):

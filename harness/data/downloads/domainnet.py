@@ -1,17 +1,17 @@
 """Downloading DomainNet (Peng et al., 2019): its archives, and the list files of its two splits."""
 
+import csv
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from importlib.resources import files
 from pathlib import Path
 
 from harness.data.downloads import Counter, PendingDownload
-from harness.data.downloads.checksums import CHECKSUMS, Checksums
 from harness.data.downloads.staging import DamagedError, replace_folder, require_space, workspace
-from harness.data.downloads.transfer import Remote, download
+from harness.data.downloads.transfer import OWN_COPY, Remote, download
 from harness.data.downloads.unzipping import unzip
-from harness.data.folders import Folder
-from harness.data.lists import parse_list
+from harness.data.tree import Folder
 from harness.errors import InputError, suggest
 from harness.spec.names import normalise_name
 
@@ -31,25 +31,25 @@ ARCHIVES = {
 }
 SENTRY_DOMAINS = ("clipart", "painting", "real", "sketch")
 CLASSES_FILE = ".classes.json"  # lists the classes of a domain that was only partly unpacked
+# The size and SHA-256 of each file. Those of csr.bu.edu are as TensorFlow Datasets records them.
+Checksums = Mapping[str, tuple[int, str]]
+_ROWS = csv.DictReader(files(__package__).joinpath("domainnet.csv").read_text().splitlines())
+CHECKSUMS = {row["path"]: (int(row["bytes"]), row["sha256"]) for row in _ROWS}
 
 
 @dataclass(frozen=True)
 class Archives:
     """Downloads DomainNet's archives and unpacks them to `<folder>/<domain>/<class>/<image>`."""
 
-    classes: tuple[str, ...] | None = None
+    classes: Collection[str] | None = None
     base_url: str = OFFICIAL_URL
     checksums: Checksums = field(default_factory=lambda: CHECKSUMS, repr=False, hash=False)
 
     def pending(self, folder: Path, domains: Collection[str]) -> list[PendingDownload]:
-        missing = self._missing(folder, domains)
-        return [
-            PendingDownload(remote.name, remote.url, remote.size) for remote in missing.values()
-        ]
+        return [remote.pending for remote in self._missing(folder, domains).values()]
 
     def fetch(self, folder: Path, domains: Collection[str], counter: Counter) -> None:
-        # Each domain has its own workspace, so finishing one does not delete another's partial
-        # file.
+        # Each domain has its own workspace, so finishing one keeps another's partial file.
         for domain in self._missing(folder, domains):
             with workspace(_scratch(folder, domain), counter) as scratch:
                 missing = self._missing(folder, domains)  # another process may have fetched it
@@ -58,9 +58,8 @@ class Archives:
                     self._unpack(missing[domain], domain, folder, scratch, counter)
 
     def _missing(self, folder: Path, domains: Collection[str]) -> dict[str, Remote]:
-        hint = "unpack a copy of your own and name it with --set dataset.root=FOLDER"
         return {
-            domain: _remote(self.base_url, ARCHIVES[domain], self.checksums, hint)
+            domain: _remote(self.base_url, ARCHIVES[domain], self.checksums, OWN_COPY)
             for domain in _official_names(domains)
             if not self._has(Folder(folder) / domain)
         }
@@ -68,10 +67,8 @@ class Archives:
     def _has(self, domain: Folder) -> bool:
         if not domain.subfolders and not domain.files:
             return False
-        unpacked = _unpacked_classes(domain.path)
-        return unpacked is None or (
-            self.classes is not None and set(map(normalise_name, self.classes)) <= unpacked
-        )
+        own, wanted = _unpacked_classes(domain.path), set(map(normalise_name, self.classes or ()))
+        return own is None or (bool(wanted) and wanted <= own)
 
     def _peak_bytes(self, folder: Path, missing: dict[str, Remote]) -> int:
         """Return the peak disk space needed, so that a shortage is reported before downloading."""
@@ -89,11 +86,8 @@ class Archives:
     ) -> None:
         archive, target = download(remote, scratch, counter), (Folder(folder) / domain).path
         # Keep the classes that are already unpacked, because another sweep may need them.
-        classes = (
-            {*map(normalise_name, self.classes), *(_unpacked_classes(target) or ())}
-            if self.classes
-            else None
-        )
+        wanted = set(map(normalise_name, self.classes or ()))
+        classes = wanted | (_unpacked_classes(target) or set()) if wanted else None
         try:
             with replace_folder(scratch, target) as draft:
                 unzip(archive, domain, classes, draft, counter(f"Unpacking {domain}"))
@@ -120,14 +114,14 @@ class ListFiles:
     checksums: Checksums = field(default_factory=lambda: CHECKSUMS, repr=False, hash=False)
 
     def pending(self, folder: Path, domains: Collection[str]) -> list[PendingDownload]:
-        missing = self._missing(folder, domains)
-        return [
-            PendingDownload(path.name, remote.url, remote.size) for path, remote in missing.items()
-        ]
+        missing = self._missing(folder, domains).items()
+        return [PendingDownload(path.name, remote.url, remote.size) for path, remote in missing]
 
     def fetch(self, folder: Path, domains: Collection[str], counter: Counter) -> None:
         if not self._missing(folder, domains):
             return
+        from harness.data.read.lists import parse_list
+
         with workspace(_scratch(folder, "lists"), counter) as scratch:
             missing = self._missing(folder, domains)
             update = counter("Downloading lists")  # one bar for all, as each file is small

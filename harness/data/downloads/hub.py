@@ -1,14 +1,15 @@
 """Listing the Parquet files of a data set on the Hugging Face hub."""
 
+from functools import partial
+
 from huggingface_hub import DatasetInfo, HfApi, errors, hf_hub_url
 from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 
 from harness.data.downloads import Counter
 from harness.data.downloads.rate_limit import Waiter, requested_wait
-from harness.data.downloads.transfer import Remote
+from harness.data.downloads.transfer import OWN_COPY, Remote
 from harness.errors import InputError
 
-OWN_COPY_HINT = "name a copy of your own with --set dataset.root=FOLDER"
 LOG_IN = "log in with `hf auth login`"
 
 
@@ -21,7 +22,7 @@ def parquet_files(
     """
     api = HfApi(endpoint=endpoint)
     where = f"{api.endpoint}/datasets/{repository}"
-    waiter = None if counter is None else Waiter(where, OWN_COPY_HINT, counter)
+    waiter = None if counter is None else Waiter(where, OWN_COPY, counter)
     try:
         info = _dataset_info(api, repository, timeout, waiter)
     except InputError:
@@ -37,27 +38,17 @@ def parquet_files(
     except Exception as error:  # huggingface_hub raises its own, httpx and OS errors
         cause = str(error).strip().partition("\n")[0] or type(error).__name__
         raise InputError(
-            f"{where}: its files could not be listed ({cause}); "
-            f"check the connection, or {OWN_COPY_HINT}"
+            f"{where}: its files could not be listed ({cause}); check the connection, or {OWN_COPY}"
         ) from error
     # Anyone can list a gated data set's files. Only the download is refused.
-    hint = f"accept the terms at {where}, and {LOG_IN}" if info.gated else OWN_COPY_HINT
+    hint = f"accept the terms at {where}, and {LOG_IN}" if info.gated else OWN_COPY
+    url = partial(hf_hub_url, repo_type="dataset", revision=info.sha, endpoint=api.endpoint)
+    headers = build_hf_headers()  # requests drops the token on a redirect to another host
     return {
-        file.rfilename: Remote(
-            hf_hub_url(
-                repository,
-                file.rfilename,
-                repo_type="dataset",
-                revision=info.sha,
-                endpoint=api.endpoint,
-            ),
-            hint,
-            file.size,
-            file.lfs.sha256 if file.lfs else None,
-            build_hf_headers(),  # requests drops the token on a redirect to another host
-        )
+        name: Remote(url(repository, name), hint, file.size, sha256, headers)
         for file in info.siblings or ()
-        if file.rfilename.endswith(".parquet")
+        for name, sha256 in [(file.rfilename, file.lfs.sha256 if file.lfs else None)]
+        if name.endswith(".parquet")
     }
 
 

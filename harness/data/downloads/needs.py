@@ -5,11 +5,13 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.data.catalog import CATALOG, builtin_lists, folder_of, mat_files
+from harness.data.built_in import CATALOG
+from harness.data.catalog import built_in, builtin_lists, folder_of, mat_files
 from harness.data.downloads import Counter, Download, PendingDownload
 from harness.data.downloads.domainnet import Archives, ListFiles
+from harness.data.downloads.packed import PACKED
 from harness.data.downloads.parquet import ParquetSet
-from harness.spec.sweep_file import Dataset
+from harness.spec.dataset import Dataset
 
 
 @dataclass(frozen=True)
@@ -30,11 +32,9 @@ class RequiredData:
         sizes = [item.size for item in pending]
         total = _format_size(None if None in sizes else sum(filter(None, sizes)))
         lines = [f"{self.dataset.name} will be fetched ({total}):"]
-        lines += [
-            f"  {item.what}, {_format_size(item.size)}, from {item.origin}" for item in pending
-        ]
+        lines += [f"  {one.what}, {_format_size(one.size)}, from {one.origin}" for one in pending]
         lines += [f"  Destination: {to}" for to in dict.fromkeys(to for _, to in self._downloads())]
-        if builtin := CATALOG.get(self.dataset.name):
+        if builtin := built_in(self.dataset):
             lines.append(f"  Terms of use: {builtin.credit} {builtin.terms}")
         return lines
 
@@ -56,6 +56,8 @@ class RequiredData:
             return found
         if dataset.parquet:
             found.append((ParquetSet(**dict(dataset.parquet)), folder_of(dataset)))
+        elif dataset.name in PACKED:
+            found.append((PACKED[dataset.name], folder_of(dataset)))
         elif lists:
             found.append((Archives(CATALOG[dataset.name].classes), folder_of(dataset)))
         return found

@@ -11,7 +11,8 @@ from harness.data.downloads import Counter, PendingDownload
 from harness.data.downloads.staging import DamagedError, replace_folder, require_space, workspace
 from harness.data.downloads.transfer import TIMEOUT, Remote, download
 from harness.errors import InputError, abridge
-from harness.spec.sweep_file import HUB
+from harness.spec.dataset import Files, Parquet
+from harness.spec.fields import HUB
 from harness.store.digests import digest
 
 if TYPE_CHECKING:
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
 # Records what a folder was unpacked from. A folder without it is never replaced.
 MARKER = ".parquet.json"
 SIZE_TIMEOUT = 3  # seconds to wait for the hub when only the download size is needed
+FOLDER = "{folder}"  # as the column of domains: each file's first folder
+NO_DOMAIN = "all images"  # the folder of a set without domains
 File = TypeVar("File")
 
 
@@ -30,8 +33,9 @@ class ParquetSet:
     source: str  # hf-hub:OWNER/NAME, or the absolute path of a file or a folder
     image: str = "image"
     label: str = "label"
-    domain: str = "domain"
+    domain: str | None = "domain"
     split: str | None = None  # None selects every file
+    splits: Mapping[str, str] | None = None  # the part of the files named after each key
     endpoint: str | None = None  # None uses HF_ENDPOINT if set, otherwise the public hub
 
     def pending(self, folder: Path, domains: Collection[str]) -> list[PendingDownload]:
@@ -75,9 +79,7 @@ class ParquetSet:
     def _is_unpacked(self, folder: Path) -> bool:
         """Whether `folder` has the current images. Raises if unpacking would replace user files."""
         if not self._on_hub and Path(self.source).resolve().is_relative_to(folder.resolve()):
-            raise InputError(
-                f"{self.source}: is in {folder}, where its images go; move it elsewhere"
-            )
+            raise InputError(f"{self.source}: is in {folder}, where its images go; move it away")
         if (folder / MARKER).is_file():
             try:
                 marker = json.loads((folder / MARKER).read_bytes())
@@ -104,66 +106,80 @@ class ParquetSet:
         files = {} if self._on_hub else {name: path.stat() for name, path in self._local().items()}
         # Include ctime, because `cp -p` gives new content an old mtime.
         stamps = {name: (s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in files.items()}
-        return digest(self.source, self.image, self.label, self.domain, self.split, stamps)
+        columns, parts = (self.image, self.label, self.domain), [self.splits] * bool(self.splits)
+        return digest(self.source, *columns, self.split, stamps, *parts)
 
     def _local(self) -> dict[str, Path]:
-        source = Path(self.source)
-        if source.is_file():
-            return self._select_split({source.name: source})
-        if not source.is_dir():
-            raise InputError(
-                f"{source}: no such file or folder; give a .parquet file, a folder of them, "
-                f"or {HUB}OWNER/NAME"
-            )
-        paths = (path for path in source.rglob("*.parquet") if path.is_file())
-        return self._select_split({path.relative_to(source).as_posix(): path for path in paths})
+        return self._select_split(local_files(Path(self.source)))
 
     def _remote(self, timeout: float, counter: Counter | None = None) -> dict[str, Remote]:
         from harness.data.downloads.hub import parquet_files
 
-        return self._select_split(
-            parquet_files(self.source.removeprefix(HUB), self.endpoint, timeout, counter)
-        )
+        files = parquet_files(self.source.removeprefix(HUB), self.endpoint, timeout, counter)
+        return self._select_split(files)
 
     def _select_split(self, files: Mapping[str, File]) -> dict[str, File]:
-        """Select the files of `self.split` by name.
-
-        They are named like `data/train-00000-of-00003.parquet` or `train/0.parquet`.
-        """
-        names = sorted(name for name in files if not re.search(r"(^|/)\.", name))
-        if not names:
+        """Select the files of `self.split` by name, such as `data/train-0.parquet`."""
+        if not (names := sorted(name for name in files if not re.search(r"(^|/)\.", name))):
+            raise InputError(f"{self.source}: has no .parquet files; choose a set that has some")
+        wanted = [self.split] if self.split else list(self.splits or ())
+        for split in (own for own in wanted if not any(own in name_words(name) for name in names)):
             raise InputError(
-                f"{self.source}: has no .parquet files; choose a data set that has some"
-            )
-        chosen = [name for name in names if self.split in (None, *re.split(r"[/.-]", name))]
-        if not chosen:
-            raise InputError(
-                f"{self.source}: no file is named for the split {self.split}; "
+                f"{self.source}: no file is named for the split {split}; "
                 f"choose one from {abridge(names)}, or none"
             )
-        return {name: files[name] for name in chosen}
+        return {n: files[n] for n in names if not wanted or set(wanted) & set(name_words(n))}
 
-    def _shards(self, scratch: Path, counter: Counter) -> list["Shard"]:
-        from harness.data.downloads.rows import Shard
+    def _shards(self, scratch: Path, counter: Counter) -> dict[str, "Shard"]:
+        from harness.data.downloads.rows import Shard, partition_values
 
-        columns = (self.image, self.label, self.domain)
+        def shard(name: str, path: Path, where: str) -> Shard:
+            folder = {FOLDER: name.partition("/")[0]} if self.domain == FOLDER else {}
+            columns = (self.image, self.label, self.domain)
+            return Shard(path, where, columns, partition_values(name) | folder)
+
         if not self._on_hub:
-            return [Shard(path, str(path), *columns) for path in self._local().values()]
-        remotes = self._remote(TIMEOUT, counter).values()
+            return {name: shard(name, path, str(path)) for name, path in self._local().items()}
+        remotes = self._remote(TIMEOUT, counter)
         # Space is needed for both the Parquet files and the unpacked images.
-        needed = sum(remote.remaining(scratch) + (remote.size or 0) for remote in remotes)
+        needed = sum(remote.remaining(scratch) + (remote.size or 0) for remote in remotes.values())
         require_space(scratch.parent, needed, self.source)
         # Open each file once it is downloaded, so that a wrong column name fails after the first.
-        return [Shard(download(r, scratch, counter), r.url, *columns) for r in remotes]
+        return {n: shard(n, download(r, scratch, counter), r.url) for n, r in remotes.items()}
 
-    def _write(self, shards: list["Shard"], draft: Path, counter: Counter) -> None:
-        from harness.data.downloads.tree import TreeWriter
+    def _write(self, shards: Mapping[str, "Shard"], draft: Path, counter: Counter) -> None:
+        from harness.data.downloads.class_folders import TreeWriter
 
-        if not (total := sum(shard.rows for shard in shards)):
+        if not (total := sum(shard.rows for shard in shards.values())):
             raise InputError(f"{self.source}: has no rows; choose another data set or split")
-        require_space(draft, sum(shard.path.stat().st_size for shard in shards), self.source)
-        tree, update = TreeWriter(draft), counter("Unpacking images")
-        rows = ((row, shard.where) for shard in shards for row in shard)
-        for done, (row, where) in enumerate(rows, start=1):
-            tree.add(row, where)
-            update(done, total)
+        require_space(draft, sum(s.path.stat().st_size for s in shards.values()), self.source)
+        tree, update, done = TreeWriter(draft), counter("Unpacking images"), 0
+        for name, shard in shards.items():
+            part = next(filter(None, map((self.splits or {}).get, name_words(name))), None)
+            for row in shard:
+                tree.add(row, shard.where, part)
+                update(done := done + 1, total)
+
+
+def local_files(source: Path) -> dict[str, Path]:
+    """Return a file, or a folder's Parquet files, by their paths from it."""
+    if source.is_file():
+        return {source.name: source}
+    if not source.is_dir():
+        raise InputError(
+            f"{source}: no such file or folder; give a .parquet file, a folder of them, "
+            f"or {HUB}OWNER/NAME"
+        )
+    paths = {p.relative_to(source).as_posix(): p for p in sorted(source.rglob("*.parquet"))}
+    return {name: p for name, p in paths.items() if p.is_file() and not re.search(r"(^|/)\.", name)}
+
+
+def name_words(name: str) -> list[str]:
+    return re.split(r"[/.=-]", name)
+
+
+def unpacked_layout(folder: Path, parquet: Parquet) -> list[Files] | None:
+    """Return the layout of the images in `folder`, if they were unpacked from Parquet files."""
+    domain = NO_DOMAIN if (folder / NO_DOMAIN).is_dir() else "{domain}"
+    files = Files(path=f"{domain}/{'{split}/' * bool(parquet.splits)}{{class}}/**")
+    return [files] if (folder / MARKER).is_file() else None

@@ -1,11 +1,14 @@
 """Reading images and their domain and class names from a Parquet file."""
 
 import json
-from collections.abc import Iterator
+import math
+import re
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -19,33 +22,41 @@ BUFFER = 1 << 20  # bytes; unbuffered, pyarrow reads a row group's whole column 
 
 @dataclass(frozen=True)
 class Row:
-    domain: str
+    domain: str  # empty if the file has no domains
     label: str
     name: str  # the original file's name, or empty
     content: bytes
 
 
 class Shard:
-    """One Parquet file, with its columns validated on opening. `where` names it in errors."""
+    """One Parquet file, with its columns validated on opening. `where` names it in errors.
 
-    def __init__(self, path: Path, where: str, image: str, label: str, domain: str) -> None:
-        self.path, self.where = path, where
-        self._image, self._label, self._domain = image, label, domain
+    `fixed` has the values of the columns that its path gives. The column `domain` may be missing if
+    no other could hold the domains.
+    """
+
+    def __init__(
+        self, path: Path, where: str, columns: tuple[str, str, str | None], fixed: Mapping[str, str]
+    ) -> None:
+        self.path, self.where, self._fixed = path, where, fixed
+        self._image, self._label, self._domain = columns
         with self._open() as file:
             schema = file.schema_arrow
             self.rows: int = file.metadata.num_rows
         self._names = class_labels(schema)
+        if self._domain == "domain" and {*schema.names, *fixed} <= {self._image, self._label}:
+            self._domain = None
+        self._columns = list({self._image, self._label, self._domain} - {None, *fixed})
         problems = Problems()
-        for column in (image, label, domain):
+        for column in (column for column in columns if column in self._columns):
             with problems.collect(f"{where}: "):
-                self._check(schema, column)
+                self._check(schema, str(column))
         problems.raise_if_any()
 
     def __iter__(self) -> Iterator[Row]:
-        columns = list({self._image, self._label, self._domain})
         with self._open() as file:
-            batches = file.iter_batches(BATCH, columns=columns)
-            records = (record for batch in batches for record in batch.to_pylist())
+            batches = file.iter_batches(BATCH, columns=self._columns)
+            records = (row | dict(self._fixed) for batch in batches for row in batch.to_pylist())
             for number, record in enumerate(records, start=1):
                 image = record[self._image]
                 image = image if isinstance(image, dict) else {"bytes": image}
@@ -56,7 +67,7 @@ class Shard:
                         "save the set with its images embedded"
                     )
                 yield Row(
-                    self._name(record, self._domain, number),
+                    self._name(record, self._domain, number) if self._domain else "",
                     self._name(record, self._label, number),
                     str(image.get("path") or ""),
                     image["bytes"],
@@ -78,34 +89,43 @@ class Shard:
 
     def _check(self, schema: Any, column: str) -> None:
         if column not in schema.names:
-            raise InputError(f"has no column {column}; {suggest(column, schema.names)}")
+            none = ", or write `domain: null` if there is one domain" * (column == self._domain)
+            raise InputError(f"has no column {column}; {suggest(column, schema.names)}{none}")
         kind = schema.field(column).type
-        kind = kind.value_type if pa.types.is_dictionary(kind) else kind
-        if column == self._image:
-            embedded = pa.types.is_struct(kind) and "bytes" in kind.names
-            content = kind.field("bytes").type if embedded else kind
-            if content not in (pa.binary(), pa.large_binary(), pa.binary_view()):
-                raise InputError(
-                    f"the column {column} holds {kind}; name one that holds the images' bytes"
-                )
-        elif kind not in (pa.string(), pa.large_string(), pa.string_view()) and not (
-            pa.types.is_integer(kind) and column in self._names
-        ):
+        if column == self._image and not holds_bytes(kind):
             raise InputError(
-                f"the column {column} holds {kind} without names, which prompts need; "
-                "name a column of strings or a ClassLabel"
+                f"the column {column} holds {kind}, not the images' bytes. If it holds paths, give "
+                "the file as dataset.table"
             )
+        if column != self._image and not holds_names(kind):
+            raise InputError(f"the column {column} holds {kind}; name one of names or numbers")
 
     def _name(self, record: dict[str, Any], column: str, number: int) -> str:
-        value = record[column]
-        if isinstance(value, int) and 0 <= value < len(self._names[column]):
-            value = self._names[column][value]
+        value, names = record[column], self._names.get(column)
+        if isinstance(value, int) and 0 <= value < (len(names) if names else math.inf):
+            value = names[value] if names else str(value)
         if isinstance(value, str) and value.strip():
             return value
         raise InputError(
-            f"{self.where}: row {number}: its {column} is {value!r}, which is not a name; "
-            "choose a split in which every image has one"
+            f"{self.where}: row {number}: its {column} is {value!r}, which is not a name; choose "
+            "the files in which every image has one, as in `split: train` under dataset.parquet"
         )
+
+
+def holds_bytes(kind: Any) -> bool:
+    """Whether a column of this type holds files, bare or as the `datasets` library embeds them."""
+    if pa.types.is_struct(kind) and "bytes" in kind.names:
+        kind = kind.field("bytes").type
+    return kind in (pa.binary(), pa.large_binary(), pa.binary_view())
+
+
+def holds_names(kind: Any) -> bool:
+    return not pa.types.is_nested(kind) and not holds_bytes(kind)
+
+
+def partition_values(name: str) -> dict[str, str]:
+    """Return the columns that a partitioned set keeps in its paths, as in `label=cat/0.parquet`."""
+    return {key: unquote(value) for key, value in re.findall(r"([^/=]+)=([^/]*)/", name)}
 
 
 def class_labels(schema: Any) -> dict[str, list[str]]:

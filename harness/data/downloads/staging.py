@@ -43,9 +43,8 @@ def workspace(scratch: Path, counter: Counter) -> Iterator[Path]:
             shutil.rmtree(scratch)
     except OSError as error:
         where = error.filename or scratch.parent
-        raise InputError(
-            f"{where}: {error.strerror or error}; fix that, or {OTHER_FOLDER_HINT}"
-        ) from None
+        cause = error.strerror or error
+        raise InputError(f"{where}: {cause}; fix that, or {OTHER_FOLDER_HINT}") from None
 
 
 @contextmanager

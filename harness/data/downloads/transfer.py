@@ -15,7 +15,7 @@ from http import HTTPStatus
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from harness.data.downloads import Counter, Update
+from harness.data.downloads import Counter, PendingDownload, Update
 from harness.data.downloads.rate_limit import Waiter, requested_wait
 from harness.data.downloads.staging import require_space
 from harness.errors import InputError
@@ -24,6 +24,7 @@ from harness.store.digests import digest
 if TYPE_CHECKING:
     import requests
 
+OWN_COPY = "name a copy of your own with --set dataset.root=FOLDER"
 CHUNK = 1 << 16  # an interruption loses at most this many bytes
 TIMEOUT = 30  # seconds without data from the server
 RETRY_DELAYS = (1.0, 4.0)  # seconds to wait after each consecutive attempt without progress
@@ -42,6 +43,10 @@ class Remote:
     @property
     def name(self) -> str:
         return self.url.rpartition("/")[2]
+
+    @property
+    def pending(self) -> PendingDownload:
+        return PendingDownload(self.name, self.url, self.size)
 
     def local_path(self, scratch: Path) -> Path:
         """Return the file's path in `scratch`, named by its checksum if that is known.

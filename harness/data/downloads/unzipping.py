@@ -6,11 +6,14 @@ import zlib
 from collections.abc import Collection
 from pathlib import Path, PurePosixPath
 
-from harness.data.discovery import SUFFIXES
 from harness.data.downloads import Update
 from harness.data.downloads.staging import DamagedError, require_space
+from harness.data.tree import SUFFIXES
 from harness.errors import InputError
 from harness.spec.names import normalise_name, safe_filename
+
+# zipfile raises RuntimeError if a corrupt header indicates encryption or unknown compression.
+ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeError)
 
 
 def unzip(
@@ -27,8 +30,7 @@ def unzip(
                 with zipped.open(member) as packed, (folder / name).open("wb") as file:
                     shutil.copyfileobj(packed, file)
                 update(done, len(members))
-    # zipfile raises RuntimeError if a corrupt header indicates encryption or unknown compression.
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeError) as error:
+    except ZIP_ERRORS as error:
         raise DamagedError(f"is damaged ({error})") from None
 
 
@@ -50,11 +52,7 @@ def _members(
             images[Path(*map(safe_filename, path.parts[1:]))] = member
     if not images:
         raise DamagedError(f"has no images in {domain}/<class>/")
-    if classes is None:
-        return images
-    keep = set(map(normalise_name, classes))
-    if chosen := {
-        name: member for name, member in images.items() if normalise_name(name.parts[0]) in keep
-    }:
+    keep = set(map(normalise_name, classes or (name.parts[0] for name in images)))
+    if chosen := {path: m for path, m in images.items() if normalise_name(path.parts[0]) in keep}:
         return chosen
     raise InputError(f"{domain}: has none of the classes asked for; check their names")

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from urllib.parse import quote, unquote
 
 LOCAL_UI = "http://127.0.0.1:5000"  # where `mlflow ui` listens by default
@@ -19,6 +20,13 @@ def experiment_name(sweep: str, uri: str) -> str:
 def is_server(uri: str) -> bool:
     """Whether `uri` is a running service, and not a database to open with `mlflow ui`."""
     return uri.startswith(("http:", "https:", "databricks"))
+
+
+def ui_command(uri: str) -> str:
+    """Return the command that serves a database or a folder of runs."""
+    is_folder = uri.startswith("file:") or "://" not in uri
+    variable = "MLFLOW_ALLOW_FILE_STORE=true " * is_folder
+    return f"{variable}mlflow ui --backend-store-uri {shlex.quote(uri)}"
 
 
 def ui_link(uri: str, page: str) -> str | None:

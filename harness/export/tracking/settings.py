@@ -10,6 +10,7 @@ REQUIRED = {
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
     # With retries, MLflow waits minutes for a dead server, and duplicates a run if a reply is lost.
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
+    "MLFLOW_ALLOW_FILE_STORE": "true",  # MLFLOW_TRACKING_URI often names a folder on clusters.
     # A pooled connection would go on writing to an mlflow.db that has been deleted.
     "MLFLOW_SQLALCHEMYSTORE_POOLCLASS": "NullPool",
 }

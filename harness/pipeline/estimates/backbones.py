@@ -12,7 +12,8 @@ from PIL import Image
 from harness.embeddings.checkpoints import ALIASES, Checkpoint
 from harness.embeddings.encoder import BATCH_SIZE, BaseEncoder
 from harness.spec.cell import Compute
-from harness.spec.sweep_file import HUB, TIMM, Backbone
+from harness.spec.fields import HUB
+from harness.spec.sweep_file import TIMM, Backbone
 
 PROMPTS = 16
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.data.catalog import CATALOG
+from harness.data.built_in import CATALOG
 from harness.data.collection import ImageSet
 from harness.data.splits import TEST_SHARE
 from harness.embeddings.arrays import Block

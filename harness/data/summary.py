@@ -1,27 +1,34 @@
-"""Descriptions of a loaded data set, and warnings about it, for the terminal and the report."""
+"""A summary of a loaded data set, and warnings about it, for the terminal and the report."""
 
+import os
 from collections import Counter
 from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
 
-from harness.data.catalog import CATALOG
+import yaml
+
+from harness.data.catalog import built_in
 from harness.data.collection import ImageSet
 from harness.data.completeness import count_mismatches
-from harness.data.discovery import by_reason
-from harness.data.folders import Folder
-from harness.data.parts import domain_and_kind, variant_kind
-from harness.data.remarks import EXPECTED
+from harness.data.read.unused import EXPECTED
 from harness.data.splits import Image
-from harness.errors import abridge
-from harness.spec.names import as_tuple, fill_prompt, is_code, normalise_name, printable
-from harness.spec.sweep_file import Dataset
+from harness.data.tree import Folder
+from harness.errors import abridge, by_reason
+from harness.spec.dataset import Dataset, Files
+from harness.spec.names import as_tuple, fill_prompt, is_code, printable
 
 
 def describe(found: ImageSet) -> Iterator[str]:
     """Yield a summary of the data set, then one of each domain."""
     spec = found.spec
-    credit = f" {CATALOG[spec.name].credit}" if spec.name in CATALOG else ""
+    credit = f" {known.credit}" if (known := built_in(spec)) else ""
     size = f"{len(found.images):,} images of {len(found.classes)} classes"
     yield f"{spec.name}: {size}, split {_how_split(found)}.{credit}"
+    if found.detected:
+        keys = description(found.detected, found.root)
+        text = yaml.safe_dump(keys, default_flow_style=True, sort_keys=False, allow_unicode=True)
+        yield f"Its detected description is {printable(' '.join(text.split()))}."
     if found.pixel_range:
         low, high = found.pixel_range
         yield f"In images of over 8 bits, {low:g} is black and {high:g} is white."
@@ -34,6 +41,38 @@ def describe(found: ImageSet) -> Iterator[str]:
     yield from (f"{_title(spec, domain)}: no images." for domain in found.absent)
     if found.passed_over.keys() <= EXPECTED:
         yield from found.passed_over_lines
+
+
+def description(spec: Dataset, base: Path, with_root: bool = False) -> dict[str, Any]:
+    """Return the keys that describe the files, in their short forms, with paths from `base`."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, Path):
+            return os.path.relpath(value, base) if value.is_relative_to(base) else str(value)
+        if isinstance(value, list):
+            return list(map(plain, value))
+        if not isinstance(value, dict):
+            return value
+        # In a table, null says that a column is not to be read.
+        keeps_null = not value.keys() <= Files.model_fields.keys()  # as in a table
+        own = {key: plain(inner) for key, inner in value.items() if inner is not None or keeps_null}
+        return own["path"] if own.keys() == {"path"} else own
+
+    names = {"layout", "table", "lists", "parquet", "ignore", *["root"] * with_root}
+    keys = spec.model_dump(include=names, exclude_unset=True)
+    keys = {key: plain(value) for key, value in keys.items() if value}
+    return keys | ({"layout": keys["layout"][0]} if len(keys.get("layout", ())) == 1 else {})
+
+
+def samples(found: ImageSet) -> Iterator[str]:
+    """Show some classes and a path of each domain, so that a wrong reading is seen at once."""
+    for domain in dict.fromkeys(image.domain for image in found.images):
+        images = found.of(domain)
+        counts = Counter(found.classes[image.label] for image in images)
+        classes = abridge((f"{name} ({count:,})" for name, count in counts.items()), 6)
+        example = images[len(images) // 2]
+        path, name = found.relative(example.path), found.classes[example.label]
+        yield f"{domain} has {classes}. For example, {path} is “{name}”."
 
 
 def describe_repetitions(found: ImageSet) -> str:
@@ -61,11 +100,12 @@ def describe_generated(made: ImageSet) -> str:
 def warnings(found: ImageSet) -> Iterator[str]:
     """Yield warnings about missing domains, wrong counts, unused files and doubtful classes."""
     if found.absent:
-        prompted = set(map(normalise_name, found.spec.prompts))
+        read = {found.relative(image.path).partition("/")[0] for image in found.images}
+        read |= {(Folder(found.root) / domain).name for domain in found.spec.prompts}
         others = [
             printable(name)
-            for name in ([] if found.spec.table else Folder(found.root).subfolders)
-            if normalise_name(name) not in prompted and not _is_split_folder(name)
+            for name in Folder(found.root).subfolders
+            if not found.spec.table and name not in read
         ]
         unused = f" No prompt names the folders {abridge(others)}." if others else ""
         yield (
@@ -93,9 +133,7 @@ def warnings(found: ImageSet) -> Iterator[str]:
 
 def _class_warnings(found: ImageSet) -> Iterator[str]:
     spec = found.spec
-    domain_counts = Counter(
-        label for label, _ in {(image.label, image.domain) for image in found.images}
-    )
+    domain_counts = Counter(label for label, _ in {(i.label, i.domain) for i in found.images})
     single_domain = [name for label, name in enumerate(found.classes) if domain_counts[label] == 1]
     if single_domain and len({image.domain for image in found.images}) > 1:
         yield (
@@ -108,7 +146,7 @@ def _class_warnings(found: ImageSet) -> Iterator[str]:
         yield f"{spec.name}: no domain in use has an image of the class {abridge(empty)}.{from_one}"
     renamed = set(spec.class_names.values())
     codes = [name for name in found.classes if name not in renamed and is_code(name)]
-    if 2 * len(codes) > len(found.classes) and not spec.embeddings and spec.name not in CATALOG:
+    if 2 * len(codes) > len(found.classes) and not spec.embeddings and not built_in(spec):
         prompt = fill_prompt(as_tuple(next(iter(spec.prompts.values())))[0], codes[0])
         yield (
             f"{spec.name}: the class names {abridge(codes)} are not plain words, which gives "
@@ -121,9 +159,8 @@ def _untrained_classes(found: ImageSet) -> Iterator[str]:
     tested: dict[str, set[int]] = {}
     trained: dict[str, set[int]] = {}
     for image in found.images:
-        (tested if image.part == "test" else trained).setdefault(image.domain, set()).add(
-            image.label
-        )
+        labels_of = tested if image.part == "test" else trained
+        labels_of.setdefault(image.domain, set()).add(image.label)
     anywhere = set[int]().union(*trained.values())
     for domain in sorted(found.official & tested.keys()):
         # A domain that has only test images relies on the training images of the others.
@@ -171,10 +208,6 @@ def _how_split(found: ImageSet) -> str:
     given = "as its file gives" if spec.embeddings else given
     others = sorted({image.domain for image in found.images} - found.official)
     return f"{given}, and {seeded} in {abridge(others)}" if others else given
-
-
-def _is_split_folder(name: str) -> bool:
-    return bool(variant_kind(name) or domain_and_kind(name))
 
 
 def _title(spec: Dataset, domain: str) -> str:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from harness.data.catalog import CATALOG
+from harness.data.built_in import CATALOG
 from harness.spec.names import as_words, is_code, normalise_name
 
 PLAIN = "a photo of a {}"

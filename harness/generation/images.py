@@ -11,15 +11,16 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from harness.data.collection import ImageSet, Skipped
-from harness.data.discovery import AbsentError, from_folder
-from harness.data.folders import Folder
 from harness.data.keys import image_keys
+from harness.data.read.templates import read_files
 from harness.data.splits import Image
+from harness.data.tree import Folder
 from harness.errors import InputError, Problems, abridge
 from harness.spec.cell import CellPlan
+from harness.spec.dataset import Dataset, Files
 from harness.spec.names import normalise_name, safe_filename
 from harness.spec.plan import FilePlan
-from harness.spec.sweep_file import Dataset, Generated
+from harness.spec.sweep_file import Generated
 from harness.store.digests import digest
 from harness.store.files import write_atomically
 from harness.store.records import FrozenModel
@@ -51,9 +52,8 @@ class Pair:
     @property
     def settings(self) -> str:
         spec, data = self.spec.model_dump(mode="json", exclude={"folder", "per_pair"}), self.dataset
-        return digest(
-            spec, data.prompts[self.target], data.split_seed, data.classes, data.class_names
-        )
+        prompt = data.prompts[self.target]
+        return digest(spec, prompt, data.split_seed, data.classes, data.class_names)
 
     @property
     def progress(self) -> Progress | None:
@@ -145,24 +145,16 @@ def load_user_generated(folder: Path, data: ImageSet, targets: Collection[str]) 
     }
     problems, root, found = Problems(), Folder(folder), []
     for target in sorted(targets):
-        try:
-            files = from_folder(root, target)
-        except AbsentError as error:
+        if not (files := list(read_files(root, Files(path="{domain}/{class}/**"), [target]))):
             problems.add(
-                f"{error}. A search by held-out source needs images in each source's style too; "
-                "add them, or turn the search off with `search: {}`"
+                f"{folder}: has no images in {target}/<class>/. A search by held-out source needs "
+                "images in each source's style too; add them, or turn it off with `search: {}`"
             )
-            continue
-        unknown = sorted(
-            {f.class_folder for f in files if normalise_name(f.class_folder) not in labels}
-        )
+        unknown = sorted({f.label for f in files if normalise_name(f.label) not in labels})
         if unknown and not data.spec.classes:
             problems.add(f"{folder}: {target} has {abridge(unknown)}, which {data.spec.name} lacks")
-        found += [
-            (target, labels[normalise_name(f.class_folder)], f.path)
-            for f in files
-            if f.class_folder not in unknown
-        ]
+        known = (file for file in files if file.label not in unknown)
+        found += [(target, labels[normalise_name(file.label)], file.path) for file in known]
     problems.raise_if_any()
     # A change to the data can move an original out of the training split. Drop its restyled copies.
     held_out = {image.digest[:STEM_LENGTH] for image in data.images if image.part != "train"}

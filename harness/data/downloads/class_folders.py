@@ -1,4 +1,4 @@
-"""Writing Parquet rows to `<domain>/<class>/<file>`, with sanitised and unique names."""
+"""Writing Parquet rows to `<domain>/[<part>/]<class>/<file>`, with safe and unique names."""
 
 import hashlib
 import io
@@ -7,8 +7,9 @@ from pathlib import Path, PurePosixPath
 
 from PIL import Image
 
-from harness.data.discovery import SUFFIXES
+from harness.data.downloads.parquet import NO_DOMAIN
 from harness.data.downloads.rows import Row
+from harness.data.tree import SUFFIXES
 from harness.errors import InputError
 from harness.spec.names import safe_filename
 
@@ -24,8 +25,10 @@ class TreeWriter:
         self._folders: dict[tuple[Path, str], str] = {}
         self._files: set[tuple[Path, str]] = set()
 
-    def add(self, row: Row, where: str) -> None:
-        folder = self._folder(self._folder(self._root, row.domain, where), row.label, where)
+    def add(self, row: Row, where: str, part: str | None = None) -> None:
+        folder = self._root
+        for step in filter(None, (row.domain or NO_DOMAIN, part, row.label)):
+            folder = self._folder(folder, step, where)
         name = safe_filename(PurePosixPath(row.name.replace("\\", "/")).name)
         if Path(name).suffix.lower() not in SUFFIXES or not self._reserve(folder, name):
             # Name the file by its content, not its row number: names determine the split, which

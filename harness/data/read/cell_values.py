@@ -16,6 +16,7 @@ _NO_VALUE = re.compile(r"#N/A|#[A-Z/0]+[!?]|N/A|n/a|NaN|<NA>")
 # These marks can mean that a value is missing, but can also be class names.
 _MARKS = {"na", "nan", "null", "-", "?"}
 _NO_NUMBER = {*_MARKS, "none", "inf", "infinity"}
+_FLAGS = {"1": True, "true": True, "yes": True, "x": True, "0": False, "false": False, "no": False}
 
 
 def tidy(cell: str) -> str:
@@ -30,6 +31,10 @@ def tidy(cell: str) -> str:
 def value_key(value: str) -> str:
     """Normalise a typed value, so that `Cat`, `cat.` and its full-width form match."""
     return normalise_name(unicodedata.normalize("NFKC", tidy(value))).rstrip(".")
+
+
+def as_flag(cell: str) -> bool | None:
+    return _FLAGS.get(tidy(cell).lower() or "0")
 
 
 def may_be_missing(value: str) -> bool:
@@ -51,9 +56,7 @@ def read_labels(
     is_numeric = len(rest) > 1 and all(label.removeprefix("-").isdecimal() for label in rest)
 
     def shown(own: list[str]) -> str:
-        return abridge(
-            f"{label} ({counts[label]:,} row{'s' * (counts[label] != 1)})" for label in own
-        )
+        return abridge(f"{one} ({counts[one]:,} row{'s' * (counts[one] != 1)})" for one in own)
 
     doubts = []
     if missing := marks * is_numeric:
@@ -70,9 +73,7 @@ def read_labels(
     for label in (label for label in labels if label not in missing):
         groups.setdefault(value_key(label), []).append(label)
     # Unicode's composed and decomposed forms look the same, so there is nothing to tell.
-    merged = [
-        own for own in groups.values() if len({unicodedata.normalize("NFC", s) for s in own}) > 1
-    ]
+    merged = [g for g in groups.values() if len({unicodedata.normalize("NFC", s) for s in g}) > 1]
     if merged:
         doubts.append(
             "labels that differ only in case, spacing or punctuation are read as one class: "

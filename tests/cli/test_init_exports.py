@@ -1,0 +1,282 @@
+"""`init` reads what common tools export, and its sweep file gives the same images."""
+
+import io
+import json
+import random
+import re
+import shlex
+from collections import Counter
+from itertools import product
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from PIL import Image
+from sweeping import resources_of
+
+from harness import init
+
+DOMAINS, CLASSES = ("photo", "sketch"), ("cat", "dog", "fox")
+
+
+def photograph(seed, size=24):
+    content = random.Random(seed).randbytes(24 * 24 * 3)
+    return Image.frombytes("RGB", (24, 24), content).resize((size, size))
+
+
+def mask(seed):
+    image = Image.new("L", (24, 24))
+    image.paste(255, (0, 0, random.Random(seed).randrange(1, 24), 12))
+    return image
+
+
+def encoded(image):
+    image.save(buffer := io.BytesIO(), "PNG")
+    return buffer.getvalue()
+
+
+@pytest.fixture
+def root(tmp_path, monkeypatch):
+    monkeypatch.setenv("LANDA_DATA", str(tmp_path / "unpacked"))
+    (tmp_path / "set").mkdir()
+    return tmp_path / "set"
+
+
+def fill(root, template, draw=photograph, domains=DOMAINS, classes=CLASSES):
+    """Write six images of each domain and class, of which two are test images. Return the rows."""
+    rows = []
+    for number, (d, c, i) in enumerate(product(domains, classes, range(6))):
+        s = "train" if i < 4 else "test"
+        path = template.format(d=d, c=c, i=i, s=s, n=number, letter=c[0])
+        (root / path).parent.mkdir(parents=True, exist_ok=True)
+        (root / path).write_bytes(encoded(draw(f"{d}{c}{i}")))
+        rows.append({"path": path, "label": c, "domain": d, "split": s})
+    return pd.DataFrame(rows)
+
+
+def start(root, *options):
+    (output := root.parent / "sweep.yaml").unlink(missing_ok=True)
+    status = init.main([str(root), "--backbone=tiny-digits", f"--output={output}", *options])
+    return None if status else resources_of(output).images["sweep"]
+
+
+def assert_reads(found, rows, *columns):
+    assert found
+    seen = [
+        {"path": found.relative(i.path), "label": found.classes[i.label], "domain": i.domain}
+        | {"split": i.part.replace("validation", "train")}
+        for i in found.images
+    ]
+    columns = ["path", "label", *columns]
+    assert sorted(pd.DataFrame(seen)[columns].to_numpy().tolist()) == sorted(
+        rows[columns].to_numpy().tolist()
+    )
+
+
+def small(seed):
+    return photograph(seed, 8)
+
+
+@pytest.mark.parametrize(
+    ("images", "companions", "draw"),
+    [
+        ("{d}/{c}/{n}.jpg", "{d}/{c}/@eaDir/{n}.jpg/SYNOPHOTO_THUMB_M.jpg", small),
+        ("{d}/{c}/{n}.jpg", "{d}/{c}/.@__thumb/s100{n}.jpg", small),
+        ("{d}/{c}/{n}.jpg", "{d}/#recycle/{c}/{n}.jpg", photograph),
+        ("{d}/{c}/{n}.jpg", "{d}/{c}/thumbs/{n}.jpg", small),
+        ("{d}/{c}/{n}.jpg", "{d}/{c}/_thumbnails/t{i}.jpg", small),
+        ("{d}/{c}/{n}.jpg", "{d}/{c}/{n}_thumb.jpg", small),
+        ("{d}/{c}/{n}.jpg", "{d}/{c}/tn_{n}.jpg", small),
+        ("{d}/{c}/{n}.jpg", "{d}/{c}/{n}-150x150.jpg", small),
+        ("{d}/{c}/{n}.jpg", "thumbnails/{d}/{c}/{n}.jpg", small),
+        ("{d}/{c}/{c} ({i}).png", "{d}/{c}/{c} ({i})_mask.png", mask),
+        ("{d}/{c}/{n}.png", "{d}/{c}/{n}_mask_1.png", mask),
+        ("{d}/{c}/{n}.jpg", "{d}/{c}/{n}_segmentation.png", mask),
+        ("{d}/{c}/{n}.jpg", "{d}/{c}/mask_{n}.png", mask),
+        ("{d}/{c}/{n}.jpg", "{d}/{c}/{n}.seg.png", mask),
+        ("{d}/{c}/{n}.jpg", "{d}/{c}/{n}.png", mask),
+        ("{d}/{c}/img_{n}.png", "{d}/{c}/gt_{n}.png", mask),
+        ("{d}/{c}/images/{i}.png", "{d}/{c}/masks/{i}.png", mask),
+        ("{d}/images/{c}/{i}.png", "{d}/masks/{c}/{i}.png", mask),
+        ("{d}/{c}/{n}.png", "{d}/masks/{n}.png", mask),
+        ("{d}/{c}/{i}.png", "{d}/{c}_mask/{i}.png", mask),
+        ("{d}/{c}/{i}.png", "{d}/{c} GT/{i}.png", mask),
+        ("{d}/{c}/{i}.png", "{d}_masks/{c}/{i}.png", mask),
+        ("{d}/{s}/{c}/{i}.png", "{d}/ground_truth/{c}/{i}_mask.png", mask),
+        ("{d}/{s}/{c}/{i}.png", "{d}/{s}_masks/{c}/{i}.png", mask),
+    ],
+)
+def test_files_that_accompany_images_are_neither_samples_nor_classes(
+    root, images, companions, draw
+):
+    rows = fill(root, images)
+    fill(root, companions, draw)
+    assert_reads(start(root), rows, "domain")
+    # A sweep file without a description gets the same one.
+    text = (path := root.parent / "sweep.yaml").read_text()
+    path.write_text(re.sub(r"(?m)^  (layout|ignore):.*\n(  [- ] .*\n)*", "", text))
+    assert "layout" not in path.read_text()
+    found = resources_of(path).images["sweep"]
+    assert {i.path for i in found.images} == {root / own for own in rows.path}
+
+
+def test_a_tree_of_annotations_beside_the_images_is_left_out(root):
+    rows = fill(root, "images/{d}/{c}/{i}.jpg")
+    fill(root, "annotations/{d}/{c}/{i}.png", mask)
+    assert_reads(start(root), rows, "domain")
+
+
+@pytest.mark.parametrize("name", ["{i}.jpg", "{c}_{i}.jpg", "{n}.jpg"])
+@pytest.mark.parametrize("classes", [("mask", "no_mask"), ("face", "label", "mask", "thumb")])
+def test_a_class_may_be_named_like_a_companion(root, classes, name):
+    rows = fill(root, "{d}/{c}/" + name, classes=classes)
+    assert_reads(start(root), rows.assign(label=rows.label.str.replace("_", " ")), "domain")
+
+
+@pytest.mark.parametrize(
+    ("images", "tables", "bare"),
+    [
+        ("images/{n}.png", "{s}.csv", False),
+        ("images/{n}.png", "splits/{s}_labels.csv", True),
+        ("{s}/{n}.png", "{s}.csv", True),
+        ("{s}_images/{d}{c}{i}.png", "labels_{s}.tsv", True),
+        ("{s}/{n}.png", "{s}/metadata.csv", True),
+        ("data/{s}/{n}.png", "data/{s}/metadata.jsonl", True),
+        ("{s}/{n}.png", "{s}.parquet", False),
+    ],
+)
+def test_a_table_for_each_split_is_an_official_split(root, images, tables, bare):
+    rows = fill(root, images)
+    for split, own in rows.groupby("split"):
+        names = own.path.str.rpartition("/")[2] if bare else own.path
+        table = own[["label", "domain"]].assign(file_name=names)
+        (path := root / tables.format(s=split)).parent.mkdir(exist_ok=True)
+        if path.suffix == ".jsonl":
+            table.to_json(path, orient="records", lines=True)
+        elif path.suffix == ".parquet":
+            table.to_parquet(path)
+        else:
+            table.to_csv(path, index=False, sep="\t" if path.suffix == ".tsv" else ",")
+    assert_reads(start(root), rows, "domain", "split")
+
+
+def test_a_table_for_each_domain_and_split_may_repeat_its_file_names(root):
+    rows = fill(root, "{d}/{s}/{c}{i}.png")
+    for (domain, split), own in rows.groupby(["domain", "split"]):
+        table = own[["label"]].assign(file_name=own.path.str.rpartition("/")[2])
+        table.to_csv(root / domain / split / "metadata.csv", index=False)
+    assert_reads(start(root), rows, "domain", "split")
+
+
+def test_a_competitions_test_table_without_labels_is_left_out(root):
+    rows = fill(root, "{s}/{n}.png", domains=["photo"])
+    train = rows[rows.split == "train"]
+    train[["path", "label"]].to_csv(root / "train.csv", index=False)
+    rows[rows.split == "test"][["path"]].to_csv(root / "test.csv", index=False)
+    assert_reads(start(root, "--target=night"), train)
+
+
+@pytest.mark.parametrize("kind", [int, float, bool])
+@pytest.mark.parametrize("name", ["_classes.csv", "GroundTruth.csv"])
+def test_a_column_for_each_class_gives_the_labels(root, kind, name):
+    rows = fill(root, "{n}.png")
+    marks = pd.get_dummies(rows.label).astype(kind).rename(columns=lambda c: f" {c}")
+    pd.concat([rows.path.rename("filename"), marks, rows.domain], axis=1).to_csv(root / name)
+    assert_reads(start(root), rows, "domain")
+
+
+@pytest.mark.parametrize(
+    "prefix", ["/data/upload/3/{id}-", "/data/local-files/?d=mine/", "s3://b/"]
+)
+def test_label_studios_export_finds_the_files_that_it_renamed(root, prefix):
+    rows = fill(root, "images/{n}.png", domains=["photo"])
+    names = [
+        prefix.format(id=f"{n * 99991:08x}") + p.split("/")[1] for n, p in enumerate(rows.path)
+    ]
+    table = {"annotation_id": rows.index, "choice": rows.label, "id": rows.index, "image": names}
+    pd.DataFrame(table).to_csv(root / "project-3-at-2026.csv", index=False)
+    assert_reads(start(root, "--target=night"), rows)
+
+
+@pytest.mark.parametrize("layout", ["{letter}/{c}/{i}.png", "SUN/{letter}/{c}/{i}.png"])
+def test_classes_may_be_grouped_by_their_first_letter(root, layout):
+    rows = fill(
+        root, layout, domains=["photo"], classes=("abbey", "alley", "barn", "beach", "cave")
+    )
+    assert_reads(start(root, "--target=night"), rows)
+
+
+@pytest.mark.parametrize(
+    ("files", "columns"),
+    [
+        ("data/{s}-0000{half}-of-00002.parquet", ["label", "domain"]),
+        ("data/{s}-0000{half}-of-00002.parquet", ["label"]),
+        ("all.parquet", ["label"]),
+        ("{d}/{s}-00000-of-00001.parquet", ["label"]),
+        ("default/{s}/000{half}.parquet", ["label"]),
+        ("x.parquet/domain={d}/part-{half}.parquet", ["label"]),
+    ],
+)
+def test_parquet_sets_are_read_with_or_without_domains_from_any_number_of_files(
+    root, files, columns
+):
+    groups = {}
+    for d, c, i in product(DOMAINS, range(3), range(6)):
+        name = files.format(d=d, s="train" if i < 4 else "test", half=i % 2)
+        row = {"label": c, "domain": d}
+        image = {"bytes": encoded(photograph(f"{d}{c}{i}")), "path": None}
+        groups.setdefault(name, []).append({"image": image} | {k: row[k] for k in columns})
+    features = {"label": {"_type": "ClassLabel", "names": CLASSES}}
+    metadata = {"huggingface": json.dumps({"info": {"features": features}})}
+    for name, rows in groups.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        pq.write_table(pa.Table.from_pylist(rows, metadata=metadata), root / name)
+    found = start(root, "--target=night")
+    assert found.classes == CLASSES
+    has_domains = "domain" in columns or "{d}" in files
+    expected = dict.fromkeys(DOMAINS, 18) if has_domains else {"set": 36}
+    assert Counter(image.domain for image in found.images) == expected
+    assert bool(found.official) == ("{s}" in files)
+
+
+def test_a_partitioned_table_of_labels_is_one_table(root):
+    rows = fill(root, "images/{n}.png")
+    rows.to_parquet(root / "labels.parquet", partition_cols=["domain"])
+    assert_reads(start(root), rows, "domain", "split")
+
+
+def test_a_very_long_cell_is_read(root):
+    rows = fill(root, "{n}.png")
+    rows.assign(outline="1 " * 70_000).to_csv(root / "labels.csv", index=False)
+    assert_reads(start(root), rows, "domain", "split")
+
+
+def test_each_layout_that_init_offers_is_accepted(root, capsys):
+    fill(root, "animals/{c}/{n}.png", domains=["photo"])
+    fill(root, "plants/{c}/{n}.png", domains=["sketch"], classes=("fern", "oak"))
+    assert start(root, "--target=night") is None
+    offers = dict(re.findall(r'(".+") if (.*)', capsys.readouterr().err))
+    classes = [
+        found and found.classes
+        for layout in list(offers)[1:]
+        for found in [start(root, "--target=night", "--layout", *shlex.split(layout))]
+    ]
+    assert classes == [("animals", "plants"), ("cat", "dog", "fern", "fox", "oak")]
+
+
+def test_classes_in_file_names_are_read_by_the_layout_that_the_refusal_suggests(root, capsys):
+    rows = fill(root, "{c}_{i}.png", domains=["photo"])
+    assert start(root, "--target=night") is None
+    [layout] = re.findall(r'--layout such as "(.+?)"', capsys.readouterr().err)
+    assert_reads(start(root, "--target=night", f"--layout={layout}"), rows)
+
+
+def test_init_shows_each_domains_counts_classes_and_a_path(root, capsys):
+    fill(root, "{d}/{c}/{i}.png")
+    start(root)
+    shown = " ".join(capsys.readouterr().out.split())
+    for domain in DOMAINS:
+        assert re.search(
+            rf"{domain} has cat \(6\), dog \(6\).*?{domain}/dog/\d\.png is “dog”", shown
+        )
