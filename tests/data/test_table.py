@@ -303,3 +303,10 @@ def test_bare_file_names_are_found_in_any_folders(tmp_path, folders):
         (folder / name).write_text(name)
     found = load(tmp_path, as_csv([HEADER, *rows]), name="latest.csv")
     assert (len(found.images), found.skipped) == (24, ())
+
+
+@pytest.mark.parametrize("marks", [("1", "0"), ("1.0E0", "0e0"), ("TRUE", ""), ("１", "０")])
+def test_a_column_for_each_class_may_be_marked_in_any_notation(root, marks):
+    rows = [(path, *marks[:: 1 if label == "café" else -1], *rest) for path, label, *rest in ROWS]
+    text = as_csv([("path", "café", "NA", "domain", "split"), *rows])
+    assert rows_of(load(root, text, label=["café", "NA"])) == EXPECTED

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection
+from contextlib import suppress
 from decimal import Decimal
 
 from harness.errors import abridge
@@ -34,7 +35,10 @@ def value_key(value: str) -> str:
 
 
 def as_flag(cell: str) -> bool | None:
-    return _FLAGS.get(tidy(cell).lower() or "0")
+    """Read a cell that marks a class. Return None if it is neither a 0 or 1 nor a word for one."""
+    with suppress(ValueError):
+        cell = f"{float(cell):g}".replace("nan", "0")
+    return _FLAGS.get(value_key(cell) or "0")
 
 
 def may_be_missing(value: str) -> bool:
@@ -72,9 +76,7 @@ def read_labels(
     groups: dict[str, list[str]] = {}
     for label in (label for label in labels if label not in missing):
         groups.setdefault(value_key(label), []).append(label)
-    # Unicode's composed and decomposed forms look the same, so there is nothing to tell.
-    merged = [g for g in groups.values() if len({unicodedata.normalize("NFC", s) for s in g}) > 1]
-    if merged:
+    if merged := [own for own in groups.values() if len(own) > 1]:
         doubts.append(
             "labels that differ only in case, spacing or punctuation are read as one class: "
             f"{abridge(' = '.join(own) for own in merged)}. If they are different classes, give "

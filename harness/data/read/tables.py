@@ -1,6 +1,7 @@
 """Reading the rows of a table of labels, by the columns that the sweep file names."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cache
@@ -70,7 +71,7 @@ def listed_in(table: Table, spec: Dataset, remarks: Remarks) -> list[Listed]:
 def read_rows(sheet: pd.DataFrame, table: Table) -> list[Row]:
     """Check the cells of the named columns, without looking at any image."""
     columns, fixed = find_columns(sheet, table), table.fixed or Fixed()
-    tidied, rows = cache(tidy), list[Row]()
+    tidied, rows = cache(lambda cell: unicodedata.normalize("NFC", tidy(cell))), list[Row]()
     for number, *cells in sheet[list(columns.values())].itertuples(name=None):
         if not any(cells := [cell.strip() for cell in cells]):
             continue
