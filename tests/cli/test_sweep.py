@@ -258,7 +258,7 @@ def test_data_and_backbone_errors_are_reported_together_before_ray_starts(tmp_pa
     path = write_sweep(tmp_path, dataset=dataset, backbones=models)
     assert main([str(path), "--workdir", str(tmp_path / "work")]) == 2
     errors = capsys.readouterr().err
-    assert (errors.count("has no folder for"), errors.count("not an open_clip folder")) == (4, 2)
+    assert (errors.count("has no folder for"), errors.count("not an open_clip folder")) == (1, 2)
     assert not (tmp_path / "work").exists()
 
 

@@ -9,7 +9,7 @@ import pytest
 
 import landa
 import landa.contract
-from harness.spec import sweep_file
+from harness.spec import dataset, sweep_file
 
 SWEEP = "SWEEP --workdir=1 --set=1"
 CLUSTER = f"{SWEEP} --workers=1 --address=1 --wait=1"
@@ -77,7 +77,8 @@ def test_a_command_accepts_its_released_flags_and_requires_no_others(command, mo
 
 @pytest.mark.parametrize("section", KEYS)
 def test_a_section_of_the_sweep_file_has_its_released_keys(section):
-    assert set(KEYS[section].split()) <= getattr(sweep_file, section).model_fields.keys()
+    kind = getattr(sweep_file, section, None) or getattr(dataset, section)
+    assert set(KEYS[section].split()) <= kind.model_fields.keys()
 
 
 def test_the_library_has_its_released_methods_and_names():

@@ -106,9 +106,8 @@ def _parse(text: str, separator: str, names: Any = None) -> pd.DataFrame:
 
 
 def _json_lines(path: Path) -> pd.DataFrame:
-    options: dict[str, Any] = {"lines": True, "dtype": False, "convert_dates": False}
     try:
-        sheet = pd.read_json(io.StringIO(read_text(path)), **options)
+        sheet = pd.read_json(io.StringIO(read_text(path)), lines=True, dtype=False)
     except (ValueError, TypeError, AttributeError) as error:
         raise InputError(f"{path}: should have a JSON object on each line ({error})") from None
     sheet = sheet.astype(object).where(sheet.notna(), "").map(str).astype(object)
