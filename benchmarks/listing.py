@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.data.collection import load_images
-from harness.data.summary import describe, warnings
+from harness.pipeline.data_summary import describe, warnings
 from harness.spec.dataset import Dataset
 
 DOMAINS = ("art", "photo", "sketch", "toy")

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from harness.data.collection import ImageSet
     from harness.data.detect.proposal import Proposal
 
-COLUMNS = ("path", "label", "domain", "split", "folder")
+COLUMNS = ("path", "label", "domain", "split", "folder", "image")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -69,8 +69,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         type=_column,
         action="append",
         default=[],
-        help="the table's column for the path, label, domain or split, or the folder in which its "
-        "paths start (default: guessed)",
+        help="the table's column for the path, label, domain, split or image, or the folder in "
+        "which its paths start (default: guessed)",
     )
     arguments = parser.parse_args(argv)
     if arguments.layout and arguments.table:
@@ -90,10 +90,10 @@ def _column(text: str) -> tuple[str, str]:
 def _run(arguments: argparse.Namespace) -> bool:
     # Imported here, so that --help does not wait for torch.
     from harness.cli import starter, terminal
-    from harness.data import summary
     from harness.data.detect.prompts import guess_prompts
     from harness.data.detect.proposal import propose
     from harness.embeddings.checkpoints import check_name
+    from harness.pipeline import data_summary
     from harness.pipeline.plan import make_plan
     from harness.pipeline.resources import gather_images
     from harness.spec.dataset import Dataset
@@ -125,10 +125,10 @@ def _run(arguments: argparse.Namespace) -> bool:
     if target and "domain" not in dict(arguments.column):
         _refuse_target_in_sources(found, proposal, target)
     terminal.say(f"Read {folder} as:", starter.description_text(proposal.spec, path), "")
-    terminal.say(*summary.describe(found), *summary.samples(found))
+    terminal.say(*data_summary.describe(found), *data_summary.samples(found))
     terminal.say(f"Classes: {abridge(found.classes, 30)}.")
     guessed = [domain for domain in prompts if not (arguments.prompt and domain == target)]
-    terminal.warn(*summary.warnings(found), *_warnings(found, proposal, target, guessed))
+    terminal.warn(*data_summary.warnings(found), *_warnings(found, proposal, target, guessed))
     write_atomically(path, text)
     terminal.say("", f"Wrote {path}. Check its description and its prompts, and then run:", "")
     terminal.say(f"    landa sweep {shlex.quote(str(path))}")

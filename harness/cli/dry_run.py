@@ -4,9 +4,9 @@ from collections.abc import Collection
 
 from harness.cli import terminal
 from harness.cli.units import format_bytes, format_duration
-from harness.data import summary
 from harness.execution.hardware import choose_compute
 from harness.execution.ray import RayBackend
+from harness.pipeline import data_summary
 from harness.pipeline.display import Display
 from harness.pipeline.embedding import prepare
 from harness.pipeline.estimates.totals import Estimate, estimate
@@ -47,7 +47,11 @@ def dry_run(
     resources = find_resources(plan, messages := _BufferedDisplay(), fetch=False)
     terminal.show_plan(plan.name, resources.chosen)
     for found in resources.images.values():
-        messages.say(*summary.describe(found), *summary.samples(found), *summary.warnings(found))
+        messages.say(
+            *data_summary.describe(found),
+            *data_summary.samples(found),
+            *data_summary.warnings(found),
+        )
     backend.notify = terminal.warn
     with backend:
         compute = choose_compute(

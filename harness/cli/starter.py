@@ -11,7 +11,7 @@ import yaml
 
 from harness.data.built_in import CATALOG
 from harness.data.detect.proposal import Proposal
-from harness.data.summary import description
+from harness.pipeline.data_summary import description
 from harness.spec.dataset import Dataset
 from harness.spec.sweep_file import Backbone
 

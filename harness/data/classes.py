@@ -57,7 +57,8 @@ def find_classes(
     for key in kept:
         groups.setdefault(names[key].casefold(), []).append(key)
     if len(groups) < 2:
-        where = "" if spec.table else "; check where dataset.layout has {class}"
+        where = "; check where dataset.layout has {class}" * bool(spec.layout)
+        where += "; check dataset.lists.labels" * bool(spec.lists)
         raise InputError(f"dataset: the only class is {abridge(groups)}{where}")
     return Classes(
         tuple(names[keys[0]] for keys in groups.values()),

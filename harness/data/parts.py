@@ -17,6 +17,11 @@ _SPLIT_NAME = re.compile(
     r"|(?P<test>test(ing)?|eval|evaluation|holdout|heldout))"
     r"(images?|imgs?|set|data|dataset|split|files|20\d\d)?"
 )
+# Finds such a name within a longer one, in which it may have separators. It has no groups.
+SPLIT_IN_A_NAME = (
+    r"(?:(?:seg|id|images?|imgs?)[ _-]*)?(?:train|(?:cross[ _-]*|e)?val|dev|test|h[oe]ld[ _-]*out)"
+    r"[^/]*?"
+)
 
 
 def kind_of(name: str) -> Kind | None:

@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.data import precomputed, summary
+from harness.data import precomputed
 from harness.data.collection import ImageSet
 from harness.embeddings.prompts import CLASS_NAME, class_vectors, expand
 from harness.embeddings.text_length import require_whole_texts
 from harness.errors import InputError
 from harness.execution.backend import Backend
 from harness.execution.hardware import resolve_compute
+from harness.pipeline import data_summary
 from harness.pipeline.display import Display
 from harness.pipeline.embedding import Group, embed_group, groups
 from harness.pipeline.resources import find_resources
@@ -59,7 +60,7 @@ def write_embedding_files(
             if earlier := replace_file(path, content.getvalue()):
                 warnings.append(f"The earlier file of embeddings is kept as {earlier}.")
             written[path] = group.dataset
-            warnings += summary.warnings(found)
+            warnings += data_summary.warnings(found)
     return written, list(dict.fromkeys(warnings))
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from harness.data import summary
+from harness.pipeline import data_summary
 from harness.pipeline.embedding import Prepared
 from harness.pipeline.kept import Limited
 from harness.reports.results import splits_csv
@@ -21,11 +21,11 @@ def build_manifest(
     plan, cells = prepared.resources.plan, cells or [(cell, None) for cell in prepared.cells]
     notes, classes = list(_notes(prepared)), {n: s.classes for n, s in prepared.images.items()}
     repeated = dict.fromkeys(cell.dataset for cell in prepared.cells if cell.repetition)
-    notes += [summary.describe_fixed_tests(prepared.images[name]) for name in repeated]
+    notes += [data_summary.describe_fixed_tests(prepared.images[name]) for name in repeated]
     data = [
-        *(line for found in prepared.images.values() for line in summary.describe(found)),
-        *(summary.describe_repetitions(prepared.images[name]) for name in repeated),
-        *map(summary.describe_generated, prepared.generated),
+        *(line for found in prepared.images.values() for line in data_summary.describe(found)),
+        *(data_summary.describe_repetitions(prepared.images[name]) for name in repeated),
+        *map(data_summary.describe_generated, prepared.generated),
         *_zero_shot_checks(prepared, passed=True),
     ]
     if previous and any((c.dataset, c.backbone) not in prepared.embedded for c, _ in cells):
@@ -68,4 +68,4 @@ def _notes(prepared: Prepared) -> Iterator[str]:
         yield from (f"{label}: {b.note}" for label, b in part.backbones.items() if b.note)
     yield from prepared.resources.plan.warnings
     for found in prepared.images.values():
-        yield from summary.warnings(found)
+        yield from data_summary.warnings(found)

@@ -33,6 +33,8 @@ from harness.spec.fields import (
 MAX_DOMAINS = 100
 MAX_WILDCARDS = 4  # in one step of a template, since each multiplies the time to match a name
 FIELDS = ("{domain}", "{split}", "{class}")
+# In place of a column: a folder in the path of each row or file, or the start of each file's name.
+FOLDER, FILE = "{folder}", "{file}"
 PixelRange = tuple[float, float]  # the samples that stand for black and for white
 PartName = Literal["train", "validation", "test"]
 # Leaves a key out of the stored hash of a data set unless it is set, so that old hashes stay valid.
@@ -139,6 +141,7 @@ class Parquet(Section):
     domain: Name | None = "domain"
     split: Name | None = None  # reads only the files that are named after it
     splits: Annotated[dict[Name, PartName] | None, _IfSet] = None  # the part of such files
+    split_column: Annotated[Name | None, _IfSet] = None  # gives each row's part
 
 
 class Table(Listing):

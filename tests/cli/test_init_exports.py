@@ -96,6 +96,13 @@ def small(seed):
         ("{d}/{c}/{n}.jpg", "{d}/{c}/mask_{n}.png", mask),
         ("{d}/{c}/{n}.jpg", "{d}/{c}/{n}.seg.png", mask),
         ("{d}/{c}/{n}.jpg", "{d}/{c}/{n}.png", mask),
+        ("{d}/{c}/{n}_sat.jpg", "{d}/{c}/{n}_mask.png", mask),
+        ("{d}/{c}/a_{n}_leftImg8bit.png", "{d}/{c}/a_{n}_gtFine_labelIds.png", mask),
+        ("{d}/{c}/IMD{n}.bmp", "{d}/{c}/IMD{n}_lesion.bmp", mask),
+        ("{d}/{c}/{n}.jpg", "{d}/{c}/{n}-scaled.jpg", small),
+        ("{d}/{c}/cell{n}.png", "{d}/{c}/cellMask{n}.png", mask),
+        ("{d}/{c}/{i}.jpg", "{d}/{c}/mattes/{i}.png", mask),
+        ("{d}/JPEGImages/{c}/{i}.jpg", "{d}/SegmentationClass/{c}/{i}.png", mask),
         ("{d}/{c}/img_{n}.png", "{d}/{c}/gt_{n}.png", mask),
         ("{d}/{c}/images/{i}.png", "{d}/{c}/masks/{i}.png", mask),
         ("{d}/images/{c}/{i}.png", "{d}/masks/{c}/{i}.png", mask),
@@ -128,7 +135,14 @@ def test_a_tree_of_annotations_beside_the_images_is_left_out(root):
 
 
 @pytest.mark.parametrize("name", ["{i}.jpg", "{c}_{i}.jpg", "{n}.jpg"])
-@pytest.mark.parametrize("classes", [("mask", "no_mask"), ("face", "label", "mask", "thumb")])
+@pytest.mark.parametrize(
+    "classes",
+    [
+        ("mask", "no_mask"),
+        ("label", "mask", "thumb", "thumbnail", "toe"),
+        ("labels", "maps", "photos"),
+    ],
+)
 def test_a_class_may_be_named_like_a_companion(root, classes, name):
     rows = fill(root, "{d}/{c}/" + name, classes=classes)
     assert_reads(start(root), rows.assign(label=rows.label.str.replace("_", " ")), "domain")
@@ -199,7 +213,15 @@ def test_label_studios_export_finds_the_files_that_it_renamed(root, prefix):
     assert_reads(start(root, "--target=night"), rows)
 
 
-@pytest.mark.parametrize("layout", ["{letter}/{c}/{i}.png", "SUN/{letter}/{c}/{i}.png"])
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "{letter}/{c}/{i}.png",
+        "SUN/{letter}/{c}/{i}.png",
+        "{d}/{letter}/{c}/{i}.png",
+        "{s}/{letter}/{c}/{i}.png",
+    ],
+)
 def test_classes_may_be_grouped_by_their_first_letter(root, layout):
     rows = fill(
         root, layout, domains=["photo"], classes=("abbey", "alley", "barn", "beach", "cave")
@@ -214,6 +236,8 @@ def test_classes_may_be_grouped_by_their_first_letter(root, layout):
         ("data/{s}-0000{half}-of-00002.parquet", ["label"]),
         ("all.parquet", ["label"]),
         ("{d}/{s}-00000-of-00001.parquet", ["label"]),
+        ("data/{d}-0000{half}-of-00002.parquet", ["label"]),
+        ("all.parquet", ["label", "split"]),
         ("default/{s}/000{half}.parquet", ["label"]),
         ("x.parquet/domain={d}/part-{half}.parquet", ["label"]),
     ],
@@ -224,9 +248,11 @@ def test_parquet_sets_are_read_with_or_without_domains_from_any_number_of_files(
     groups = {}
     for d, c, i in product(DOMAINS, range(3), range(6)):
         name = files.format(d=d, s="train" if i < 4 else "test", half=i % 2)
-        row = {"label": c, "domain": d}
+        row = {"label": c, "domain": d, "split": "train" if i < 4 else "test"}
         image = {"bytes": encoded(photograph(f"{d}{c}{i}")), "path": None}
-        groups.setdefault(name, []).append({"image": image} | {k: row[k] for k in columns})
+        groups.setdefault(name, []).append(
+            {"mask": encoded(mask(i)), "image": image} | {k: row[k] for k in columns}
+        )
     features = {"label": {"_type": "ClassLabel", "names": CLASSES}}
     metadata = {"huggingface": json.dumps({"info": {"features": features}})}
     for name, rows in groups.items():
@@ -237,7 +263,8 @@ def test_parquet_sets_are_read_with_or_without_domains_from_any_number_of_files(
     has_domains = "domain" in columns or "{d}" in files
     expected = dict.fromkeys(DOMAINS, 18) if has_domains else {"set": 36}
     assert Counter(image.domain for image in found.images) == expected
-    assert bool(found.official) == ("{s}" in files)
+    assert bool(found.official) == ("{s}" in files or "split" in columns)
+    assert all(Image.open(image.path).mode == "RGB" for image in found.images)
 
 
 def test_a_partitioned_table_of_labels_is_one_table(root):
@@ -266,7 +293,7 @@ def test_each_layout_that_init_offers_is_accepted(root, capsys):
 
 
 def test_classes_in_file_names_are_read_by_the_layout_that_the_refusal_suggests(root, capsys):
-    rows = fill(root, "{c}_{i}.png", domains=["photo"])
+    rows = fill(root, "images/{c}_{i}.png", domains=["photo"])
     assert start(root, "--target=night") is None
     [layout] = re.findall(r'--layout such as "(.+?)"', capsys.readouterr().err)
     assert_reads(start(root, "--target=night", f"--layout={layout}"), rows)
@@ -280,3 +307,47 @@ def test_init_shows_each_domains_counts_classes_and_a_path(root, capsys):
         assert re.search(
             rf"{domain} has cat \(6\), dog \(6\).*?{domain}/dog/\d\.png is “dog”", shown
         )
+
+
+def test_class_folders_are_joined_with_a_table_of_the_test_images(root):
+    train = fill(root, "train/{c}/{i}.png", domains=["photo"]).assign(split="train")
+    test = fill(root, "test/{n}.png", domains=["sketch"]).assign(split="test")
+    test[["path", "label"]].to_csv(root / "test_labels.csv", index=False)
+    assert_reads(start(root, "--target=night"), pd.concat([train, test]), "split")
+
+
+@pytest.mark.parametrize("images", ["{d}/{c}/{i}.png", "{s}/{n}.png"])
+def test_a_split_that_only_the_table_or_its_paths_give_is_kept(root, images):
+    rows = fill(root, images)
+    coded = rows.assign(label=rows.label.map(CLASSES.index)) if "{c}" in images else rows
+    coded.drop(columns=["split"] * ("{s}" in images)).to_csv(root / "metadata.csv", index=False)
+    assert_reads(start(root), rows, "domain", "split")
+
+
+@pytest.mark.parametrize("tables", ["{domain}.csv", "{domain}_{split}.csv", "lists/{split}.csv"])
+def test_the_domains_come_from_the_tables_names_or_else_from_their_paths(root, tables):
+    rows = fill(root, "{d}/{n}.png")
+    (root / "lists").mkdir()
+    for name, own in rows.groupby([tables.format(**row) for row in rows.to_dict("records")]):
+        own[["path", "label"]].to_csv(root / name, index=False)
+    assert_reads(start(root), rows, "domain", *["split"] * ("split" in tables))
+
+
+@pytest.mark.parametrize("images", ["{n}.png", "{c}/{n}.png"])
+def test_a_column_is_not_the_labels_just_because_no_other_is_left(root, images):
+    rows = fill(root, images, domains=["photo"])
+    is_flat = "{c}" not in images
+    other = [f"A caption, {n}." if is_flat else "xy"[n % 2] for n in rows.index]
+    rows[["path"]].assign(note=other).to_csv(root / "train.csv", index=False)
+    found = start(root, "--target=night")
+    assert (found and found.classes) == (None if is_flat else CLASSES)
+
+
+@pytest.mark.parametrize("spare", ["{d}/cat/cover{i}.png", "{d}/test2/{c}/{i}.png"])
+def test_an_unclear_split_is_asked_about_and_the_answer_keeps_it(root, capsys, spare):
+    rows = fill(root, "{d}/{c}/{s}/{i}.png" if "cover" in spare else "{d}/{s}1/{c}/{i}.png")
+    more = fill(root, spare).assign(split="test")
+    assert start(root) is None
+    layout = re.search(r'"(.+)" if .* are splits', capsys.readouterr().err)[1]
+    expected = rows if "cover" in spare else pd.concat([rows, more])
+    assert_reads(start(root, f"--layout={layout}"), expected, "domain", "split")

@@ -9,11 +9,12 @@ from PIL import Image
 from sweeping import resources_of, write_sweep
 
 from harness.cli.terminal import Terminal
-from harness.data import catalog, summary
+from harness.data import catalog
 from harness.data.collection import ImageSet
 from harness.data.completeness import is_standard
 from harness.data.splits import Image as Listed
 from harness.errors import InputError
+from harness.pipeline import data_summary
 from harness.spec.dataset import Dataset
 from harness.sweep import main
 
@@ -51,7 +52,7 @@ def test_size_and_terms_are_shown_first_and_a_dry_run_fetches_nothing(server, tm
     shown = capsys.readouterr().out
     assert shown.index("non-commercial research") < shown.index("Downloading")
     assert (found.classes, len(found.images)) == (("alarm clock", "tv"), 48)
-    assert "12 images of art, not 2,427" in next(summary.warnings(found))
+    assert "12 images of art, not 2,427" in next(data_summary.warnings(found))
 
     asked = len(server.requests)
     assert resources_of(path, Terminal()).images["office_home"] == found
@@ -88,7 +89,7 @@ def test_a_custom_parquet_data_set_loads_with_its_own_column_names(tmp_path):
     found = resources_of(write_sweep(tmp_path, dataset=dataset, scenarios="leave_one_out")).images[
         "mine"
     ]
-    assert (len(found.images), list(summary.warnings(found))) == (24, [])
+    assert (len(found.images), list(data_summary.warnings(found))) == (24, [])
 
 
 def test_a_wrong_root_is_refused_before_another_set_is_fetched(server, tmp_path):
@@ -111,4 +112,4 @@ def test_an_incomplete_copy_warns_and_is_standard_only_within_tolerance(
     found = ImageSet(
         catalog.complete(Dataset(name="office_home")), tmp_path, ("x",) * classes, images
     )
-    assert (is_standard(found), len(list(summary.warnings(found)))) == (standard, warnings)
+    assert (is_standard(found), len(list(data_summary.warnings(found)))) == (standard, warnings)

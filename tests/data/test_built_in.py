@@ -13,8 +13,8 @@ from sweeping import resources_of, write_sweep
 
 from harness.data.built_in import CATALOG
 from harness.data.downloads.packed import PACKED, TERRA_CLASSES
-from harness.data.summary import describe, warnings
 from harness.errors import InputError
+from harness.pipeline.data_summary import describe, warnings
 
 
 @pytest.fixture(autouse=True)

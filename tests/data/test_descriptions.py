@@ -8,9 +8,10 @@ import pytest
 from sweeping import resources_of, write_sweep
 from test_layouts import PROMPTS, build, load
 
+from harness.data.collection import load_images
 from harness.data.read.templates import matcher
-from harness.data.summary import describe, warnings
 from harness.errors import InputError
+from harness.pipeline.data_summary import describe, warnings
 from harness.spec.dataset import Dataset
 from harness.spec.documents import parse_document
 from harness.spec.loading import validate
@@ -105,3 +106,26 @@ def test_a_wrong_template_is_refused(layout, message):
 def test_a_template_without_quotes_is_explained(line):
     with pytest.raises(InputError, match="in quotes"):
         parse_document(f"dataset:\n  {line}\n", "sweep.yaml")
+
+
+@pytest.mark.parametrize(
+    "template", ["{domain}_{class}_*", "{class}_{domain}_*", "{domain}/{class}.*"]
+)
+def test_names_with_the_templates_own_separator_are_divided_at_the_known_domains(
+    tmp_path, template
+):
+    prompts, expected = {"art": "a {}", "real_world": "one {}"}, {}
+    for domain, label, n in product(prompts, ("alarm_clock", "bed"), range(3)):
+        path = tmp_path / template.replace("*", f"{n}.jpg").format(
+            domain=domain, **{"class": label}
+        )
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(str(path))
+        expected[path] = label.replace("_", " "), domain, False
+    spec = Dataset(name="mine", root=tmp_path, layout=template, prompts=prompts)
+    assert rows_of(load_images(spec, prompts)) == expected
+
+
+def test_a_template_that_matches_nothing_is_warned_of(tmp_path):
+    layout = ["{domain}/{class}/*", "mroe/{domain}/{class}/*"]
+    assert "mroe" in next(warnings(load(build(tmp_path, "{domain}/{label}"), layout=layout)))

@@ -11,8 +11,8 @@ import pytest
 from harness.data.collection import load_images
 from harness.data.read.lists import parse_list
 from harness.data.splits import Image, split
-from harness.data.summary import describe, warnings
 from harness.errors import InputError
+from harness.pipeline.data_summary import describe, warnings
 from harness.reports.results import splits_csv
 from harness.spec.dataset import Dataset
 from harness.store.digests import file_digests

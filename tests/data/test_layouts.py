@@ -10,8 +10,8 @@ from sweeping import resources_of, write_sweep
 
 from harness.data import precomputed
 from harness.data.collection import load_images
-from harness.data.summary import describe, warnings
 from harness.errors import InputError
+from harness.pipeline.data_summary import describe, warnings
 from harness.spec.dataset import Dataset
 
 PROMPTS = {"photo": "a photo of a {}", "sketch": "a sketch of a {}"}

@@ -151,3 +151,13 @@ def test_other_json_is_refused_in_one_line(tmp_path, text):
     with pytest.raises(InputError) as caught:
         load(tmp_path, {"all": str(tmp_path / "{domain}.json")})
     assert ["JSON" in line for line in str(caught.value).splitlines()] == [True]
+
+
+def test_split_folders_inside_the_classes_are_not_the_classes_of_a_list(tmp_path):
+    for domain in PROMPTS:
+        names = [f"{domain}/{c}/{s}/1.jpg" for c in ("cat", "dog") for s in ("train", "test")]
+        (tmp_path / f"{domain}.txt").write_text("\n".join(names))
+        for name in names:
+            (tmp_path / name).parent.mkdir(parents=True)
+            (tmp_path / name).write_text(name)
+    assert load(tmp_path, {"all": str(tmp_path / "{domain}.txt")}).classes == ("cat", "dog")

@@ -16,8 +16,8 @@ from harness.data import catalog
 from harness.data.collection import load_images
 from harness.data.read.sheets import MAX_TEXT_BYTES
 from harness.data.read.tables import open_table, read_rows
-from harness.data.summary import describe, warnings
 from harness.errors import InputError
+from harness.pipeline.data_summary import describe, warnings
 from harness.spec.dataset import Dataset, Table
 from harness.spec.loading import validate
 
@@ -82,6 +82,10 @@ SAVED = {
     "typed": CLEAN.replace("café,day,train", " Café. ,DAY,Training", 1).replace("\n", "\n \n"),
     "decomposed": unicodedata.normalize("NFD", CLEAN),
     "windows-paths": CLEAN.replace("images/", "C:\\Users\\me\\images\\"),
+    "two-machines": CLEAN.replace("images/", "/mnt/a/images/", 23).replace("/a/", "/b/c/", 9),
+    "urls": CLEAN.replace("images/é", "https://example.org/images/%C3%A9"),
+    "wrapped-header": CLEAN.replace("\n", ",\n").replace("split,", 'split,"Who\nchecked"'),
+    "empty-columns": CLEAN.replace("train\n", "train" + "," * 30 + "\n"),
     "bare-ids": CLEAN.replace("images/", "").replace(".jpg", ""),
     "fenced": f"```csv\n{CLEAN}```\n",
     "total": CLEAN + "Total,24,,\n",

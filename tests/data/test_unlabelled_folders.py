@@ -6,8 +6,8 @@ import pytest
 from test_layouts import build, load
 
 from harness.data.detect.names import kinds_in, variant_kind
-from harness.data.summary import warnings
 from harness.errors import InputError
+from harness.pipeline.data_summary import warnings
 
 PETS = ("cat", "dog")
 

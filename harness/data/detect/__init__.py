@@ -30,7 +30,7 @@ def detect(spec: Dataset, used: Collection[str] = ()) -> Dataset:
     """
     assert spec.root
     root, keys = open_root(spec.root), dict[str, Any]()
-    survey = Survey(root, root.path, spec.classes or (), [*(spec.ignore or ())])
+    survey = Survey(root, root.path, spec.classes or (), [*(spec.ignore or ())], spec.ignore != [])
     if not (spec.layout or spec.table or (spec.lists and spec.lists.folder)):
         survey.root = root = find_root(survey, spec.prompts)
         keys["root"] = root.path

@@ -10,16 +10,16 @@ import pandas as pd
 
 from harness.data.detect import detect
 from harness.data.detect.listings import common_length
-from harness.data.detect.names import is_container, says_unlabelled
+from harness.data.detect.names import is_container, is_whole_split, says_unlabelled
 from harness.data.parts import kind_of
 from harness.data.read.cell_values import as_flag, may_be_missing, value_key
 from harness.data.read.found import Remarks
 from harness.data.read.locating import Locator
 from harness.data.read.sheets import find_column, read_sheet
-from harness.data.read.tables import columns_that_name, listed_in, read_rows
+from harness.data.read.tables import PLACEHOLDER, columns_that_name, listed_in, read_rows
 from harness.data.tree import Folder
 from harness.errors import InputError, abridge
-from harness.spec.dataset import MAX_DOMAINS, Dataset, Table
+from harness.spec.dataset import FOLDER, MAX_DOMAINS, Dataset, Table
 from harness.spec.names import normalise_name
 
 # The usual names of each column, the most telling first.
@@ -31,7 +31,7 @@ USUAL_NAMES = {
     ),
     "label": (
         "label", "class", "class_name", "category", "label_name", "choice", "species", "breed",
-        "diagnosis", "tumor", "sirna_id", "target", "y", "labels", "class_id", "category_id",
+        "diagnosis", "dx", "tumor", "sirna_id", "target", "y", "labels", "class_id", "category_id",
     ),
     "domain": (
         "domain", "environment", "center", "hospital", "experiment", "site", "location", "place",
@@ -93,20 +93,31 @@ def _readings(sheet: pd.DataFrame, source: Path, given: Mapping[str, str]) -> It
     keys: dict[str, Any] = {key: next(iter(present[key]), None) for key in ("domain", "split")}
     keys |= {"folder": given["folder"]} if "folder" in given else {}
     for path in [*present["path"], *(() if "path" in given else WILDS_PATHS)]:
-        others = [column for column in sheet.columns if column not in ("", path, *keys.values())]
+        taken = ("", path, *PLACEHOLDER.findall(path), *keys.values())
+        others = [column for column in sheet.columns if column not in taken]
         flags = [] if "label" in given else _class_columns(sheet[list(dict.fromkeys(others))])
         is_named = present["label"] and present["label"][0] not in flags
-        labels = present["label"] if is_named else [flags] if flags else others * (len(others) == 1)
+        # Captions and IDs, unlike classes, rarely repeat.
+        lone = [c for c in others if len(others) == 1 and 2 * sheet[c].nunique() <= len(sheet)]
+        labels = present["label"] if is_named else [flags] if flags else lone
         if labels:
             yield Table(source=source, path=path, label=labels[0], **keys)
 
 
+def has_usual_labels(table: Table) -> bool:
+    """Whether the column of labels was chosen for a better reason than that no other was left."""
+    usual = map(normalise_name, USUAL_NAMES["label"])
+    return not isinstance(table.label, str) or normalise_name(table.label) in usual
+
+
 def _class_columns(sheet: pd.DataFrame) -> list[str]:
     """Return the columns of 0 and 1, if there are several, and most rows have a 1 in just one."""
-    marks = {name: cells.map(cache(as_flag)) for name, cells in sheet.items()}
+    marks = {name: cells.map(cache(as_flag)) for name, cells in sheet.items() if cells.any()}
     flags = {str(name): own for name, own in marks.items() if own.notna().all()}
     counts = pd.DataFrame(flags, dtype=bool).sum(axis=1)
-    classes = [name for name, marks in flags.items() if marks.any() and not says_unlabelled(name)]
+    classes = [name for name in flags if not says_unlabelled(name)]
+    if {name for name in classes if flags[name].any()} <= set(USUAL_NAMES["label"]):
+        return []  # It has labels of 0 and 1, beside some column that is always 0.
     return classes if len(classes) > 1 and 2 * (counts == 1).sum() > (counts > 0).sum() else []
 
 
@@ -135,6 +146,10 @@ def columns_of_target(table: Table, sheet: pd.DataFrame, target: str | None) -> 
 
 def _with_splits(table: Table, sheet: pd.DataFrame, is_given: bool, notes: list[str]) -> Table:
     """Leave out the rows of unknown parts, or ignore a column that does not name its parts."""
+    by_folder = table.model_copy(update={"split": FOLDER})
+    parts = {kind_of(row.split) for row in read_rows(sheet, by_folder) if row.split != row.label}
+    if not table.split and None not in parts and is_whole_split(parts):
+        return by_folder
     values = {v for row in read_rows(sheet, table) if (v := row.split) and not may_be_missing(v)}
     kinds = {value: kind_of(value_key(value)) for value in sorted(values)}
     if not (unknown := [value for value, kind in kinds.items() if kind in (None, "full")]):

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from harness.data.detect.folders import AmbiguousError, Survey
 from harness.data.detect.names import domain_and_kind, is_placeholder, says_unlabelled, splits_among
 from harness.data.parts import Kind
-from harness.data.read.templates import template_of
 from harness.data.tree import Folder
 from harness.errors import InputError, abridge
 from harness.spec.dataset import Files
@@ -40,12 +39,12 @@ def layout_of_folder(survey: Survey, target: str | None) -> list[Files]:
         )
     only = next(f for f in (*chain[::-1], root) if f is root or not is_placeholder(f.name))
     name = only_source(only.name, target)
-    if domains and all(len(n) == 1 and {c[0] for c in classes[n]} <= {n.casefold()} for n in names):
-        start = template_of(folder.path, root.path)  # The classes are grouped by first letter.
-        return [Files(path=f"{start}/?/{{class}}/**".removeprefix("./"), domain=name)]
-    if domains and (len(domains) >= len(flat) or shared):
+    places = [folder, *(survey.opened(folder / split) for split in splits_among(folder.subfolders))]
+    is_lettered = any(map(survey.is_lettered, places))
+    if domains and not is_lettered and (len(domains) >= len(flat) or shared):
         first, inner = domains[0], min(classes[domains[0]])
-        ways = {"it is a domain": "{domain}/", "it is a class": "", "it groups classes": "*/"}
+        ways = {"it is a domain": "{domain}/{class}/**", "it is a class": "{class}/**"}
+        ways["it groups classes"] = "*/{class}/**"
         seen = f"{first} holds folders such as {inner}, but those beside it do not hold the same"
         survey.ask(folder, "", seen, ways)
     return survey.layout({name: {only: None}}, [name])
@@ -82,6 +81,8 @@ def _classes(survey: Survey, tops: Tops) -> set[str]:
         for folder in folders:
             children = trial.children(folder)
             nested = sum(len(below.images) for own in children.values() for below in own.walk())
+            if all(map(is_placeholder, children)):  # They may be splits, such as `test_1`.
+                children = {n: f for c in children.values() for n, f in trial.children(c).items()}
             if nested > len(folder.images) and not all(map(is_placeholder, children)):
                 found |= set(map(normalise_name, children))
     return found

@@ -1,5 +1,6 @@
 """Proposing a layout for domains whose images are in class folders."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -38,6 +39,7 @@ class Survey:
     given_root: Path  # as the user gave it, from which the layouts in advice start
     classes: Collection[str] = ()  # the names that the user gave as classes
     ignore: list[str] = field(default_factory=list)
+    drops_companions: bool = True
     tables: list[Table] = field(default_factory=list)
     domains: list[str] = field(default_factory=list)  # those of the proposed layout
 
@@ -67,7 +69,7 @@ class Survey:
 
     def drop_companions(self, tops: Iterable[Folder], kept: Collection[str] = ()) -> None:
         folders = [folder for top in tops for folder in top.walk()]
-        found = companions(folders, self.root.path, [*kept, *self.classes])
+        found = companions(folders, self.root.path, [*kept, *self.classes]) * self.drops_companions
         self.ignore += [pattern for pattern in found if pattern not in self.ignore]
         self.has_images.cache_clear()
 
@@ -92,6 +94,13 @@ class Survey:
         return {
             name: f for name, f in own if not names.says_unlabelled(name) or self._is_known(name)
         }
+
+    def is_lettered(self, folder: Folder) -> bool:
+        """Whether a folder's classes are grouped by their first letter, as in `a/abbey`."""
+        groups = self.children(folder).items()
+        inner = [(n, self.children(group)) for n, group in groups if len(n) == 1 and n.isalpha()]
+        fits = (own and all(re.match(rf"(?i){n}[^\W\d_]", c) for c in own) for n, own in inner)
+        return 2 * sum(map(bool, fits)) > max(2, len(groups))
 
     def _is_known(self, name: str) -> bool:
         return normalise_name(name) in self._known
@@ -137,8 +146,10 @@ class Survey:
                 self._drop_or_annotate(folder, domain, part)
                 continue
             path = template_of(folder.path, self.root.path)
-            for inner, own in self._inside_classes(folder, domain) or [("", part)]:
-                steps = (path, "{class}", literal(inner), "**")
+            is_lettered = not self._known and self.is_lettered(folder)
+            inside = [] if is_lettered else self._inside_classes(folder, domain)
+            for inner, own in inside or [("", part)]:
+                steps = (path, "*" * is_lettered, "{class}", literal(inner), "**")
                 template = "/".join(step for step in steps if step not in ("", "."))
                 entries.append(Files(path=template, domain=domain, split=own))
         return entries
@@ -171,16 +182,25 @@ class Survey:
             return [(place.folder.name, place.part) for place in places]
         if self._known:
             return []
+        for name, own in ((name, self.children(f)) for name, f in classes.items()):
+            if names.is_whole_split(names.splits_among(own).values()):
+                seen = f"{name} holds the folders {abridge(own)}, but not all images are in splits"
+                ways = {"those are splits": "{class}/{split}/**", "they are not": "{class}/**"}
+                self.ask(folder, domain, seen, ways)
         shared = [name for name in every if all(name in own for own in inner.values())]
         if is_nested and len(classes) > 1 and len(shared) > 1:
             seen = f"{abridge(classes)} each hold the folders {abridge(shared)}"
-            readings = {f"{min(classes)} is a class": "", f"{shared[0]} is": "*/"}
+            readings = {f"{min(classes)} is a class": "{class}/**"}
+            readings[f"{shared[0]} is"] = "*/{class}/**"
+            if names.is_whole_split(k for name in classes for k in names.kinds_in(name)):
+                readings = {f"{abridge(classes)} are splits": "{split}*/{class}/**"}
             self.ask(folder, domain, seen, readings)
         for name, child in classes.items():
             below = inner.get(name, {})
             if len(below) > 1 and (names.variant_kind(name) or names.is_container(name)):
                 seen = f"{name} holds the folders {abridge(below)}, and is beside other folders"
-                readings = {f"{name} is a class": "", f"{min(below)} is": f"{literal(name)}/"}
+                readings = {f"{name} is a class": "{class}/**"}
+                readings[f"{min(below)} is"] = f"{literal(name)}/{{class}}/**"
                 self.ask(folder, domain, seen, readings)
             if names.variant_kind(name) in ("test", "validation"):
                 raise AmbiguousError(
@@ -191,9 +211,9 @@ class Survey:
         return []
 
     def ask(self, folder: Folder, domain: str, seen: str, readings: Mapping[str, str]) -> NoReturn:
-        """Refuse to choose. `readings` has the ways from `folder` to the classes, by meaning."""
+        """Refuse to choose. `readings` has the templates from `folder`, by their meaning."""
         start = names.with_placeholders(template_of(folder.path, self.given_root), domain, None)
-        paths = {k: f"{start}/{way}{{class}}/**".removeprefix("./") for k, way in readings.items()}
+        paths = {k: f"{start}/{way}".removeprefix("./") for k, way in readings.items()}
         options = "".join(f'\n  "{path}" if {meaning}' for meaning, path in paths.items())
         raise AmbiguousError(
             f"{folder.path}: {seen}. Say which is meant, as dataset.layout or with init's "
@@ -216,7 +236,7 @@ class Survey:
         self, tops: Mapping[str, Mapping[Folder, Kind | None]], used: Collection[str]
     ) -> list[Files]:
         """Return the layout of the domains with these folders. Only those `used` must be clear."""
-        self.drop_companions(folder for own in tops.values() for folder in own)
+        self.drop_companions((folder for own in tops.values() for folder in own), tops)
         raws = [self.unwrapped(top)[-1] / "raw" for own in tops.values() for top in own]
         if not self._known and not all(map(self.has_images, raws)):
             self.drop(filter(self.has_images, raws))  # Some copies keep the originals there.

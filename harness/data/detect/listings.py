@@ -6,8 +6,10 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
+from urllib.parse import unquote
 
-from harness.data.detect.names import is_container, kinds_in, with_placeholders, without_split
+from harness.data.detect import names
+from harness.data.detect.companions import is_companion_name
 from harness.data.parts import part_of
 from harness.data.read.found import Listed
 from harness.data.read.locating import Locator, fold
@@ -20,6 +22,7 @@ from harness.spec.names import normalise_name
 SAMPLE = 200  # the rows of each domain and part that a proposal is tried on
 MAX_DEPTH = 6  # the most levels below the root at which their files are looked for
 MAX_NAMESAKES = 500  # the most files of one name that suggest a folder
+MAX_PREFIXES = 100
 MAX_CLASS_DEPTH = 3  # the most levels between an image and its class folder
 _UPLOADED = re.compile(r"[0-9a-f]{8}-")  # Label Studio puts this before a file's name.
 
@@ -34,7 +37,7 @@ def locate_paths(
     samples = [own[:: len(own) // SAMPLE + 1] for own in groups.values()]
     as_written = Listing(folder=".")
     if all(_files(root, as_written, own, ()) for own in samples):
-        return as_written
+        return _with_other_prefixes(root, rows, as_written)
     index = _index(root, {name for own in samples for row in own for name in _names(row)})
     options = [_options(own, index) for own in samples]
     folders = dict.fromkeys([".", *(f for own in options for f in own), "{domain}/**", "**"])
@@ -49,11 +52,14 @@ def locate_paths(
             files, drop = files + tried[best], drop + [best] * bool(best)
         results[folder] = set(files), list(dict.fromkeys(drop))
 
-    def merit(folder: str) -> tuple[int, bool, bool, int]:
+    def merit(folder: str) -> tuple[int, ...]:
         # A table named like `train.csv` describes the folder `train/`, however it splits its rows.
-        is_named = bool(kinds_in(folder.replace("{split}", "")) & kinds_in(source.stem))
-        is_own = source.parent == root.path / folder
-        return len(results[folder][0]), "**" not in folder, is_named or is_own, folder.count("{")
+        is_named = bool(names.kinds_in(folder.replace("{split}", "")) & names.kinds_in(source.stem))
+        is_named |= source.parent == root.path / folder or folder == names.without_split(
+            source.stem
+        )
+        is_plain = "**" not in folder and not is_companion_name(folder)
+        return len(results[folder][0]), is_plain, is_named, folder.count("{")
 
     best = max(folders, key=merit)
     rivals = [f for f in folders if merit(f) == merit(best) and results[f][0] != results[best][0]]
@@ -62,16 +68,37 @@ def locate_paths(
             f"{source}: its files, such as {rows[0].path}, are in {best} and in {abridge(rivals)}. "
             f"Say where its paths start, as in `folder: {best}`, or init's --column folder={best}"
         )
-    return Listing(folder=best, **({"drop": results[best][1]} if results[best][1] else {}))
+    return _with_other_prefixes(root, rows, Listing(folder=best), results[best][1])
+
+
+def _with_other_prefixes(
+    root: Folder, rows: Sequence[Listed], listing: Listing, known: Sequence[str] = ()
+) -> Listing:
+    """Add the prefixes of rows that the samples missed, such as those from a second machine."""
+    drop, as_given = list(known), Locator(root, listing)
+    locate = Locator(root, listing.model_copy(update={"drop": drop}))
+    for row in {(r.path.rpartition("/")[0], r.domain, r.part): r for r in rows}.values():
+        steps = row.path.split("/")
+        if len(steps) < 2 or len(drop) >= MAX_PREFIXES or locate(row).is_file():
+            continue
+        # A relative path keeps its last folder, which may be the class.
+        for cut in range(1, len(steps) - (not re.match(r"/|\w+:", row.path))):
+            if steps[cut] and as_given(row._replace(path="/".join(steps[cut:]))).is_file():
+                drop.append("".join(f"{literal(step)}/" for step in steps[:cut]))
+                locate = Locator(root, listing.model_copy(update={"drop": drop}))
+                break
+    return listing.model_copy(update={"drop": drop}) if drop else listing
 
 
 def _names(row: Listed) -> dict[str, str]:
     """Return the names that a row's file may have, each with the pattern of what precedes it."""
     name = fold(row.path.rpartition("/")[2])
-    return {name: ""} | ({name[9:]: "????????-"} if _UPLOADED.match(name) else {})
+    return {name: "", fold(unquote(name)): ""} | (
+        {name[9:]: "????????-"} if _UPLOADED.match(name) else {}
+    )
 
 
-def _index(root: Folder, names: Collection[str]) -> dict[str, list[list[str]]]:
+def _index(root: Folder, wanted: Collection[str]) -> dict[str, list[list[str]]]:
     """Return the folders that have an image of each name, as steps from the root."""
     found: dict[str, list[list[str]]] = {}
     for folder in root.walk():
@@ -79,7 +106,7 @@ def _index(root: Folder, names: Collection[str]) -> dict[str, list[list[str]]]:
         if len(steps) > MAX_DEPTH:
             break
         for image in map(fold, folder.images):
-            for name in (name for name in (image, image.rpartition(".")[0]) if name in names):
+            for name in (name for name in (image, image.rpartition(".")[0]) if name in wanted):
                 found.setdefault(name, []).append(steps)
     return found
 
@@ -95,7 +122,7 @@ def _options(rows: Sequence[Listed], index: Mapping[str, list[list[str]]]) -> di
             for steps in index.get(name, [])[:MAX_NAMESAKES]:
                 ends = (list(map(normalise_name, own[::-1])) for own in (written, steps))
                 kept = common_length(list(ends))
-                if len(written) - kept <= shared and not (added and kept):
+                if (len(written) - kept <= shared or kept > 1) and not (added and kept):
                     prefix = "".join(f"{literal(step)}/" for step in written[: len(written) - kept])
                     for folder in _spellings(steps[: len(steps) - kept], row):
                         options.setdefault(folder, {})[prefix + added] = None
@@ -110,7 +137,7 @@ def common_length(paths: Iterable[Sequence[str]]) -> int:
 def _spellings(steps: Sequence[str], row: Listed) -> list[str]:
     """Return the templates that a row's folder may stand for."""
     path = "/".join(map(literal, steps)) or "."
-    return [*(with_placeholders(path, row.domain, part) for part in (None, row.part)), "**"]
+    return [*(names.with_placeholders(path, row.domain, part) for part in (None, row.part)), "**"]
 
 
 def _files(
@@ -119,10 +146,13 @@ def _files(
     """Return the rows' files that exist, except for those in another domain's or split's folder."""
     locate, found = Locator(root, listing), []
     others = set(map(normalise_name, domains)) - {normalise_name(rows[0].domain)}
-    with suppress(InputError):  # A name is ambiguous.
+    # A name may be ambiguous. That is the user's to resolve, unless it is due to the wildcard.
+    with suppress(*[InputError] * ("**" in str(listing.folder))):
         for row, path in ((row, path) for row in rows if os.path.isfile(path := locate(row))):  # noqa: PTH113
             written, steps = row.path.split("/")[:-1], relative(path, root.path).split("/")[:-1]
-            added = {normalise_name(without_split(step)) for step in steps if step not in written}
+            added = {
+                normalise_name(names.without_split(step)) for step in steps if step not in written
+            }
             said, seen = (set(filter(None, map(part_of, own))) for own in (written[-2:], steps))
             if not (added & others or (said and seen and said.isdisjoint(seen))):
                 found.append(path)
@@ -138,6 +168,9 @@ def list_labels(parsed: Mapping[Path, list[Listed]], locate: Locator, root: Fold
     if len(certain) > 1:
         seen = " and ".join(f"{path.name} by its {labels}" for labels, path in certain.items())
         raise InputError(f"dataset.lists: the classes are given in {seen}; choose one as `labels`")
+    folders = {Path(row.path).parent.name for own in parsed.values() for row in own if not certain}
+    if len(folders) > 1 and all(map(part_of, folders)):
+        return "{class}/*/*"
     return min(certain or [labels for labels, _ in readings.values()], default="folders")
 
 
@@ -151,8 +184,8 @@ def _labels_of(path: Path, rows: list[Listed], locate: Locator, root: Folder) ->
             return "folders" if depth == 1 else "{class}" + "/*" * depth, True
     folders = {steps[-2] for steps, _ in pairs}
     tops = {normalise_name(rows[0].domain), normalise_name(root.name)}
-    plain = set(map(without_split, folders))
-    is_flat = all(is_container(name) or normalise_name(name) in tops for name in plain)
+    plain = set(map(names.without_split, folders))
+    is_flat = all(names.is_container(name) or normalise_name(name) in tops for name in plain)
     if folders and (is_flat or len(folders) == 1 < len(numbers)):
         return "numbers", len(numbers) > 1
     if len(numbers) > 1:

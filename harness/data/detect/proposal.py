@@ -9,7 +9,7 @@ from pathlib import Path
 from harness.data.detect import columns, detect
 from harness.data.detect.domains import layout_of_folder, only_source
 from harness.data.detect.folders import Survey
-from harness.data.detect.names import is_placeholder, kinds_in
+from harness.data.detect.names import is_placeholder, kinds_in, without_split
 from harness.data.detect.parquet import holds_images, propose_parquet
 from harness.data.detect.prompts import known_prompt
 from harness.data.parts import part_of
@@ -17,16 +17,16 @@ from harness.data.read import read
 from harness.data.read.cell_values import value_key
 from harness.data.read.found import Found, Remarks
 from harness.data.read.sheets import PARQUET_SUFFIXES, WORKBOOK_SUFFIXES
-from harness.data.read.templates import relative
+from harness.data.read.templates import matcher, relative, template_of
 from harness.data.tree import Folder, open_root
 from harness.errors import InputError, abridge
 from harness.spec.dataset import Dataset, Fixed, Table
-from harness.spec.names import normalise_name, words_in
+from harness.spec.names import as_words, is_code, normalise_name, words_in
 
 MAX_TABLES = 40  # the most tables that are tried
 TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", *PARQUET_SUFFIXES, *WORKBOOK_SUFFIXES)
 _NOT_LABELS = re.compile(r"submission|pred(s|icted|ictions?)?")
-_LABEL_WORDS = {"label", "labels", "annotations", "truth", "groundtruth", "train", "training"}
+_LABEL_WORDS = {"label", "labels", "annotations", "truth", "groundtruth"}
 # Such as `patient_004` or `fold2`. Classes are also numbered, as in `class_1` and `n01443537`.
 _NUMBERED_GROUP = re.compile(r"(?!class|label|categor|grade|level|type|digit)[^\W\d]{3,}-?\d.*")
 _HOW = "--table FILE, and name any unusual column as in --column label=NAME"
@@ -66,9 +66,12 @@ def propose(
     chosen = _together([t for t, _ in usable.values() if tables or _has_true_labels(t)], root)
     from_tables = spec.model_copy(update={"table": chosen}) if chosen else None
     if tables and not chosen:
-        raise InputError(f"{_names(tables, root)}: must each be in a split's or a domain's folder")
-    if spec.layout or tables:
-        spec = detect(spec) if spec.layout else from_tables or spec
+        raise InputError(f"{_names(tables, root)}: must each be named after a split or a domain")
+    if spec.layout:
+        found = detect(spec.model_copy(update={"ignore": None})).ignore
+        spec = spec.model_copy(update={"ignore": [*(spec.ignore or ()), *(found or ())]})
+    elif tables:
+        spec = from_tables or spec
     else:
         advice = [f"To take the labels from {_names(sources, root)}, add {_HOW}"]
         spec = _folders_or_tables(spec, from_tables, target, refusals + advice * bool(sources))
@@ -109,19 +112,26 @@ def _has_true_labels(table: Table) -> bool:
 
 def _together(tables: Sequence[Table], root: Folder) -> list[Table]:
     """Return the tables if they are one, or one for each split or domain. Otherwise return none."""
-    if len(tables) == 1:
-        return list(tables)
+    tables = [table for table in tables if columns.has_usual_labels(table)] or tables
+    steps = [[*t.source.parent.parts[len(root.path.parts) :], t.source.stem] for t in tables]
+    names = [[n for n in map(without_split, own) if _may_be_domain(n, root)] for own in steps]
+    has_domains = len({own[-1] for own in names if own}) > 1
     described: dict[Fixed, Table] = {}
-    for table in tables:
-        steps = [*table.source.parent.parts[len(root.path.parts) :], table.source.stem]
-        kinds = {kind for step in steps for kind in kinds_in(step)}
-        part = part_of(*kinds) if len(kinds) == 1 and not table.split else None
-        folders = [step for step in steps[:-1] if not kinds_in(step) and not is_placeholder(step)]
-        fixed = Fixed(domain=None if table.domain or not folders else folders[-1], split=part)
-        if fixed == Fixed() or fixed in described:
+    for table, path, own in zip(tables, steps, names, strict=True):
+        kinds = {kind for step in path for kind in kinds_in(step)}
+        keys = {"split": part_of(*kinds) if len(kinds) == 1 and not table.split else None}
+        fixed = Fixed(domain=own[-1] if own and has_domains and not table.domain else None, **keys)
+        if fixed in described:
             return []
-        described[fixed] = table
-    return [table.model_copy(update={"fixed": fixed}) for fixed, table in described.items()]
+        described[fixed] = table if fixed == Fixed() else table.model_copy(update={"fixed": fixed})
+    if len(described) > 1:  # A table of no split and no domain is about something else.
+        described.pop(Fixed(), None)
+    return list(described.values()) * (len(described) > 1 or len(tables) == 1)
+
+
+def _may_be_domain(name: str, root: Folder) -> bool:
+    is_folder = any(folder.has_subfolder(name) for folder in (root, *root.subfolders.values()))
+    return is_folder and not kinds_in(name) and not is_placeholder(name)
 
 
 def _folders_or_tables(
@@ -135,42 +145,78 @@ def _folders_or_tables(
         folders = spec.model_copy(update=keys | {"prompts": prompts})
         labels = {image.path: image for image in read(folders, root, (), Remarks())}
         if len({image.label for image in labels.values()}) < 2:
-            example = next((f.path / name for f in root.walk() for name in f.images), None)
-            raise InputError(
-                f"{root.path}: has no images in <domain>/<class>/ folders, nor in <class>/ folders"
-                + f". It has images such as {example}; if their names give the class, add a "
-                '--layout such as "{class}_*"' * bool(example)
-            )
+            raise InputError(_without_classes(root))
     except InputError as error:
         if tables:
             return tables
         raise InputError(*error.args, *hints) from None
-    return tables if tables and _is_better(tables, labels, target) else folders
+    if not tables:
+        return folders
+    listed = read(tables, root, (), Remarks())
+    if combined := _combined(folders, labels, tables, listed):
+        return combined
+    if not _is_better(tables, listed, labels, target):
+        return folders
+    names = {i.label: as_words(labels[i.path].label) for i in listed if i.path in labels}
+    is_coded = len(set(names.values())) == len(names) and all(map(str.isdecimal, names))
+    names = {code: name for code, name in names.items() if is_coded and not is_code(name)}
+    return tables.model_copy(update={"class_names": names})
 
 
-def _is_better(spec: Dataset, by_folder: Mapping[Path, Found], target: str | None) -> bool:
+def _without_classes(root: Folder) -> str:
+    said = f"{root.path}: has no images in <domain>/<class>/ folders, nor in <class>/ folders"
+    if folder := next((folder for folder in root.walk() if folder.images), None):
+        layout = f"{template_of(folder.path, root.path)}/{{class}}_*".removeprefix("./")
+        said += (
+            f". It has images such as {folder.path / folder.images[0]}. If their names give the "
+            f'class, add a --layout such as "{layout}". Labels in JSON or XML '
+            "must be converted to a CSV file with the columns path and label"
+        )
+    return said
+
+
+def _combined(
+    folders: Dataset, by_folder: Mapping[Path, Found], tables: Dataset, listed: Sequence[Found]
+) -> Dataset | None:
+    """Join the class folders of one domain with the tables that label its held-out images."""
+    classes = {value_key(image.label) for image in by_folder.values()}
+    is_other = all(i.part in ("validation", "test") and i.path not in by_folder for i in listed)
+    if len(folders.prompts) != 1 or not is_other or {value_key(i.label) for i in listed} - classes:
+        return None
+    paths = [relative(image.path, folders.root or Path()) for image in listed]
+    ignore = [own for own in folders.ignore or () if not any(map(matcher([own]).search, paths))]
+    [domain], joined = folders.prompts, []
+    for table in tables.table or ():
+        fixed = (table.fixed or Fixed()).model_copy(update={"domain": domain})
+        joined.append(table.model_copy(update={"fixed": fixed}))
+    return folders.model_copy(update={"table": joined, "ignore": ignore})
+
+
+def _is_better(
+    spec: Dataset, listed: Sequence[Found], by_folder: Mapping[Path, Found], target: str | None
+) -> bool:
     """Whether to read tables, although there are class folders. Raise if that is unclear."""
-    assert spec.root
     assert spec.table
-    listed, table = read(spec, Folder(spec.root), (), Remarks()), spec.table[0]
+    table = spec.table[0]
     pairs = {(by_folder[i.path].label, i.label) for i in listed if i.path in by_folder}
     folders = {folder for folder, _ in pairs} or {image.label for image in by_folder.values()}
     domains = {value_key(image.domain) for image in listed} - {""}
-    if 1 < len(pairs) == len(folders):  # The labels agree, so the table can only add domains.
+    if 1 < len(pairs) == len(folders):  # The labels agree, so the table can add domains or a split.
         is_finer = len(domains) > len({image.domain for image in by_folder.values()})
-        is_named = normalise_name(table.domain or "") == "domain"
-        is_named &= 2 * len(listed) > len(by_folder)
-        return is_finer and (is_named or value_key(target or "") in domains)
-    if table.path in columns.WILDS_PATHS or _LABEL_WORDS.intersection(words_in(table.source.stem)):
+        is_whole = 2 * len(listed) > len(by_folder)
+        is_named = is_whole and normalise_name(table.domain or "") == "domain"
+        parts, known = ({i.part for i in own} - {None} for own in (listed, by_folder.values()))
+        adds_split = is_whole and len(parts) > 1 >= len(known)
+        return adds_split or (is_finer and (is_named or value_key(target or "") in domains))
+    words = _LABEL_WORDS | ({"train", "training"} if columns.has_usual_labels(table) else set())
+    if table.path in columns.WILDS_PATHS or words.intersection(words_in(table.source.stem)):
         return True
     keys = set(map(normalise_name, folders))
     if keys <= domains or all(is_placeholder(k) or _NUMBERED_GROUP.fullmatch(k) for k in keys):
         return True
     if all(map(known_prompt, folders)):
         return True
-    if pairs and normalise_name(str(table.label)) in map(
-        normalise_name, columns.USUAL_NAMES["label"]
-    ):
+    if pairs and columns.has_usual_labels(table):
         raise InputError(
             f"{table.source}: its column {table.label} gives other classes than the folders "
             f"{abridge(sorted(folders))}. Choose the table with --table {table.source}, or the "

@@ -6,12 +6,13 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
+from urllib.parse import unquote
 
 from harness.data.downloads import Counter, PendingDownload
 from harness.data.downloads.staging import DamagedError, replace_folder, require_space, workspace
 from harness.data.downloads.transfer import TIMEOUT, Remote, download
 from harness.errors import InputError, abridge
-from harness.spec.dataset import Files, Parquet
+from harness.spec.dataset import FILE, FOLDER, Files, Parquet
 from harness.spec.fields import HUB
 from harness.store.digests import digest
 
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
 # Records what a folder was unpacked from. A folder without it is never replaced.
 MARKER = ".parquet.json"
 SIZE_TIMEOUT = 3  # seconds to wait for the hub when only the download size is needed
-FOLDER = "{folder}"  # as the column of domains: each file's first folder
 NO_DOMAIN = "all images"  # the folder of a set without domains
 File = TypeVar("File")
 
@@ -36,6 +36,7 @@ class ParquetSet:
     domain: str | None = "domain"
     split: str | None = None  # None selects every file
     splits: Mapping[str, str] | None = None  # the part of the files named after each key
+    split_column: str | None = None
     endpoint: str | None = None  # None uses HF_ENDPOINT if set, otherwise the public hub
 
     def pending(self, folder: Path, domains: Collection[str]) -> list[PendingDownload]:
@@ -106,7 +107,10 @@ class ParquetSet:
         files = {} if self._on_hub else {name: path.stat() for name, path in self._local().items()}
         # Include ctime, because `cp -p` gives new content an old mtime.
         stamps = {name: (s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in files.items()}
-        columns, parts = (self.image, self.label, self.domain), [self.splits] * bool(self.splits)
+        columns, parts = (
+            (self.image, self.label, self.domain),
+            filter(None, (self.splits, self.split_column)),
+        )
         return digest(self.source, *columns, self.split, stamps, *parts)
 
     def _local(self) -> dict[str, Path]:
@@ -131,12 +135,11 @@ class ParquetSet:
         return {n: files[n] for n in names if not wanted or set(wanted) & set(name_words(n))}
 
     def _shards(self, scratch: Path, counter: Counter) -> dict[str, "Shard"]:
-        from harness.data.downloads.rows import Shard, partition_values
+        from harness.data.downloads.rows import Shard
 
         def shard(name: str, path: Path, where: str) -> Shard:
-            folder = {FOLDER: name.partition("/")[0]} if self.domain == FOLDER else {}
-            columns = (self.image, self.label, self.domain)
-            return Shard(path, where, columns, partition_values(name) | folder)
+            columns = (self.image, self.label, self.domain, self.split_column)
+            return Shard(path, where, columns, path_values(name))
 
         if not self._on_hub:
             return {name: shard(name, path, str(path)) for name, path in self._local().items()}
@@ -157,7 +160,7 @@ class ParquetSet:
         for name, shard in shards.items():
             part = next(filter(None, map((self.splits or {}).get, name_words(name))), None)
             for row in shard:
-                tree.add(row, shard.where, part)
+                tree.add(row, shard.where, row.part or part)
                 update(done := done + 1, total)
 
 
@@ -174,6 +177,13 @@ def local_files(source: Path) -> dict[str, Path]:
     return {name: p for name, p in paths.items() if p.is_file() and not re.search(r"(^|/)\.", name)}
 
 
+def path_values(name: str) -> dict[str, str]:
+    """Return the columns that a file's path stands for, as in `label=cat/0.parquet`."""
+    values = {key: unquote(value) for key, value in re.findall(r"([^/=]+)=([^/]*)/", name)}
+    start = re.sub(r"-\d+-of-\d+.*", "", Path(name).stem)
+    return values | {FOLDER: name.partition("/")[0] * ("/" in name), FILE: start}
+
+
 def name_words(name: str) -> list[str]:
     return re.split(r"[/.=-]", name)
 
@@ -181,5 +191,7 @@ def name_words(name: str) -> list[str]:
 def unpacked_layout(folder: Path, parquet: Parquet) -> list[Files] | None:
     """Return the layout of the images in `folder`, if they were unpacked from Parquet files."""
     domain = NO_DOMAIN if (folder / NO_DOMAIN).is_dir() else "{domain}"
-    files = Files(path=f"{domain}/{'{split}/' * bool(parquet.splits)}{{class}}/**")
+    files = Files(
+        path=f"{domain}/{'{split}/' * bool(parquet.splits or parquet.split_column)}{{class}}/**"
+    )
     return [files] if (folder / MARKER).is_file() else None

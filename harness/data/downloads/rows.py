@@ -2,22 +2,23 @@
 
 import json
 import math
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from harness.data.downloads.staging import DamagedError
+from harness.data.parts import part_of
 from harness.errors import InputError, Problems, suggest
+from harness.spec.dataset import FILE, FOLDER
 
 BATCH = 64  # rows
 BUFFER = 1 << 20  # bytes; unbuffered, pyarrow reads a row group's whole column at once
+Columns = tuple[str, str, str | None, str | None]  # of the image, label, domain and split
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Row:
     label: str
     name: str  # the original file's name, or empty
     content: bytes
+    part: str | None = None
 
 
 class Shard:
@@ -35,18 +37,16 @@ class Shard:
     no other could hold the domains.
     """
 
-    def __init__(
-        self, path: Path, where: str, columns: tuple[str, str, str | None], fixed: Mapping[str, str]
-    ) -> None:
+    def __init__(self, path: Path, where: str, columns: Columns, fixed: Mapping[str, str]) -> None:
         self.path, self.where, self._fixed = path, where, fixed
-        self._image, self._label, self._domain = columns
+        self._image, self._label, self._domain, self._split = columns
         with self._open() as file:
             schema = file.schema_arrow
             self.rows: int = file.metadata.num_rows
         self._names = class_labels(schema)
-        if self._domain == "domain" and {*schema.names, *fixed} <= {self._image, self._label}:
-            self._domain = None
-        self._columns = list({self._image, self._label, self._domain} - {None, *fixed})
+        others = {*schema.names, *fixed} - {self._image, self._label, self._split, FILE, FOLDER}
+        self._domain = None if self._domain == "domain" and not others else self._domain
+        self._columns = list({self._image, self._label, self._domain, self._split} - {None, *fixed})
         problems = Problems()
         for column in (column for column in columns if column in self._columns):
             with problems.collect(f"{where}: "):
@@ -66,11 +66,15 @@ class Shard:
                         f"{self.where}: row {number}: {self._image} holds no bytes; "
                         "save the set with its images embedded"
                     )
+                split = self._split and self._name(record, self._split, number)
+                if split and not part_of(split):
+                    raise InputError(f"{self.where}: row {number}: {split} is not a split's name")
                 yield Row(
                     self._name(record, self._domain, number) if self._domain else "",
                     self._name(record, self._label, number),
                     str(image.get("path") or ""),
                     image["bytes"],
+                    split and part_of(split),
                 )
 
     @contextmanager
@@ -121,11 +125,6 @@ def holds_bytes(kind: Any) -> bool:
 
 def holds_names(kind: Any) -> bool:
     return not pa.types.is_nested(kind) and not holds_bytes(kind)
-
-
-def partition_values(name: str) -> dict[str, str]:
-    """Return the columns that a partitioned set keeps in its paths, as in `label=cat/0.parquet`."""
-    return {key: unquote(value) for key, value in re.findall(r"([^/=]+)=([^/]*)/", name)}
 
 
 def class_labels(schema: Any) -> dict[str, list[str]]:

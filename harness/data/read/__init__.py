@@ -41,7 +41,9 @@ def _images(
     spec: Dataset, root: Folder, used: Collection[str], remarks: Remarks
 ) -> Iterator[Found]:
     for files in spec.layout or ():
-        yield from read_files(root, files, spec.prompts)
+        yield from (own := list(read_files(root, files, spec.prompts)))
+        if not own and (files.domain or "") in ("", *used):
+            remarks.warnings.append(f"dataset.layout: {files.path} matches no image.")
     for table in spec.table or ():
         yield from located(listed_in(table, spec, remarks), Locator(root, table), table.source)
     if lists := spec.lists:

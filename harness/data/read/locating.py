@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
+from urllib.parse import unquote
 
 from harness.data.parts import Part
 from harness.data.read.found import Found, Listed
@@ -18,7 +19,7 @@ Names = dict[str, list[tuple[Folder, str]]]  # the images that each spelling of 
 
 
 class Locator:
-    """Finds listed files. Their names may differ in case, and may lack the suffix."""
+    """Finds listed files. A name may differ in case, be spelt as in a URL, or lack the suffix."""
 
     def __init__(self, root: Folder, listing: Listing) -> None:
         self._root, self._template = root, listing.folder or "."
@@ -33,7 +34,7 @@ class Locator:
         path = os.fsdecode(row.path[dropped.end() if dropped else 0 :].encode(errors="replace"))
         folder, slash, name = path.rpartition("/")
         expected, names = self._contents(self._starts(row.domain, row.part), folder + slash)
-        matches = names.get(fold(name), [])
+        matches = names.get(fold(name)) or names.get(fold(unquote(name)), [])
         first, *more = [m for m in matches if m[1] == name] or matches or [(expected, name)]
         if more:
             raise InputError(

@@ -15,7 +15,7 @@ from harness.spec.names import normalise_name
 MAX_TEXT_BYTES = 500_000_000
 MAX_ROWS = 5_000_000
 MAX_TITLE_LINES = 20  # the most lines that may precede the names of the columns
-SPARE_COLUMNS = 8  # read beyond the named ones, since spreadsheets add empty cells
+SPARE_COLUMNS = 8  # read beyond the named ones, to say which row has too many cells
 SEPARATORS = ",;\t|"
 PARQUET_SUFFIXES = (".parquet", ".pq")
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
@@ -64,10 +64,10 @@ def _csv(
     if "\0" in text:  # pandas would end a cell there.
         line = text.count("\n", 0, text.index("\0")) + 1
         raise InputError(f"{path}: row {line}: is not UTF-8 text; save it as CSV UTF-8")
-    lines = text.split("\n", MAX_TITLE_LINES + 1)
+    lines = text.split("\n")
     readings = [
-        (number, separator, _cells(line, separator))
-        for number, line in enumerate(lines[: MAX_TITLE_LINES + 1])
+        (number, separator, _cells(lines[number : number + MAX_TITLE_LINES], separator))
+        for number in range(min(len(lines), MAX_TITLE_LINES + 1))
         for separator in SEPARATORS + " " * bool(header)
     ]
     if not any(any(cells) for *_, cells in readings):
@@ -77,7 +77,9 @@ def _csv(
     fits = (r for r in readings if (len(r[2]) >= len(header) if header else is_header(r[2])))
     skipped, separator, names = next(fits, widest)
     try:
-        sheet = _parse("\n".join(lines[skipped:]), separator, range(len(names) + SPARE_COLUMNS))
+        # Spreadsheets add empty cells at the end of a row.
+        text = "\n".join(line.rstrip(separator) for line in lines[skipped:])
+        sheet = _parse(text, separator, names=range(len(names) + SPARE_COLUMNS))
     except pd.errors.ParserError as error:
         # pandas counts a "line" from 1 and a "row" from 0.
         where = re.search(r"(line|row) (\d+)", str(error))
@@ -92,17 +94,16 @@ def _csv(
     return sheet.iloc[0 if header else 1 :, : len(names)].set_axis(names, axis="columns")
 
 
-def _cells(line: str, separator: str) -> list[str]:
-    with suppress(ValueError):  # The line is empty, or opens a quotation.
-        return [cell.strip() for cell in _parse(line, separator).iloc[0]]
+def _cells(lines: Sequence[str], separator: str) -> list[str]:
+    """Return the cells of the first row, which may have line breaks within quotes."""
+    with suppress(ValueError, IndexError):  # The line is empty, or its quotation does not end.
+        return [cell.strip() for cell in _parse("\n".join(lines), separator, nrows=1).iloc[0]]
     return []
 
 
-def _parse(text: str, separator: str, names: Any = None) -> pd.DataFrame:
-    options: dict[str, Any] = {"dtype": object, "na_filter": False, "skip_blank_lines": False}
-    return pd.read_csv(
-        io.StringIO(text), sep=separator, header=None, names=names, skipinitialspace=True, **options
-    )
+def _parse(text: str, separator: str, **options: Any) -> pd.DataFrame:
+    options |= {"dtype": object, "na_filter": False, "skip_blank_lines": False, "header": None}
+    return pd.read_csv(io.StringIO(text), sep=separator, skipinitialspace=True, **options)
 
 
 def _json_lines(path: Path) -> pd.DataFrame:
@@ -110,8 +111,13 @@ def _json_lines(path: Path) -> pd.DataFrame:
         sheet = pd.read_json(io.StringIO(read_text(path)), lines=True, dtype=False)
     except (ValueError, TypeError, AttributeError) as error:
         raise InputError(f"{path}: should have a JSON object on each line ({error})") from None
-    sheet = sheet.astype(object).where(sheet.notna(), "").map(str).astype(object)
+    sheet = sheet.astype(object).where(sheet.notna(), "").map(_as_text).astype(object)
     return sheet.set_axis(range(1, len(sheet) + 1)).rename(columns=str)
+
+
+def _as_text(value: object) -> str:
+    """A list has a value only if it has one item."""
+    return "".join(map(str, value * (len(value) == 1))) if isinstance(value, list) else str(value)
 
 
 def _parquet(path: Path) -> pd.DataFrame:

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from harness.data.parts import Part, kind_of
+from harness.data.parts import Part, kind_of, part_of
 from harness.data.read.cell_values import as_flag, may_be_missing, read_labels, tidy, value_key
 from harness.data.read.found import Listed, Remarks
 from harness.data.read.sheets import UNDECODED, find_column, read_sheet
 from harness.errors import InputError, Problems, abridge, by_reason
-from harness.spec.dataset import Dataset, Fixed, Table
+from harness.spec.dataset import FOLDER, Dataset, Fixed, Table
 from harness.spec.names import normalise_name
 
 ROW_INDEX = "row"  # in a path's template, the index of the row, from 0
@@ -88,6 +88,8 @@ def read_rows(sheet: pd.DataFrame, table: Table) -> list[Row]:
             raise InputError(f"{where}: has the label {label} but no path")
         domain = fixed.domain or tidied(values.get(table.domain or "", ""))
         split = fixed.split or tidied(values.get(table.split or "", ""))
+        if table.split == FOLDER:
+            split = next(filter(part_of, path.split("/")[:-1]), "")
         rows += [Row(number, path, tidied(label), domain, split)] * bool(path)
     if not rows:
         raise InputError(f"{table.source}: has no rows below the names of its columns")
@@ -159,9 +161,10 @@ def find_columns(sheet: pd.DataFrame, table: Table) -> dict[str, str]:
     problems, columns = Problems(), {}
     for key, name in (*_required(table), ("domain", table.domain), ("split", table.split)):
         is_optional = key in ("domain", "split") and key not in table.model_fields_set
+        is_optional |= (key, name) in (("path", ROW_INDEX), ("split", FOLDER))
         if name and (column := find_column(sheet, name, table.source)):
             columns[name] = column
-        elif name and not is_optional and (key, name) != ("path", ROW_INDEX):
+        elif name and not is_optional:
             problems.add(
                 f"{table.source}: has no column {name}; its columns of names or numbers are "
                 f"{abridge((c[:80] for c in sheet.columns if c), 30)}. "

@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import cast
 
-from harness.data.parts import Part, part_of
+from harness.data.parts import SPLIT_IN_A_NAME, Part, part_of
 from harness.data.read.cell_values import value_key
 from harness.data.read.found import Found
 from harness.data.tree import Folder
@@ -18,17 +18,16 @@ from harness.spec.dataset import Files
 
 Fields = Mapping[str, str]  # the values of a template's placeholders, by name
 _TOKEN = re.compile(r"(\{(?:domain|split|class)\}|\*\*/|\*\*|\*|\?)")
-# A split's name is short, and so is what `*` skips. The other names take the rest.
-_WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*?", "?": "[^/]", "{split}": "([^/]+?)"}
+_WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*?", "?": "[^/]"}
+# A class's name takes all that it can. The others take as little.
+_FIELDS = {"{class}": "[^/]+", "{domain}": "[^/]+?", "{split}": SPLIT_IN_A_NAME}
 _key = cache(value_key)
 
 
-def as_regex(template: str) -> str:
+def as_regex(template: str, fields: Fields = _FIELDS) -> str:
     """Translate a template, with a group for each placeholder."""
-    pieces = enumerate(_TOKEN.split(template))
-    return "".join(
-        _WILDCARDS.get(text, "([^/]+)") if n % 2 else re.escape(text) for n, text in pieces
-    )
+    tokens = _WILDCARDS | {name: f"({pattern})" for name, pattern in fields.items()}
+    return "".join(tokens.get(text) or re.escape(text) for text in _TOKEN.split(template))
 
 
 def literal(name: str) -> str:
@@ -38,7 +37,8 @@ def literal(name: str) -> str:
 
 def matcher(patterns: Iterable[str]) -> re.Pattern[str]:
     """Compile `ignore`, to search paths from the root with. A leading `/` means the root."""
-    forms = (("^" if p[0] == "/" else "(?:^|/)") + as_regex(p.strip("/")) for p in patterns)
+    anchored = (re.sub(r"^\./", "/", pattern) for pattern in patterns)
+    forms = (("^" if p[0] == "/" else "(?:^|/)") + as_regex(p.strip("/")) for p in anchored)
     return re.compile(f"(?:{'|'.join(forms) or '(?!)'})(?:/|$)", re.IGNORECASE)
 
 
@@ -59,7 +59,7 @@ def matching_folders(
 
     A placeholder that is in `fields` must have that value.
     """
-    keys = set(map(_key, domains))
+    keys = frozenset(map(_key, domains))
 
     def follow(folder: Folder, steps: list[str], known: Fields) -> Iterator[tuple[Folder, Fields]]:
         if not steps:
@@ -80,9 +80,9 @@ def matching_folders(
     return follow(start, [s for s in template.split("/") if s not in ("", ".")], fields or {})
 
 
-def _match(step: str, name: str, known: Fields, domains: Collection[str]) -> Fields | None:
+def _match(step: str, name: str, known: Fields, domains: frozenset[str]) -> Fields | None:
     """Return the fields with those of one name added, or None if the name does not fit."""
-    pattern, names = _compiled(step)
+    pattern, names = _compiled(step, domains)
     if not (match := pattern.fullmatch(name)):
         return None
     fields = dict(known)
@@ -96,9 +96,12 @@ def _match(step: str, name: str, known: Fields, domains: Collection[str]) -> Fie
 
 
 @cache
-def _compiled(step: str) -> tuple[re.Pattern[str], list[str]]:
+def _compiled(step: str, domains: frozenset[str]) -> tuple[re.Pattern[str], list[str]]:
+    """Within a longer name, `{domain}` matches only the known domains."""
+    known = ("[ _-]*".join(map(re.escape, key)) for key in sorted(domains, key=len, reverse=True))
+    fields = _FIELDS | ({"{domain}": "|".join(known)} if domains and step != "{domain}" else {})
     names = re.findall(r"\{(domain|split|class)\}", step)
-    return re.compile(as_regex(step), re.IGNORECASE | re.DOTALL), names
+    return re.compile(as_regex(step, fields), re.IGNORECASE | re.DOTALL), names
 
 
 def read_files(root: Folder, files: Files, domains: Collection[str]) -> Iterator[Found]:
@@ -108,11 +111,16 @@ def read_files(root: Folder, files: Files, domains: Collection[str]) -> Iterator
     folders, slash, name = files.path.rpartition("/")
     if name in ("", "**") or not re.search(r"[*?]|\.\w+$", name):
         folders, name = f"{files.path.removesuffix('**') or '.'}/**", "*"
-    keys = set(map(_key, domains))
+    keys = frozenset(map(_key, domains))
     for folder, fields in matching_folders(root, folders or slash, domains):
         folder.require_readable()
         for image in folder.images:
-            if (own := fields if name == "*" else _match(name, image, fields, keys)) is not None:
+            own: Fields | None = fields
+            if name != "*":  # The suffix is tried last, so that `{class}.*` reads `cat.1.jpg`.
+                forms = [image.rpartition(".")[0]] * name.endswith("*") + [image]
+                matches = (_match(name, form, fields, keys) for form in forms)
+                own = next((match for match in matches if match is not None), None)
+            if own is not None:
                 label, domain = files.label or own["class"], files.domain or own.get("domain", "")
                 part = files.split or cast(Part | None, own.get("split"))
                 yield Found(folder.path / image, label, domain, part)

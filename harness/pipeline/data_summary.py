@@ -58,7 +58,7 @@ def description(spec: Dataset, base: Path, with_root: bool = False) -> dict[str,
         own = {key: plain(inner) for key, inner in value.items() if inner is not None or keeps_null}
         return own["path"] if own.keys() == {"path"} else own
 
-    names = {"layout", "table", "lists", "parquet", "ignore", *["root"] * with_root}
+    names = {"layout", "table", "lists", "parquet", "ignore", *["root", "class_names"] * with_root}
     keys = spec.model_dump(include=names, exclude_unset=True)
     keys = {key: plain(value) for key, value in keys.items() if value}
     return keys | ({"layout": keys["layout"][0]} if len(keys.get("layout", ())) == 1 else {})
