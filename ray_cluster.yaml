@@ -21,7 +21,7 @@ available_node_types:
     resources: {CPU: 0}
     node_config: &machine
       InstanceType: m6i.2xlarge
-      # An Ubuntu machine image with NVIDIA's driver and Python 3.11 or later.
+      # An Ubuntu machine image with NVIDIA's driver 580 or later, and Python 3.11 or later.
       ImageId: ami-REPLACE
       SubnetIds: [subnet-REPLACE]
       # The group should allow traffic between its members, and SSH from your network only. If you
@@ -40,18 +40,30 @@ available_node_types:
       # use on-demand instances.
       InstanceMarketOptions: {MarketType: spot}
 
-# Run the launcher from the checkout: every node then installs the same code.
-file_mounts: {~/landa: .}
+# Run the launcher from the checkout: every node then installs the same code. It hashes all that is
+# listed here, whatever the exclusions, so do not list the checkout itself, with its .venv and data.
+file_mounts:
+  ~/landa/landa: landa
+  ~/landa/harness: harness
+  ~/landa/sweeps: sweeps
+  ~/landa/pyproject.toml: pyproject.toml
+  ~/landa/constraints.txt: constraints.txt
+  ~/landa/README.md: README.md
 cluster_synced_files: []
-# These exclusions also apply to `ray rsync-down`, so they must not match a sweep's results.
-rsync_exclude: [.git, .venv, .mypy_cache, __pycache__]
-# Do not upload what the checkout's .gitignore lists, such as runs/, data/ and mlflow.db. rsync
-# reads that file on the sending side, so it does not affect a download of the head's ~/work.
-rsync_filter: [.gitignore]
+# This also applies to `ray rsync-down`, so it must not match a sweep's results.
+rsync_exclude: [__pycache__]
+rsync_filter: []
 
 setup_commands:
-  - sudo apt-get update && sudo apt-get install -y python3-venv
-  - python3 -m venv ~/venv && ~/venv/bin/pip install --editable "$HOME/landa[cluster]"
+  # A new Ubuntu machine updates itself, and holds apt's locks meanwhile.
+  - cloud-init status --wait || true
+  - >-
+    timeout 900 sh -c 'until sudo apt-get update &&
+    sudo apt-get -o DPkg::Lock::Timeout=600 install -y python3-venv; do sleep 10; done'
+  # The versions are pinned, since a worker that starts days later must have the head's Ray.
+  - >-
+    python3 -m venv ~/venv && ~/venv/bin/pip install
+    --constraint ~/landa/constraints.txt --editable "$HOME/landa[cluster]"
   - grep -q venv/bin/activate ~/.bashrc || echo 'source ~/venv/bin/activate' >> ~/.bashrc
 head_setup_commands: []
 
@@ -62,4 +74,6 @@ head_start_ray_commands:
     --disable-usage-stats --autoscaling-config="$HOME/ray_bootstrap_config.yaml"
 worker_start_ray_commands:
   - ray stop
-  - ulimit -n 65536; ray start --address="$RAY_HEAD_IP:6379" --disable-usage-stats
+  - >-
+    ulimit -n 65536; RAY_worker_niceness=0
+    ray start --address="$RAY_HEAD_IP:6379" --disable-usage-stats

@@ -1,6 +1,6 @@
 """Compare the speed of embedding images and prompts with a plain float32 open_clip loop.
 
-    python -m benchmarks.embedding IMAGES [BACKBONE ...] [--precision bfloat16] [--compile]
+    python -m benchmarks.embedding IMAGES [BACKBONE ...] [--precision bfloat16] [--runtimes]
 
 The backbones are OpenAI's three by default. The timings use every core, include decoding the images
 and exclude loading the model.
@@ -8,10 +8,15 @@ and exclude loading the model.
 
 import argparse
 import os
+import tempfile
+import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from copy import copy
+from functools import cache, partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -24,12 +29,12 @@ from torch import Tensor
 from harness import paper
 from harness.data.built_in import CATALOG
 from harness.embeddings.checkpoints import resolve
-from harness.embeddings.encoder import BaseEncoder
+from harness.embeddings.encoder import BATCH_SIZE, BaseEncoder
 from harness.execution.hardware import resolve_compute
 from harness.execution.ray import RayBackend
 from harness.spec.sweep_file import Backbone
 
-IMAGES_PER_CORE = {"RN50": 48, "ViT-B/16": 16, "ViT-L/14": 4}
+IMAGES_PER_CORE = {"RN50": 24, "ViT-B/16": 8, "ViT-L/14": 4}
 CORES = os.cpu_count() or 1
 ROUNDS = 3
 CLASSES = CATALOG["mini_domainnet"].classes or ()
@@ -72,25 +77,50 @@ def race(title: str, count: int, variants: Mapping[str, Callable[[], Tensor]]) -
         )
 
 
-def compare(name: str, paths: list[Path], precision: str, also_compiled: bool) -> None:
+def other_runtimes(tower: torch.nn.Module) -> dict[str, Callable[[Tensor], Tensor]]:
+    """Export a tower, and return functions that run it on one thread in float32."""
+    onnxruntime, openvino = map(import_module, ("onnxruntime", "openvino"))
+    onnxruntime.disable_telemetry_events()
+    with tempfile.TemporaryDirectory() as folder:
+        example, path = torch.zeros(BATCH_SIZE["cpu"], 3, 224, 224), f"{folder}/tower.onnx"
+        torch.onnx.export(tower, (example,), path, input_names=["x"], dynamo=False)
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        session = onnxruntime.InferenceSession(path, options)
+        settings = {"INFERENCE_PRECISION_HINT": "f32", "NUM_STREAMS": CORES}
+        compiled = openvino.Core().compile_model(path, "CPU", settings)
+    request = cache(lambda thread: compiled.create_infer_request())
+
+    def with_openvino(x: Tensor) -> Tensor:
+        own = request(threading.get_ident())
+        own.start_async([x.contiguous().numpy()])
+        own.wait()
+        return torch.tensor(own.get_output_tensor().data)
+
+    def with_onnx(x: Tensor) -> Tensor:
+        return torch.tensor(session.run(None, {"x": x.contiguous().numpy()})[0])
+
+    return {"ONNX Runtime": with_onnx, "OpenVINO": with_openvino}
+
+
+def compare(name: str, paths: list[Path], precision: str, also_runtimes: bool) -> None:
     architecture = f"{paper.BACKBONES[name][0]}-quickgelu"
     model, _, transform = open_clip.create_model_and_transforms(architecture, "openai")
     tokenizer = open_clip.get_tokenizer(architecture)
     compute = resolve_compute(RayBackend(), "cpu", precision)
     load = resolve(Backbone(model=name)).loader(compute)
     encoder, model = load(), model.eval()
-    images = {
+    images: dict[str, Callable[[], Tensor]] = {
         "plain": lambda: plain_loop(model.encode_image, lambda p: transform(Image.open(p)), paths),
         compute.precision: lambda: with_harness(encoder, paths),
     }
-    if also_compiled:
-        compiled: Any = load()
-        compiled.encode_image = torch.compile(compiled.model.visual, options={"freezing": True})
-        start = time.perf_counter()
-        compiled({"": paths[0].read_bytes()})
-        print(f"{name}: compiling took {time.perf_counter() - start:.0f} s")
-        images["compiled"] = lambda: with_harness(compiled, paths)
+    for runtime, run in other_runtimes(model.visual).items() if also_runtimes else ():
+        other: Any = copy(encoder)
+        other.encode_image = run
+        images[runtime] = partial(with_harness, other, paths)
     race(f"{name}, images", len(paths), images)
+    if also_runtimes:
+        return
     prompts = {
         "plain": lambda: plain_loop(model.encode_text, lambda text: tokenizer(text)[0], PROMPTS),
         "float32": lambda: with_harness(encoder, PROMPTS),
@@ -104,7 +134,7 @@ def main() -> None:
     parser.add_argument("backbones", nargs="*", default=list(IMAGES_PER_CORE))
     parser.add_argument("--precision", choices=("float32", "bfloat16"), default="float32")
     parser.add_argument(
-        "--compile", action="store_true", help="also time torch.compile, which needs a C++ compiler"
+        "--runtimes", action="store_true", help="also time onnxruntime and openvino; needs onnx too"
     )
     arguments = parser.parse_args()
     paths = sorted(arguments.images.rglob("*.jpg"))
@@ -114,7 +144,7 @@ def main() -> None:
             name,
             paths[:: max(1, len(paths) // count)][:count],
             arguments.precision,
-            arguments.compile,
+            arguments.runtimes,
         )
 
 

@@ -1,6 +1,7 @@
 """Checks that every method must pass, including a user's own: call `check(MyMethod())`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -91,6 +92,41 @@ def survives_saving(method: Method) -> None:
             torch.allclose(before, after, atol=1e-6),
             "its predictions change after saving and loading",
         )
+
+
+def agrees_with_the_cpu(method: Method, device: str = "cuda") -> tuple[float, float]:
+    """Check that a fit on `device` repeats exactly, can be saved, and predicts as one on the CPU.
+
+    Return the share of equal predictions, and the largest difference between probabilities.
+    """
+    task, x, y = separable(method, (100, 100, 100))
+    fit, again = (method.fit(moved(task, device), 0) for _ in range(2))
+    found, repeated = (one.predict_proba(x.to(device)).cpu() for one in (fit, again))
+    _require(torch.equal(found, repeated), f"two fits with the same seed differ on {device}")
+    loaded = weights.loads(weights.dumps(fit)).predict_proba(x)
+    _require(torch.allclose(found, loaded, atol=1e-3), "its saved weights differ on the CPU")
+    expected = method.fit(task, 0).predict_proba(x)
+    # A method that draws on the device has another random stream there, so compare accuracies.
+    own, usual = ((p.argmax(dim=1) == y).float().mean() for p in (found, expected))
+    _require(own > usual - 0.1, f"it gets {own:.0%} right on {device}, and {usual:.0%} on the CPU")
+    same = (found.argmax(dim=1) == expected.argmax(dim=1)).float().mean()
+    return same.item(), (found - expected).abs().max().item()
+
+
+def moved(task: Task, device: str) -> Task:
+    """Copy a task from `separable` to a device."""
+    sources = (Source(s.name, *(t.to(device) for t in (s.x, s.y, s.text))) for s in task.sources)
+    class_text = task.class_text.to(device)
+    return replace(
+        task,
+        sources=tuple(sources),
+        target=Target(task.target.name, task.target.text.to(device)),
+        class_text=class_text,
+        prompt_text={prompt: text.to(device) for prompt, text in task.prompt_text.items()},
+        unlabelled=None if task.unlabelled is None else task.unlabelled.to(device),
+        generated=task.generated and (task.generated[0].to(device), task.generated[1].to(device)),
+        words=task.words and toy_words(class_text, list(task.words.prompts)),
+    )
 
 
 def separable(

@@ -15,13 +15,13 @@ WORTHWHILE = 1_000_000  # the number of multiplications from which oneDNN is use
 def inner(a: Tensor, b: Tensor) -> Tensor:
     """Compute a @ b.T, where `a` is (..., d) and `b` is (m, d)."""
     plain = not a.is_cpu or a.dtype != torch.float32 or a.numel() * len(b) < WORTHWHILE
-    if plain or not _onednn_works():
+    if plain or not onednn_works():
         return a @ b.T
     return _Inner.apply(a.flatten(0, -2), b).unflatten(0, a.shape[:-1])
 
 
 @cache
-def _onednn_works() -> bool:
+def onednn_works() -> bool:
     """Whether this is an x86 CPU and torch's private oneDNN operator accepts our call."""
     if not torch.backends.cpu.get_cpu_capability().startswith("AVX"):
         return False

@@ -51,6 +51,8 @@ class Task:
     words: Words | None = None  # for a method that `reads_words`
     # The result of the method's `pretrain`, if an earlier fit has computed it.
     pretrained: Tensor | None = None
+    # False in a search trial, whose costly diagnostics and snapshots nobody would read.
+    analyse: bool = True
 
     @property
     def device(self) -> torch.device:

@@ -7,7 +7,7 @@ import json
 import sys
 import time
 
-from harness.execution import gpu_check
+from harness.execution.gpus import Gpu
 from harness.execution.hardware import resolve_compute
 from harness.execution.ray import RayBackend
 
@@ -60,7 +60,7 @@ def main(address, gpus, share):
         from harness.execution.ray.tuning import run_queue
 
         cluster.notify = print
-        gpu_check.check = lambda: None  # A logical GPU would fail it.
+        cluster._survey = lambda: [Gpu(0, "0")]  # A logical GPU would fail it.
         device = resolve_compute(cluster, "auto", "float32").device
         embedded = set()
         items = iter(lambda: len(embedded) >= gpus or time.time() > deadline, True)

@@ -16,6 +16,7 @@ from ray.autoscaler._private.fake_multi_node.node_provider import (
     FAKE_HEAD_NODE_ID,
     FakeMultiNodeProvider,
 )
+from ray.autoscaler.node_launch_exception import NodeLaunchException
 
 # Runs a script in its own mount namespace, where a folder can be hidden or replaced by a tiny disk.
 UNSHARE = ["unshare", "--map-root-user", "--mount", "sh", "-ec"]
@@ -126,6 +127,11 @@ signal.pause()
 """
 
 
+class ProviderWithoutQuota(FakeMultiNodeProvider):
+    def create_node_with_resources_and_labels(self, *arguments, **options):
+        raise NodeLaunchException("VcpuLimitExceeded", "Your quota of GPUs is 0", None)
+
+
 class Nodes(ExitStack):
     """A Ray cluster of real processes that listens on loopback only, as a local sweep does."""
 
@@ -147,7 +153,7 @@ class Nodes(ExitStack):
             "RAY_health_check_period_ms": 1000,
         }
 
-    def head(self, cpus=0, gpus=0, workers=None):
+    def head(self, cpus=0, gpus=0, workers=None, provider=FakeMultiNodeProvider):
         """Start the head node.
 
         If `workers` gives a worker node's resources, Ray's autoscaler starts such nodes on this
@@ -168,14 +174,14 @@ class Nodes(ExitStack):
             "--include-dashboard=false",
         ]
         if not workers:
-            return self._start(command)
+            return self.start(command)
         node_types = {"ray.head.default": ({"CPU": cpus}, 0), "worker": (workers, 2)}
         config = {
             "cluster_name": "test",
             "max_workers": 2,
             "provider": {
                 "type": "external",
-                "module": f"{FakeMultiNodeProvider.__module__}.FakeMultiNodeProvider",
+                "module": f"{provider.__module__}.{provider.__name__}",
                 "gcs_address": self.address,
                 "head_node_id": FAKE_HEAD_NODE_ID,
                 "launch_multiple": True,
@@ -196,20 +202,21 @@ class Nodes(ExitStack):
         }
         (path := self.home / "autoscaling.json").write_text(json.dumps(config))
         fake = {
+            "PYTHONPATH": Path(__file__).parent,
             "RAY_FAKE_CLUSTER": 1,
             "RAY_enable_autoscaler_v2": 1,  # as under `ray up`
             "RAY_CLOUD_INSTANCE_ID": FAKE_HEAD_NODE_ID,
             "RAY_OVERRIDE_NODE_ID_FOR_TESTING": FAKE_HEAD_NODE_ID,
         }
-        return self._start([*command, f"--autoscaling-config={path}"], fake)
+        return self.start([*command, f"--autoscaling-config={path}"], fake)
 
     def worker(self, cpus=1, gpus=0):
         command = [sys.executable, "-c", _WORKER, self.address, cpus, gpus]
         if self._hidden:
             command = [*UNSHARE, 'mount -t tmpfs none "$0"; exec "$@"', self._hidden, *command]
-        return self._start(command)
+        return self.start(command)
 
-    def _start(self, command, env=None):
+    def start(self, command, env=None):
         env = self.env | {"PYTHONUNBUFFERED": 1} | (env or {})
         node = self.enter_context(ProcessGroup(command, env, cwd=self.home))
         node.wait_until(lambda: "Ray runtime started" in node.shown)

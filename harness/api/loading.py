@@ -36,8 +36,8 @@ def load_backbone(
     spec = validate(Backbone, backbone, "backbone: ")
     ends = validate(Dataset, {"name": "images", "pixel_range": pixel_range}, "").pixel_range
     checkpoint = resolve(spec)
-    compute = resolve_compute(LocalBackend(), device, precision)
-    return Embedder(spec.label, checkpoint, compute, cache, ends)
+    compute = resolve_compute(backend := LocalBackend(), device, precision)
+    return Embedder(spec.label, checkpoint, compute, cache, ends, backend.gpu_for(compute))
 
 
 def load_model(

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from harness.cli import terminal
 from harness.cli.units import format_bytes, format_duration
-from harness.execution.hardware import choose_compute
+from harness.execution.hardware import choose_compute, describe, for_embedding
 from harness.execution.ray import RayBackend
 from harness.pipeline import data_summary
 from harness.pipeline.display import Display
@@ -57,8 +57,10 @@ def dry_run(
         compute = choose_compute(
             backend, plan.options, previous_manifest(workdir.manifest(plan.name))
         )
+        embedding = for_embedding(backend, plan.options, compute)
+        messages.say(describe(backend, compute, embedding))
     ledger = Ledger(workdir.ledger)
-    prepared = prepare(resources, compute, None, messages, Reruns(workdir, ledger))
+    prepared = prepare(resources, compute, None, messages, Reruns(workdir, ledger), embedding)
     for group in prepared.unembedded:
         files, prompts = group.missing
         messages.say(

@@ -123,8 +123,8 @@ class ProgressBars:
         if self._display.tasks:
             self._display.stop()
 
-    def warn(self, line: str) -> None:
-        self._display.console.print(Text(line, "yellow"), soft_wrap=True)
+    def say(self, line: str, style: str = "") -> None:
+        self._display.console.print(Text(line, style), soft_wrap=True)
 
     def counter(self, title: str) -> Callable[[int, int], None]:
         """Return a callback `update(done, total)`. Its bar appears at the first call."""
@@ -170,10 +170,11 @@ class Terminal(StatusDisplay):
         self._bars, self._heartbeat = ProgressBars(), Heartbeat()
 
     def say(self, *lines: str) -> None:
-        say(*lines)
+        for line in lines:
+            self._bars.say(line)
 
     def warn(self, line: str) -> None:
-        self._bars.warn(line)
+        self._bars.say(line, "yellow")
 
     def planned(self, name: str, cells: Sequence[CellPlan]) -> None:
         show_plan(name, cells)
@@ -208,6 +209,7 @@ class Terminal(StatusDisplay):
         show = None if console.is_interactive else partial(console.out, highlight=False)
         with ProgressBars(console) as self._bars, Heartbeat(show=show) as self._heartbeat:
             yield
+        self._bars = ProgressBars()  # That console may now be closed.
 
 
 def each(*callbacks: Callable[[int, T], None]) -> Callable[[int, T], None]:

@@ -62,17 +62,27 @@ class Vectors:
 
 
 class EmbeddingCache(Vectors):
-    """The embeddings of one backbone at one precision on one kind of device, persisted on disk."""
+    """The embeddings of one backbone at one precision, persisted on disk.
+
+    Each kind of device writes to its own folder. In float32 they differ only by rounding, so a
+    device reads the other's too, for whatever it has not embedded itself.
+    """
 
     def __init__(self, fingerprint: str, precision: str, device: str = "cpu") -> None:
         super().__init__()
         edits = source_code.edits(source_code.EMBEDDING)
-        name = "-".join(filter(None, [fingerprint, precision, device, edits]))
-        self.folder = cache_folder() / f"embeddings-{FORMAT}" / name
-        self._seen: set[Path] = set()
+        parent = cache_folder() / f"embeddings-{FORMAT}"
+        folders = {
+            own: parent / "-".join(filter(None, [fingerprint, precision, own, edits]))
+            for own in (("cpu", "cuda") if precision == "float32" else (device,))
+        }
+        self._lock = parent / f"{next(iter(folders.values())).name}.lock"
+        self.folder = folders.pop(device)
+        self._others, self._seen = list(folders.values()), set[Path]()
         if not edits:
-            self._load_new_shards(migrate.earlier_cache(fingerprint, precision))
+            self._load_new_shards(migrate.earlier_cache(fingerprint, precision), is_checked=False)
         self._load_new_shards(self.folder)
+        self._load_others()
 
     @contextmanager
     def writing(self, waiting: Callable[[], None]) -> Iterator[None]:
@@ -80,14 +90,21 @@ class EmbeddingCache(Vectors):
 
         With one writer at a time, nothing is embedded twice and all sweeps read the same vectors.
         """
-        with file_lock(self.folder.with_name(f"{self.folder.name}.lock"), waiting):
+        with file_lock(self._lock, waiting):
             self._load_new_shards(self.folder)
+            self._load_others()
             yield
 
-    def _load_new_shards(self, folder: Path) -> None:
+    def _load_others(self) -> None:
+        own = dict(self._vectors) if any(folder.is_dir() for folder in self._others) else {}
+        for folder in self._others:
+            self._load_new_shards(folder)
+        self._vectors |= own
+
+    def _load_new_shards(self, folder: Path, is_checked: bool = True) -> None:
         for path in sorted(set(folder.glob("*.safetensors")) - self._seen):
             try:
-                super().add(_read_shard(path, named_by_content=folder == self.folder))
+                super().add(_read_shard(path, named_by_content=is_checked))
                 self._seen.add(path)
             except (safetensors.SafetensorError, FileNotFoundError, ValueError, LookupError):
                 log.info("%s is damaged; its embeddings will be recomputed", path)

@@ -14,7 +14,8 @@ from huggingface_hub import snapshot_download
 from numpy.typing import NDArray
 from torch import Tensor
 
-from harness.embeddings.encoder import BaseEncoder, Files, in_batches, unpacked
+from harness.embeddings.encoder import CPU_FLOAT32, BaseEncoder, Files, in_batches, unpacked
+from harness.embeddings.fusing import simplify
 from harness.errors import InputError, suggest
 from harness.spec.cell import Compute
 
@@ -125,6 +126,8 @@ class Encoder(BaseEncoder):
     def __init__(self, model: Any, transform: Any, tokenizer: Any, compute: Compute) -> None:
         self.model, self.tokenizer = model, tokenizer
         self._tokenizing = threading.Lock()  # tokenizers are not thread-safe
+        if compute == CPU_FLOAT32:
+            simplify(model.visual)
         super().__init__(model, transform, compute)
 
     def encode_image(self, batch: Tensor) -> Tensor:

@@ -43,10 +43,14 @@ class Embedder:
         compute: Compute,
         cache: bool,
         pixel_range: PixelRange | None = None,
+        gpu: int | None = None,
     ) -> None:
         self.name, self.compute, self.pixel_range = name, compute, pixel_range
-        self._checkpoint = checkpoint
-        self._encoder = LocalEncoder(checkpoint, compute)
+        self._checkpoint, self._device = (
+            checkpoint,
+            compute.device if gpu is None else f"cuda:{gpu}",
+        )
+        self._encoder = LocalEncoder(checkpoint, compute, gpu)
         self._cache, self._has_warned = None, False
         if cache:
             fingerprint = checkpoint.fingerprint()
@@ -63,7 +67,7 @@ class Embedder:
         if not self._checkpoint.has_text:
             raise InputError(f"backbone {self.name}: it embeds images only")
         with torch.inference_mode(False):  # The caller may be in it, after embedding images.
-            return self._checkpoint.text_loader()().to(self.compute.device)
+            return self._checkpoint.text_loader()().to(self._device)
 
     def embed_images(self, images: Images) -> NDArray[np.float32]:
         """Return unit-length embeddings, (images, d). Raise ValueError for an unreadable image."""

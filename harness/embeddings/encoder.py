@@ -1,9 +1,10 @@
 """Running a loaded backbone. This code is shared by open_clip and timm models."""
 
 import tempfile
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -17,9 +18,12 @@ from harness.data.image_files import UnreadableError
 from harness.data.keys import pixel_range_in
 from harness.embeddings.cache import Shard
 from harness.embeddings.decoding import decoded
+from harness.embeddings.fusing import OneDnnLayers
 from harness.errors import InputError
 from harness.spec.cell import Compute
+from landa.matmul import onednn_works
 
+CPU_FLOAT32 = Compute(device="cpu", precision="float32")
 # On a CPU, small batches keep the activations in cache.
 BATCH_SIZE = {"cpu": 4, "cuda": 64}
 # A model's files as bytes, because a worker may not share a disk with the driver.
@@ -56,6 +60,9 @@ class BaseEncoder(ABC):
             use_full_float32()
         model.eval().to(compute.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.transform, self._compute = transform, compute
+        self._packed: dict[torch.nn.Parameter, Tensor] = {}
+        # Threads decode side by side, but a GPU has the memory for only so many batches.
+        self._device_turn = threading.Lock() if compute.device == "cuda" else nullcontext()
 
     @abstractmethod
     def encode_image(self, batch: Tensor) -> Tensor: ...
@@ -67,7 +74,8 @@ class BaseEncoder(ABC):
         """Embed a batch of image files or of texts, given as a map from cache key to content."""
         texts = {key: content for key, content in batch.items() if isinstance(content, str)}
         if texts:
-            return Shard(list(texts), self.embed_texts(list(texts.values())))
+            with self._device_turn:
+                return Shard(list(texts), self.embed_texts(list(texts.values())))
         pixels, unreadable = {}, {}
         for key, content in batch.items():
             assert isinstance(content, bytes)
@@ -84,12 +92,14 @@ class BaseEncoder(ABC):
             return np.empty((0, 0), np.float32)
 
         def encode(batch: Tensor) -> Tensor:
-            return self.encode_image(batch.contiguous(memory_format=torch.channels_last))
+            is_fused = self._compute == CPU_FLOAT32 and onednn_works()
+            with OneDnnLayers(self._packed) if is_fused else nullcontext():
+                return self.encode_image(batch.contiguous(memory_format=torch.channels_last))
 
-        device = self._compute.device
-        stacked = torch.stack(list(pixels)).to(device)
-        with torch.autocast(device, torch.bfloat16, enabled=self._compute.precision == "bfloat16"):
-            return in_batches(encode, stacked, BATCH_SIZE[device])
+        device, is_reduced = self._compute.device, self._compute.precision == "bfloat16"
+        stacked = torch.stack(list(pixels))
+        with self._device_turn, torch.autocast(device, torch.bfloat16, enabled=is_reduced):
+            return in_batches(encode, stacked.to(device), BATCH_SIZE[device])
 
 
 def in_batches(

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,8 +25,9 @@ _settings_lock = threading.Lock()
 class LocalEncoder:
     """A backbone that is loaded on first use, and leaves torch's global state as it found it."""
 
-    def __init__(self, checkpoint: Checkpoint, compute: Compute) -> None:
+    def __init__(self, checkpoint: Checkpoint, compute: Compute, gpu: int | None = None) -> None:
         self._checkpoint, self._compute = checkpoint, compute
+        self._choose_gpu = None if gpu is None else partial(torch.cuda.set_device, gpu)
         self._threads = min(usable_cores(), MAX_THREADS)
         self._encoder: BaseEncoder | None = None
 
@@ -38,9 +40,9 @@ class LocalEncoder:
         size = TEXTS_PER_THREAD if is_text else BATCH_SIZE[self._compute.device]
         parts = [dict(items[start : start + size]) for start in range(0, len(items), size)]
         # New threads do not inherit the caller's gradient mode, autocast or default device.
-        with worker_settings(), ThreadPoolExecutor(1) as thread:
+        with worker_settings(), self._pool(1) as thread:
             self._encoder = self._encoder or thread.submit(self._load).result()
-        with worker_settings(), ThreadPoolExecutor(self._threads) as threads:
+        with worker_settings(), self._pool(self._threads) as threads:
             shards = list(threads.map(self._encoder, parts))
         vectors = [shard.vectors for shard in shards if shard.keys]
         return Shard(
@@ -48,6 +50,9 @@ class LocalEncoder:
             np.concatenate(vectors) if vectors else shards[0].vectors,
             {key: reason for shard in shards for key, reason in shard.unreadable.items()},
         )
+
+    def _pool(self, threads: int) -> ThreadPoolExecutor:
+        return ThreadPoolExecutor(threads, initializer=self._choose_gpu)
 
     def _load(self) -> BaseEncoder:
         # A model is built with random weights, which its checkpoint then replaces.

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Self
 
 import torch
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import embedding, linear, normalize
 from torch.overrides import TorchFunctionMode
 from torch.utils.checkpoint import checkpoint
@@ -138,7 +140,8 @@ class OpenClipTextEncoder(TextEncoder):
             return x.where(chunk.rows[..., None] < 0, embedding(chunk.rows.clamp_min(0), vectors))
 
         model = self._model
-        with _FastLinear():
+        # On a GPU, the backward passes of the other kernels of attention are not deterministic.
+        with _FastLinear(), nullcontext() if vectors.is_cpu else sdpa_kernel(SDPBackend.MATH):
             if chunk.tree is None:
                 with self._table.register_forward_hook(lambda _, __, x: with_vectors(x)):
                     return model.encode_text(chunk.tokens)

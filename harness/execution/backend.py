@@ -7,7 +7,9 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from harness.execution import gpu_check
+from harness.errors import InputError
+from harness.execution import gpus
+from harness.execution.gpus import Gpu
 
 if TYPE_CHECKING:  # These import torch, which a command's --help does not need.
     from harness.embeddings.cache import Shard
@@ -18,12 +20,17 @@ if TYPE_CHECKING:  # These import torch, which a command's --help does not need.
     from harness.spec.cell import Compute
 
 
+class NoGpuError(InputError):
+    """Raised if work needs a GPU, and none works."""
+
+
 @dataclass(frozen=True)
 class WorkerNeeds:
     """What one worker needs, besides a core."""
 
-    trials_per_gpu: int | None  # None on a CPU
     memory: int  # an estimate, in bytes
+    gpu_memory: int = 0  # an estimate, or 0 on a CPU
+    trials_per_gpu: int | None = None  # as the user chose; None decides by the GPUs' free memory
 
 
 class Backend(ExitStack, ABC):
@@ -39,6 +46,7 @@ class Backend(ExitStack, ABC):
         super().__init__()
         # Shows a message to the user.
         self.notify: Callable[[str], None] = logging.getLogger(__name__).warning
+        self._surveyed: list[Gpu] | None = None  # set once a GPU is wanted
 
     @abstractmethod
     def embed(
@@ -51,10 +59,19 @@ class Backend(ExitStack, ABC):
         """Run the schedule's jobs, on workers that `build` makes, until it has finished."""
 
     def has_gpu(self) -> bool:
-        import torch
+        """Whether there is a GPU, which need not work."""
+        return bool(gpus.visible_ids())
 
-        return torch.cuda.is_available()
+    def usable_gpus(self) -> list[Gpu]:
+        """Return the GPUs that work, by falling free memory. Raise if none does."""
+        is_first = self._surveyed is None
+        self._surveyed = found = self._survey() if self._surveyed is None else self._surveyed
+        if not (usable := [gpu for gpu in found if not gpu.problem]):
+            reasons = "; ".join(dict.fromkeys(str(gpu.problem) for gpu in found))
+            raise NoGpuError(f"no GPU can be used: {reasons or 'there is none'}")
+        for gpu in (gpu for gpu in found if gpu.problem and is_first):
+            self.notify(f"GPU {gpu.id} is not used: {gpu.problem}.")
+        return sorted(usable, key=lambda gpu: -gpu.free)
 
-    def check_gpu(self) -> str | None:
-        """Return why torch cannot run on the GPUs, or None if it can."""
-        return gpu_check.check()
+    def _survey(self) -> list[Gpu]:
+        return gpus.survey()

@@ -1,7 +1,7 @@
 """Choose a sweep's device and precision, once, since they are part of every result's key."""
 
-from harness.errors import InputError
-from harness.execution.backend import Backend
+from harness.errors import InputError, abridge
+from harness.execution.backend import Backend, NoGpuError
 from harness.spec.cell import Compute
 from harness.spec.manifest import Manifest
 from harness.spec.sweep_file import SweepFile
@@ -10,7 +10,7 @@ from harness.spec.sweep_file import SweepFile
 def choose_compute(backend: Backend, file: SweepFile, previous: Manifest | None) -> Compute:
     """Choose the device and precision, and warn if they differ from the sweep's previous run.
 
-    `manifest` is the path of that run's manifest, which need not exist.
+    `previous` is that run's manifest, if there was one.
     """
     device, precision = file.device, file.precision
     if not previous:
@@ -37,19 +37,35 @@ def resolve_compute(backend: Backend, device: str, precision: str) -> Compute:
     return Compute.model_validate({"device": _device(backend, device), "precision": precision})
 
 
+def for_embedding(backend: Backend, file: SweepFile, trials: Compute) -> Compute:
+    """Return the device and precision of the backbone. By default they are those of the trials."""
+    device = file.embedding_device
+    return resolve_compute(backend, device, trials.precision) if device else trials
+
+
+def describe(backend: Backend, trials: Compute, embedding: Compute) -> str:
+    """Say where a sweep runs, and in which precision."""
+
+    def place(compute: Compute) -> str:
+        if compute.device == "cpu" or backend.address:
+            return {"cpu": "CPUs", "cuda": "the cluster's GPUs"}[compute.device]
+        return abridge(f"GPU {gpu.id} ({gpu.name})" for gpu in backend.usable_gpus())
+
+    own = f", and embedding on {place(embedding)}" * (embedding != trials)
+    return f"Running on {place(trials)}{own}, in {trials.precision}."
+
+
 def _device(backend: Backend, wanted: str) -> str:
+    # A finished sweep need not start a GPU node. That is checked when it gets work.
     if wanted == "cpu" or (backend.address and wanted == "cuda"):
-        return wanted  # A finished sweep need not start a GPU node.
-    if not backend.has_gpu():
-        if wanted == "cuda":
-            raise InputError("device: cuda was asked for, but there is no GPU; set device to auto")
+        return wanted
+    if wanted == "auto" and not backend.has_gpu():
         return "cpu"
-    if not (problem := backend.check_gpu()):
-        return "cuda"
-    if wanted == "cuda":
-        raise InputError(
-            f"device: torch cannot run on the GPU ({problem}); wait until it is free, "
-            "install a build of torch or a driver that supports it, or set device to cpu"
-        )
-    backend.notify(f"torch cannot run on the GPU ({problem}), so the sweep runs on CPUs.")
-    return "cpu"
+    try:
+        backend.usable_gpus()
+    except NoGpuError as error:
+        if wanted == "cuda":
+            raise InputError(f"device: {error}. To run without one, set device to cpu") from None
+        backend.notify(f"The sweep runs on CPUs, because {error}.")
+        return "cpu"
+    return "cuda"

@@ -25,7 +25,7 @@ import numpy as np
 import psutil
 import torch
 
-from harness.execution.worker import Worker
+from harness.execution.worker import Worker, start_device
 from harness.search.jobs import Job
 from harness.store.fits import Outcome
 from landa import METHODS
@@ -63,7 +63,8 @@ class IsolatedWorker:
         if self._child is None:
             if self._forks and (self._has_had_child or job.timeout):
                 _import_slow_libraries()
-            self._child, self._has_had_child = _Child(self._build, self._forks), True
+            self._child = _Child(self._build, self._forks, job.compute.device)
+            self._has_had_child = True
         child, reusable = self._child, False
         started, clock = time.time(), time.perf_counter()
         try:
@@ -91,12 +92,12 @@ class IsolatedWorker:
 
 
 class _Child:
-    def __init__(self, build: Callable[[], Worker], fork: bool) -> None:
+    def __init__(self, build: Callable[[], Worker], fork: bool, device: str) -> None:
         context = (
             multiprocessing.get_context("fork") if fork else multiprocessing.get_context("spawn")
         )
         self._pipe, far_end = context.Pipe()
-        self._process = context.Process(target=_serve, args=(build, far_end))
+        self._process = context.Process(target=_serve, args=(build, far_end, device))
         self._process.start()
         far_end.close()
         self.jobs_run, self._is_idle = 0, False
@@ -104,7 +105,7 @@ class _Child:
     def run(self, job_json: str, timeout: float | None) -> str:
         """Return the job's outcome. Raise RuntimeError if it has none, so that it is retried."""
         if not self.jobs_run:
-            self._reply(None)  # Wait until it has started, which does not count as the job's time.
+            self._reply(None)  # It and its device start first, outside the job's time.
         self.jobs_run += 1
         with suppress(ConnectionError):  # If the process has died, `_reply` says why.
             self._pipe.send(job_json)
@@ -146,7 +147,7 @@ class _Child:
         self._pipe.close()
 
 
-def _serve(build: Callable[[], Worker], pipe: Connection) -> None:
+def _serve(build: Callable[[], Worker], pipe: Connection, device: str) -> None:
     # Ray's handler would raise SystemExit inside the method, which would count as its failure.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     if sys.platform == "linux":  # Die with the parent. Ray sees a worker as alive until both have.
@@ -154,6 +155,11 @@ def _serve(build: Callable[[], Worker], pipe: Connection) -> None:
     atexit._clear()  # The inherited handlers and files belong to the parent.
     gc.freeze()
     work = build()
+    try:
+        start_device(device)
+    except Exception:
+        pipe.send((False, traceback.format_exc()))
+        return
     pipe.send((True, ""))
     while job_json := pipe.recv():
         if (job := Job.model_validate_json(job_json)).method not in METHODS:

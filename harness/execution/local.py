@@ -23,6 +23,7 @@ from harness.embeddings.embed_missing import Batch
 from harness.embeddings.local_encoder import LocalEncoder
 from harness.errors import InputError
 from harness.execution.backend import Backend, WorkerNeeds
+from harness.execution.gpus import VISIBLE
 from harness.execution.retrying import JobQueue, summarise_traceback
 from harness.execution.worker import Worker
 from harness.search.schedule import Schedule
@@ -42,11 +43,16 @@ class LocalBackend(Backend):
     def embed(
         self, checkpoint: Checkpoint, compute: Compute, batches: Iterable[Batch]
     ) -> Generator[Shard]:
-        return LocalEncoder(checkpoint, compute).embed(batches)
+        return LocalEncoder(checkpoint, compute, self.gpu_for(compute)).embed(batches)
+
+    def gpu_for(self, compute: Compute) -> int | None:
+        """Return the number of the GPU on which to embed."""
+        return self.usable_gpus()[0].number if compute.device == "cuda" else None
 
     def run(self, schedule: Schedule, build: Callable[[], Worker], needs: WorkerNeeds) -> None:
         queue = JobQueue(schedule, self.notify)
-        with self._worker_process() as ask:
+        settings = {VISIBLE: self.usable_gpus()[0].id} if needs.gpu_memory else {}
+        with self._worker_process(settings) as ask:
             ask(build)
             while not queue.finished:
                 if not (attempt := queue.take()):
@@ -60,7 +66,9 @@ class LocalBackend(Backend):
             ask(None)
 
     @contextmanager
-    def _worker_process(self) -> Iterator[Callable[[Any], tuple[bool, str]]]:
+    def _worker_process(
+        self, settings: dict[str, str]
+    ) -> Iterator[Callable[[Any], tuple[bool, str]]]:
         """Start `local_process`, and yield a function that returns its reply to a message."""
         with self._log_path.open("ab") as log:
             process = subprocess.Popen(
@@ -68,7 +76,7 @@ class LocalBackend(Backend):
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
-                env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+                env=os.environ | settings | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
                 start_new_session=True,  # Ctrl-C reaches only the caller, which stops the worker.
             )
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
-from functools import cache, lru_cache
+from functools import cache
 from statistics import fmean
 from typing import Any, TypeVar
 
@@ -19,6 +19,7 @@ from torch import Tensor
 from harness.embeddings.arrays import Block
 from harness.embeddings.checkpoints import TextLoader
 from harness.embeddings.encoder import use_full_float32
+from harness.execution.block_cache import BlockCache
 from harness.execution.calibrating import (
     Scored,
     calibrate,
@@ -43,7 +44,6 @@ from landa.method import SecondStage
 from landa.training.convergence import PHASES
 from landa.training.reference_probe import reference_probe
 
-CACHED_BLOCKS = 32  # enough for the arrays of about two backbones
 T = TypeVar("T")
 FirstStages = dict[int, SecondStage]  # the trained first stages of a group of trials, by fold
 
@@ -64,12 +64,7 @@ class Worker:
         self._versions = installed_versions()
         # Read the files now, since they may be edited after they have been imported.
         self._edits = {name: built_in_edits(name) for name in (*METHODS, *self._user_methods)}
-
-        @lru_cache(CACHED_BLOCKS)
-        def tensors(name: str, device: str) -> dict[str, Tensor]:
-            return {key: torch.tensor(array, device=device) for key, array in blocks[name].items()}
-
-        self._tensors = tensors
+        self._tensors = BlockCache(blocks)
         self._text_encoder = cache(lambda name: (text_loaders or {})[name]())
         self._probe: tuple[object, Classifier] | None = None  # the last one, with what it read
         self._pretrained: dict[str, bytes] = {}  # those computed for the current group of jobs
@@ -93,9 +88,12 @@ class Worker:
         # A group's trials share their pretraining too.
         given = {"pretrained": job.pretrained, "pretraining_error": job.pretraining_error}
         self._pretrained = {}
+        self._tensors.start_job()
+        start_device(job.compute.device)
         first, *others = (
             self._outcome(j.model_copy(update=given), stages) for j in job.with_others
         )
+        torch.cuda.empty_cache()  # for the workers that share the GPU; without one, it does nothing
         more = {"others": tuple(others), "pretrained": self._pretrained.get(job.pretraining or "")}
         return first.model_copy(update=more).model_dump_json()
 
@@ -141,7 +139,7 @@ class Worker:
             if stages is not None and index not in stages:
                 stages[index] = method.first_stage(task, job.seed)
             fit = stages[index](method) if stages else method.fit(task, job.seed)
-            scored = {domain.name: self._score(job, fit, domain) for domain in fold.scored}
+            scored = {d.name: self._score(job, fit, d, not fold.is_extra) for d in fold.scored}
             correct.append(torch.cat([one.predicted == one.y for one in scored.values()]))
             if not fold.is_extra:
                 accuracy |= {
@@ -170,9 +168,11 @@ class Worker:
             "weights": dump_samples(held_out) if job.keep else None,
         }
 
-    def _score(self, job: Job, fit: Classifier, domain: Source) -> Scored:
+    def _score(self, job: Job, fit: Classifier, domain: Source, calibrates: bool) -> Scored:
         own = fit.for_domain(domain.name)
         predicted = self._predict(job, own, domain.x)
+        if not calibrates:
+            return Scored(domain.y, predicted, None)
         sample = sample_probabilities(own, domain.x, domain.y, self._classes(job))
         return Scored(domain.y, predicted, sample)
 
@@ -272,7 +272,7 @@ class Worker:
             generated = self._read(job, name)["x"], self._read(job, name)["y"]
         precision = getattr(torch, job.compute.precision)
         arrays = (class_text, prompt_text, precision, unlabelled, generated)
-        task = Task(sources, target, *arrays, job.logit_scale)
+        task = Task(sources, target, *arrays, job.logit_scale, analyse=not job.rule)
         if job.words:
             encoder = self._text_encoder(job.words.encoder).to(job.compute.device)
             domains = [target.name, *(source.name for source in sources)]
@@ -302,6 +302,13 @@ class Worker:
         if name := job.text.get(domain):
             return self._read(job, name)["x"]
         return self._read(job, job.class_text)["x"][:, :0]
+
+
+@cache
+def start_device(device: str) -> None:
+    """Start CUDA and cuBLAS, which takes seconds, so that no job's time includes that."""
+    ones = torch.ones(8, 8, device=device)
+    (ones @ ones).sum().item()
 
 
 def sorted_by_content(x: Tensor) -> Tensor:

@@ -20,6 +20,7 @@ from harness.errors import InputError, Problems, suggest
 from harness.models.card import About
 from harness.models.ranking import UNCALIBRATED, Ranking
 from harness.spec import user_methods
+from harness.spec.cell import Compute
 from harness.spec.loading import validate
 from harness.spec.sweep_file import Backbone
 from landa.arrays import Array
@@ -92,7 +93,7 @@ class Predictor:
 
     @cached_property
     def backbone(self) -> Embedder:
-        """The backbone that the model was fitted on, in the same precision."""
+        """The backbone that the model was fitted on, in the same precision if that is native."""
         about, problems = self.about, Problems()
         assert about.backbone
         given = about.backbone.model_dump() | (
@@ -106,7 +107,8 @@ class Predictor:
         problems.raise_if_any()
         assert checkpoint
         device = about.compute.device if torch.cuda.is_available() else "cpu"
-        compute = about.compute.model_copy(update={"device": device})
+        precision = about.compute.precision if _has_bfloat16(device) else "float32"
+        compute = Compute(device=device, precision=precision)
         return Embedder(
             about.backbone.label, checkpoint, compute, self._uses_cache, about.pixel_range
         )
@@ -163,3 +165,10 @@ def _is_embedding(item: Any) -> bool:
     if isinstance(item, list | tuple | np.ndarray):
         return all(map(_is_embedding, item))
     return isinstance(item, Real)
+
+
+def _has_bfloat16(device: str) -> bool:
+    """Whether the hardware has it. Emulated, it takes seven times as long as float32."""
+    if device == "cuda":
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return any(has for name, has in torch.cpu.get_capabilities().items() if "bf16" in name)

@@ -2,11 +2,14 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from PIL import Image
 
+from harness.errors import InputError
 from harness.models.predictor import Predictor
 from harness.models.requests import IMAGE_FOLDER, inputs_of, is_served, path_within
 
@@ -42,4 +45,8 @@ def _load_pyfunc(folder: str, model_config: Mapping[str, Any] | None = None) -> 
         raise ValueError(f"allow_paths should be true or false, not {allow_paths!r}")
     options = {name: config.get(name) for name in ("backbone", "domain", "method")}
     # A server sees new images without end, so it does not use the embedding cache.
-    return _PyfuncModel(Predictor(Path(folder), **options, cache=False), allow_paths)
+    predictor = Predictor(Path(folder), **options, cache=False)
+    if is_served():  # Load the backbone now, or the first request could time out.
+        with suppress(InputError):  # Without one, embeddings are still classified.
+            predictor.backbone.embed_images([Image.new("RGB", (64, 64))])
+    return _PyfuncModel(predictor, allow_paths)

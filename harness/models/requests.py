@@ -24,7 +24,7 @@ LONGEST_PATH = 4096
 
 
 def is_served() -> bool:
-    """Whether this call answers a request to MLflow's scoring server, or to MLServer.
+    """Whether this call comes from MLflow's scoring server, or from MLServer.
 
     MLflow loads and calls a model in the same way in a server and in a user's own program, so only
     the callers tell them apart.

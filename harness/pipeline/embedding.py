@@ -68,6 +68,7 @@ class Prepared:
     embedded: dict[tuple[str, str], Embedded]  # by data set and backbone
     unembedded: list[Group]  # empty except in a dry run
     cells: list[Cell]
+    embedding: Compute  # the backbones' device and precision
 
     @property
     def blocks(self) -> dict[str, Block]:
@@ -98,18 +99,20 @@ def prepare(
     backend: Backend | None,
     display: Display,
     reruns: Reruns | None = None,
+    embedding: Compute | None = None,
 ) -> Prepared:
     """Embed whatever is missing from the cache, and build every cell with its arrays.
 
+    The trials use `compute`, and so do the backbones unless `embedding` is given.
     If `backend` is None, nothing is embedded and incomplete groups are listed in `unembedded`.
     """
-    embedded, unembedded = {}, []
-    for group in groups(resources, compute):
+    embedded, unembedded, embedding = {}, [], embedding or compute
+    for group in groups(resources, embedding):
         if any(group.missing):
             if backend is None:
                 unembedded.append(group)
                 continue
-            embed_group(group, resources, compute, backend, display)
+            embed_group(group, resources, embedding, backend, display)
         embedded[group.dataset, group.backbone] = done = _assemble(group, resources)
         if done.check and not done.check.passed:
             display.warn(done.check.sentence)
@@ -128,7 +131,7 @@ def prepare(
         for group in embedded.values()
         for plan, inputs in group.inputs
     ]
-    return Prepared(resources, embedded, unembedded, cells)
+    return Prepared(resources, embedded, unembedded, cells, embedding)
 
 
 def groups(resources: Resources, compute: Compute) -> Iterator[Group]:

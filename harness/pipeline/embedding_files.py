@@ -15,7 +15,7 @@ from harness.embeddings.prompts import CLASS_NAME, class_vectors, expand
 from harness.embeddings.text_length import require_whole_texts
 from harness.errors import InputError
 from harness.execution.backend import Backend
-from harness.execution.hardware import resolve_compute
+from harness.execution.hardware import describe, resolve_compute
 from harness.pipeline import data_summary
 from harness.pipeline.display import Display
 from harness.pipeline.embedding import Group, embed_group, groups
@@ -37,7 +37,9 @@ def write_embedding_files(
         raise InputError(f"{plan.name}: its dataset is embedded already; give it images instead")
     resources, written, warnings = find_resources(plan, display), {}, list[str]()
     with display.computing(workdir.log(plan.name), backend):
-        compute = resolve_compute(backend, plan.options.device, plan.options.precision)
+        device = plan.options.embedding_device or plan.options.device
+        compute = resolve_compute(backend, device, plan.options.precision)
+        display.say(describe(backend, compute, compute))
         for group in groups(resources, compute):
             found, prompts = resources.images[group.dataset], dict(_prompts(plan, group))
             templates = (template for own in prompts.values() for template in expand(own))

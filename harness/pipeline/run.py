@@ -7,7 +7,7 @@ from pathlib import Path
 
 from harness.errors import InputError, abridge
 from harness.execution.backend import Backend
-from harness.execution.hardware import choose_compute
+from harness.execution.hardware import choose_compute, describe, for_embedding
 from harness.export.tracking.tracker import Tracker
 from harness.pipeline.display import Display
 from harness.pipeline.embedding import Prepared, prepare
@@ -80,9 +80,12 @@ def run_sweep(
         with display.computing(workdir.log(plan.name), backend):
             previous = previous_manifest(workdir.manifest(plan.name))
             compute = choose_compute(backend, plan.options, previous)
+            embedding = for_embedding(backend, plan.options, compute)
+            display.say(describe(backend, compute, embedding))
             ledger = Ledger(workdir.ledger)
             again = {cell.identity for cell in rerun if plan.is_chosen(cell)}
-            prepared = prepare(resources, compute, backend, display, Reruns(workdir, ledger, again))
+            reruns = Reruns(workdir, ledger, again)
+            prepared = prepare(resources, compute, backend, display, reruns, embedding)
 
             cells = cells_to_report(prepared, previous, workdir, ledger)
             manifest = build_manifest(prepared, previous, cells)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from harness.execution.backend import Backend, WorkerNeeds
+from harness.execution.block_cache import CACHE_BYTES
 from harness.execution.worker import Worker
 from harness.export.tracking.tracker import Tracker
 from harness.pipeline.display import Display
@@ -79,9 +80,15 @@ def _worker_needs(prepared: Prepared, cells: Sequence[CellPlan]) -> WorkerNeeds:
     groups = prepared.embedded.values()
     largest = max(sum(a.nbytes for b in g.blocks.values() for a in b.values()) for g in groups)
     device = prepared.cells[0].compute.device
-    per_gpu = prepared.resources.plan.options.trials_per_gpu if device == "cuda" else None
     encoders = text_encoder_memory(prepared.resources, cells)
-    return WorkerNeeds(per_gpu, worker_memory(largest, device) + encoders)
+    on_gpu = gpu_memory(largest) + encoders if device == "cuda" else 0
+    per_gpu = prepared.resources.plan.options.trials_per_gpu
+    return WorkerNeeds(worker_memory(largest, device) + encoders, on_gpu, per_gpu)
+
+
+def gpu_memory(arrays: int) -> int:
+    """Estimate a worker's bytes on a GPU: CUDA's own, its cache, and copies of `arrays`."""
+    return WORKER_BYTES + CACHE_BYTES + COPIES_OF_ARRAYS * arrays
 
 
 def text_encoder_memory(resources: Resources, cells: Iterable[CellPlan]) -> int:

@@ -67,7 +67,7 @@ def plan_sweep(sweep: Sweep, look_up: Callable[[SweepFile], DatasetFacts]) -> Pl
 
 def _definitions(part: FilePlan) -> Iterator[tuple[tuple[str, ...], Any]]:
     """Yield each name, with its definition, on which all files of a sweep must agree."""
-    for key in ("device", "precision", "trials_per_gpu", "trial_timeout"):
+    for key in ("device", "embedding_device", "precision", "trials_per_gpu", "trial_timeout"):
         yield (key,), getattr(part.file, key)
     if part.file.compare:
         yield ("compare",), part.file.compare

@@ -27,6 +27,7 @@ from harness.spec.fields import (
 )
 from harness.store.files import data_folder
 
+TRIALS_PER_GPU = 4  # the most, unless a sweep file sets trials_per_gpu
 LOCAL, TIMM = "local-dir:", "timm:"
 PRECOMPUTED = "precomputed"  # the backbone of a data set that is given as embeddings
 PIXELS = "pixels"  # the backbone that passes an image's pixels through
@@ -180,8 +181,9 @@ class SweepFile(Section):
     unrelated_prompt: Prompt = "the tax code on a {}"
     figures: bool = True
     device: Literal["auto", "cpu", "cuda"] = "auto"
+    embedding_device: Literal["auto", "cpu", "cuda"] | None = None  # None: as `device`
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
-    trials_per_gpu: int = Field(4, ge=1, le=100)
+    trials_per_gpu: int | None = Field(None, ge=1, le=100)  # None: as many as fit
     trial_timeout: float | None = Field(None, gt=0, le=1_000_000)  # seconds
 
     @property
@@ -190,7 +192,7 @@ class SweepFile(Section):
         counts = sorted({count for count in self.shots or () if count != "all"})
         return [*counts, None] if not self.shots or "all" in self.shots else [*counts]
 
-    @field_validator("device", mode="before")
+    @field_validator("device", "embedding_device", mode="before")
     @classmethod
     def _refuse_apple_gpu(cls, value: Any) -> Any:
         if value == "mps":

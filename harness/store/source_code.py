@@ -34,6 +34,7 @@ FILES = {
         "harness/embeddings/clip.py",
         "harness/embeddings/decoding.py",
         "harness/embeddings/encoder.py",
+        "harness/embeddings/fusing.py",
         "harness/embeddings/image_only.py",
         "harness/embeddings/pixels.py",
         "harness/data/image_files.py",

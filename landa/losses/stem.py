@@ -14,7 +14,7 @@ from torch.nn.functional import cross_entropy, kl_div, normalize, softplus
 def domain_loss(logits: Tensor) -> Tensor:
     """L^C: the source classifier's cross-entropy. `logits` is (sources, batch, sources)."""
     k = torch.arange(len(logits), device=logits.device)
-    return cross_entropy(logits.mT, k[:, None].expand(logits.shape[:2]))
+    return cross_entropy(logits.flatten(0, 1), k[:, None].expand(logits.shape[:2]).flatten())
 
 
 def teacher(experts: Tensor, domains: Tensor) -> Tensor:

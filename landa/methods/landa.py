@@ -132,8 +132,9 @@ class Landa(Augmenting, Probing):
         sources, cost = task.sources, Cost(task.class_text, self.lam, self.sigma)
         weights = source_weights(task, cost, self.weighting)
         shared = {f"weight/{s.name}": w for s, w in zip(sources, weights, strict=True)}
-        extended = self._extended(task, augmenters)
-        shared["bound_term"] = bound_term(extended, [s.y for s in sources], weights, cost)
+        if task.analyse:
+            extended = self._extended(task, augmenters)
+            shared["bound_term"] = bound_term(extended, [s.y for s in sources], weights, cost)
 
         def second_stage(method: Landa) -> Classifier:
             head = method._fit_head(task, augmenters, generator.clone_state())

@@ -25,7 +25,9 @@ def expert_loss(logits: Tensor, y: Tensor) -> Tensor:
 
     `logits` is (sources, batch, experts, classes).
     """
-    return len(y) * cross_entropy(logits.diagonal(dim1=0, dim2=2), y.T)
+    # With more than two dimensions, CUDA's cross-entropy would not be deterministic.
+    own = logits.diagonal(dim1=0, dim2=2).permute(2, 0, 1)
+    return len(y) * cross_entropy(own.flatten(0, 1), y.flatten())
 
 
 def batch_rows(
@@ -125,7 +127,7 @@ class Aligning(Stepping):
             step(x.index_select(0, rows.flatten()).view(*rows.shape, -1), y[rows[:-1]])
             for rows in batches
         )
-        fit = self.take_steps(nn.ModuleList([features, *heads]), losses, frozen)
+        fit = self.take_steps(nn.ModuleList([features, *heads]), losses, frozen, task.analyse)
         sources = {s.name: frozen(k) for k, s in enumerate(task.sources) if features.norm}
         assert isinstance(fit, Hidden)
         return replace(fit, sources=sources)

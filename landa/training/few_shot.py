@@ -13,6 +13,7 @@ from landa.matmul import inner
 from landa.training.kernel import CHUNK, evenly_spaced, kernel
 
 MOST_SHOTS = 16  # the most images of a class for which these methods were published
+BATCHES_AT_ONCE = 100
 
 
 def shots(y: Tensor) -> float:
@@ -42,9 +43,10 @@ def balanced_batches(y: Tensor, size: int, generator: torch.Generator) -> Iterat
     order, counts = y.argsort(stable=True), y.unique(return_counts=True)[1]
     starts = counts.cumsum(dim=0) - counts
     while True:
-        labels, rows = torch.randint(2**31, (2, size), generator=generator).to(y.device)
-        labels = labels % len(counts)
-        yield order[starts[labels] + rows % counts[labels]]
+        # A copy to a GPU waits for it, so many batches are drawn at once.
+        draws = torch.randint(2**31, (BATCHES_AT_ONCE, 2, size), generator=generator).to(y.device)
+        labels = draws[:, 0] % len(counts)
+        yield from order[starts[labels] + draws[:, 1] % counts[labels]]
 
 
 def cosine_rates(optimiser: torch.optim.Optimizer, count: int, warm_up: int = 0) -> Iterator[int]:

@@ -69,6 +69,7 @@ class NetworkMethod(Stepping):
                 nn.ModuleList([network, *heads]),
                 losses(),
                 lambda: self.frozen(task, network, heads, frozen_head),
+                task.analyse,
             )
 
     def frozen(

@@ -40,6 +40,7 @@ class Stepping(Method):
         module: nn.Module,
         losses: Iterator[dict[str, Tensor]],
         frozen: Callable[[], Classifier],
+        keeps_snapshots: bool = True,
     ) -> Classifier:
         """Train `module` on the "loss" of each batch in `losses`, and log all named scalars.
 
@@ -58,10 +59,12 @@ class Stepping(Method):
                 average.update()
                 values.append(torch.stack(list(terms.values())).detach())
             history.append(torch.stack(values).mean(dim=0))
-            average.swap()
-            snapshots[last] = frozen()
-            if last < self.steps:
+            if keeps_snapshots and last < self.steps:
                 average.swap()
+                snapshots[last] = frozen()
+                average.swap()
+        average.swap()
+        snapshots[self.steps] = frozen()
         if not history[-1].isfinite().all():
             raise FloatingPointError("the fit diverged: its loss is not finite")
         return replace(

@@ -79,7 +79,6 @@ def test_shards_are_separated_by_precision_and_device_and_a_damaged_one_is_dropp
     assert np.array_equal(again.gather(["c", "a"]), vectors[[2, 0]])
     assert again.unreadable == {"bad": "empty", "worse": "empty"}
     assert "a" not in EmbeddingCache("model", "bfloat16")
-    assert "a" not in EmbeddingCache("model", "float32", "cuda")
     first.write_bytes(first.read_bytes()[:-4])
     assert ["a" in (cut := EmbeddingCache("model", "float32")), "c" in cut] == [False, True]
 
@@ -110,3 +109,14 @@ def test_a_target_without_a_training_part_is_refused_to_stem_before_embedding(tm
     keys = {"scenarios": [{"sources": "printed", "target": "outlined"}], "methods": ["stem"]}
     with pytest.raises(InputError, match="outlined has too few images to have a train part"):
         resources_of(write_sweep(tmp_path, dataset={"name": "digits", "root": "."}, **keys))
+
+
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+def test_devices_share_the_cache_in_float32_and_each_prefers_its_own(precision):
+    cpu, gpu = (EmbeddingCache("shared", precision, device) for device in ("cpu", "cuda"))
+    gpu.add(Shard(["both", "one"], np.full((2, 1), 2, np.float32)))
+    cpu.add(Shard(["both"], np.ones((1, 1), np.float32)))
+    with cpu.writing(lambda: None):
+        assert ("one" in cpu) == (precision == "float32")
+    again = [EmbeddingCache("shared", precision, device) for device in ("cpu", "cuda")]
+    assert [cache.gather(["both"]).item() for cache in (cpu, *again)] == [1, 1, 2]

@@ -1,4 +1,4 @@
-"""Tests of how many workers run, on which GPUs, and of a GPU that torch cannot use."""
+"""Tests of how many workers run, and on which GPUs."""
 
 import os
 
@@ -7,7 +7,6 @@ import torch
 
 from harness.capacity import free_memory, usable_cores
 from harness.errors import InputError
-from harness.execution.hardware import resolve_compute
 from harness.execution.ray import Node, RayBackend, tuning
 from harness.execution.ray.placement import trial_slots, trials_on_each_gpu
 from landa.fitting import training_device
@@ -107,15 +106,9 @@ def test_trials_are_spread_over_the_gpus(nodes, workers, on_each, slots):
     assert trial_slots(nodes, on_each, workers) == slots
 
 
-def test_a_gpu_that_is_listed_but_does_not_work_is_not_used(monkeypatch):
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")  # The check's own process finds no GPU.
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    local = RayBackend()
-    local.notify = (messages := []).append
-    assert resolve_compute(local, "auto", "auto").device == "cpu"
-    assert "torch cannot run on the GPU (" in messages[0]
-    with pytest.raises(InputError, match=r"cannot run on the GPU \(\w+Error: .*set device to cpu"):
-        resolve_compute(local, "cuda", "float32")
+def test_workers_have_the_priority_of_the_sweep(cluster):
+    [niceness] = cluster.map(lambda: lambda item: os.nice(0), [1], gpu=False)
+    assert niceness == os.nice(0)
 
 
 def test_the_library_trains_on_the_cpu_instead_of_apples_gpu():

@@ -76,7 +76,7 @@ def test_running_out_of_gpu_memory_is_retried_and_then_explained(cluster, tmp_pa
     run_queue(cluster, jobs := Jobs(["once", "always"]), lambda: work, None)
     assert jobs.results == {"once": "once", "always": None}
     [message] = messages
-    assert "CUDA out of memory. Tried to allocate 2.00 GiB; lower trials_per_gpu" in message
+    assert "CUDA out of memory. Tried to allocate 2.00 GiB; lower --workers" in message
 
     monkeypatch.setattr(retrying, "MAX_LOST_IN_A_ROW", 1)
     with pytest.raises(InputError, match=r"fail on every job .*CUDA out of memory"):

@@ -4,11 +4,13 @@ import os
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
 import yaml
 from ray.autoscaler._private.command_runner import SSHCommandRunner
+from ray.autoscaler._private.util import hash_runtime_conf
 
 ROOT = Path(__file__).parents[2]
 RESULTS = {
@@ -35,18 +37,42 @@ def copied(source, names):
     return {path.relative_to(target).as_posix() for path in target.rglob("*") if path.is_file()}
 
 
-@needs_rsync
-def test_the_upload_has_the_code_and_no_results_or_data(tmp_path):
-    (checkout := tmp_path / "checkout").mkdir()
-    shutil.copy(ROOT / ".gitignore", checkout)
-    code = {".gitignore", "pyproject.toml", "README.md"} | {
-        path.relative_to(ROOT).as_posix()
-        for package in ("harness", "landa", "sweeps")
-        for path in (ROOT / package).rglob("*")
-        if path.is_file() and "__pycache__" not in path.parts
+def test_the_upload_has_all_that_is_installed_and_nothing_large_is_hashed(tmp_path, monkeypatch):
+    config = yaml.safe_load((ROOT / "ray_cluster.yaml").read_text())
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    mounts = config["file_mounts"]
+    needed = {*project["tool"]["setuptools"]["package-dir"].values(), project["project"]["readme"]}
+    assert set(mounts.values()) == needed | {"pyproject.toml", "constraints.txt"}
+    assert all(target == f"~/landa/{source}" for target, source in mounts.items())
+    for name in mounts.values():
+        (tmp_path / name).symlink_to(ROOT / name)
+    monkeypatch.chdir(tmp_path)
+    before = hash_runtime_conf(mounts, None, ["first"], generate_file_mounts_contents_hash=True)
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data/dog.jpg").write_text("an image")
+    assert hash_runtime_conf(mounts, None, ["next"], True)[1] == before[1]
+
+
+def test_the_setup_waits_for_apts_lock_and_installs_the_pinned_versions(tmp_path):
+    """Run the real commands, with programs that only record their arguments."""
+    programs = {
+        "bin/cloud-init": "exit 2",
+        "bin/sleep": "",
+        "bin/python3": "",
+        "bin/sudo": 'echo "$@" >> ~/calls; [ $(wc -l < ~/calls) -gt 2 ]',  # locked at first
+        "venv/bin/pip": 'echo "$@" >> ~/calls',
     }
-    others = {"data/pacs/dog.jpg", "mlflow.db.damaged-20300101-1", ".git/HEAD", ".venv/bin/python"}
-    assert copied(checkout, code | RESULTS | others) == code
+    for name, body in programs.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"#!/bin/sh\n{body}\n")
+        (tmp_path / name).chmod(0o755)
+    env = {"HOME": str(tmp_path), "PATH": f"{tmp_path}/bin:/usr/bin:/bin"}
+    for line in yaml.safe_load((ROOT / "ray_cluster.yaml").read_text())["setup_commands"]:
+        subprocess.run(["bash", "-c", line], env=env, check=True)
+    *_, apt, pip = (tmp_path / "calls").read_text().splitlines()
+    assert apt.endswith("install -y python3-venv")
+    assert f"--constraint {tmp_path}/landa/constraints.txt" in pip
+    assert "\nray==" in (ROOT / "constraints.txt").read_text()
 
 
 @needs_rsync

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 import yaml
-from processes import CAN_MOUNT, Nodes, ProcessGroup, needs_proc, sweep
+from processes import CAN_MOUNT, Nodes, ProcessGroup, ProviderWithoutQuota, needs_proc, sweep
 from ray.autoscaler._private.util import validate_config
-from sweeping import write_method
+from sweeping import write_embedded_sweep, write_method
 
 from harness import demo
 from harness.store.ledger import Ledger
@@ -143,3 +143,49 @@ def test_auto_falls_back_to_cpus_with_a_message_if_no_gpu_can_start(workers):
             shown = driver.ends()
     assert "has no GPU and cannot start one" in shown
     assert "device='cpu'" in shown
+
+
+def test_a_gpu_node_that_fails_to_launch_stops_the_sweep_with_the_reason(tmp_path):
+    with Nodes() as nodes:
+        nodes.head(cpus=1, workers={"CPU": 1, "GPU": 1}, provider=ProviderWithoutQuota)
+        path = write_embedded_sweep(tmp_path, device="auto")
+        options = ("--workdir", tmp_path, "--wait=2", "--address", nodes.address)
+        with sweep(path, *options, env=nodes.env) as driver:
+            assert "Your quota of GPUs is 0" in driver.ends(2).rpartition("the work needs")[2]
+
+
+def test_a_clusters_gpu_that_does_not_work_is_found_before_any_job_runs(tmp_path):
+    with Nodes() as nodes:
+        nodes.head(cpus=1, gpus=1)
+        path = write_embedded_sweep(tmp_path, device="cuda")
+        with sweep(
+            path, "--workdir", tmp_path, "--address", nodes.address, env=nodes.env
+        ) as driver:
+            assert "no GPU can be used" in driver.ends(2)
+
+
+CROWDED = """
+import os, sys, time
+from placement import Jobs
+from harness.execution.ray import RayBackend
+
+def work(job):
+    import ray
+    time.sleep(0.2)
+    if (share := ray.get_runtime_context().get_assigned_resources()["GPU"]) < 0.5:
+        raise MemoryError("CUDA out of memory. Tried to allocate 2.00 GiB.")
+    return str(share)
+
+with RayBackend(sys.argv[1]) as cluster:
+    from harness.execution.ray.tuning import run_queue
+    run_queue(cluster, jobs := Jobs(lambda results: len(results) > 5), lambda: work, 4)
+print("FOUND", set(jobs.results), jobs.taken == len(jobs.results))
+"""
+
+
+def test_fewer_trials_share_a_gpu_once_it_has_been_full_and_no_job_is_lost():
+    with Nodes() as nodes:
+        nodes.head(cpus=4, gpus=1)
+        env = nodes.env | {"PYTHONPATH": HERE}
+        with ProcessGroup([sys.executable, "-c", CROWDED, nodes.address], env) as driver:
+            assert "FOUND {0.5} True" in driver.ends(forbid_traceback=False)

@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 
 import pytest
 import torch
+from simulated_gpu import SimulatedGpu
+from torch.nn.functional import cross_entropy
 
 from landa import METHODS, Gda, Linear, LinearProbe, PromptStyler, contract, weights
 from landa.training.stepping import Stepping
@@ -86,28 +88,80 @@ def test_a_contract_violation_is_detected(change, message):
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 def test_cuda_agrees_with_the_cpu(method):
-    task, x, y = contract.separable(method, (100, 100, 100))
-    moved = replace(
-        task,
-        sources=tuple(
-            replace(s, x=s.x.cuda(), y=s.y.cuda(), text=s.text.cuda()) for s in task.sources
-        ),
-        target=replace(task.target, text=task.target.text.cuda()),
-        class_text=task.class_text.cuda(),
-        prompt_text={prompt: text.cuda() for prompt, text in task.prompt_text.items()},
-        unlabelled=task.unlabelled.cuda() if method.sees_target else None,
-        generated=task.generated and tuple(part.cuda() for part in task.generated),
-        words=task.words and contract.toy_words(task.class_text.cuda(), ()),
-    )
-    fit = method.fit(moved, 0)
-    found = fit.predict_proba(x.cuda())
-    assert torch.equal(found, method.fit(moved, 0).predict_proba(x.cuda()))
-    on_cpu = weights.loads(weights.dumps(fit))
-    assert torch.allclose(found.cpu(), on_cpu.predict_proba(x), atol=1e-3)
-    if method.reads_pixels:  # These short fits vary too much between random streams.
-        assert (found.argmax(dim=1).cpu() == y).float().mean() > 2 / contract.CLASSES
-        return
-    expected = method.fit(task, 0)
-    assert (found.argmax(dim=1).cpu() == expected.predict(x)).float().mean() > 0.95
-    if not hasattr(method, "steps"):  # The others use the device's random generator.
-        assert torch.allclose(found.cpu(), expected.predict_proba(x), atol=0.02)
+    contract.agrees_with_the_cpu(method)
+
+
+def on_simulated_gpu(method):
+    """Return the GPU after a fit and a prediction on it, and the difference from the CPU's."""
+    task, x, _ = contract.separable(method, (100, 100, 100))
+    with SimulatedGpu() as gpu:
+        fit = method.fit(contract.moved(task, "cuda"), 0)
+        found = fit.predict_proba(x.cuda())
+        assert found.is_cuda
+        found, saved = found.cpu(), weights.dumps(fit)
+    assert torch.allclose(found, weights.loads(saved).predict_proba(x), atol=1e-3)
+    return gpu, (found - method.fit(task, 0).predict_proba(x)).abs().max()
+
+
+def test_on_a_gpu_a_method_agrees_never_waits_within_a_step_and_is_deterministic(method):
+    short = {"epochs": 4, "probe_epochs": 2, "steps": 4 if method.reads_pixels else 20}
+    method = replace(method, **{k: v for k, v in short.items() if hasattr(method, k)})
+    gpu, difference = on_simulated_gpu(method)
+    assert (gpu.waits_in_steps(), gpu.varying) == (set(), set())
+    # The CPU has other kernels for large products, whose rounding a network amplifies.
+    assert difference < (0.05 if method.reads_pixels else 1e-4)
+
+
+def with_planted(fault):
+    """Return a probe that adds `fault(logits, y)` to its loss in every step."""
+
+    @dataclass(frozen=True, kw_only=True)
+    class Planted(Gda):
+        def fit(self, task, seed):
+            (x, y), weight = task.pooled(), task.class_text.clone().requires_grad_()
+            optimiser = torch.optim.SGD([weight], 0.1)
+            for _ in range(5):
+                (cross_entropy(x @ weight.T, y) + fault(x @ weight.T, y)).backward()
+                optimiser.step()
+            return Linear(weight.detach(), weight.new_zeros(len(weight)))
+
+    return Planted()
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        lambda logits, y: (logits + torch.ones(5)).mean(),
+        lambda logits, y: torch.eye(5)[y].sum(),
+        lambda logits, y: y.numpy().sum(),
+        lambda logits, y: torch.rand((), device=y.device, generator=torch.Generator()),
+    ],
+)
+def test_the_simulated_gpu_raises_where_a_real_one_would(fault):
+    with pytest.raises((RuntimeError, TypeError), match="device"):
+        on_simulated_gpu(with_planted(fault))
+
+
+@pytest.mark.parametrize(
+    ("fault", "waits", "varies"),
+    [
+        (lambda logits, y: logits.mean(), False, False),
+        (lambda logits, y: logits.mean().item(), True, False),
+        (lambda logits, y: 1 if logits.sum() > 0 else 0, True, False),
+        (lambda logits, y: logits[y == 0].mean(), True, False),
+        (lambda logits, y: (logits * torch.ones(5).to(y.device)).mean(), True, False),
+        (lambda logits, y: cross_entropy(logits[..., None], y[:, None]), False, True),
+        (lambda logits, y: logits.index_select(0, y).mean(), False, True),  # in its backward pass
+    ],
+)
+def test_the_simulated_gpu_finds_planted_waits_and_varying_operators(fault, waits, varies):
+    gpu, _ = on_simulated_gpu(with_planted(fault))
+    assert (bool(gpu.waits_in_steps()), bool(gpu.varying)) == (waits, varies)
+
+
+def test_the_check_for_a_real_gpu_passes_on_the_simulated_one_and_can_fail():
+    unsteady = broken_method(lambda fit, task, seed: replace(fit, bias=torch.rand_like(fit.bias)))
+    with SimulatedGpu():
+        assert contract.agrees_with_the_cpu(Gda())[0] == 1
+        with pytest.raises(AssertionError, match="same seed differ"):
+            contract.agrees_with_the_cpu(unsteady)

@@ -120,8 +120,8 @@ def test_precomputed_products_are_not_used_for_other_arguments():
 
 def test_the_matrix_product_works_without_the_private_onednn_operator(monkeypatch):
     monkeypatch.setattr(torch.ops, "mkldnn", object())
-    matmul._onednn_works.cache_clear()
+    matmul.onednn_works.cache_clear()
     try:
         assert inner(torch.ones(200, 100), torch.ones(100, 100)).unique().tolist() == [100]
     finally:
-        matmul._onednn_works.cache_clear()
+        matmul.onednn_works.cache_clear()

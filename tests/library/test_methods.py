@@ -9,7 +9,20 @@ import torch
 from sklearn.linear_model import LogisticRegression
 from synthetic import World, accuracy
 
-from landa import METHODS, Choice, Gda, Lads, Landa, LinearProbe, M3sda, Range, Stem, Target
+import landa
+from landa import (
+    METHODS,
+    Choice,
+    Gda,
+    Lads,
+    Landa,
+    LinearProbe,
+    M3sda,
+    Range,
+    Stem,
+    Target,
+    contract,
+)
 from landa.training.batches import draw_epoch, epochs
 
 
@@ -235,3 +248,14 @@ def test_a_fit_counts_the_parameters_that_it_trained(method, augmenters, probes)
     first, second, probe = (sum(p.numel() for p in layer.parameters()) for layer in layers)
     found = method.fit(task, 0).diagnostics["parameters"]
     assert found == augmenters * (first + second) + probes * probe
+
+
+@pytest.mark.parametrize(
+    "method", [landa.Landa(epochs=2), landa.Stem(steps=40)], ids=["landa", "stem"]
+)
+def test_a_search_trial_skips_the_analysis_and_gives_the_same_classifier(method):
+    task, x, _ = contract.separable(method, (40, 40))
+    full, trial = (method.fit(replace(task, analyse=own), 0) for own in (True, False))
+    assert torch.equal(full.predict_proba(x), trial.predict_proba(x))
+    assert "bound_term" in full.diagnostics or len(full.snapshots) > 1
+    assert ("bound_term" in trial.diagnostics, len(trial.snapshots) > 1) == (False, False)

@@ -20,7 +20,7 @@ import yaml
 from packaging.requirements import Requirement
 from PIL import Image
 from processes import ProcessGroup, free_port
-from sweeping import write_sweep
+from sweeping import run_in_process, write_sweep
 
 from harness import api, demo
 
@@ -61,6 +61,27 @@ def test_every_kind_of_input_gives_the_same_table_and_none_is_cached(folder, pat
     assert not list(own_cache.glob("embeddings-*"))
     with pytest.raises(ValueError, match="image 1 cannot be read: No such file"):
         model.predict([paths[0], "gone.jpg"])
+
+
+def test_a_server_loads_the_backbone_before_its_first_request(folder, paths, monkeypatch):
+    from mlflow.pyfunc import scoring_server
+
+    served, own = (
+        scoring_server.load_model_with_mlflow_config(folder),
+        mlflow.pyfunc.load_model(folder),
+    )
+    monkeypatch.setattr("open_clip.create_model_from_pretrained", None)
+    assert len(served.predict([data_url(paths[0])])) == 1
+    with pytest.raises(api.InputError, match="cannot load"):
+        own.predict([data_url(paths[0])])
+
+
+@pytest.mark.parametrize(("native", "used"), [(True, "bfloat16"), (False, "float32")])
+def test_bfloat16_is_not_emulated(tmp_path, digits, monkeypatch, native, used):
+    path = write_sweep(tmp_path, methods=["gda"], trials=1, seeds=[0])
+    [model] = run_in_process(path, "precision=bfloat16").models.values()
+    monkeypatch.setattr("torch.cpu.get_capabilities", lambda: {"avx512_bf16": native, "avx2": True})
+    assert api.load_model(model).backbone.compute.precision == used
 
 
 def test_model_config_reaches_the_model(folder, paths, tmp_path):

@@ -11,7 +11,7 @@ from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 from harness.errors import InputError
-from harness.execution import gpu_check
+from harness.execution import gpus
 from harness.execution.backend import Backend, WorkerNeeds
 
 if TYPE_CHECKING:
@@ -65,9 +65,11 @@ class RayBackend(Backend):
         from harness.execution.ray import start
 
         if not self._connected:
-            self.enter_context(
-                start.join(self.address) if self.address else start.local(self.workers)
-            )
+            if self.address:
+                self.enter_context(start.join(self.address))
+            else:
+                usable = [own.id for own in self._surveyed or () if not own.problem]
+                self.enter_context(start.local(self.workers, usable))
             self._connected = True
         return [node for node in start.live_nodes() if node.cpus and (node.gpus or not gpu)]
 
@@ -77,6 +79,8 @@ class RayBackend(Backend):
         """Yield `build()(item)` for each item, in order of completion. Items are read lazily."""
         from harness.execution.ray.pool import pool_map
 
+        if gpu:
+            self.usable_gpus()
         return pool_map(self, build, items, gpu)
 
     def embed(
@@ -86,6 +90,7 @@ class RayBackend(Backend):
 
     def run(self, schedule: "Schedule", build: Callable[[], "Worker"], needs: WorkerNeeds) -> None:
         from harness.execution.isolation import IsolatedWorker
+        from harness.execution.ray.placement import trials_that_fit
         from harness.execution.ray.tuning import run_queue
         from harness.search.jobs import Job
         from harness.search.slow_jobs import slow_job_warning
@@ -94,8 +99,11 @@ class RayBackend(Backend):
             key = Job.model_validate_json(job).key
             return slow_job_warning(schedule.states.values(), key, seconds)
 
-        isolated = partial(IsolatedWorker, build)
-        run_queue(self, schedule, isolated, needs.trials_per_gpu, needs.memory, watch)
+        per_gpu = None
+        if needs.gpu_memory:
+            usable = self.usable_gpus()
+            per_gpu = needs.trials_per_gpu or trials_that_fit(usable, needs.gpu_memory, self.notify)
+        run_queue(self, schedule, partial(IsolatedWorker, build), per_gpu, needs.memory, watch)
 
     def has_gpu(self) -> bool:
         """On a cluster whose autoscaler can start a GPU node, this waits for that node."""
@@ -111,12 +119,13 @@ class RayBackend(Backend):
         self.notify("The cluster has no GPU and cannot start one, so the sweep runs on CPUs.")
         return False
 
-    def check_gpu(self) -> str | None:
+    def _survey(self) -> list[gpus.Gpu]:
+        """Of a cluster's GPUs, only the one that Ray assigns is tried."""
         if not self.address:
-            return super().check_gpu()
+            return super()._survey()
         from harness.execution.ray.nodes import NodeWatcher
         from harness.execution.ray.start import call_on_gpu
 
         with NodeWatcher(self, gpu=True) as watcher:
             watcher.wait()
-        return call_on_gpu(gpu_check.check)
+        return call_on_gpu(gpus.survey)

@@ -7,7 +7,7 @@ import ray
 
 from harness.errors import InputError
 from harness.execution.ray import Node, RayBackend
-from harness.execution.ray.autoscaler import cannot_start
+from harness.execution.ray.autoscaler import Launches, cannot_start
 
 PAUSE = 0.5  # seconds between polls of the cluster
 REQUEST_PAUSE = 5.0  # seconds between requests for more nodes
@@ -27,7 +27,7 @@ class NodeWatcher:
         self._wanted = "a node with a GPU" if gpu else "a node with a CPU"
         self._nodes: list[Node] = []
         self._polled_at = self._requested_at = self._deadline = 0.0
-        self._waiting = False
+        self._waiting, self._launches = False, Launches()
         self._requests: list[Any] = []
 
     def __enter__(self) -> Self:
@@ -39,25 +39,12 @@ class NodeWatcher:
     def nodes(self) -> list[Node]:
         """Return the usable nodes. The list is cached, so this is cheap to call often.
 
-        If there are none, tell the user. If no autoscaler can start one, raise after --wait
-        seconds.
+        If there are none, tell the user. If no autoscaler can start one, or its attempts fail,
+        raise after --wait seconds.
         """
         if time.monotonic() - self._polled_at > PAUSE:
             self._poll()
-            if self._nodes or not cannot_start(self._resources):
-                self._deadline = 0.0
-            elif not self._deadline:
-                self._deadline = time.monotonic() + self._cluster.wait_seconds
-                self._cluster.notify(
-                    f"No autoscaler can start {self._wanted} here. Waiting "
-                    f"{self._cluster.wait_seconds:g} s (--wait) for one to be added manually."
-                )
-            elif time.monotonic() > self._deadline:
-                or_cpu = ", or set device to cpu" if self._gpu else ""
-                raise InputError(
-                    f"the work needs {self._wanted}, which the Ray cluster at "
-                    f"{self._cluster.address} lacks and cannot start; add one{or_cpu}"
-                )
+            self._count_down(not self._nodes and cannot_start(self._resources))
         return self._nodes
 
     def wait(self) -> list[Node]:
@@ -71,8 +58,31 @@ class NodeWatcher:
         while not self._poll():
             if cannot_start(self._resources):
                 return False
+            self._count_down(is_impossible=False)
             time.sleep(PAUSE)
         return True
+
+    def _count_down(self, is_impossible: bool) -> None:
+        failure = "" if self._nodes else self._launches.failure()
+        seconds = self._cluster.wait_seconds
+        if not (failure or is_impossible):
+            self._deadline = 0.0
+        elif not self._deadline:
+            self._deadline = time.monotonic() + seconds
+            self._cluster.notify(
+                f"The autoscaler fails to start {self._wanted}: {failure}. Waiting {seconds:g} s "
+                "(--wait) for it to succeed."
+                if failure
+                else f"No autoscaler can start {self._wanted} here. Waiting {seconds:g} s (--wait) "
+                "for one to be added manually."
+            )
+        elif time.monotonic() > self._deadline:
+            raise InputError(
+                f"the work needs {self._wanted}, which the Ray cluster at {self._cluster.address} "
+                f"lacks and cannot start{f' ({failure})' * bool(failure)}; add one"
+                + ", or set device to cpu"
+                * self._gpu
+            )
 
     @property
     def is_elastic(self) -> bool:
@@ -105,5 +115,6 @@ class NodeWatcher:
         elif self._nodes and self._waiting:
             self._cluster.notify(f"Resuming: {self._wanted} has joined.")
             self.request_more(False)
+            self._launches = Launches()
         self._waiting = not self._nodes
         return self._nodes

@@ -1,8 +1,29 @@
 """How many trials run at once, and how they share the GPUs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
+from harness.execution.gpus import Gpu
 from harness.execution.ray import Node
+from harness.spec.sweep_file import TRIALS_PER_GPU
+
+
+def trials_that_fit(gpus: Sequence[Gpu], memory: int, notify: Callable[[str], None]) -> int:
+    """Decide how many trials of `memory` bytes share a GPU, and say why if they are few."""
+    if any(gpu.is_exclusive for gpu in gpus):
+        notify(
+            "Running one trial on each GPU, because a GPU in exclusive mode takes one process. To "
+            "share it, ask for the default compute mode, or start NVIDIA's MPS and set "
+            "trials_per_gpu."
+        )
+        return 1
+    free = min(gpu.free for gpu in gpus)
+    if (count := max(1, free // memory)) < TRIALS_PER_GPU:
+        notify(
+            f"Running {count} trial{'s' * (count != 1)} on each GPU: a trial needs about "
+            f"{memory / 1e9:.1f} GB, and {free / 1e9:.1f} GB is free. "
+            "trials_per_gpu overrides this."
+        )
+    return min(count, TRIALS_PER_GPU)
 
 
 def trial_slots(nodes: Sequence[Node], trials_per_gpu: int | None, most: int | None) -> int:

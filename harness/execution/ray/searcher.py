@@ -1,11 +1,14 @@
 """The Tune searcher for a whole sweep, which supplies the jobs of every study."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
 from ray import tune
 
 from harness.execution.retrying import Attempt, JobQueue
+
+_GPU_IS_FULL = re.compile(r"CUDA.*out of memory|ALLOC_FAILED|busy or unavailable")
 
 
 class QueueSearcher(tune.search.Searcher):
@@ -15,15 +18,18 @@ class QueueSearcher(tune.search.Searcher):
     abandon the trial.
     """
 
-    def __init__(self, queue: JobQueue, limit: Callable[[], int]) -> None:
+    def __init__(self, queue: JobQueue, limit: Callable[[], int], shares_gpus: bool) -> None:
         super().__init__()
-        self._queue, self._limit = queue, limit
+        self._queue, self._limit, self._shares_gpus = queue, limit, shares_gpus
+        self.is_crowded = False  # if so, it lets the running jobs end, and starts no more
         self._running: dict[str, Attempt[str]] = {}  # by Tune's trial id
 
     def set_max_concurrency(self, max_concurrent: int) -> bool:
         return True  # tells Tune that the searcher limits concurrency itself
 
     def suggest(self, trial_id: str) -> Any:
+        if self.is_crowded:
+            return None if self._running else self.FINISHED
         if len(self._running) >= self._limit():
             return None
         if not (attempt := self._queue.take()):
@@ -34,7 +40,7 @@ class QueueSearcher(tune.search.Searcher):
     @property
     def has_backlog(self) -> bool:
         """Whether a job is ready to run but every worker is busy."""
-        if len(self._running) < self._limit():
+        if self.is_crowded or len(self._running) < self._limit():
             return False
         if not self._queue.waiting and (attempt := self._queue.take()):
             self._queue.put_back(attempt)
@@ -45,7 +51,12 @@ class QueueSearcher(tune.search.Searcher):
             self._queue.succeed(attempt, result)
 
     def record_failure(self, trial_id: str, reason: str) -> None:
-        if attempt := self._running.pop(trial_id, None):
+        if not (attempt := self._running.pop(trial_id, None)):
+            return
+        if self._shares_gpus and _GPU_IS_FULL.search(reason):
+            self.is_crowded = True
+            self._queue.put_back(attempt)
+        else:
             self._queue.fail(attempt, reason)
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:

@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -21,6 +21,7 @@ import ray
 
 from harness.capacity import usable_cores
 from harness.errors import InputError
+from harness.execution.gpus import VISIBLE
 from harness.execution.ray import LOOPBACK, Node
 from harness.execution.retrying import summarise_traceback
 
@@ -31,8 +32,8 @@ log = logging.getLogger(__name__)
 
 
 @contextmanager
-def local(cpus: int | None) -> Iterator[None]:
-    """Run Ray on this machine without contacting any other host.
+def local(cpus: int | None, gpus: Sequence[str] = ()) -> Iterator[None]:
+    """Run Ray on this machine without contacting any other host. `gpus` narrows its GPUs.
 
     Even with usage statistics off, Ray queries the cloud metadata addresses to detect its cloud
     provider, unless ~/ray_bootstrap_config.yaml exists. Ray is therefore started with a temporary
@@ -55,6 +56,9 @@ def local(cpus: int | None) -> Iterator[None]:
         "HF_HOME": os.environ.get("HF_HOME") or str(Path(caches, "huggingface")),
         "PYTHONUSERBASE": site.getuserbase(),
         "OMP_NUM_THREADS": "1",
+        # By default, any other program would leave a worker a twentieth of a core.
+        "RAY_worker_niceness": os.environ.get("RAY_worker_niceness", "0"),  # noqa: SIM112
+        **({VISIBLE: ",".join(gpus)} if gpus else {}),
     }
     try:
         with _environment(settings), _keeping_sigterm_handler():

@@ -1,4 +1,4 @@
-"""Run all of a sweep's jobs in a single Tune run."""
+"""Run all of a sweep's jobs in one Tune run, or in another if they do not fit on their GPUs."""
 
 import logging
 import math
@@ -22,7 +22,7 @@ from harness.execution.ray.searcher import QueueSearcher
 from harness.execution.retrying import JobQueue, Jobs, summarise_traceback
 
 MAX_CONCURRENT_TRIALS = 10_000
-OUT_OF_MEMORY = "lower trials_per_gpu or --workers, or the method's batch_size"
+OUT_OF_MEMORY = "lower --workers, or the method's batch_size"
 FIRST_CHECK = 60.0  # seconds before a running job can be reported as slow
 # Takes a job and the seconds for which it has run, and returns a warning if that is too long.
 Watch = Callable[[str, float], str | None]
@@ -164,16 +164,24 @@ def run_queue(
             )
         if (per_gpu := trials_per_gpu) and not watcher.is_elastic:  # or larger nodes might join
             per_gpu = trials_on_each_gpu(nodes, per_gpu, most)
-        searcher = QueueSearcher(
-            JobQueue(jobs, cluster.notify), lambda: trial_slots(watcher.nodes(), per_gpu, most)
-        )
-        # Ray counts resources in units of 1/10,000. Round down so that the shares fit in one GPU.
-        resources = {"cpu": 1, "gpu": 10_000 // per_gpu / 10_000 if per_gpu else 0}
-        trainable = tune.with_resources(
-            tune.with_parameters(TuneWorker, shared=[shared]), resources
-        )
-        callbacks = [_Collector(searcher, watcher), _SlowJobWatcher(watch, cluster.notify)]
-        _tune(trainable, searcher, callbacks, scratch)
+        queue = JobQueue(jobs, cluster.notify)
+        while True:
+            limit = partial(_slots, watcher, per_gpu, most)
+            searcher = QueueSearcher(queue, limit, shares_gpus=(per_gpu or 0) > 1)
+            # Ray counts resources in units of 1/10,000. Round down, so that the shares fit.
+            resources = {"cpu": 1, "gpu": 10_000 // per_gpu / 10_000 if per_gpu else 0}
+            trainable = tune.with_parameters(TuneWorker, shared=[shared])
+            callbacks = [_Collector(searcher, watcher), _SlowJobWatcher(watch, cluster.notify)]
+            _tune(tune.with_resources(trainable, resources), searcher, callbacks, scratch)
+            if not (per_gpu and searcher.is_crowded):
+                return
+            # A worker's share of a GPU is fixed, so another run has to start new workers.
+            per_gpu //= 2
+            cluster.notify(f"A GPU was full, so from now on each runs {per_gpu} at a time.")
+
+
+def _slots(watcher: NodeWatcher, per_gpu: int | None, most: int | None) -> int:
+    return trial_slots(watcher.nodes(), per_gpu, most)
 
 
 def _workers_that_fit(cluster: RayBackend, worker_memory: int, slots: int) -> int:

@@ -5,10 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
 
-import torch
-
 from harness.capacity import free_memory, usable_cores
 from harness.embeddings.prompts import templates
+from harness.execution.gpus import visible_ids
 from harness.pipeline.embedding import Prepared
 from harness.pipeline.estimates.backbones import Speed, time_backbone
 from harness.pipeline.estimates.fits import NotTimedError, time_method
@@ -18,6 +17,7 @@ from harness.pipeline.trials import WORKER_BYTES, text_encoder_memory, worker_me
 from harness.search.progress import STAGES, CellState, planned
 from harness.search.timing import JobTimes, jobs_to_run
 from harness.spec.cell import CellPlan, Compute
+from harness.spec.sweep_file import TRIALS_PER_GPU
 
 # These are assumed values. benchmarks/estimate.py checks the totals against real runs.
 START_SECONDS = 20.0  # starting Ray and its workers, and writing the report
@@ -67,7 +67,9 @@ def estimate(prepared: Prepared, states: States, compute: Compute, workers: int 
             d = embedded.d
         else:
             if backbone not in speeds:
-                speeds[backbone] = _time_backbone(total, prepared, dataset, backbone, compute)
+                speeds[backbone] = _time_backbone(
+                    total, prepared, dataset, backbone, prepared.embedding
+                )
             if not (speed := speeds[backbone]):
                 continue
             _add_embedding(total, prepared, cells, sizes, speed)
@@ -89,8 +91,8 @@ def estimate(prepared: Prepared, states: States, compute: Compute, workers: int 
     total.cores = workers or usable_cores()
     total.workers = workers or max(1, min(total.cores, free_memory() // each))
     if compute.device == "cuda":  # A GPU's time was measured with the GPU to itself.
-        total.cores = torch.cuda.device_count()
-        total.workers = min(total.workers, total.cores * resources.plan.options.trials_per_gpu)
+        total.cores, given = len(visible_ids()), resources.plan.options.trials_per_gpu
+        total.workers = min(total.workers, total.cores * (given or TRIALS_PER_GPU))
     total.memory = DRIVER_BYTES + max(total.memory, 2 * sum(arrays) + total.workers * each)
     return total
 
