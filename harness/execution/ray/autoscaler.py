@@ -61,6 +61,7 @@ def _last_refusal() -> str:
     from ray._private.worker import global_worker
 
     reasons = ["the cloud refuses to launch it; `ray monitor` says why"]
+    assert global_worker.node, "the driver is connected"
     path = Path(global_worker.node.get_logs_dir_path(), "monitor.log")
     with suppress(OSError), path.open("rb") as file:
         file.seek(max(0, file.seek(0, os.SEEK_END) - 100_000))
