@@ -7,8 +7,8 @@ note: >-
 dataset: {name: digits}
 scenarios:
   - {sources: [handwritten, printed, coloured], target: outlined}
-  - {sources: [printed, outlined, coloured], target: handwritten}
 backbones: [tiny-digits]
+params: {epochs: 12, batch_size: auto, probe_epoch_steps: 32}  # short schedules
 methods:
   zero_shot_generic: {}
   zero_shot_adapted: {}
@@ -16,7 +16,7 @@ methods:
   lads: {}
   landa: {}
 main_comparisons: [linear_probe, lads]
-trials: 8
+trials: 4
 sampler: grouped  # four trials at a time share their augmenters
 pruner: halving  # a trial stops if its first folds score badly
 seeds: [0, 1, 2]

@@ -20,8 +20,12 @@ from harness.reports.results import results_csv
 from harness.store.ledger import Ledger
 from harness.sweep import main
 
-# The shipped quickstart, with shorter fits, the controls, and enough trials to reach Optuna's TPE.
+# The shipped quickstart, with shorter fits, the controls, more trials and another scenario.
 CHANGES = {"params": SHORT["params"], "seeds": [0, 1], "controls": True, "trials": 6}
+CHANGES["scenarios"] = [
+    {"sources": ["handwritten", "printed", "coloured"], "target": "outlined"},
+    {"sources": ["printed", "outlined", "coloured"], "target": "handwritten"},
+]
 QUICK = ["quickstart", *(f"--set={key}={json.dumps(value)}" for key, value in CHANGES.items())]
 CELL = "handwritten+printed+coloured → outlined | tiny-digits | landa"
 
@@ -229,7 +233,7 @@ def test_bad_input_gives_status_2_and_writes_nothing(tmp_path, capsys):
 
 def test_a_dry_run_lists_the_cells_and_writes_nothing(tmp_path, capsys):
     assert main(["quickstart", "--dry-run", "--workdir", str(tmp_path)]) == 0
-    assert "10 cells, 48 search trials, 60 refits" in (shown := capsys.readouterr().out)
+    assert "5 cells, 12 search trials, 30 refits" in (shown := capsys.readouterr().out)
     assert re.search(r"Time +about \d+ (s|min): .*for search.*\n +Memory .*\n +Disk ", shown)
     assert not any(tmp_path.iterdir())
 

@@ -257,7 +257,7 @@ def test_an_include_runs_several_files_as_one(tmp_path):
 @pytest.mark.parametrize(
     ("name", "cells"),
     [
-        ("quickstart", 2 * 5),
+        ("quickstart", 5),
         ("pacs", 4 * 3 * 14),
         ("office_home_standard", 4 * 3 * 11),
         ("domainnet", 6 * 3 * 11),

@@ -48,5 +48,6 @@ def legend(figure: Figure, handles: dict[str, Any], across: int = 5) -> None:
 
 def picture(figure: Figure, name: str, caption: str) -> Picture:
     figure.savefig(png := io.BytesIO(), format="png", metadata={"Software": None})
+    figure.set_layout_engine("none")  # The PDF keeps that layout, which is slow to compute.
     figure.savefig(pdf := io.BytesIO(), format="pdf", metadata={"CreationDate": None})
     return Picture(name, caption, png.getvalue(), pdf.getvalue())

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator
 
 from harness.reports.blocks import Picture
 from harness.reports.figures.canvas import colours, legend, panels, picture
@@ -96,7 +96,7 @@ def _positions(axes: Axes, given: "pd.Series[Any]", values: Any) -> "pd.Series[A
         numbers = pd.to_numeric(given, errors="coerce").dropna()  # A default may be "auto".
         axes.set_xscale("log" if values["log"] else "linear")
         axes.xaxis.set_major_formatter("{x:g}")
-        axes.xaxis.set_minor_formatter(NullFormatter())
+        axes.minorticks_off()  # They would take most of the time to draw.
         if values["log"] and values["high"] < 100 * values["low"]:
             axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         return numbers
