@@ -61,5 +61,5 @@ def show_results(findings: Findings, workdir: Workdir) -> None:
         show([Heading(2, "Verdict"), Paragraph(" ".join(sentences))])
     show(recommendation_sections(findings, workdir))
     show(few_shot_tables(findings.refits))
-    if opening := summary(refits):
+    if opening := summary(refits, findings.recommendations):
         show([opening.heading, opening.legend, opening.table])

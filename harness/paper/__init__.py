@@ -19,6 +19,8 @@ BACKBONES = {
     "ViT-B/16": ("ViT-B-16", "timm/vit_base_patch16_clip_224.openai"),
     "RN50": ("RN50", "timm/resnet50_clip.openai"),
 }
+# The share of each domain that the paper scores, where it drew a split that it did not publish.
+TEST_SHARE = {"office_home": 0.3}
 ROUNDING = 0.0151  # the largest gap between a printed and a recomputed EXT that rounding explains
 
 

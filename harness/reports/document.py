@@ -7,10 +7,10 @@ from harness.reports.blocks import Block, Bullets, Heading, Link, Note, Paragrap
 from harness.reports.sections import analyses, curves
 from harness.reports.sections.calibration import calibration_section
 from harness.reports.sections.decision import hindsight_section, recommendation_sections
-from harness.reports.sections.evidence import gains_by_scenario, overall_gains
+from harness.reports.sections.evidence import gains_by_scenario, overall_gains, search_gains
 from harness.reports.sections.gaps import describe_budget, describe_gaps, describe_left_out
 from harness.reports.sections.mistakes import mistakes
-from harness.reports.sections.paper_tables import panel_of
+from harness.reports.sections.paper_tables import agreement_section, panel_of
 from harness.reports.sections.protocol import protocol
 from harness.reports.sections.search import search_section
 from harness.reports.sections.settings import setting_section
@@ -30,7 +30,7 @@ def headline(findings: Findings) -> Iterator[Block]:
     manifest, refits = findings.manifest, findings.main_refits
     yield from map(Note, (*manifest.notes, *describe_left_out(manifest)))
     yield from map(Note, describe_budget(findings.refits))
-    if first := summary(refits):
+    if first := summary(refits, findings.recommendations):
         yield from (first.heading, first.table, first.legend)
     yield from curves.few_shot_tables(findings.refits)
     if sentences := verdict(refits, findings.gains):
@@ -43,6 +43,7 @@ def first_page(findings: Findings, workdir: Workdir) -> Iterator[Block]:
     yield Heading(1, manifest.name)
     yield from headline(findings)
     yield from _opening_figures(findings)
+    yield from agreement_section(refits)
     yield from recommendation_sections(findings, workdir, relative=True)
     gaps = describe_gaps(findings.refits)
     more = [f"The details list all {len(gaps):,} incomplete cells."] * (len(gaps) > MOST_GAPS)
@@ -62,6 +63,7 @@ def document(findings: Findings, workdir: Workdir) -> Iterator[Block]:
     if len(gaps := describe_gaps(findings.refits)) > MOST_GAPS:
         yield from (Heading(2, "Incomplete cells"), Bullets(gaps))
     yield from overall_gains(gains)
+    yield from search_gains(refits)
     yield from opening
     for setting in REGULAR_SETTINGS:
         yield from setting_section(refits, trials, setting)

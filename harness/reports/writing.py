@@ -39,7 +39,7 @@ def _files(findings: Findings, workdir: Workdir) -> dict[str, bytes]:
     fragments = table_fragments(first + details, findings.manifest.name)
     texts = {
         RESULTS: scores_csv(findings.refits),
-        SUMMARY: summary_csv(list(summary_rows(findings.main_refits))),
+        SUMMARY: summary_csv(summary_rows(findings.main_refits, findings.recommendations)),
         "trials.csv": trials_csv(findings.trials),
         "winners.yaml": winners_yaml(findings.trials),
         **{f"tables/{name}": text for name, text in fragments.items()},

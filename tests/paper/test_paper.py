@@ -85,13 +85,14 @@ def test_published_figures_reproduce_the_ten_tables_with_six_rows_flagged():
     marked, figures = set(), 0
     tables = [block for block in blocks if isinstance(block, Table)]
     for panel, table in zip(paper.panels(), tables, strict=True):
-        assert [row[0] for row in table.rows[::3]] == list(panel.rows)
+        assert [row[0] for row in table.rows[::4]] == list(panel.rows)
         for index, (title, printed) in enumerate(panel.rows.items()):
-            ours, published, difference = (row[1:] for row in table.rows[3 * index :][:3])
+            ours, published, difference, within = (row[1:] for row in table.rows[4 * index :][:4])
             expected = [f"{printed[name]:.2f}" for name in (*panel.sources, panel.target, "EXT")]
             assert ours[:-1] == expected[:-1]
             assert [text.rstrip("†") for text in published] == expected
             assert set(difference[:-1]) == {"+0.00"}
+            assert all(text.startswith("yes") for text in within[:-1])
             # The paper's EXT came from unrounded figures.
             agrees = abs(float(ours[-1]) - printed["EXT"]) < 0.0201
             assert agrees != published[-1].endswith("†")

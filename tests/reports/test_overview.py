@@ -10,7 +10,7 @@ import yaml
 from invented import invent
 from markdown_it import MarkdownIt
 from scipy.stats import rankdata
-from sweeping import plan, write_sweep
+from sweeping import plan, run_in_process, write_embedded_sweep, write_sweep
 
 from harness import table
 from harness.reports.blocks import Bold, Divider, Underlined
@@ -127,7 +127,7 @@ def test_each_setting_shows_its_own_results_even_where_tuning_lost(tmp_path):
     expected = {
         "default": [["m", "80", "60"]],
         "tuned": [["m", "70 §", "60"]],
-        "both": [["m", "80", "60"], ["m, tuned", "70", "–"]],
+        "both": [["m", "80", "60"], ["m, tuned", "70", "not tuned"]],
     }
     for setting, rows in expected.items():
         found = made(reports, setting=setting, decimals=0, extras=[], columns="means")
@@ -213,3 +213,14 @@ def test_names_stay_text_and_the_latex_compiles(reports, tmp_path):
     command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.tex"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True)
     assert done.returncode == 0, done.stdout[-1500:]
+
+
+def test_the_recommended_model_has_a_row_that_is_not_ranked(tmp_path):
+    methods = ["zero_shot_generic", "zero_shot_adapted", "gda"]
+    run = run_in_process(write_embedded_sweep(tmp_path, methods=methods, calibrate=True))
+    [recommended] = run.findings.recommendations
+    found = made({"small": run.report}, extras=["rank"])
+    *others, last = (row for row in found.rows if not isinstance(row[0], Divider))
+    assert last == ["Recommended model", f"{recommended.result.accuracy['target']:.2f}", "–"]
+    assert sum(float(row[-1]) for row in others) == 1 + 2 + 3
+    assert re.search(rf"Recommended model +\| +{last[1]}", run.tables)

@@ -10,7 +10,10 @@ import yaml
 from sweeping import SHORT, run_in_process, write_embedded_sweep
 
 from harness import report
+from harness.reports.sections.curves import sensitivity
+from harness.reports.sections.evidence import search_gains
 from harness.reports.sections.search import edge_of
+from harness.reports.tables import signed
 from harness.search.studies import importances
 
 SPACE = {"probe_lr": {"low": 1e-4, "high": 10.0, "log": True}, "probe_milestones": [[], [1, 2]]}
@@ -114,3 +117,23 @@ def test_the_report_says_what_a_search_changed_and_plots_each_parameter(tmp_path
     assert f"by +{gain:.2f} points" in done.tables
     assert "the defaults won 1 of 1" in done.tables
     assert all((done.report / f"figures/search-parameters-{n}.png").exists() for n in (1, 2))
+
+
+def test_the_gains_of_a_search_and_of_a_curve_are_differences_from_the_defaults(tmp_path):
+    entry = {"params": {"alpha": 1e-4}, "curves": {"alpha": [1e-4, 100]}}
+    poor = {"method": "linear_probe", "params": {"probe": "random", "probe_epochs": 1}}
+    poor["search"] = {"probe_lr": [0.1]}
+    keys = {"methods": {"gda": entry, "poor": poor}, "trials": 2, "seeds": [0, 1]}
+    run = run_in_process(write_embedded_sweep(tmp_path, selection="held_out_source", **keys))
+    refits = run.findings.refits
+    means = refits.groupby(["method", "setting"]).accuracy.mean()
+    [_, table] = search_gains(refits)
+    gain = means["poor", "tuned"] - means["poor", "default"]
+    assert gain
+    assert [(title, text.split()[0], count) for title, text, count in table.rows] == [
+        ("poor", signed(gain), "1 of 1")
+    ]
+    *_, table = sensitivity(refits)
+    gain = means["gda, alpha = 100.0", "default"] - means["gda", "default"]
+    assert gain
+    assert [text.split()[0] for text in table.rows[-1][1:]] == ["+0.00", signed(gain)]

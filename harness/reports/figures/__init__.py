@@ -44,11 +44,10 @@ def opening_figures(findings: Findings) -> list[Picture]:
     refits, pictures = findings.main_refits, []
     with styled():
         if shown_refits(refits).complete.any():
-            overview = overview_of(refits, BY_TARGET)
-            fits = len(overview.columns) <= MOST_PANELS
-            pictures.append(
-                accuracy_by_method(overview if fits else overview_of(refits, BY_BENCHMARK))
-            )
+            overview = overview_of(refits, BY_TARGET, findings.recommendations)
+            if len(overview.columns) > MOST_PANELS:
+                overview = overview_of(refits, BY_BENCHMARK, findings.recommendations)
+            pictures.append(accuracy_by_method(overview))
         return [*pictures, *accuracy_by_shots(findings.refits[findings.refits.figures])]
 
 

@@ -38,7 +38,7 @@ def rows_of(
     scores: pd.DataFrame, columns: Sequence[Column], layout: Layout, quoted: Sequence[Row] = ()
 ) -> list[Row]:
     """Return the rows that the layout chooses, and the `quoted` ones, grouped by what they see."""
-    compared = scores[scores.role == "compared"]
+    compared = scores[scores.role.isin(["compared", "recommended"])]
     listed = scores if layout.rows else compared if len(compared) else scores
     rows = [
         row
@@ -61,21 +61,32 @@ def _method_rows(scores: pd.DataFrame, columns: Sequence[Column], layout: Layout
     method = scores.method.iloc[0]
     title = layout.labels.get(method, scores.title.iloc[0])
     default, tuned = (scores[scores.setting == setting] for setting in ("default", "tuned"))
-    if layout.setting == "tuned":
+    # The recommended model has one result in each place, which is tuned if its members are.
+    is_recommended = scores.role.iloc[0] == "recommended"
+    if layout.setting == "tuned" or (is_recommended and layout.setting == "both"):
         latest = pd.concat([tuned, default[~default.cell_id.isin(tuned.cell_id)]])
         searched = set(tuned.place[tuned.searched])
         marks = [not searched.isdisjoint(column.places) for column in columns]
         yield replace(_row(title, latest, columns, layout), tuned=marks)
         return
-    yield _row(title, default, columns, layout)
+    if len(default):
+        yield _row(title, default, columns, layout)
     if layout.setting == "both" and tuned.searched.any():
-        yield _row(f"{title}, tuned", tuned, columns, layout)
+        has_search = tuned.groupby(["sweep", "dataset", "backbone"]).searched.transform("any")
+        yield _row(f"{title}, tuned", tuned[has_search], columns, layout, "not tuned")
 
 
-def _row(title: str, scores: pd.DataFrame, columns: Sequence[Column], layout: Layout) -> Row:
+def _row(
+    title: str,
+    scores: pd.DataFrame,
+    columns: Sequence[Column],
+    layout: Layout,
+    absent: str = "not run",
+) -> Row:
     entries = [
-        mean_score(scores[scores.place.isin(c.places)], "accuracy", len(c.places), layout.decimals)
+        mean_score(own, "accuracy", len(c.places), layout.decimals) if len(own) else Score(absent)
         for c in columns
+        for own in [scores[scores.place.isin(c.places)]]
     ]
     by_place = scores[scores.complete].groupby("place", sort=False)
     seconds, first = by_place.seconds.mean(), scores.iloc[0]
@@ -87,7 +98,7 @@ def _row(title: str, scores: pd.DataFrame, columns: Sequence[Column], layout: La
         title,
         first.sees,
         entries,
-        is_ranked=first.role != "control",
+        is_ranked=first.role in ("compared", "uncompared"),
         by_place=dict(by_place.accuracy.mean().round(6).items()),
         seconds=float(seconds.mean()) if is_timed else None,
     )

@@ -1,6 +1,6 @@
 """The scores that an overview shows, and summary.csv, in which a report keeps them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -9,6 +9,7 @@ from pydantic import BaseModel, BeforeValidator, ValidationError
 
 from harness.errors import InputError
 from harness.reports.render.spreadsheet import to_csv, unescape_formula
+from harness.search.recommendation import LABEL, Recommendation
 from harness.spec.cell import Cell
 from harness.spec.table_layout import Sees
 
@@ -29,7 +30,7 @@ class Refit(BaseModel):
     test_set: str  # a hash of the target's embeddings and labels on which it is scored
     method: str
     title: str
-    role: Literal["compared", "uncompared", "control"]
+    role: Literal["compared", "uncompared", "control", "recommended"]
     sees: Sees
     searched: bool
     varies: bool  # whether its accuracy can depend on the seed
@@ -40,7 +41,33 @@ class Refit(BaseModel):
     seconds: Number
 
 
-def summary_rows(refits: pd.DataFrame) -> Iterator[Refit]:
+def summary_rows(
+    refits: pd.DataFrame, recommendations: Sequence[Recommendation] = ()
+) -> list[Refit]:
+    """List the methods' refits, and then each recommended model that is an average."""
+    rows = list(_method_rows(refits))
+    places = {(r.dataset, r.backbone, r.sources, r.target): r for r in reversed(rows)}
+    for one in (one for one in recommendations if len(one.members) > 1 and not one.cell.blind):
+        assert one.result
+        cell, searched = one.cell, any(state.cell.space for state in one.members)
+        own = {
+            "method": LABEL,
+            "title": "Recommended model",
+            "role": "recommended",
+            "sees": "sources" if any(_sees(s.cell) == "sources" for s in one.members) else "text",
+            "searched": searched,
+            "varies": False,
+            "setting": "tuned" if searched else "default",
+            "status": "complete",
+            "accuracy": one.result.accuracy[cell.target],
+            "seconds": None,
+        }
+        first = places[cell.dataset, cell.backbone, "+".join(cell.sources), cell.target]
+        rows.append(first.model_copy(update=own))
+    return rows
+
+
+def _method_rows(refits: pd.DataFrame) -> Iterator[Refit]:
     shown = refits[~refits.blind & (refits.keeps_model | refits.cell.map(_is_control))]
     for row in shown.to_dict("records"):
         cell, complete = row["cell"], row["complete"]
@@ -113,7 +140,7 @@ def _can_join(first: list[Refit], second: list[Refit]) -> bool:
         {(r.dataset, r.backbone, r.sources, r.target, r.shots, r.test_set) for r in rows}
         for rows in (first, second)
     ]
-    shared = {row.method for row in first} & {row.method for row in second}
+    shared = {row.method for row in first} & {row.method for row in second} - {LABEL}
     results = [
         {
             (r.method, r.sources, r.target, r.setting, r.seed, r.accuracy)

@@ -7,7 +7,9 @@ from itertools import groupby
 from harness.reports.blocks import Bold, Divider, Table, Underlined
 from harness.reports.overview.columns import MEAN, Column
 from harness.reports.overview.rows import Row
+from harness.reports.statistics.scores import NO_SCORE
 from harness.reports.tables import WITH_TARGET_IMAGES, joined
+from harness.search.recommendation import LABEL
 from harness.spec.table_layout import Layout, Sees
 
 HEADINGS: dict[Sees, str] = {
@@ -57,6 +59,13 @@ class Overview:
             yield "Rank is the mean rank over the scenarios."
         if "Time (s)" in self._extras:
             yield "Time is the mean for one fit and its scoring, without embedding or search."
+        if any(row.method == LABEL for row in rows):
+            yield (
+                "The recommended model is the average of its sweep's methods that see no target "
+                "image. It has only the first seed, and is not ranked."
+            )
+        if any(score == NO_SCORE for row in rows if not row.source for score in row.scores):
+            yield "A mean is left out (–) where a row lacks some of its scenarios."
         if tuned := [row.title for row in rows if any(row.tuned)]:
             yield f"Tuned: {joined(tuned)}."
         if any(map(_is_mixed, rows)):

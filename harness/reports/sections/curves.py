@@ -5,7 +5,9 @@ from collections.abc import Iterator
 import pandas as pd
 
 from harness.reports.blocks import Block, Heading, Paragraph, Table
-from harness.reports.statistics.curves import sensitivity_curves, shots_curves
+from harness.reports.sections.evidence import marked
+from harness.reports.statistics.comparisons import difference
+from harness.reports.statistics.curves import Curve, sensitivity_curves, shots_curves
 from harness.reports.statistics.scores import mean_score
 from harness.reports.tables import file_words, separate_by_target_use, titled_rows
 
@@ -16,7 +18,8 @@ SHOTS = (
 SENSITIVITY = (
     "Accuracy on the target as one parameter varies, with the others at their defaults. These are "
     "test scores. Model selection does not use them, and picking a value from them amounts to "
-    "tuning on the target."
+    "tuning on the target. The last row is the mean difference from the defaults. The 95% "
+    "intervals of one table hold simultaneously, and those in bold exclude zero."
 )
 
 
@@ -39,6 +42,13 @@ def sensitivity(refits: pd.DataFrame) -> Iterator[Block]:
             [scenario, *(mean_score(own[v]).text if v in own else "–" for v in curve.values)]
             for scenario, own in curve.points.items()
         ]
+        rows.append(["Minus the defaults", *(_gain(curve, value) for value in curve.values)])
         yield Heading(3, f"{curve.place}: {curve.method} by {curve.parameter}")
         name = ["curve", curve.place, curve.method, curve.parameter]
         yield Table(["Scenario", *curve.values], rows, SENSITIVITY, name)
+
+
+def _gain(curve: Curve, value: str) -> str:
+    points = pd.concat(own[value] for own in curve.points.values() if value in own)
+    found = difference(points, curve.defaults, len(curve.values))
+    return marked(found) if found else "–"

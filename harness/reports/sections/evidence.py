@@ -2,8 +2,11 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+import pandas as pd
+
 from harness.reports.blocks import Block, Bold, Heading, Paragraph, Table
-from harness.reports.statistics.comparisons import Comparison, Gains
+from harness.reports.frames import group
+from harness.reports.statistics.comparisons import Comparison, Gains, difference
 from harness.reports.statistics.intervals import MAX_SEEDS, POWER, Interval
 from harness.reports.tables import place_names, setting_title, signed
 from harness.spec.cell import Setting
@@ -38,6 +41,21 @@ def overall_gains(gains: Mapping[Setting, Gains]) -> Iterator[Block]:
                 blocks.append(Paragraph(" ".join(map(_describe_control, family))))
     if blocks:
         yield from (Heading(2, "Gains"), Paragraph(OVERALL), *blocks)
+
+
+def search_gains(refits: pd.DataFrame) -> Iterator[Block]:
+    """Tabulate what each method's search gained on the targets."""
+    searched = group(refits[refits.keeps_model & refits.has_space], "title")
+    rows = []
+    for title, own in searched.items():
+        tuned, default = own[own.setting == "tuned"], own[own.setting == "default"]
+        if found := difference(tuned, default, len(searched)):
+            changed = tuned[tuned.changed.map(bool)].cell_id.nunique()
+            rows.append([title, marked(found), f"{changed} of {tuned.cell_id.nunique()}"])
+    if rows:
+        header = ["Method", "Difference (95% interval)", "Searches that left the defaults"]
+        yield Heading(3, "Each method tuned, minus its defaults")
+        yield Table(header, rows, CAPTION, ["gains", "search"])
 
 
 def gains_by_scenario(gains: Mapping[Setting, Gains]) -> Iterator[Block]:
@@ -81,7 +99,7 @@ def _overall_table(comparisons: Sequence[Comparison]) -> Table:
         rows.append(
             [
                 comparison.rival.title,
-                Bold(format_interval(found)) if found.conclusive else format_interval(found),
+                marked(found),
                 f"{found.detectable:.2f}" if found.informative else "–",
                 str(done) if done == comparison.planned else f"{done} of {comparison.planned}",
             ]
@@ -103,6 +121,11 @@ def _scenario_table(comparisons: Sequence[Comparison]) -> Table:
     ]
     table = Table(["Scenario", *(c.rival.title for c in comparisons)], rows, CAPTION)
     return table.transposed("Against") if len(rows) < len(comparisons) else table
+
+
+def marked(found: Interval) -> str:
+    """Format an interval, in bold if it excludes zero."""
+    return Bold(format_interval(found)) if found.conclusive else format_interval(found)
 
 
 def format_interval(found: Interval) -> str:

@@ -13,6 +13,7 @@ from harness.reports.overview.scores import PLACE, scores_frame, summary_rows
 from harness.reports.overview.table import Overview
 from harness.reports.published import published_rows
 from harness.reports.tables import named_data
+from harness.search.recommendation import Recommendation
 from harness.spec.cell import SEES_TARGET, Cell
 from harness.spec.table_layout import Layout
 
@@ -37,20 +38,23 @@ def has_one_benchmark(refits: pd.DataFrame) -> bool:
     return len(shown_refits(refits)[["dataset", "backbone"]].drop_duplicates()) == 1
 
 
-def overview_of(refits: pd.DataFrame, layout: Layout) -> Overview:
+def overview_of(
+    refits: pd.DataFrame, layout: Layout, recommendations: Sequence[Recommendation] = ()
+) -> Overview:
     shown = shown_refits(refits)
-    scores, cells = scores_frame({"": list(summary_rows(shown))}), per_cell(shown)
+    scores, cells = scores_frame({"": summary_rows(shown, recommendations)}), per_cell(shown)
     columns = columns_of(scores, layout)
     by_place = dict(zip(map(tuple, cells[PLACE[1:]].to_numpy()), cells.cell, strict=True))
     quoted = published_rows([[by_place[place[1:]] for place in c.places] for c in columns])
     return Overview(columns, rows_of(scores, columns, layout, quoted), layout)
 
 
-def summary(refits: pd.DataFrame) -> Summary | None:
+def summary(refits: pd.DataFrame, recommendations: Sequence[Recommendation] = ()) -> Summary | None:
     """Tabulate methods by target, or by data set and backbone if there are several of those."""
     if not (cells := cells_of(shown_refits(refits))):
         return None
-    overview = overview_of(refits, BY_TARGET if has_one_benchmark(refits) else BY_BENCHMARK)
+    layout = BY_TARGET if has_one_benchmark(refits) else BY_BENCHMARK
+    overview = overview_of(refits, layout, recommendations)
     legend = " ".join([*overview.legend, *_meanings(cells)])
     return Summary(_heading(cells), overview.table, Paragraph(legend))
 

@@ -124,6 +124,17 @@ def _compare(
     return comparisons, missing
 
 
+def difference(first: pd.DataFrame, second: pd.DataFrame, comparisons: int = 1) -> Interval | None:
+    """Return `first` minus `second`, over the places where both have finished.
+
+    Each has the refits of one method in one setting.
+    """
+    others = {place_of(one.cell): one for one in fits_of(second[~second.blind])}
+    pairs = ((one, others.get(place_of(one.cell))) for one in fits_of(first))
+    found = [paired for one, other in pairs if other and (paired := pair_refits(one, other))]
+    return interval(found, comparisons) if found else None
+
+
 def pair_refits(method: Fits, rival: Fits) -> Paired | None:
     """Pair two cells' outcomes on the target, or return None if they share no finished seed."""
     cell, target = method.cell, method.cell.target

@@ -28,6 +28,7 @@ class Curve:
     parameter: str
     values: list[str]
     points: dict[str, dict[str, pd.DataFrame]]  # by scenario, then by value
+    defaults: pd.DataFrame  # the method's untuned refits
 
 
 @dataclass(frozen=True)
@@ -58,9 +59,10 @@ def sensitivity_curves(refits: pd.DataFrame) -> Iterator[Curve]:
         points, ["dataset", "backbone", "varied"]
     ).items():
         lines = {name: group(line, "value") for name, line in group(own, "scenario").items()}
-        yield Curve(
-            named_data(dataset, backbone), varied[0], varied[1], list(own.value.unique()), lines
-        )
+        same = (refits.dataset == dataset) & (refits.backbone == backbone) & refits.keeps_model
+        defaults = refits[same & refits.entry.isin(own.entry) & (refits.setting == "default")]
+        values, (method, parameter) = list(own.value.unique()), varied
+        yield Curve(named_data(dataset, backbone), method, parameter, values, lines, defaults)
 
 
 def shots_curves(refits: pd.DataFrame) -> Iterator[ShotsCurves]:
