@@ -26,7 +26,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         metavar="KEY=VALUE",
         action="append",
         default=[],
-        help="run only the cells with this method, target or backbone; the report keeps the others",
+        help="run only the cells with this method, target, backbone or dataset; the report keeps "
+        "the others",
     )
     parser.add_argument(
         "--time-budget",
@@ -39,7 +40,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         metavar="KEY=VALUE",
         action="append",
         default=[],
-        help="run finished cells again: those with this method, target or backbone, or `all`",
+        help="run finished cells again, chosen as by --only, or `all`",
     )
     parser.add_argument(
         "--dry-run",

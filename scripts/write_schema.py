@@ -55,7 +55,8 @@ def build() -> Schema:
     entries = {"type": "object", "properties": named, "additionalProperties": optional_entry}
     keys["methods"] = {"anyOf": [entries, TEXT, {"type": "array", "items": TEXT}]}
 
-    keys["include"] = {"anyOf": [TEXT, {"type": "array", "items": TEXT}]}
+    part = {"properties": {key: {"$ref": f"#/properties/{key}"} for key in keys}, "type": "object"}
+    keys["include"] = {"anyOf": [TEXT, {"type": "array", "items": {"anyOf": [TEXT, part]}}]}
     return _allow_numeric_names(schema) | {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "A landa sweep file",

@@ -61,6 +61,15 @@ domainnet:
   domainnet: true
   published: *schedules
 
+domainnet_sample:
+  prompts: {real: "a realistic photo of a {}", sketch: "a sketch of a {}"}
+  credit: The DomainNet sample is ten classes of DomainNet (Peng et al., 2019), for research use only.
+  counts: {real: 5696, sketch: 2797}
+  class_count: 10
+  obtain: it is the folder data of https://github.com/entermene/cvass2, at commit 557505c
+  layout: [{path: "{domain}_{split}/{class}/*"}]
+  yields_name: true
+
 office_caltech10:
   prompts:
     amazon: a stock photo of a {}

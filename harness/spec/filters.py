@@ -1,4 +1,4 @@
-"""Choose some of a sweep's cells by method, target and backbone, as given on the command line."""
+"""Choose some of a sweep's cells by their names, as given on the command line."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,7 @@ from harness.spec.cell import CellPlan
 
 ALL = "all"
 # The fields of a cell that each key matches. A method's entry includes its controls and curves.
-FIELDS = {"method": ("entry", "label"), "target": ("target",), "backbone": ("backbone",)}
+FIELDS = {"method": ("entry", "label")} | {key: (key,) for key in ("target", "backbone", "dataset")}
 
 
 def choose_cells(cells: Sequence[CellPlan], terms: Sequence[str], option: str) -> list[CellPlan]:

@@ -20,7 +20,7 @@ S = TypeVar("S", bound=Section)
 
 @dataclass(frozen=True)
 class Sweep:
-    """One sweep file, or the several that an `include` file names."""
+    """One sweep file, or the several that an `include` file names or holds."""
 
     name: str
     parts: dict[Path, SweepFile]
@@ -33,14 +33,14 @@ def load_sweep(reference: str, assignments: Sequence[str] = ()) -> Sweep:
     applied: set[str] = set()
     problems = Problems()
 
-    def visit(path: Path, ancestors: tuple[Path, ...]) -> None:
+    def visit(path: Path, ancestors: tuple[Path, ...], keys: dict[str, Any] | None = None) -> None:
         if path.resolve() in ancestors:
             raise InputError(f"{path}: include: the file includes itself")
         if path.resolve() in names:
             return
         if len(names) >= MAX_FILES:
             raise InputError(f"{reference}: includes more than {MAX_FILES} files")
-        document = read_document(path)
+        document = keys or read_document(path)
         has_include = "include" in document
         for assignment in assignments:
             steps = assignment.partition("=")[0].strip().split(".")
@@ -67,9 +67,13 @@ def load_sweep(reference: str, assignments: Sequence[str] = ()) -> Sweep:
         if isinstance(file, SweepFile):
             parts[path] = file
             return
-        for included in file.include:
+        for number, included in enumerate(file.include):
             with problems.collect():
-                visit(_locate(included, path.parent), (*ancestors, path.resolve()))
+                if isinstance(included, str):
+                    visit(_locate(included, path.parent), (*ancestors, path.resolve()))
+                else:  # It is treated as a file in the same folder, and named so in messages.
+                    own = path.with_name(f"{path.name}, include.{number}")
+                    visit(own, (*ancestors, path.resolve()), {"name": file.name} | included)
 
     path = _locate(reference, Path())
     visit(path, ())

@@ -228,4 +228,5 @@ class SweepFile(Section):
 
 class IncludeFile(Section):
     name: FolderName
-    include: Annotated[list[Name], Field(min_length=1), Several]
+    # A sweep's file or name, or its keys without `name`.
+    include: Annotated[list[Name | dict[str, Any]], Field(min_length=1), Several]
