@@ -9,7 +9,7 @@ set -euo pipefail
 
 # Ray asks the cloud metadata addresses which cloud it is in, unless its home has this file.
 ray_home=$(mktemp --directory "$HOME/.landa-ray-XXXXXX")
-trap 'rm -rf "$ray_home"' EXIT
+trap 'kill $(jobs -p) 2> /dev/null || true; wait; rm -rf "$ray_home"' EXIT
 echo '{}' > "$ray_home/ray_bootstrap_config.yaml"
 export RAY_USAGE_STATS_ENABLED=0 RAY_worker_niceness=0
 export RAY_AUTH_TOKEN=$(python -c 'import secrets; print(secrets.token_hex(32))')
@@ -22,11 +22,13 @@ node=(
   ray start --block --num-cpus="$SLURM_CPUS_PER_TASK" --num-gpus="${SLURM_GPUS_ON_NODE:-0}"
 )
 
-"${node[@]}" --head --node-ip-address="$head" --port="$port" --include-dashboard=false &
+log=ray-$SLURM_JOB_ID.log
+echo "Starting Ray, whose messages go to $log."
+"${node[@]}" --head --node-ip-address="$head" --port="$port" --include-dashboard=false &>> "$log" &
 timeout 300 sh -c "until ray health-check --address=$head:$port; do sleep 2; done" &> /dev/null
 if ((others = SLURM_JOB_NUM_NODES - 1)); then
   # From Slurm 22.05 to 23.11, srun does not inherit --cpus-per-task.
   srun --nodes="$others" --ntasks="$others" --cpus-per-task="$SLURM_CPUS_PER_TASK" \
-    --exclude="$SLURMD_NODENAME" "${node[@]}" --address="$head:$port" &
+    --exclude="$SLURMD_NODENAME" "${node[@]}" --address="$head:$port" &>> "$log" &
 fi
 landa sweep "$@" --address "$head:$port"

@@ -88,3 +88,30 @@ def test_the_manual_agrees_with_ray_that_tokens_are_the_default():
     manual = (ROOT / "docs/clusters.md").read_text()
     assert "RAY_AUTH_MODE=disabled" in manual
     assert "RAY_AUTH_MODE=token" not in manual
+
+
+def test_the_slurm_script_gives_srun_its_cores_and_uses_slurms_names(tmp_path):
+    """Run the real script, with programs that only record their arguments."""
+    record = f'echo "$(basename $0) $* $(ls $HOME | grep bootstrap)" >> {tmp_path}/calls'
+    programs = {
+        "scontrol": '[ "$3" = gpu01 ] && echo "  NodeAddr=10.1.2.3 NodeHostName=other"',
+        "ray": f'[ "$1" = health-check ] || {{ {record}; exec sleep 60; }}',
+        "srun": f'{record}; while [ "$1" != env ]; do shift; done; exec "$@"',
+        "landa": f"until [ $(grep -c ^ray calls) = 2 ]; do sleep 0.05; done; {record}; exit 2",
+    }
+    for name, body in programs.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{body}\n")
+        (tmp_path / name).chmod(0o755)
+    (tmp_path / "calls").touch()
+    env = {"HOME": str(tmp_path), "PATH": f"{tmp_path}:{Path(sys.executable).parent}:/usr/bin:/bin"}
+    env |= {"SLURMD_NODENAME": "gpu01", "SLURM_JOB_ID": "7", "SLURM_JOB_NUM_NODES": "3"}
+    env |= {"SLURM_CPUS_PER_TASK": "16", "SLURM_GPUS_ON_NODE": "4"}
+    command = ["bash", ROOT / "scripts/sweep.sbatch", "paper"]
+    assert subprocess.run(command, env=env, cwd=tmp_path, timeout=50).returncode == 2
+    sweep, *nodes, srun = map(str.split, sorted((tmp_path / "calls").read_text().splitlines()))
+    assert {"--nodes=2", "--cpus-per-task=16", "--exclude=gpu01"} <= set(srun)
+    assert sweep == ["landa", "sweep", "paper", "--address", "10.1.2.3:20007"]
+    # Without the last, Ray would query the cloud metadata addresses.
+    expected = {"--num-cpus=16", "--num-gpus=4", "ray_bootstrap_config.yaml"}
+    assert [expected <= set(node) for node in nodes] == [True, True]
+    assert not list(tmp_path.glob(".landa-ray-*"))
