@@ -37,7 +37,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run(arguments: argparse.Namespace, defer: Callable[[Callable[[], None]], None]) -> bool:
     from harness.cli import terminal  # Imported here, so that --help does not wait for torch.
-    from harness.execution.hardware import choose_compute, for_embedding
+    from harness.execution.hardware import choose_compute, describe, for_embedding
     from harness.execution.worker import Worker
     from harness.pipeline.embedding import prepare
     from harness.pipeline.plan import make_plan
@@ -66,7 +66,10 @@ def _run(arguments: argparse.Namespace, defer: Callable[[Callable[[], None]], No
             backend, plan.options, previous_manifest(workdir.manifest(plan.name))
         )
         ledger, embedding = Ledger(workdir.ledger), for_embedding(backend, plan.options, compute)
+        display.say(describe(backend, compute, embedding))
         prepared = prepare(resources, compute, backend, display, Reruns(workdir, ledger), embedding)
+    if compute.device == "cuda":
+        backend.keep_to_best_gpu()
     [cell] = prepared.cells
     state = read_state(cell, ledger)
     if arguments.trial is not None and arguments.trial not in range(len(state.search)):

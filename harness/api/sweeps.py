@@ -74,6 +74,10 @@ class _Progress(StatusDisplay):
         super().__init__(has_budget)
         self._bars, self._issued = bars, set[str]()
 
+    def say(self, *lines: str) -> None:
+        for line in lines:
+            self._bars.say(line)
+
     def warn(self, line: str) -> None:
         if line not in self._issued:
             self._issued.add(line)

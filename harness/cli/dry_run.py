@@ -82,7 +82,9 @@ def dry_run(
         terminal.say("For an estimate, repeat this on a worker node, with --address local.")
         return
     terminal.say("", "Timing short fits for an estimate. --no-estimate skips this.")
-    _show_estimate(estimate(prepared, states, compute, backend.workers), compute, time_budget)
+    if gpus := backend.usable_gpus() if "cuda" in (compute.device, embedding.device) else []:
+        backend.keep_to_best_gpu()
+    _show_estimate(estimate(prepared, states, compute, backend.workers, gpus), compute, time_budget)
 
 
 def _show_estimate(found: Estimate, compute: Compute, time_budget: float | None) -> None:

@@ -58,7 +58,9 @@ class BaseEncoder(ABC):
         torch.set_num_threads(1)
         if compute.device == "cuda":
             use_full_float32()
-        model.eval().to(compute.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        for layer in model.eval().to(compute.device).modules():
+            if isinstance(layer, torch.nn.Conv2d):
+                layer.to(memory_format=torch.channels_last)
         self.transform, self._compute = transform, compute
         self._packed: dict[torch.nn.Parameter, Tensor] = {}
         # Threads decode side by side, but a GPU has the memory for only so many batches.

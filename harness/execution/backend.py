@@ -1,6 +1,7 @@
 """The interface through which the pipeline has its embeddings and its jobs computed."""
 
 import logging
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable
 from contextlib import ExitStack
@@ -72,6 +73,10 @@ class Backend(ExitStack, ABC):
         for gpu in (gpu for gpu in found if gpu.problem and is_first):
             self.notify(f"GPU {gpu.id} is not used: {gpu.problem}.")
         return sorted(usable, key=lambda gpu: -gpu.free)
+
+    def keep_to_best_gpu(self) -> None:
+        """Make "cuda" mean the GPU with the most room, in this process and in those it starts."""
+        os.environ[gpus.VISIBLE] = self.usable_gpus()[0].id
 
     def _survey(self) -> list[Gpu]:
         return gpus.survey()

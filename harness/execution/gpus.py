@@ -8,6 +8,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -19,19 +20,19 @@ from harness.execution.retrying import summarise_traceback
 
 VISIBLE = "CUDA_VISIBLE_DEVICES"
 TIMEOUT = 300  # seconds; importing torch from a network disk can take minutes
+LITTLE_MEMORY = 8e9  # bytes
 _PROGRAM = """
 import json, sys, torch
 
-for number in range(int(sys.argv[1])):
-    try:
-        x = torch.ones(8, 8, device=f"cuda:{number}")
-        (x @ x).sum().item()
-        free, total = torch.cuda.mem_get_info(number)
-        card = torch.cuda.get_device_properties(number)
-        found = {"name": card.name, "uuid": f"GPU-{card.uuid}", "free": free, "total": total}
-    except Exception as error:
-        found = {"problem": f"{type(error).__name__}: {error}"}
-    print(json.dumps(found | {"cuda": torch.version.cuda}), flush=True)
+try:
+    x = torch.ones(8, 8, device=f"cuda:{sys.argv[1]}")
+    (x @ x).sum().item()
+    free, total = torch.cuda.mem_get_info(x.device)
+    card = torch.cuda.get_device_properties(x.device)
+    found = {"name": card.name, "uuid": f"GPU-{card.uuid}", "free": free, "total": total}
+except Exception as error:
+    found = {"problem": f"{type(error).__name__}: {error}"}
+print(json.dumps(found | {"cuda": torch.version.cuda}))
 """
 
 
@@ -57,9 +58,20 @@ def _ask(query: Callable[[], Any]) -> Any:
     return None
 
 
+def _driver_fault() -> str | None:
+    """Say why a driver that is installed does not start."""
+    try:
+        pynvml.nvmlInit()
+        pynvml.nvmlShutdown()
+    except pynvml.NVMLError as error:
+        if error.value != pynvml.NVML_ERROR_LIBRARY_NOT_FOUND:
+            return f"NVIDIA's driver does not start ({error}); after an update, it needs a reboot"
+    return None
+
+
 def visible_ids() -> list[str]:
     """List the GPUs that this process may use, whether or not they work. This is quick."""
-    count = _ask(pynvml.nvmlDeviceGetCount) or 0
+    count = _ask(pynvml.nvmlDeviceGetCount) or int(bool(_driver_fault()))
     if VISIBLE not in os.environ:
         return [str(number) for number in range(count)]
     given = (own.strip() for own in os.environ[VISIBLE].split(","))
@@ -67,26 +79,27 @@ def visible_ids() -> list[str]:
 
 
 def survey() -> list[Gpu]:
-    """Try an operation on each visible GPU, in another process, so that this one holds none."""
-    if not (ids := visible_ids()):
-        return []
-    command = [sys.executable, "-P", "-c", _PROGRAM, str(len(ids))]
+    """Try each visible GPU in a process of its own, so that this one holds none, and none waits."""
+    ids = visible_ids()
+    with ThreadPoolExecutor(8) as threads:
+        return without_busy(list(threads.map(_try, range(len(ids)), ids)))
+
+
+def _try(number: int, own: str) -> Gpu:
+    command = [sys.executable, "-P", "-c", _PROGRAM, str(number)]
     try:
         done = subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT)
-        lines, failure = done.stdout.splitlines(), done.stderr
     except subprocess.TimeoutExpired:
-        lines, failure = [], f"it did not answer within {TIMEOUT} s"
-    answers = [json.loads(line) for line in lines if line.startswith("{")]
-    found = []
-    for number, own in enumerate(ids):
-        answer = answers[number] if number < len(answers) else {"problem": failure, "cuda": "0"}
-        cuda, uuid = answer.pop("cuda"), answer.pop("uuid", None)
-        if "problem" in answer:
-            answer["problem"] = explain(answer["problem"], cuda)
-        elif _ask(partial(_mode, uuid)) == pynvml.NVML_COMPUTEMODE_EXCLUSIVE_PROCESS:
-            answer["is_exclusive"] = True
-        found.append(Gpu(number, own, **answer))
-    return without_busy(found)
+        return Gpu(number, own, problem=f"it did not answer within {TIMEOUT} s")
+    answers = (json.loads(line) for line in done.stdout.splitlines() if line.startswith("{"))
+    answer: dict[str, Any] = next(answers, {"problem": done.stderr, "cuda": "0"})
+    cuda, uuid = answer.pop("cuda"), answer.pop("uuid", None)
+    if "problem" in answer:
+        return Gpu(number, own, problem=explain(answer["problem"], cuda))
+    mode = _ask(partial(_mode, uuid))
+    return Gpu(
+        number, own, **answer, is_exclusive=mode == pynvml.NVML_COMPUTEMODE_EXCLUSIVE_PROCESS
+    )
 
 
 def _mode(uuid: str) -> int:
@@ -97,6 +110,8 @@ def explain(error: str, torch_cuda: str | None) -> str:
     """Say why torch failed on a GPU. `torch_cuda` is the version of CUDA that it was built for."""
     if not torch_cuda:
         return "this torch is built without CUDA; install a CUDA build from pytorch.org"
+    if fault := _driver_fault():
+        return fault
     major = (_ask(pynvml.nvmlSystemGetCudaDriverVersion) or 0) // 1000
     if 0 < major < int(torch_cuda.partition(".")[0]):
         return (
@@ -110,8 +125,13 @@ def explain(error: str, torch_cuda: str | None) -> str:
 
 
 def without_busy(gpus: Sequence[Gpu]) -> list[Gpu]:
-    """Set aside the GPUs that are over half full, unless all are. They would limit the others."""
-    if not (roomy := [gpu for gpu in gpus if not gpu.problem and 2 * gpu.free >= gpu.total]):
-        return list(gpus)
-    problem = "other programs hold over half of its memory"
-    return [gpu if gpu in roomy or gpu.problem else replace(gpu, problem=problem) for gpu in gpus]
+    """Set aside the busy or small GPUs that have far less room than the best."""
+    most = max((gpu.free for gpu in gpus), default=0)
+
+    def judged(gpu: Gpu) -> Gpu:
+        if gpu.problem or gpu.free >= min(most / 2, max(gpu.total / 2, LITTLE_MEMORY)):
+            return gpu
+        problem = f"it has {gpu.free / 1e9:.1f} GB free, and another has {most / 1e9:.1f} GB"
+        return replace(gpu, problem=problem)
+
+    return list(map(judged, gpus))

@@ -39,21 +39,23 @@ class LocalBackend(Backend):
     def __init__(self, log_path: Path = Path(os.devnull)) -> None:
         super().__init__()
         self._log_path = log_path
+        self._held: int | None = None  # the GPU on which this process has embedded
 
     def embed(
         self, checkpoint: Checkpoint, compute: Compute, batches: Iterable[Batch]
     ) -> Generator[Shard]:
-        return LocalEncoder(checkpoint, compute, self.gpu_for(compute)).embed(batches)
+        self._held = self.gpu_for(compute)
+        return LocalEncoder(checkpoint, compute, self._held).embed(batches)
 
     def gpu_for(self, compute: Compute) -> int | None:
         """Return the number of the GPU on which to embed."""
         return self.usable_gpus()[0].number if compute.device == "cuda" else None
 
     def run(self, schedule: Schedule, build: Callable[[], Worker], needs: WorkerNeeds) -> None:
-        queue = JobQueue(schedule, self.notify)
-        settings = {VISIBLE: self.usable_gpus()[0].id} if needs.gpu_memory else {}
+        settings = {VISIBLE: self._gpu_for_jobs()} if needs.gpu_memory else {}
         with self._worker_process(settings) as ask:
             ask(build)
+            queue = JobQueue(schedule, self.notify)
             while not queue.finished:
                 if not (attempt := queue.take()):
                     time.sleep(PAUSE)
@@ -64,6 +66,15 @@ class LocalBackend(Backend):
                 else:
                     queue.fail(attempt, summarise_traceback(reply, "lower the method's batch_size"))
             ask(None)
+
+    def _gpu_for_jobs(self) -> str:
+        for gpu in self.usable_gpus():
+            if not (gpu.is_exclusive and gpu.number == self._held):
+                return gpu.id
+        raise InputError(
+            "the GPU takes only one process, and this one holds it since it embedded the images. "
+            "The embeddings are kept: restart Python, and run the sweep again"
+        )
 
     @contextmanager
     def _worker_process(

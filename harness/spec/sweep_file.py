@@ -181,7 +181,7 @@ class SweepFile(Section):
     unrelated_prompt: Prompt = "the tax code on a {}"
     figures: bool = True
     device: Literal["auto", "cpu", "cuda"] = "auto"
-    embedding_device: Literal["auto", "cpu", "cuda"] | None = None  # None: as `device`
+    embedding_device: Literal["cpu", "cuda"] | None = None  # None: as `device`
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     trials_per_gpu: int | None = Field(None, ge=1, le=100)  # None: as many as fit
     trial_timeout: float | None = Field(None, gt=0, le=1_000_000)  # seconds

@@ -87,3 +87,11 @@ def test_a_checkout_in_the_current_folder_is_used_unless_the_path_is_safe(landa,
     (tmp_path / "harness/sweep.py").write_text("raise SystemExit(7)")
     assert run(*landa, "sweep", "--help", cwd=tmp_path).returncode == 7
     assert run(*landa, "sweep", "--help", cwd=tmp_path, PYTHONSAFEPATH="1").returncode == 0
+
+
+def test_a_folder_named_landa_does_not_hide_the_package(landa, tmp_path):
+    (tmp_path / "landa").mkdir()  # as in the folder above a checkout
+    done = run(
+        *landa, "sweep", "quickstart", "--set=methods=[unknown]", cwd=tmp_path, PYTHONPATH=""
+    )
+    assert (done.returncode, "there is no method unknown" in done.stderr) == (2, True)

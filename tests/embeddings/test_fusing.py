@@ -52,7 +52,7 @@ def test_open_clips_towers_give_the_same_embeddings(vision, quick_gelu):
 
 
 @pytest.mark.parametrize(
-    "name", ["test_resnet", "test_efficientnet", "test_convnext", "test_nfnet"]
+    "name", ["test_resnet", "test_efficientnet", "test_convnext", "test_nfnet", "lambda_resnet26t"]
 )
 def test_timms_models_give_the_same_embeddings(name):
     class Encoder(BaseEncoder):

@@ -1,15 +1,17 @@
 """Decisions about GPUs, given what NVML and torch would report, and sweeps on a simulated one."""
 
-import json
 import os
+import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from types import SimpleNamespace
 
 import numpy as np
 import pynvml
 import pytest
+import ray
 import torch
 from simulated_gpu import SimulatedGpu
 from sweeping import CPU, SHORT, InProcess, both_pages, write_embedded_sweep, write_sweep
@@ -19,10 +21,12 @@ from harness.embeddings import local_encoder
 from harness.embeddings.checkpoints import resolve
 from harness.errors import InputError
 from harness.execution import gpus, isolation, worker
+from harness.execution.backend import WorkerNeeds
 from harness.execution.block_cache import BlockCache
 from harness.execution.gpus import Gpu
 from harness.execution.hardware import describe, resolve_compute
 from harness.execution.local import LocalBackend
+from harness.execution.ray import RayBackend, autoscaler
 from harness.execution.ray.placement import trials_that_fit
 from harness.pipeline.display import Display
 from harness.pipeline.plan import make_plan
@@ -52,10 +56,11 @@ def machine(monkeypatch):
             monkeypatch.setattr(pynvml, f"nvml{name}", lambda answer=answer: answer)
         monkeypatch.setattr(pynvml, "nvmlDeviceGetHandleByUUID", str)
         monkeypatch.setattr(pynvml, "nvmlDeviceGetComputeMode", lambda own: 3 * (own == "GPU-x"))
-        if cards:
-            monkeypatch.setattr(
-                gpus, "_PROGRAM", f"print({chr(10).join(map(json.dumps, cards))!r})"
+        if cards:  # A card that is given as None never answers.
+            program = (
+                f"card = {cards!r}[int(sys.argv[1])]; print(json.dumps(card or time.sleep(60)))"
             )
+            monkeypatch.setattr(gpus, "_PROGRAM", f"import json, sys, time; {program}")
         (backend := LocalBackend()).notify = (notes := []).append
         return backend, notes
 
@@ -83,17 +88,83 @@ def test_a_torch_without_cuda_is_named(machine):
     "busy",
     [
         FREE | {"free": 3 * GB},
+        FREE | {"free": 2 * GB, "total": 2 * GB},
+        None,
         {"problem": "AcceleratorError: CUDA error: out of memory", "cuda": "13.0"},
         {"problem": "AcceleratorError: device(s) is/are busy or unavailable", "cuda": "13.0"},
     ],
 )
-def test_one_busy_gpu_does_not_cost_the_others(machine, busy):
+def test_one_busy_gpu_does_not_cost_the_others(machine, busy, monkeypatch):
+    monkeypatch.setattr(gpus, "TIMEOUT", 60 if busy else 5)
     backend, notes = machine(busy, *[FREE] * 7)
     assert (compute := resolve_compute(backend, "auto", "auto")) == CUDA
     assert [gpu.id for gpu in backend.usable_gpus()] == list("1234567")
     assert trials_that_fit(backend.usable_gpus(), 8 * GB, notes.append) == 4
     assert ([note[:17] for note in notes], backend.gpu_for(compute)) == (["GPU 0 is not used"], 1)
     assert "GPU 1 (H100)" in describe(backend, compute, compute)
+
+
+@pytest.mark.parametrize(
+    ("cards", "kept"),
+    [
+        ([(38, 80), (1, 80), (37, 80)], "02"),
+        ([(2, 2), (38, 80)], "1"),
+        ([(23, 24), (79, 80)], "01"),
+        ([(4, 4), (4, 4)], "01"),
+    ],
+)
+def test_gpus_are_compared_by_their_free_memory(machine, cards, kept):
+    backend, _ = machine(*(FREE | {"free": free * GB, "total": size * GB} for free, size in cards))
+    assert sorted(gpu.id for gpu in backend.usable_gpus()) == list(kept)
+
+
+def test_a_driver_that_does_not_start_is_named(machine, monkeypatch):
+    def fail():
+        raise pynvml.NVMLError(pynvml.NVML_ERROR_LIB_RM_VERSION_MISMATCH)
+
+    backend, notes = machine({"problem": "RuntimeError: Error 804", "cuda": "13.0"})
+    monkeypatch.setattr(pynvml, "nvmlInit", fail)
+    assert (backend.has_gpu(), resolve_compute(backend, "auto", "auto")) == (True, CPU)
+    assert "version mismatch" in notes[0]
+
+
+def test_ray_and_the_local_worker_are_given_only_the_usable_gpus(machine, monkeypatch):
+    class Started(BaseException):
+        pass
+
+    def stop(*_, env=os.environ, **options):
+        raise Started(env[gpus.VISIBLE], options.get("num_gpus"))
+
+    local, _ = machine(FREE | {"free": GB}, FREE, FREE)
+    for backend in (local, on_ray := RayBackend()):
+        backend.usable_gpus()
+    monkeypatch.setattr(ray, "init", stop)
+    monkeypatch.setattr(ray, "shutdown", lambda: None)
+    with pytest.raises(Started) as for_ray:
+        on_ray.nodes(gpu=True)
+    monkeypatch.setattr(subprocess, "Popen", stop)
+    with pytest.raises(Started) as for_worker:
+        local.run(None, None, WorkerNeeds(GB, GB))
+    assert (for_ray.value.args, for_worker.value.args) == (("1,2", 2), ("1", None))
+
+
+def test_jobs_are_not_sent_to_an_exclusive_gpu_that_this_process_holds(machine):
+    backend, _ = machine(FREE | {"uuid": "GPU-x"})
+    backend.embed(resolve(Backbone(model="tiny-digits")), CUDA, [])
+    with pytest.raises(InputError, match="restart Python"):
+        backend.run(None, None, WorkerNeeds(GB, GB))
+
+
+@pytest.mark.parametrize(("joined", "fails"), [(0, True), (3, False)])
+def test_nodes_that_are_launched_and_never_join_are_a_failure(monkeypatch, joined, fails):
+    launches, nodes = autoscaler.Launches(), ["head"]
+    monkeypatch.setattr(ray, "nodes", lambda: nodes)
+    for number in range(4):
+        pending = [SimpleNamespace(instance_id=str(number))]
+        state = SimpleNamespace(pending_instances=pending, failed_instance_requests=[])
+        monkeypatch.setattr(autoscaler, "_state", lambda state=state: state)
+        assert bool(launches.failure()) == (fails and number == 3)
+        nodes += ["another"] * (number < joined)
 
 
 @pytest.mark.parametrize(("given", "ids"), [("5, 2", ["5", "2"]), ("", []), ("-1", [])])
@@ -205,7 +276,7 @@ def test_every_kind_of_job_gives_the_cpus_results_on_a_gpu(tmp_path):
 def test_embedding_and_trials_may_use_different_devices_and_share_the_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("LANDA_CACHE", str(tmp_path / "cache"))
     path = write_sweep(tmp_path, methods=["gda"], trials=1, device="cpu")
-    first, backend, said = swept(path, "embedding_device=auto")
+    first, backend, said = swept(path, "embedding_device=cuda")
     assert (backend.embedded_on, backend.gpu.is_used) == ({"cuda"}, False)
     assert "CPUs, and embedding on GPU 0" in said[0]
     again, backend, _ = swept(path)
@@ -228,6 +299,7 @@ def test_cuda_starts_after_the_fork_and_before_the_jobs_clock(tmp_path, monkeypa
     def refuse(*arguments):
         assert os.getpid() != parent or os.environ.get("PYTORCH_NVML_BASED_CUDA_CHECK")
 
+    monkeypatch.delenv("PYTORCH_NVML_BASED_CUDA_CHECK", raising=False)
     monkeypatch.setattr(isolation, "start_device", slow_start)
     monkeypatch.setattr(torch._C, "_cuda_getDeviceCount", lambda: refuse() or 0, raising=False)
     with SimulatedGpu() as gpu, closing(isolation.IsolatedWorker(build)) as isolated:

@@ -37,6 +37,7 @@ class Launches:
     def __init__(self) -> None:
         self._past: set[tuple[str, int]] | None = None  # the refusals that no longer matter
         self._launched: set[str] = set()
+        self._nodes_at_first: int | None = None
 
     def failure(self) -> str:
         """Return why no node is on its way, or "" if one may be."""
@@ -44,7 +45,10 @@ class Launches:
             if state := _state():
                 starting = {node.instance_id for node in state.pending_instances}
                 self._launched |= starting
-                if (lost := len(self._launched - starting)) >= MAX_LOST_NODES:
+                nodes = len(ray.nodes())  # The list keeps those that have left.
+                self._nodes_at_first = self._nodes_at_first or nodes
+                joined = nodes - self._nodes_at_first  # They may be of another type.
+                if (lost := len(self._launched - starting) - joined) >= MAX_LOST_NODES:
                     return f"{lost} nodes were launched but never joined; `ray monitor` says why"
                 refusals = {
                     (r.ray_node_type_name, r.start_ts) for r in state.failed_instance_requests

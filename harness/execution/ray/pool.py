@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 # An actor runs up to this many threads, one per core. They share one copy of its callable, and each
 # processes its own item.
 MAX_THREADS = 8
-OUT_OF_MEMORY = "each core embeds a batch of its own, so lower --workers"
+OUT_OF_MEMORY = "on CPUs, lower --workers; on a GPU, free its memory or set embedding_device to cpu"
 SLOW_START = 120.0  # seconds without a running actor before the user is warned
 
 

@@ -62,7 +62,7 @@ def local(cpus: int | None, gpus: Sequence[str] = ()) -> Iterator[None]:
     }
     try:
         with _environment(settings), _keeping_sigterm_handler():
-            _start(cpus or usable_cores())
+            _start(cpus or usable_cores(), len(gpus) or None)
         yield
     except Exception:
         _require_temporary_space()  # If it is full, that is the cause, whatever Ray reports.
@@ -71,9 +71,10 @@ def local(cpus: int | None, gpus: Sequence[str] = ()) -> Iterator[None]:
         ray.shutdown()
 
 
-def _start(cpus: int) -> None:
+def _start(cpus: int, gpus: int | None) -> None:
     try:
-        ray.init(address="local", num_cpus=cpus, include_dashboard=False)
+        # By itself, Ray would count the MIG slices of one card as one GPU.
+        ray.init(address="local", num_cpus=cpus, num_gpus=gpus, include_dashboard=False)
     except Exception as error:  # Ray raises a plain Exception when it times out.
         log.exception("Ray did not start")
         cause = str(error).strip().partition("\n")[0].partition(". ")[0] or type(error).__name__

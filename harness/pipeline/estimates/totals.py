@@ -1,23 +1,23 @@
 """Add up the time, memory and disk space that the unfinished part of a sweep needs."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
 from harness.capacity import free_memory, usable_cores
 from harness.embeddings.prompts import templates
-from harness.execution.gpus import visible_ids
+from harness.execution.gpus import Gpu
+from harness.execution.ray.placement import trials_that_fit
 from harness.pipeline.embedding import Prepared
 from harness.pipeline.estimates.backbones import Speed, time_backbone
 from harness.pipeline.estimates.fits import NotTimedError, time_method
 from harness.pipeline.estimates.sizes import Sizes, sizes_of
 from harness.pipeline.resources import required_data
-from harness.pipeline.trials import WORKER_BYTES, text_encoder_memory, worker_memory
+from harness.pipeline.trials import WORKER_BYTES, gpu_memory, text_encoder_memory, worker_memory
 from harness.search.progress import STAGES, CellState, planned
 from harness.search.timing import JobTimes, jobs_to_run
 from harness.spec.cell import CellPlan, Compute
-from harness.spec.sweep_file import TRIALS_PER_GPU
 
 # These are assumed values. benchmarks/estimate.py checks the totals against real runs.
 START_SECONDS = 20.0  # starting Ray and its workers, and writing the report
@@ -55,7 +55,9 @@ class Estimate:
         }
 
 
-def estimate(prepared: Prepared, states: States, compute: Compute, workers: int | None) -> Estimate:
+def estimate(
+    prepared: Prepared, states: States, compute: Compute, workers: int | None, gpus: Sequence[Gpu]
+) -> Estimate:
     """Estimate what is left to do, given the `states` of the cells that have been embedded."""
     resources, total, speeds = prepared.resources, Estimate(), dict[str, Speed | None]()
     arrays: list[int] = []
@@ -90,9 +92,12 @@ def estimate(prepared: Prepared, states: States, compute: Compute, workers: int 
     each += text_encoder_memory(resources, resources.chosen)
     total.cores = workers or usable_cores()
     total.workers = workers or max(1, min(total.cores, free_memory() // each))
-    if compute.device == "cuda":  # A GPU's time was measured with the GPU to itself.
-        total.cores, given = len(visible_ids()), resources.plan.options.trials_per_gpu
-        total.workers = min(total.workers, total.cores * (given or TRIALS_PER_GPU))
+    if prepared.embedding.device == "cuda":  # A GPU's time was measured with the GPU to itself.
+        total.cores = len(gpus)
+    if compute.device == "cuda":
+        fitting = trials_that_fit(gpus, gpu_memory(max(arrays, default=0)), lambda _: None)
+        per_gpu = resources.plan.options.trials_per_gpu or fitting
+        total.workers = min(total.workers, len(gpus) * per_gpu)
     total.memory = DRIVER_BYTES + max(total.memory, 2 * sum(arrays) + total.workers * each)
     return total
 
