@@ -1,6 +1,7 @@
 """Small sweeps for tests, run through the harness's own stages."""
 
 import random
+import re
 from types import SimpleNamespace
 
 import numpy as np
@@ -83,8 +84,10 @@ class InProcess(LocalBackend):
 
 
 def both_pages(report):
-    """The text of the report in this folder."""
-    return "\n".join((report / page).read_text("utf-8") for page in ("tables.md", "details.md"))
+    """The text of the report in this folder, without the column of times, which never repeats."""
+    text = "\n".join((report / page).read_text("utf-8") for page in ("tables.md", "details.md"))
+    timed = r"(?m)^\|.* Time \(s\) \|\n(\|.*\n)+"
+    return re.sub(timed, lambda table: re.sub(r"[^|\n]*\|\n", "\n", table[0]), text)
 
 
 def run_in_process(path, *assignments, rerun=(), only=(), time_budget=None):

@@ -121,7 +121,7 @@ def test_explicit_hardware_is_kept_and_a_missing_gpu_is_an_error():
     chosen = resolve_compute(RayBackend(), "cpu", "bfloat16")
     assert (chosen.device, chosen.precision) == ("cpu", "bfloat16")
     if resolve_compute(RayBackend(), "auto", "auto").device == "cpu":
-        with pytest.raises(InputError, match="there is no GPU"):
+        with pytest.raises(InputError, match="no GPU can be used"):
             resolve_compute(RayBackend(), "cuda", "auto")
 
 

@@ -86,7 +86,7 @@ def test_the_report_opens_with_the_recommended_model_and_a_working_command(
     [
         ({"methods": ["stem"]}, "stem needs images of outlined"),
         ({"selection": "oracle"}, "the oracle needs images of outlined"),
-        ({"scenarios": "leave_one_out"}, "no folder for the domain outlined.*can only be a target"),
+        ({"scenarios": "leave_one_out"}, "no labelled image of outlined.*can only be a target"),
     ],
 )
 def test_options_that_need_target_images_are_rejected(tmp_path, digits, keys, message):
@@ -184,12 +184,10 @@ def test_prompts_are_averaged_and_renaming_classes_changes_no_label(tmp_path, cl
     swapped, same = texts("an outlined {}", class_names={"0": "9", "9": "0"})
     assert np.array_equal(swapped, one[[9, *range(1, 9), 0]])
     assert same == test
-    for keys, message in [
-        ({"class_names": {"0": "9"}}, "two classes would be called 9"),
-        ({"class_names": {"ten": "10"}}, "no domain has ten"),
-    ]:
-        with pytest.raises(InputError, match=message):
-            texts("{}", **keys)
+    merged, _ = texts("an outlined {}", class_names={"0": "9"})
+    assert sorted(map(bytes, merged)) == sorted(map(bytes, one[1:]))
+    with pytest.raises(InputError, match="no domain has ten"):
+        texts("{}", class_names={"ten": "10"})
     with pytest.raises(InputError, match=r"prompts\.outlined: needs \{\}"):
         texts(["a {}", "no place"])
 

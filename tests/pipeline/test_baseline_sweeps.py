@@ -177,7 +177,7 @@ def test_a_users_own_generated_images_are_used_unless_made_from_another_domain(
     assert blocks[cell.inputs.generated["outlined"]]["y"].tolist() == [1] * 20 + [2] * 20
     assert Worker(blocks).run(refit_job(cell, cell.defaults, 0))["accuracy"]["outlined"] > 50
 
-    with pytest.raises(InputError, match=r"no folder for the domain coloured.*search: \{\}"):
+    with pytest.raises(InputError, match=r"no images in coloured.*search: \{\}"):
         resources_of(write_sweep(tmp_path, **keys))
     (tmp_path / "made/Outlined/1").rename(tmp_path / "made/Outlined/one")
     with pytest.raises(InputError, match="outlined has one, which digits lacks"):
