@@ -62,11 +62,11 @@ class Overview:
         if any(row.method == LABEL for row in rows):
             yield (
                 "The recommended model is the average of its sweep's methods that see no target "
-                "image. It has only the first seed, and is not ranked."
+                "image, after any search. It has only the first seed, and is not ranked."
             )
         if any(score == NO_SCORE for row in rows if not row.source for score in row.scores):
             yield "A mean is left out (–) where a row lacks some of its scenarios."
-        if tuned := [row.title for row in rows if any(row.tuned)]:
+        if tuned := [row.title for row in rows if any(row.tuned) and row.method != LABEL]:
             yield f"Tuned: {joined(tuned)}."
         if any(map(_is_mixed, rows)):
             yield f"Where a method is tuned in only some columns, {TUNED} marks them."
