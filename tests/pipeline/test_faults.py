@@ -50,11 +50,18 @@ class Run:
         with closing(sqlite3.connect(self.folder / "mlflow.db")) as database:
             return Counter(status for (status,) in database.execute("select status from runs"))
 
+    def stages(self):
+        with closing(sqlite3.connect(self.folder / "mlflow.db")) as database:
+            tags = database.execute("select value from tags where key = 'stage'")
+            return Counter(stage for (stage,) in tags)
+
     def matches_undisturbed_run(self):
         assert (self.report / "results.csv").read_text() == self._expected
         fits = [result["key"] for result in self.results() if not result["projection"]]
         assert sorted(fits) == self.keys  # This also shows that no fit ran twice.
-        assert self.statuses() == {"FINISHED": 2 + 14 + 16}  # cells, trials, refits
+        runs = Counter(cell=2, search=14, default=8, tuned=8, recommended=1, summary=1)
+        assert self.stages() == runs
+        assert self.statuses() == {"FINISHED": runs.total()}
         return True
 
 
