@@ -11,7 +11,6 @@ from functools import cache
 from statistics import fmean
 from typing import Any, TypeVar
 
-import numpy as np
 import torch
 from safetensors.torch import load, save
 from torch import Tensor
@@ -41,7 +40,7 @@ from harness.store.versions import installed_versions
 from landa import METHODS, Classifier, Method, Source, Target, Task, Words, weights
 from landa.classifier import checked_predictions
 from landa.method import SecondStage
-from landa.training.convergence import PHASES
+from landa.training.convergence import PHASES, mean_curves
 from landa.training.reference_probe import reference_probe
 
 T = TypeVar("T")
@@ -149,9 +148,6 @@ class Worker:
                 fits.append(fit)
             if should_stop(accuracy, job.thresholds):
                 return {"accuracy": accuracy, "pruned": True}
-        curves = {
-            n: np.mean([fit.curves[n] for fit in fits], axis=0).tolist() for n in fits[0].curves
-        }
         steps = {
             name: fmean(fit.diagnostics[name] for fit in fits)
             for name in (phase.steps for phase in PHASES)
@@ -162,7 +158,7 @@ class Worker:
             "accuracy": accuracy,
             "correct": [pack(fold.cpu().numpy()) for fold in correct],
             "score": pooled if job.rule == "cautious" else None,
-            "curves": curves,
+            "curves": mean_curves([fit.curves for fit in fits]),
             "diagnostics": steps,
             "calibration": calibrate(held_out),
             "weights": dump_samples(held_out) if job.keep else None,

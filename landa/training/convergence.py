@@ -28,6 +28,15 @@ PHASES = (
 )
 
 
+def mean_curves(fits: Sequence[Mapping[str, Sequence[float]]]) -> dict[str, list[float]]:
+    """Average the curves that every fit has, each as far as the shortest fit trained."""
+    return {
+        name: [sum(losses) / len(fits) for losses in zip(*(f[name] for f in fits), strict=False)]
+        for name in fits[0]
+        if all(name in curves for curves in fits)
+    }
+
+
 def late_share(losses: Sequence[float]) -> float:
     """Return the fraction of a loss curve's total decrease that occurs at the end of training.
 

@@ -8,7 +8,15 @@ import numpy as np
 import optuna
 import pytest
 import torch
-from sweeping import SHORT, embed, resources_of, run_schedule, write_sweep
+from sweeping import (
+    SHORT,
+    embed,
+    resources_of,
+    run_in_process,
+    run_schedule,
+    write_method,
+    write_sweep,
+)
 from synthetic import World
 
 from harness.execution.worker import Worker
@@ -266,3 +274,16 @@ def test_a_long_search_handles_each_finished_trial_once(run, monkeypatch):
     run(sweep={"methods": ["gda"], "trials": 100}, work=scoring(lambda params: 50))
     assert 90 < calls["add_trial"] <= 100
     assert calls["suggestion_key"] < 100 * 10
+
+
+def test_folds_may_record_different_curves_for_different_numbers_of_steps(tmp_path):
+    body = (
+        "names = [source.name for source in task.sources]; steps = 2 + ('printed' in names); "
+        "curves = {'loss': [steps] * steps, '+'.join(names): [1.0]}; "
+        "return replace(super().fit(task, seed), curves=curves)"
+    )
+    uneven = write_method(tmp_path / "uneven.py", body, "from dataclasses import replace")
+    done = run_in_process(write_sweep(tmp_path, methods={"uneven": uneven}, trials=2, seeds=[0]))
+    results = [trial.result for trial in done.cells["uneven"].search]
+    assert [result.error for result in results] == [None, None]
+    assert results[0].curves == {"loss": pytest.approx([8 / 3] * 2)}  # Two of three folds take 3.

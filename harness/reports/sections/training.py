@@ -12,9 +12,9 @@ from harness.store.ledger import Result
 from landa.training.convergence import (
     FALLING_FAST,
     PHASES,
-    Phase,
     fits_sources_poorly,
     late_share,
+    mean_curves,
     still_falling,
     too_few_steps,
 )
@@ -34,7 +34,7 @@ def training_warnings(refits: pd.DataFrame) -> Iterator[str]:
             short = [seeds[0].diagnostics for seeds in fits]
             if steps := [own[phase.steps] for own in short if too_few_steps(phase, own)]:
                 yield f"{start} took only {_span(steps)} steps{_share(steps, fits)}. {advice}"
-            curves = [{phase.loss: _mean_curve(seeds, phase)} for seeds in fits]
+            curves = map(_curves, fits)
             if falling := [own for own in curves if still_falling(phase, own)]:
                 yield f"{start} ended with the loss still falling fast{_share(falling, fits)}."
         if poor := list(filter(fits_sources_poorly, (seeds[0].diagnostics for seeds in fits))):
@@ -63,7 +63,7 @@ def training_table(refits: pd.DataFrame) -> Iterator[Block]:
         for phase in PHASES:
             fits = [seeds for seeds in every if phase.steps in seeds[0].diagnostics]
             if fits:
-                late = max(late_share(_mean_curve(seeds, phase)) for seeds in fits)
+                late = max(late_share(_curves(seeds).get(phase.loss, ())) for seeds in fits)
                 line += [_span([s[0].diagnostics[phase.steps] for s in fits]), f"{late:z.1%}"]
             else:
                 line += ["–", "–"]
@@ -81,10 +81,8 @@ def _fits_by_title(refits: pd.DataFrame) -> Iterator[tuple[str, list[list[Result
         yield row_title(row), [list(one.results.values()) for one in fits_of(row) if one.results]
 
 
-def _mean_curve(seeds: Sequence[Result], phase: Phase) -> list[float]:
-    """The mean loss curve over seeds, cut to the shortest, since a user's method may stop early."""
-    curves = (refit.curves.get(phase.loss, ()) for refit in seeds)
-    return [float(np.mean(losses)) for losses in zip(*curves, strict=False)]
+def _curves(seeds: Sequence[Result]) -> dict[str, list[float]]:
+    return mean_curves([refit.curves for refit in seeds])
 
 
 def _span(steps: Sequence[float]) -> str:
