@@ -4,6 +4,9 @@ name: leaderboard_development
 include:
   - &tuned
     dataset: pacs
+    note: >-
+      Except for Photo-Art-50 and SigLIP 2, the leaderboard runs on development data. The methods,
+      defaults and rules were designed on it, so its scores are optimistic.
     backbones: [RN50]
     trials: 12
     pruner: halving

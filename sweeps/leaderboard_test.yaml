@@ -4,6 +4,7 @@ name: leaderboard_test
 include:
   - &tuned
     dataset: photo_art_50
+    note: Photo-Art-50 and everything under SigLIP 2 are test data, on which nothing was designed.
     backbones: [RN50]
     trials: 12
     pruner: halving
