@@ -170,18 +170,20 @@ def test_the_source_files_that_the_manual_names_exist():
     assert {path for path in paths if not (ROOT / path).exists()} == examples
 
 
-def test_the_table_of_results_is_what_the_command_makes_of_the_reports(tmp_path, monkeypatch):
+@pytest.mark.parametrize("name", ["leaderboard_table", "overview"])
+def test_a_table_of_results_is_what_the_command_makes_of_the_reports(name, tmp_path, monkeypatch):
     monkeypatch.chdir(ROOT)
-    [command] = re.findall(r"^ +landa table (.*)", REPORTS[0].read_text("utf-8"), re.MULTILINE)
+    pattern = rf"^ +landa table (.*) --output reports/{name}$"
+    [command] = re.findall(pattern, REPORTS[0].read_text("utf-8"), re.MULTILINE)
     assert table.main([*command.split(), f"--output={tmp_path}"]) == 0
     made = (tmp_path / "table.md").read_text("utf-8")
-    assert made == (ROOT / "reports/overview/table.md").read_text("utf-8")
+    assert made == (ROOT / "reports" / name / "table.md").read_text("utf-8")
     assert made.partition("\n\n")[0] in (ROOT / "docs/results.md").read_text("utf-8")
 
 
 def test_the_example_of_a_layout_is_accepted(tmp_path):
     (layout := tmp_path / "paper.yaml").write_text(*blocks("tables.md", "yaml"))
-    reports = [str(ROOT / "reports" / name) for name in ("baselines_pacs", "baselines_office31")]
+    reports = [str(ROOT / "reports" / name) for name in ("baselines_pacs", "baselines_aerial6")]
     assert table.main([*reports, f"--layout={layout}", f"--workdir={tmp_path}"]) == 0
     assert "PromptStyler (published)" in (tmp_path / "tables/paper/table.tex").read_text("utf-8")
 

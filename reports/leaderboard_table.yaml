@@ -1,0 +1,14 @@
+# The layout of the leaderboard's table in docs/results.md. reports/README.md has the command.
+setting: both
+columns: means
+extras: []
+deviations: false
+labels:
+  office31: Office-31
+  domainnet_sample: DomainNet sample
+  zero_shot_generic: Zero-shot, class names
+  zero_shot_adapted: Zero-shot, the target's prompt
+  zero_shot_ensemble: Zero-shot, 80 prompts
+  linear_probe: Linear probe
+  text_kernel: TextKernel (ours)
+  text_kernel_em: TextKernel+EM (ours)
