@@ -29,12 +29,12 @@ LEGEND = (
 
 def training_warnings(refits: pd.DataFrame) -> Iterator[str]:
     for title, fits in _fits_by_title(refits):
+        curves = [_curves(seeds) for seeds in fits]
         for phase in PHASES:
             start, advice = f"{title} may be undertrained: {phase.title}", phase.remedy
             short = [seeds[0].diagnostics for seeds in fits]
             if steps := [own[phase.steps] for own in short if too_few_steps(phase, own)]:
                 yield f"{start} took only {_span(steps)} steps{_share(steps, fits)}. {advice}"
-            curves = map(_curves, fits)
             if falling := [own for own in curves if still_falling(phase, own)]:
                 yield f"{start} ended with the loss still falling fast{_share(falling, fits)}."
         if poor := list(filter(fits_sources_poorly, (seeds[0].diagnostics for seeds in fits))):
