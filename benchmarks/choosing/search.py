@@ -20,7 +20,7 @@ from benchmarks.choosing.candidates import searches, trials
 from benchmarks.choosing.store import Labelled, Predictions, Store, joined
 from benchmarks.choosing.tables import columns_of, summary, with_left_out_sets
 from benchmarks.held_out import accuracy
-from harness.search.winner import CLEAR_EVIDENCE, Correct, is_clearly_better
+from harness.search.winner import Correct, beats_defaults, is_clearly_better
 from landa import LinearProbe
 from landa.averaging import average
 from landa.calibration import best_temperature, log_probabilities, with_temperature
@@ -62,9 +62,17 @@ def best_by(score: Callable[[Trial], float]) -> Rule:
     return lambda own: max(own, key=score).found.target[0]
 
 
-def cautious(own: Sequence[Trial], level: float) -> Tensor:
-    better = [one for one in own if is_clearly_better(one.correct, own[0].correct, level)]
-    return max([own[0], *better], key=lambda trial: trial.score).found.target[0]
+def cautious(own: Sequence[Trial], **options: float) -> Tensor:
+    defaults, sources = own[0].correct, len(own[0].found.validation)
+    return _best_of(own, lambda trial: beats_defaults(trial.correct, defaults, sources, **options))
+
+
+def without_validation_test(own: Sequence[Trial]) -> Tensor:
+    return _best_of(own, lambda trial: is_clearly_better(trial.correct, own[0].correct))
+
+
+def _best_of(own: Sequence[Trial], may_win: Callable[[Trial], bool]) -> Tensor:
+    return best_by(lambda trial: trial.score)([own[0], *filter(may_win, own)])
 
 
 def averaged(own: Sequence[Trial], best: int, with_defaults: bool) -> Tensor:
@@ -81,7 +89,8 @@ RULES: dict[str, Rule] = {
     "the average of the best three": partial(averaged, best=3, with_defaults=False),
     "the average of the best and the defaults": partial(averaged, best=1, with_defaults=True),
     **{f"cautious, p < {p}": partial(cautious, level=p) for p in (0.05, 0.01, 0.0001)},
-    "cautious": partial(cautious, level=CLEAR_EVIDENCE),
+    "cautious": cautious,
+    "cautious, without the test on the validation fold": without_validation_test,
     HINDSIGHT: best_by(lambda trial: accuracy(*trial.found.target)),
 }
 

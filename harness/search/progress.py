@@ -7,7 +7,7 @@ from typing import Literal, get_args
 
 from harness.labels import unpack
 from harness.search.jobs import Job, final_job, refit_job, search_job, view_job
-from harness.search.winner import Correct, is_clearly_better
+from harness.search.winner import Correct, beats_defaults
 from harness.spec.cell import Cell, CellPlan, Setting
 from harness.spec.manifest import Manifest
 from harness.store.digests import digest
@@ -272,8 +272,8 @@ def _winner(cell: Cell, search: Sequence[JobState]) -> JobState | None:
     ranked = sorted(complete, key=lambda trial: -(trial.score or 0))  # The defaults win ties.
     if cell.rule != "cautious" or not complete or (defaults := complete[0]).number:
         return next(iter(ranked), None)
-    theirs = defaults.correct
-    return next(t for t in ranked if t is defaults or is_clearly_better(t.correct, theirs))
+    theirs, sources = defaults.correct, len(cell.sources)
+    return next(t for t in ranked if t is defaults or beats_defaults(t.correct, theirs, sources))
 
 
 def summarise(cell: Cell, accuracy: dict[str, float]) -> dict[str, float]:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 # The p-value below which the cautious rule leaves the defaults. docs/selection.md compares others.
 CLEAR_EVIDENCE = 0.001
-LEVEL = 0.05  # the p-value below which two candidates for a recommendation are told apart
+LEVEL = 0.05  # the p-value of the other tests: on the validation fold, and between two methods
 Correct = Sequence[NDArray[np.int64]]  # for each fold, 1 for every image that a trial got right
 
 
@@ -30,3 +30,16 @@ def is_clearly_better(ours: Correct, theirs: Correct, level: float = CLEAR_EVIDE
         return False
     is_never_worse = all(a.sum() >= b.sum() for a, b in zip(ours, theirs, strict=True))
     return is_never_worse and sign_test(ours, theirs) < level
+
+
+def beats_defaults(
+    ours: Correct, defaults: Correct, sources: int, level: float = CLEAR_EVIDENCE
+) -> bool:
+    """Whether a trial is clearly better over all its folds, and also on the validation fold alone.
+
+    Only that fold trains on all the sources. The others train on fewer images, so they favour
+    stronger regularisation than the final fit needs, and they hold most of the predictions.
+    """
+    validation = slice(sources if sources > 1 else 0, None)
+    is_validated = is_clearly_better(ours[validation], defaults[validation], LEVEL)
+    return is_validated and is_clearly_better(ours, defaults, level)

@@ -59,21 +59,26 @@ def test_the_folds_are_each_held_out_source_and_then_validation(sizes, validates
 @pytest.mark.parametrize(
     ("selection", "defaults", "counts", "alpha"),
     [
-        ("cautious", 50, {2: [52, 52], 3: [55, 50]}, 1),
-        ("cautious", 50, {2: [100, 45], 3: [60, 60]}, 3),
-        ("cautious", None, {2: [10, 10], 3: [11, 10]}, 3),
+        ("cautious", 50, {2: [52, 52, 52], 3: [50, 50, 55]}, 1),
+        ("cautious", 50, {2: [100, 45, 100], 3: [60, 60, 60]}, 3),
+        ("cautious", 50, {2: [100, 100, 54], 3: [55, 50, 55]}, 3),
+        ("cautious", 50, {2: [100, 100, 50], 3: [100, 100, 54]}, 1),
+        ("cautious", 50, {2: [100, 100], 3: [60, 60]}, 1),
+        ("cautious", None, {2: [10, 10, 10], 3: [11, 10, 10]}, 3),
         ("held_out_source", 50, {2: [52, 52], 3: [55, 50]}, 3),
     ],
 )
 def test_the_winner_is_the_best_trial_of_those_that_clearly_beat_the_defaults(
     tmp_path, selection, defaults, counts, alpha
 ):
+    """The counts are of right answers on two held-out sources, and then in any validation."""
+
     def work(text):
         job = Job.model_validate_json(text)
-        own = counts.get(job.params["alpha"], [defaults] * 2)
+        own = counts.get(job.params["alpha"], [defaults] * len(counts[2]))
         found = {"error": "the defaults fail"}
         if None not in own:
-            accuracy = dict(zip("ab", own, strict=True))
+            accuracy = dict(zip("ab", own[:2], strict=True))
             found = {"accuracy": accuracy, "correct": [pack(right(count)) for count in own]}
         return Result(key=job.key, started=0, seconds=0, **found).model_dump_json()
 
