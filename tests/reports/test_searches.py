@@ -13,6 +13,8 @@ from harness import report
 from harness.reports.sections.curves import sensitivity
 from harness.reports.sections.evidence import search_gains
 from harness.reports.sections.search import edge_of
+from harness.reports.sections.training import training_warnings
+from harness.reports.sections.verdict import leader
 from harness.reports.tables import signed
 from harness.search.studies import importances
 
@@ -137,3 +139,18 @@ def test_the_gains_of_a_search_and_of_a_curve_are_differences_from_the_defaults(
     gain = means["gda, alpha = 100.0", "default"] - means["gda", "default"]
     assert gain
     assert [text.split()[0] for text in table.rows[-1][1:]] == ["+0.00", signed(gain)]
+
+
+def test_a_search_that_keeps_the_defaults_has_no_interval_and_repeats_no_finding(tmp_path):
+    # With no milestones the decay has no effect, and two steps draw a warning.
+    short = {"method": "linear_probe", "search": {"probe_decay": [0.5]}}
+    short["params"] = {"probe_epochs": 1, "probe_epoch_steps": 2, "probe_milestones": []}
+    methods = {"short": short, "gda": {"search": {"alpha": [1.001]}}}
+    path = write_embedded_sweep(tmp_path, methods=methods, trials=2)
+    refits = run_in_process(path).findings.refits
+    [_, table] = search_gains(refits)
+    assert [row[2] for row in table.rows] == ["0 of 1"] * 2
+    assert not any(map(str.isdigit, "".join(row[1] for row in table.rows)))
+    untuned = refits[refits.setting == "default"]
+    assert list(training_warnings(refits)) == list(training_warnings(untuned)) != []
+    assert leader(refits) == leader(untuned) != ""

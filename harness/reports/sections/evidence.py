@@ -51,7 +51,8 @@ def search_gains(refits: pd.DataFrame) -> Iterator[Block]:
         tuned, default = own[own.setting == "tuned"], own[own.setting == "default"]
         if found := difference(tuned, default, len(searched)):
             changed = tuned[tuned.changed.map(bool)].cell_id.nunique()
-            rows.append([title, marked(found), f"{changed} of {tuned.cell_id.nunique()}"])
+            gain = marked(found) if changed else "Unchanged"
+            rows.append([title, gain, f"{changed} of {tuned.cell_id.nunique()}"])
     if rows:
         header = ["Method", "Difference (95% interval)", "Searches that left the defaults"]
         yield Heading(3, "Each method tuned, minus its defaults")

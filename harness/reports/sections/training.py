@@ -7,7 +7,7 @@ import pandas as pd
 
 from harness.reports.blocks import Block, Heading, Paragraph, Table
 from harness.reports.frames import fits_of
-from harness.reports.statistics.scores import method_rows, row_title
+from harness.reports.statistics.scores import distinct_rows, row_title
 from harness.store.ledger import Result
 from landa.training.convergence import (
     FALLING_FAST,
@@ -77,7 +77,7 @@ def training_table(refits: pd.DataFrame) -> Iterator[Block]:
 
 def _fits_by_title(refits: pd.DataFrame) -> Iterator[tuple[str, list[list[Result]]]]:
     """Yield the title of each method and setting, with the results of each finished cell."""
-    for row in method_rows(refits[refits.keeps_model]):
+    for row in distinct_rows(refits[refits.keeps_model]):
         yield row_title(row), [list(one.results.values()) for one in fits_of(row) if one.results]
 
 

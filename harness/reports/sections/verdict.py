@@ -10,7 +10,7 @@ import pandas as pd
 from harness.reports.sections.summary import shown_refits
 from harness.reports.statistics.comparisons import Comparison, Gains
 from harness.reports.statistics.intervals import MAX_MARGIN
-from harness.reports.statistics.scores import mean_score, method_rows, row_title
+from harness.reports.statistics.scores import distinct_rows, mean_score, row_title
 from harness.reports.tables import joined, signed
 from harness.spec.cell import Setting
 
@@ -50,7 +50,7 @@ def _best(refits: pd.DataFrame) -> str | None:
 def _best_methods(refits: pd.DataFrame) -> tuple[list[str], float, bool]:
     """Return the best of the methods that see no target image, their mean, and if all have one."""
     shown = shown_refits(refits)
-    rows, cases = method_rows(shown[~shown.sees_target]), shown.place.nunique()
+    rows, cases = distinct_rows(shown[~shown.sees_target]), shown.place.nunique()
     scores = {row_title(row): mean_score(row, cases=cases) for row in rows}
     means = {title: score.mean for title, score in scores.items() if score.mean is not None}
     top = max(means.values(), default=0)

@@ -76,6 +76,15 @@ def method_rows(refits: pd.DataFrame, by: str = "method") -> list[pd.DataFrame]:
     ]
 
 
+def distinct_rows(refits: pd.DataFrame) -> list[pd.DataFrame]:
+    """Return `method_rows`, without a tuned row that has the same fits as the untuned one."""
+    first: dict[object, pd.DataFrame] = {}
+    for row in method_rows(refits):
+        fits = frozenset(result.key for result in row.result if result)
+        first.setdefault((row.method.iloc[0], fits), row)
+    return list(first.values())
+
+
 def row_title(row: pd.DataFrame) -> str:
     cell = first_cell(row)
     return cell.title if row.setting.iloc[0] == "default" else cell.title_with("tuned")
