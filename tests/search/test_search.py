@@ -55,7 +55,8 @@ def scoring(score, images=1000):
         job = Job.model_validate_json(job_json)
         accuracy = dict.fromkeys(job.test or job.sources, score(job.params))
         scores = {"accuracy": accuracy, "balanced": accuracy}
-        scores["correct"] = [pack(np.arange(images) < images * score(job.params) / 100)]
+        fold = pack(np.arange(images) < images * score(job.params) / 100)
+        scores["correct"] = [fold] * (len(job.sources) + 1)  # each source, and then validation
         return Result(key=job.key, started=0, seconds=0, **scores).model_dump_json()
 
     return work
