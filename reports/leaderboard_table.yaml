@@ -1,10 +1,11 @@
 # The layout of the leaderboard's table in docs/results.md. reports/README.md has the command.
-setting: both
+setting: tuned
 columns: means
 extras: []
 deviations: false
 labels:
   office31: Office-31
+  aerial6: Aerial-6
   domainnet_sample: DomainNet sample
   zero_shot_generic: Zero-shot, class names
   zero_shot_adapted: Zero-shot, the target's prompt

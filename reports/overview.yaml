@@ -1,4 +1,4 @@
-# The layout of the main table in docs/results.md. reports/README.md has the command.
+# The layout of the table of other backbones and data sets in docs/results.md. reports/README.md has the command.
 setting: tuned
 columns: means
 extras: []
@@ -11,7 +11,6 @@ labels:
   office_caltech10_rn50: Office-Caltech10, RN50 †
   pacs_vit_b16: PACS, ViT-B/16
   pacs_subset_vit_l14: PACS subset, ViT-L/14
-  domainnet_sample: DomainNet sample, RN50
   digits_rn50: Digits sample, RN50
   zero_shot_generic: Zero-shot, class names
   zero_shot_adapted: Zero-shot, the target's prompt
