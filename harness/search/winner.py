@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 # The p-value below which the cautious rule leaves the defaults. docs/selection.md compares others.
 CLEAR_EVIDENCE = 0.001
-LEVEL = 0.05  # the p-value of the other tests: on the validation fold, and between two methods
+VALIDATION_EVIDENCE = 0.01  # the same, for the validation fold alone
+LEVEL = 0.05  # the p-value of a test between two methods
 Correct = Sequence[NDArray[np.int64]]  # for each fold, 1 for every image that a trial got right
 
 
@@ -41,5 +42,5 @@ def beats_defaults(
     stronger regularisation than the final fit needs, and they hold most of the predictions.
     """
     validation = slice(sources if sources > 1 else 0, None)
-    is_validated = is_clearly_better(ours[validation], defaults[validation], LEVEL)
+    is_validated = is_clearly_better(ours[validation], defaults[validation], VALIDATION_EVIDENCE)
     return is_validated and is_clearly_better(ours, defaults, level)
