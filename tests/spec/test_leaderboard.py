@@ -32,7 +32,7 @@ def test_every_method_on_embeddings_runs_on_every_benchmark_with_the_same_parame
 
 
 def test_methods_that_see_no_target_image_get_the_same_search(cells):
-    searched = [c for c in cells if c.declared and not c.sees_target and not c.reads_words]
+    searched = [c for c in cells if c.declared and not c.sees_target]
     for (_, backbone), own in by_benchmark(searched).items():
         assert len({(cell.trials, cell.rule, cell.pruned) for cell in own if cell.space}) <= 1
         tuned = {cell.label for cell in own if cell.space}
@@ -41,9 +41,16 @@ def test_methods_that_see_no_target_image_get_the_same_search(cells):
 
 
 def test_development_and_test_data_are_in_different_sweeps():
-    for name, is_test in (("leaderboard_development", False), ("leaderboard_test", True)):
-        found = {c.dataset == "photo_art_50" or c.backbone == "SigLIP 2" for c in plan(name)}
-        assert found == {is_test}
+    for part in ("development", "prompt_learning", "test"):
+        own = plan(f"leaderboard_{part}")
+        found = {cell.dataset == "photo_art_50" or cell.backbone == "SigLIP 2" for cell in own}
+        assert found == {part == "test"}
+
+
+def test_the_methods_that_learn_prompts_are_ranked_with_the_others_on_two_sets(cells):
+    for method in ("coop", "prompt_styler"):
+        own = [cell for cell in cells if cell.method == method and cell.compared]
+        assert by_benchmark(own).keys() == {("pacs", "RN50"), ("aerial6", "RN50")}
 
 
 def test_one_entry_adds_a_method_to_every_benchmark(cells, tmp_path):
