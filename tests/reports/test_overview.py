@@ -134,6 +134,16 @@ def test_each_setting_shows_its_own_results_even_where_tuning_lost(tmp_path):
         assert (found.rows, found.header) == (rows, ["Method", "a", "b"])
 
 
+def test_a_tuned_row_tells_where_its_method_did_not_run_at_all(tmp_path):
+    first = {("m", "s", "t", "default"): 80, ("m", "s", "t", "tuned"): 70}
+    reports = {
+        "a": write_scores(tmp_path / "a", first),
+        "b": write_scores(tmp_path / "b", {("other", "s", "t", "default"): 60}, dataset="e"),
+    }
+    found = made(reports, decimals=0, extras=[], columns="means")
+    assert found.rows[:2] == [["m", "80", "not run"], ["m, tuned", "70", "not run"]]
+
+
 @pytest.mark.parametrize(
     ("changes", "baseline", "groups"),
     [({}, 80, 1), ({}, 81, 2), ({"test_set": "other"}, 80, 2), ({"shots": 4}, 80, 2)],

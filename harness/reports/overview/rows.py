@@ -1,6 +1,6 @@
 """The rows of an overview: the methods that ran, and the figures cited from elsewhere."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import get_args
@@ -9,7 +9,7 @@ import pandas as pd
 
 from harness.errors import InputError, suggest
 from harness.reports.frames import group
-from harness.reports.overview.columns import MEAN, Column
+from harness.reports.overview.columns import MEAN, Column, Place
 from harness.reports.statistics.scores import NO_SCORE, Score, mean_score
 from harness.spec.table_layout import Cited, Layout, Sees
 
@@ -73,7 +73,7 @@ def _method_rows(scores: pd.DataFrame, columns: Sequence[Column], layout: Layout
         yield _row(title, default, columns, layout)
     if layout.setting == "both" and tuned.searched.any():
         has_search = tuned.groupby(["sweep", "dataset", "backbone"]).searched.transform("any")
-        yield _row(f"{title}, tuned", tuned[has_search], columns, layout, "not tuned")
+        yield _row(f"{title}, tuned", tuned[has_search], columns, layout, set(default.place))
 
 
 def _row(
@@ -81,13 +81,15 @@ def _row(
     scores: pd.DataFrame,
     columns: Sequence[Column],
     layout: Layout,
-    absent: str = "not run",
+    with_defaults: Set[Place] = frozenset(),
 ) -> Row:
-    entries = [
-        mean_score(own, "accuracy", len(c.places), layout.decimals) if len(own) else Score(absent)
-        for c in columns
-        for own in [scores[scores.place.isin(c.places)]]
-    ]
+    """Make a row. For tuned results, `with_defaults` is where the method's defaults ran."""
+
+    def entry(column: Column) -> Score:
+        if len(own := scores[scores.place.isin(column.places)]):
+            return mean_score(own, "accuracy", len(column.places), layout.decimals)
+        return Score("not tuned" if column.places & with_defaults else "not run")
+
     by_place = scores[scores.complete].groupby("place", sort=False)
     seconds, first = by_place.seconds.mean(), scores.iloc[0]
     is_timed = (
@@ -97,7 +99,7 @@ def _row(
         first.method,
         title,
         first.sees,
-        entries,
+        list(map(entry, columns)),
         is_ranked=first.role in ("compared", "uncompared"),
         by_place=dict(by_place.accuracy.mean().round(6).items()),
         seconds=float(seconds.mean()) if is_timed else None,
