@@ -4,6 +4,7 @@ columns: means
 extras: []
 deviations: false
 labels:
+  pacs: PACS
   office31: Office-31
   aerial6: Aerial-6
   domainnet_sample: DomainNet sample

@@ -183,7 +183,7 @@ def test_a_table_of_results_is_what_the_command_makes_of_the_reports(name, tmp_p
 
 def test_the_example_of_a_layout_is_accepted(tmp_path):
     (layout := tmp_path / "paper.yaml").write_text(*blocks("tables.md", "yaml"))
-    reports = [str(ROOT / "reports" / name) for name in ("baselines_pacs", "leaderboard_aerial6")]
+    reports = [str(ROOT / f"reports/leaderboard_{name}") for name in ("pacs", "aerial6")]
     assert table.main([*reports, f"--layout={layout}", f"--workdir={tmp_path}"]) == 0
     assert "PromptStyler (published)" in (tmp_path / "tables/paper/table.tex").read_text("utf-8")
 
