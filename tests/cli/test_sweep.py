@@ -123,9 +123,9 @@ def test_mlflow_has_a_parent_per_cell_and_a_child_per_trial_and_refit(finished):
     trials = [by_name[f"trial {number:02}"] for number in range(6)]
     assert not any("OD" in trial.data.metrics for trial in trials)
     assert all(("pruned" in t.data.tags) != ("selection_score" in t.data.metrics) for t in trials)
-    best = max(trials, key=lambda trial: trial.data.metrics.get("selection_score", 0))
-    assert refit.data.params == best.data.params
-    assert parent.data.tags["winner"] == f"trial {best.data.tags['trial']}"
+    [winner] = (trial for trial in trials if trial.data.params == refit.data.params)
+    assert parent.data.tags["winner"] == f"trial {winner.data.tags['trial']}"
+    assert parent.data.metrics["best_selection_score"] == winner.data.metrics["selection_score"]
 
     results = pd.read_csv(workdir / "reports/quickstart/results.csv")
     rows = results.query(

@@ -33,8 +33,9 @@ def run(tmp_path, cluster):
 
 
 def test_a_control_changes_one_thing_in_landas_winner_and_has_no_search(run):
-    run(trials=3)
-    _, (landa, unrelated, undirected), jobs, _ = run(trials=3, controls=True)
+    search = {"trials": 3, "selection": "held_out_source"}  # The default rule keeps trial 0 here.
+    run(**search)
+    _, (landa, unrelated, undirected), jobs, _ = run(**search, controls=True)
     assert landa.winner.number > 0
     assert jobs == 2 * 2 * 2  # controls, settings, seeds
     own, prompted, unaligned = (s.job(s.tuned[0]) for s in (landa, unrelated, undirected))
@@ -45,7 +46,7 @@ def test_a_control_changes_one_thing_in_landas_winner_and_has_no_search(run):
 
 def test_the_oracle_selects_on_the_targets_training_part_and_changes_no_other_result(run):
     methods = {"zero_shot_generic": {}, "landa": SHORT}
-    manifest, regular, _, _ = run(methods=methods, trials=4)
+    manifest, regular, _, _ = run(methods=methods, trials=4, selection="held_out_source")
     oracle_manifest, states, _, blocks = run(methods=methods, trials=4, selection="oracle")
     *same, oracle = states
     assert results_csv(same) == results_csv(regular)
