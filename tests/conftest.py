@@ -72,7 +72,8 @@ def reference_run(tmp_path_factory, cluster):
 
     folder = tmp_path_factory.mktemp("undisturbed")
     keys = {"device": "cpu", "precision": "float32", "trials": 7, "seeds": [0, 1, 2, 3]}
-    keys |= {"sampler": "grouped", "pruner": "halving"}
+    # The default rule keeps trial 0 here, which would leave no tuned refits to interrupt.
+    keys |= {"sampler": "grouped", "pruner": "halving", "selection": "held_out_source"}
     path = write_sweep(folder, methods={"linear_probe": {}, "landa": SHORT}, **keys)
     schedule = run_schedule(
         *embed(resources_of(path), cluster), ledger := Ledger(folder / "ledger.jsonl")
