@@ -1,9 +1,10 @@
 """Compare the speed of embedding images and prompts with a plain float32 open_clip loop.
 
     python -m benchmarks.embedding IMAGES [BACKBONE ...] [--precision bfloat16] [--runtimes]
+    python -m benchmarks.embedding IMAGES [BACKBONE ...] --gpu
 
 The backbones are OpenAI's three by default. The timings use every core, include decoding the images
-and exclude loading the model.
+and exclude loading the model. With --gpu, both run on the GPU, and the weights are random.
 """
 
 import argparse
@@ -17,8 +18,9 @@ from concurrent.futures import ThreadPoolExecutor
 from copy import copy
 from functools import cache, partial
 from importlib import import_module
+from itertools import cycle, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import open_clip
@@ -28,13 +30,17 @@ from torch import Tensor
 
 from harness import paper
 from harness.data.built_in import CATALOG
-from harness.embeddings.checkpoints import resolve
+from harness.embeddings.checkpoints import ALIASES, resolve
+from harness.embeddings.clip import untrained
 from harness.embeddings.encoder import BATCH_SIZE, BaseEncoder
+from harness.embeddings.local_encoder import MAX_THREADS
 from harness.execution.hardware import resolve_compute
 from harness.execution.ray import RayBackend
+from harness.spec.cell import Compute
 from harness.spec.sweep_file import Backbone
 
 IMAGES_PER_CORE = {"RN50": 24, "ViT-B/16": 8, "ViT-L/14": 4}
+IMAGES_ON_A_GPU = 1024
 CORES = os.cpu_count() or 1
 ROUNDS = 3
 CLASSES = CATALOG["mini_domainnet"].classes or ()
@@ -50,12 +56,12 @@ def plain_loop(
     return torch.cat([encode(torch.stack(list(map(load, b))), normalize=True) for b in batches])
 
 
-def with_harness(encoder: BaseEncoder, items: Sequence[Any]) -> Tensor:
-    """Embed paths or texts as the harness's embedding actors do, with one shard per core."""
+def with_harness(encoder: BaseEncoder, items: Sequence[Any], threads: int = CORES) -> Tensor:
+    """Embed paths or texts as the harness's embedding actors do, with one shard per thread."""
     torch.set_num_threads(1)
     contents = [item.read_bytes() if isinstance(item, Path) else item for item in items]
-    parts = np.array_split(range(len(items)), CORES)
-    with ThreadPoolExecutor(CORES) as pool:
+    parts = np.array_split(range(len(items)), threads)
+    with ThreadPoolExecutor(threads) as pool:
         shards = pool.map(encoder, ({str(n): contents[n] for n in part} for part in parts))
         return torch.tensor(np.concatenate([shard.vectors for shard in shards]))
 
@@ -128,6 +134,24 @@ def compare(name: str, paths: list[Path], precision: str, also_runtimes: bool) -
     race(f"{name}, prompts", len(PROMPTS), prompts)
 
 
+def compare_on_gpu(name: str, paths: list[Path]) -> None:
+    def built(precision: Literal["float32", "bfloat16"]) -> Any:
+        torch.manual_seed(0)
+        return untrained(ALIASES[name], Compute(device="cuda", precision=precision))
+
+    full, reduced = built("float32"), built("bfloat16")
+
+    def encode(batch: Tensor, normalize: bool) -> Tensor:
+        return full.model.encode_image(batch.cuda(), normalize=normalize).cpu()
+
+    images: dict[str, Callable[[], Tensor]] = {
+        "plain": lambda: plain_loop(encode, lambda p: full.transform(Image.open(p)), paths),
+        "float32": partial(with_harness, full, paths, MAX_THREADS),
+        "bfloat16": partial(with_harness, reduced, paths, MAX_THREADS),
+    }
+    race(f"{name}, images", len(paths), images)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("images", type=Path, help="a folder with .jpg files, at any depth")
@@ -136,9 +160,13 @@ def main() -> None:
     parser.add_argument(
         "--runtimes", action="store_true", help="also time onnxruntime and openvino; needs onnx too"
     )
+    parser.add_argument("--gpu", action="store_true", help="time a GPU in both precisions")
     arguments = parser.parse_args()
     paths = sorted(arguments.images.rglob("*.jpg"))
     for name in arguments.backbones:
+        if arguments.gpu:
+            compare_on_gpu(name, list(islice(cycle(paths), IMAGES_ON_A_GPU)))
+            continue
         count = CORES * IMAGES_PER_CORE[name]
         compare(
             name,

@@ -40,7 +40,8 @@ def build_cells(world: World, **keys: Any) -> tuple[list[Cell], dict[str, Block]
     train = {domain: images(domain, size) for domain, size in world.sizes.items()}
     test = {domain: images(domain, size * 3 // 7) for domain, size in world.sizes.items()}
     text = {d: add_block(blocks, {"x": world.text(d).numpy()}) for d in (None, *world.sizes)}
-    compute, cells = resolve_compute(RayBackend(), "cpu", keys.get("precision", "auto")), []
+    device = keys.get("device", "cpu")
+    compute, cells = resolve_compute(RayBackend(), device, keys.get("precision", "auto")), []
     for plan in plans:
         inputs = Inputs(
             train={domain: train[domain] for domain in plan.sources},

@@ -1,10 +1,10 @@
 """Measure a trial worker's peak memory and time, on synthetic embeddings of two sizes.
 
-    python -m benchmarks.memory [landa | text_kernel]
+    python -m benchmarks.memory [landa | text_kernel] [cpu | cuda]
 
 It runs one refit, of one epoch for LanDA, with the smallest domain as the target, in a new process.
 That process memory-maps its arrays from files, as a worker does from Ray's object store, and the
-mapped pages count towards the peak. Linux only.
+mapped pages count towards the peak. On a GPU, the peak is what torch reserved there. Linux only.
 """
 
 import multiprocessing
@@ -15,6 +15,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from benchmarks.synthetic import MINI_DOMAINNET, OFFICE_HOME, World
 from harness.data.built_in import CATALOG
@@ -47,19 +48,22 @@ def _refit(job: str, folder: Path) -> tuple[float, float]:
     result = Result.model_validate_json(Worker(blocks)(job))
     if result.error:
         raise RuntimeError(result.error)
+    if torch.cuda.is_initialized():
+        return result.seconds, torch.cuda.max_memory_reserved() / 1e9
     [peak] = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
     return result.seconds, int(peak) * 1024 / 1e9
 
 
-def main(method: str) -> None:
+def main(method: str = "landa", device: str = "cpu") -> None:
     # Imported here so that the worker process does not load it and count its memory.
     from benchmarks.harnessed import build_cells
+    from harness.pipeline.trials import gpu_memory, worker_memory
 
     params = {"epochs": 1, "probe_epochs": 1} if method == "landa" else {}
     for label, sizes, classes in SIZES[method]:
         *sources, target = sizes
         keys = {"scenarios": [{"sources": sources, "target": target}], "methods": [method]}
-        [cell], blocks = build_cells(World(sizes, classes), **keys, params=params)
+        [cell], blocks = build_cells(World(sizes, classes), **keys, params=params, device=device)
         with tempfile.TemporaryDirectory() as folder:
             for name, block in blocks.items():
                 Path(folder, name).mkdir()
@@ -68,8 +72,14 @@ def main(method: str) -> None:
             job = refit_job(cell, cell.defaults, 0).model_dump_json()
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as worker:
                 seconds, peak = worker.submit(_refit, job, Path(folder)).result()
-        print(f"{label}, {classes} classes: {seconds:.1f} s, {peak:.2f} GB", flush=True)
+        arrays = sum(array.nbytes for block in blocks.values() for array in block.values())
+        allowed = gpu_memory(arrays) if device == "cuda" else worker_memory(arrays, device)
+        print(
+            f"{label}, {classes} classes: {seconds:.1f} s, {peak:.2f} GB "
+            f"(a sweep allows for {allowed / 1e9:.2f} GB)",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":
-    main(sys.argv[1] if sys.argv[1:] else "landa")
+    main(*sys.argv[1:])

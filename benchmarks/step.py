@@ -8,7 +8,7 @@ Needs only torch and POT.
 import argparse
 import time
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 from statistics import median
 
@@ -22,6 +22,10 @@ from landa.training.augmenters import Augmenters
 
 SOURCES, CLASSES = 3, 65
 ROUNDS = 7
+
+
+class WithoutGraphs(Landa):
+    """LanDA, whose steps a GPU launches operator by operator, as it does for any subclass."""
 
 
 def train(method: Landa, task: Task) -> None:
@@ -90,6 +94,7 @@ def main() -> None:
     arguments = parser.parse_args()
     torch.set_num_threads(1)
     method = Landa(epochs=3, batch_size=arguments.batch or "auto")
+    launched = WithoutGraphs(**asdict(method))
     precision = getattr(torch, arguments.precision)
     task = World(OFFICE_HOME, CLASSES).task("art", precision, arguments.device)
     steps = method.augmenter_steps(task)
@@ -98,6 +103,8 @@ def main() -> None:
         "landa": partial(train, method, task),
         "products and Adam": products_and_adam(method, task),
     }
+    if arguments.device != "cpu":
+        variants["without graphs"] = partial(train, launched, task)
     # Interleave the variants, so that a temporary slowdown affects all of them.
     rounds = [
         {n: seconds(work, task) / steps for n, work in variants.items()} for _ in range(ROUNDS)
@@ -107,7 +114,7 @@ def main() -> None:
         print(f"{name:18} {1000 * median(times[name] for times in rounds):5.1f} ms  {ratio:.2f}×")
     ratio = median(times["landa"] / times["products and Adam"] for times in rounds)
     print(f"The step takes {ratio:.2f}× the time of its products and Adam.")
-    total, rest = (count_operators(one, task) for one in (method, replace(method, gamma=0)))
+    total, rest = (count_operators(one, task) for one in (launched, replace(launched, gamma=0)))
     print(f"It calls {total:.0f} operators, of which the transport loss calls {total - rest:.0f}.")
     if arguments.profile:
         with torch.profiler.profile() as profile:

@@ -45,6 +45,9 @@ class Method(ABC):
     # Parameters that `pretrain` and `first_stage` do not read, so that trials can share their
     # results. A subclass must declare them again.
     second_stage_parameters: ClassVar[frozenset[str]] = frozenset()
+    # True if a GPU may repeat a training step without running its Python code; see
+    # `landa.training.replay`. A subclass must declare it again, since its losses may count steps.
+    replays_steps: ClassVar[bool] = False
     textless: ClassVar[Mapping[str, Any]] = {}  # defaults for a backbone without a text encoder
     textless_title: ClassVar[str] = ""  # the title for such a backbone, if `title` mentions CLIP
     # Variants that a sweep fits in addition to the method itself.
@@ -107,6 +110,11 @@ class Method(ABC):
         A search learns nothing about these parameters.
         """
         return set()
+
+    @classmethod
+    def may_replay(cls) -> bool:
+        """Whether this class itself declares `replays_steps`."""
+        return bool(vars(cls).get("replays_steps"))
 
     def needs_text(self) -> bool:
         """Whether a fit with these parameters reads any text embedding."""

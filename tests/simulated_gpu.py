@@ -3,16 +3,20 @@
 Inside `with SimulatedGpu()`, a tensor that is made on or moved to "cuda" reports that device, but
 keeps its values on the CPU. Mixing devices raises, as CUDA does. The operators that would wait for
 the device, or whose results would vary between runs, are recorded, in backward passes too.
+A CUDA graph records its operators without their effects, and a replay runs those alone.
 """
 
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager, nullcontext
+from types import SimpleNamespace
 from unittest.mock import patch
 
 import torch
 from torch.optim.optimizer import register_optimizer_step_post_hook
 from torch.overrides import TorchFunctionMode
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
+from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+from landa.training import replay
 
 CUDA = torch.device("cuda", 0)
 WAITING = {
@@ -46,21 +50,82 @@ class _Generator(torch.Generator):
         self.device = CUDA if _names_gpu(device) else torch.device("cpu")
 
 
+class _Graph:
+    def __init__(self, gpu):
+        self.gpu, self.calls, self.undo = gpu, [], ExitStack()
+
+    @contextmanager
+    def capture(self, pool, stream, capture_error_mode):
+        self.gpu.capturing, self.gpu.waits = self, []
+        try:
+            yield
+        finally:
+            self.gpu.capturing = None
+            self.undo.close()
+
+    def run(self, func, args, kwargs):
+        named = dict(zip((one.name for one in func._schema.arguments), args, strict=False)) | kwargs
+        for one in func._schema.arguments:
+            # Batch normalisation's schema does not say that it updates its running statistics.
+            if (
+                one.is_write or one.name.startswith("running_")
+            ) and torch.Tag.inplace_view not in func.tags:
+                for tensor in _tensors(named.get(one.name)):
+                    self.undo.callback(tensor.data.copy_, tensor.data.clone())
+        if random := named.get("generator"):
+            self.undo.callback(random.set_state, random.get_state())
+        result = func(*args, **kwargs)
+        if _tensors((args, kwargs, result)) and torch.Tag.inplace_view not in func.tags:
+            # Views keep these tensors' shapes, which later operators may change in place.
+            views = tree_map_only(torch.Tensor, torch.detach, (args, kwargs, result))
+            self.calls.append((func, *views))
+        return result
+
+    def reset(self):
+        self.calls = None
+
+    def replay(self):
+        self.gpu.replays += 1
+        with torch._C.DisableTorchFunction(), _disable_current_modes(), torch.no_grad():
+            for func, args, kwargs, result in self.calls:
+                for old, new in zip(_tensors(result), _tensors(func(*args, **kwargs)), strict=True):
+                    if old.untyped_storage() is not new.untyped_storage():
+                        old.copy_(new)
+
+
+def _tensors(values):
+    return [value for value in tree_leaves(values) if isinstance(value, torch.Tensor)]
+
+
 class SimulatedGpu(ExitStack):
     def __init__(self):
         super().__init__()
         self.is_used, self.is_active = False, False  # ever, and by the current call
         self.waits, self.varying = [], set()
         self.steps = []  # for each step of an optimiser: it, and the waits since the last step
+        self.capturing, self.replays = None, 0
 
     def __enter__(self):
         self.callback(register_optimizer_step_post_hook(self._record_step).remove)
         self.enter_context(patch("torch.Generator", _Generator))
+        stream = SimpleNamespace(wait_stream=lambda other: None, synchronize=lambda: None)
+        graphs = patch.multiple(
+            torch.cuda,
+            CUDAGraph=lambda: _Graph(self),
+            graph=_Graph.capture,
+            graph_pool_handle=object,
+            current_stream=lambda device: stream,
+            stream=nullcontext,
+        )
+        self.enter_context(graphs)
+        self.enter_context(patch.object(replay, "_own_stream", lambda device: stream))
         self.enter_context(_Operators(self))
         self.enter_context(_Functions(self))
         return self
 
     def _record_step(self, optimiser, *arguments):
+        if self.capturing and self.waits:
+            raise RuntimeError(f"operation not permitted when stream is capturing: {self.waits}")
         self.steps.append((optimiser, self.waits))
         self.waits = []
 
@@ -83,7 +148,7 @@ class _Functions(TorchFunctionMode):
 
     def __torch_function__(self, func, types, args=(), kwargs=None):
         name, kwargs = getattr(func, "__name__", ""), dict(kwargs or {})
-        tensors = [t for t in tree_leaves((args, kwargs)) if isinstance(t, torch.Tensor)]
+        tensors = _tensors((args, kwargs))
         on_gpu = any(map(is_on_gpu, tensors))
         if name == "__get__" and on_gpu:
             answers = {"device": CUDA, "is_cpu": False, "is_cuda": True}
@@ -140,12 +205,13 @@ class _Operators(TorchDispatchMode):
         self.gpu = gpu
 
     def __torch_dispatch__(self, func, types, args=(), kwargs=None):
-        result, name = func(*args, **kwargs or {}), func.overloadpacket.__name__.rstrip("_")
+        graph, name = self.gpu.capturing, func.overloadpacket.__name__.rstrip("_")
+        result = graph.run(func, args, kwargs or {}) if graph else func(*args, **kwargs or {})
         if not self.gpu.is_active:
             return result
-        inputs = [t for t in tree_leaves((args, kwargs)) if isinstance(t, torch.Tensor)]
+        inputs = _tensors((args, kwargs))
         old = [] if name == "lift_fresh" else [t.untyped_storage() for t in inputs]
-        for tensor in (t for t in tree_leaves(result) if isinstance(t, torch.Tensor)):
+        for tensor in _tensors(result):
             if all(tensor.untyped_storage() is not storage for storage in old):
                 tensor.untyped_storage().is_on_gpu = True
         is_masked = name == "index" and any(t.dtype == torch.bool for t in inputs[1:])

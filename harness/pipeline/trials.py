@@ -24,6 +24,7 @@ from harness.store.workdir import Workdir
 # A worker's memory is estimated from the peaks that benchmarks/memory.py measures.
 WORKER_BYTES = 1_000_000_000
 COPIES_OF_ARRAYS = 4
+COPIES_ON_A_GPU = 5  # torch keeps the blocks that it has freed there
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ def _worker_needs(prepared: Prepared, cells: Sequence[CellPlan]) -> WorkerNeeds:
 
 def gpu_memory(arrays: int) -> int:
     """Estimate a worker's bytes on a GPU: CUDA's own, its cache, and copies of `arrays`."""
-    return WORKER_BYTES + CACHE_BYTES + COPIES_OF_ARRAYS * arrays
+    return WORKER_BYTES + CACHE_BYTES + COPIES_ON_A_GPU * arrays
 
 
 def text_encoder_memory(resources: Resources, cells: Iterable[CellPlan]) -> int:

@@ -21,6 +21,7 @@ class SourceOnlyDigits(DigitsMethod):
 
     title = "Source only, end to end"
     description = "STEM's network for digits, trained on the sources alone"
+    replays_steps = True
     space: ClassVar[Space] = {"lr": Range(3e-5, 3e-3, log=True)}
 
     def fit(self, task: Task, seed: int) -> Classifier:
@@ -41,6 +42,7 @@ class M3sdaDigits(DigitsMethod):
     title = "M3SDA, end to end"
     description = "moment matching between domains, on STEM's network for digits"
     sees_target = True
+    replays_steps = True
     space: ClassVar[Space] = {
         "lam": Range(1e-4, 0.1, log=True),
         "lr": Range(3e-5, 3e-3, log=True),
@@ -78,6 +80,7 @@ class StemDigits(DigitsMethod, StemOriginal):
 
     title = "STEM, end to end"
     description = "a student that mimics source experts, on STEM's network for digits"
+    replays_steps = True
 
     beta: Weight = 0.1
     gamma: Weight = 0.1  # as in the supplement; the authors' configuration file has 0

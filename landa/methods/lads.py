@@ -33,6 +33,7 @@ class Lads(Augmenting, Probing):
     description = "latent augmentation using domain descriptions"
     version = 3
     transforms_embeddings = True
+    replays_steps = True
     prompts = (CLASS_PROMPT,)
     multi_source = frozenset({"pooled"})
     second_stage_parameters = frozenset({"epsilon", "pooled", *Probing.parameter_types()})

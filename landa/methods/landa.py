@@ -30,6 +30,7 @@ class Landa(Augmenting, Probing):
     description = "language-guided multi-source domain adaptation"
     version = 3
     transforms_embeddings = True
+    replays_steps = True
     multi_source = frozenset({"gamma", "lam", "sigma", "zeta", "sinkhorn_iterations", "weighting"})
     second_stage_parameters = frozenset(
         {"epsilon", "prediction", "head", *Probing.parameter_types()}

@@ -32,6 +32,7 @@ class M3sda(Aligning):
     title = "M3SDA"
     description = "moment matching between domains"
     version = 2
+    replays_steps = True
     space: ClassVar[Space] = {
         "lam": Range(1e-3, 1.0, log=True),
         "lr": Range(3e-5, 3e-3, log=True),

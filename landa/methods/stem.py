@@ -23,6 +23,7 @@ class Stem(Aligning):
     title = "STEM"
     description = "a student that mimics an ensemble of source experts"
     version = 3
+    replays_steps = True
     multi_source = frozenset({"alpha"})
     space: ClassVar[Space] = {
         "alpha": Range(0.01, 1.0, log=True),
@@ -100,6 +101,5 @@ class Stem(Aligning):
             weighted = [w * term for w, term in zip(weights, terms.values(), strict=True)]
             return {"loss": torch.stack(weighted).sum(), **terms}
 
-        return self.train(
-            task, features, (experts, domain, student), step, student.frozen, generator
-        )
+        heads, adversaries = (experts, domain, student), [discriminator_optimiser]
+        return self.train(task, features, heads, step, student.frozen, generator, adversaries)

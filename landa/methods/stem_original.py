@@ -21,6 +21,7 @@ class StemOriginal(NetworkMethod):
     title = "STEM, authors' recipe"
     description = "STEM with the network and the settings of its authors' code"
     sees_target = True
+    replays_steps = True
     multi_source = frozenset({"alpha"})
     space: ClassVar[Space] = {
         "alpha": Range(0.01, 1.0, log=True),
@@ -73,4 +74,5 @@ class StemOriginal(NetworkMethod):
             weighted = [w * term for w, term in zip(weights, terms.values(), strict=True)]
             return {"loss": torch.stack(weighted).sum(), **terms}
 
-        return self.train(task, network, (student, *experts, domain), step, student.frozen)
+        heads = (student, *experts, domain)
+        return self.train(task, network, heads, step, student.frozen, [discriminator_optimiser])

@@ -106,6 +106,7 @@ class Aligning(Stepping):
         step: Step,
         head: Callable[[], Classifier],
         generator: torch.Generator,
+        adversaries: Sequence[torch.optim.Adam] = (),
     ) -> Classifier:
         """Train `features` and `heads`. The result applies `features`, then `head()`."""
         unlabelled = task.require_unlabelled(self.title)
@@ -123,11 +124,11 @@ class Aligning(Stepping):
             weight = scale * dense.weight
             return Hidden(weight, dense.bias - weight @ centre, head(), self.leak)
 
-        losses = (
-            step(x.index_select(0, rows.flatten()).view(*rows.shape, -1), y[rows[:-1]])
-            for rows in batches
-        )
-        fit = self.take_steps(nn.ModuleList([features, *heads]), losses, frozen, task.analyse)
+        def losses(rows: Tensor) -> dict[str, Tensor]:
+            return step(x.index_select(0, rows.flatten()).view(*rows.shape, -1), y[rows[:-1]])
+
+        module = nn.ModuleList([features, *heads])
+        fit = self.take_steps(module, batches, losses, frozen, task.analyse, adversaries)
         sources = {s.name: frozen(k) for k, s in enumerate(task.sources) if features.norm}
         assert isinstance(fit, Hidden)
         return replace(fit, sources=sources)

@@ -11,6 +11,7 @@ from landa.matmul import inner
 from landa.training.augmenters import random_start
 
 NORM_MOMENTUM = 0.01  # a new batch's weight in the running statistics
+FIRST_BATCHES = round(1 / NORM_MOMENTUM)  # These have larger weights, which differ for each.
 
 
 class Dense(nn.Module):
@@ -56,8 +57,11 @@ class BatchNorm(nn.Module):
         variance = z.square().mean(dim=-2, keepdim=True)
         if track:
             share = self._next_share()
-            self.mean = self.mean.lerp(mean.detach().flatten(0, -2), share)
-            self.variance = self.variance.lerp(variance.detach().flatten(0, -2), share)
+            means, variances = (values.detach().flatten(0, -2) for values in (mean, variance))
+            if len(self.mean) < len(means):  # The first batch shows how many domains there are.
+                self.mean, self.variance = torch.zeros_like(means), torch.ones_like(means)
+            self.mean.lerp_(means, share)
+            self.variance.lerp_(variances, share)
         return torch.addcmul(self.bias, z, self.gain * (variance + self.epsilon).rsqrt())
 
     def folded(self, weight: Tensor, domain: int = -1) -> tuple[Tensor, Tensor]:

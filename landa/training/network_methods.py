@@ -1,6 +1,6 @@
 """Base classes of the methods that train a network of STEM's Table 1 as its authors' code does."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated
 
@@ -49,6 +49,7 @@ class NetworkMethod(Stepping):
         heads: Sequence[nn.Module],
         step: Step,
         frozen_head: Callable[[], Classifier],
+        adversaries: Sequence[torch.optim.Adam] = (),
     ) -> Classifier:
         """Train `network` and `heads`. The result applies `network`, then `frozen_head()`."""
         x, y = task.pooled()
@@ -57,19 +58,19 @@ class NetworkMethod(Stepping):
         labels, size = [source.y for source in task.sources], self.batch_size
         batches = batch_rows(labels, len(target), size * len(labels), False, network.random)
 
-        def losses() -> Iterator[dict[str, Tensor]]:
-            for rows in batches:
-                own, unlabelled = rows[:-1, :size], target[rows[-1] - len(x)]
-                with torch.autocast(x.device.type, torch.bfloat16, task.precision != x.dtype):
-                    terms = step(network.inputs(x[own]), y[own], network.inputs(unlabelled))
-                yield terms
+        def losses(rows: Tensor) -> dict[str, Tensor]:
+            own, unlabelled = rows[:-1, :size], target[rows[-1] - len(x)]
+            with torch.autocast(x.device.type, torch.bfloat16, task.precision != x.dtype):
+                return step(network.inputs(x[own]), y[own], network.inputs(unlabelled))
 
         with repeatable_convolutions():
             return self.take_steps(
                 nn.ModuleList([network, *heads]),
-                losses(),
+                batches,
+                losses,
                 lambda: self.frozen(task, network, heads, frozen_head),
                 task.analyse,
+                adversaries,
             )
 
     def frozen(

@@ -16,6 +16,7 @@ from landa.method import Method
 from landa.space import BatchSize, Choice, Count, Milestones, Positive, Range, Space, Weight
 from landa.training.augmenters import random_start
 from landa.training.batches import choose_batch, epochs
+from landa.training.replay import replayed
 
 PROBE_SPACE: Space = {
     "probe": Choice(("text", "converged")),
@@ -121,18 +122,23 @@ class Probing(Method):
         batch_size = choose_batch(self.probe_batch_size, len(y), self.probe_epoch_steps)
         history, stacked = [], x.flatten(0, 1)
         offsets = len(y) * torch.arange(len(x), device=x.device)[:, None]
-        for _ in epochs(optimiser, self.probe_epochs, self.probe_milestones, self.probe_decay):
-            total = x.new_zeros(())
-            order = torch.randperm(len(y), generator=generator).to(x.device)
-            for rows in order.split(batch_size):
-                batch = stacked.index_select(0, (offsets + rows).flatten())  # a faster x[:, rows]
-                logits = scale * (inner(batch, weight) + bias)
-                loss = loss_fn(logits.view(len(x), len(rows), -1), y[rows])
-                optimiser.zero_grad()
-                loss.backward()
-                optimiser.step()
-                total += loss.detach() * len(rows)
-            history.append(total / len(y))
+
+        def step(rows: Tensor) -> Tensor:
+            batch = stacked.index_select(0, (offsets + rows).flatten())  # a faster x[:, rows]
+            logits = scale * (inner(batch, weight) + bias)
+            loss = loss_fn(logits.view(len(x), len(rows), -1), y[rows])
+            optimiser.zero_grad()
+            loss.backward()
+            optimiser.step()
+            return loss.detach() * len(rows)
+
+        with replayed(step, optimiser) as take_step:
+            for _ in epochs(optimiser, self.probe_epochs, self.probe_milestones, self.probe_decay):
+                total = x.new_zeros(())
+                order = torch.randperm(len(y), generator=generator).to(x.device)
+                for rows in order.split(batch_size):
+                    total += take_step(rows)
+                history.append(total / len(y))
         return Linear(
             scale * weight.detach(),
             scale * bias.detach(),

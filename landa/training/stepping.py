@@ -1,6 +1,6 @@
 """The base class of the methods that count steps: all forms of STEM and M3SDA, and a baseline."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice, pairwise
 
@@ -10,7 +10,8 @@ from torch import Tensor, nn
 from landa.classifier import Classifier
 from landa.method import Method
 from landa.space import Count, Positive, Rate
-from landa.training.layers import MovingAverage
+from landa.training.layers import FIRST_BATCHES, MovingAverage
+from landa.training.replay import replayed
 
 SNAPSHOTS = 20
 
@@ -38,38 +39,49 @@ class Stepping(Method):
     def take_steps(
         self,
         module: nn.Module,
-        losses: Iterator[dict[str, Tensor]],
+        batches: Iterator[Tensor],
+        losses: Callable[[Tensor], dict[str, Tensor]],
         frozen: Callable[[], Classifier],
-        keeps_snapshots: bool = True,
+        keeps_snapshots: bool,
+        adversaries: Sequence[torch.optim.Adam],
     ) -> Classifier:
-        """Train `module` on the "loss" of each batch in `losses`, and log all named scalars.
+        """Train `module` on the "loss" of each batch of rows, and log all that `losses` returns.
 
         The result is `frozen()` under the averaged weights, with the curves and earlier snapshots.
-        `module` is left with the averaged weights.
+        `module` is left with the averaged weights. `adversaries` are the optimisers that `losses`
+        steps itself.
         """
         weights, optimiser = list(module.parameters()), self.adam(module)
         average, history, snapshots = MovingAverage(weights, self.averaging), [], {}
+        names: list[str] = []
+
+        def step(rows: Tensor) -> Tensor:
+            terms = losses(rows)
+            optimiser.zero_grad()
+            terms["loss"].backward()
+            optimiser.step()
+            names[:] = terms
+            return torch.stack(list(terms.values())).detach()
+
         boundaries = sorted({self.steps * part // SNAPSHOTS for part in range(SNAPSHOTS + 1)})
-        for first, last in pairwise(boundaries):
-            values = []
-            for terms in islice(losses, last - first):
-                optimiser.zero_grad()
-                terms["loss"].backward()
-                optimiser.step()
-                average.update()
-                values.append(torch.stack(list(terms.values())).detach())
-            history.append(torch.stack(values).mean(dim=0))
-            if keeps_snapshots and last < self.steps:
-                average.swap()
-                snapshots[last] = frozen()
-                average.swap()
+        with replayed(step, optimiser, *adversaries, allowed=self.may_replay()) as take_step:
+            for first, last in pairwise(boundaries):
+                values = []
+                for index, rows in enumerate(islice(batches, last - first), first):
+                    values.append(step(rows) if index < FIRST_BATCHES else take_step(rows))
+                    average.update()
+                history.append(torch.stack(values).mean(dim=0))
+                if keeps_snapshots and last < self.steps:
+                    average.swap()
+                    snapshots[last] = frozen()
+                    average.swap()
         average.swap()
         snapshots[self.steps] = frozen()
         if not history[-1].isfinite().all():
             raise FloatingPointError("the fit diverged: its loss is not finite")
         return replace(
             snapshots[self.steps],
-            curves=dict(zip(terms, torch.stack(history).T.tolist(), strict=True)),
+            curves=dict(zip(names, torch.stack(history).T.tolist(), strict=True)),
             diagnostics={"parameters": sum(w.numel() for w in weights), "steps": self.steps},
             snapshots=snapshots,
         )

@@ -84,7 +84,7 @@ def test_every_method_fits_on_the_random_embeddings(tmp_path, method, monkeypatc
     keys, d = {}, 16
     if METHODS[method].reads_pixels:
         keys, d = {"backbones": ["pixels"], "params": {"hidden": 2, "batch_size": 2}}, pixels.D
-        monkeypatch.setitem(fits.LENGTHS, "steps", (1, 2))
+        monkeypatch.setitem(fits.LENGTHS["cpu"], "steps", (1, 2))
     if METHODS[method].reads_words:
         keys, d = {"params": {"styles": 2, "context_length": 4}}, 64
     resources = resources_of(write_sweep(tmp_path, methods=[method], **keys))

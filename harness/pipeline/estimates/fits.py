@@ -16,9 +16,14 @@ from harness.search.jobs import refit_job
 from harness.spec.cell import Cell, CellPlan, Compute, WordInputs
 from harness.store.fits import Outcome
 from harness.store.records import Params
+from landa.training.layers import FIRST_BATCHES
 
 # The parameters that set the length of training, with the two values at which a fit is timed.
-LENGTHS = {"epochs": (1, 3), "steps": (50, 200)}
+# A GPU replays its steps only after the first batches, and needs many of them to take any time.
+LENGTHS = {
+    "cpu": {"epochs": (1, 3), "steps": (50, 200)},
+    "cuda": {"epochs": (1, 10), "steps": (FIRST_BATCHES + 10, 1000)},
+}
 LENGTHS_WITH_WORDS = (1, 3)  # Each of these steps passes through the text encoder.
 MOST_IMAGES = 4096  # in a source of a timed fit
 TIMEOUT = 30.0  # seconds, for one timed fit
@@ -96,8 +101,8 @@ def time_method(
             raise NotTimedError(f"a fit takes over {TIMEOUT:g} s" if is_slow else outcome.error)
         return outcome
 
-    name = _length_parameter(plan)
-    low, high = (LENGTHS_WITH_WORDS if plan.reads_words else LENGTHS[name]) if name else (0, 1)
+    name, lengths = _length_parameter(plan), LENGTHS[compute.device]
+    low, high = (LENGTHS_WITH_WORDS if plan.reads_words else lengths[name]) if name else (0, 1)
     short, choices = {name: low} if name else {}, _other_choices(plan)
     with closing(worker):
         first = fit(choices | short)  # This also warms the process up.
@@ -109,7 +114,7 @@ def time_method(
 
 
 def _length_parameter(cell: CellPlan) -> str | None:
-    return next((name for name in LENGTHS if type(cell.defaults.get(name)) is int), None)
+    return next((name for name in LENGTHS["cpu"] if type(cell.defaults.get(name)) is int), None)
 
 
 def _other_choices(cell: CellPlan) -> Params:
