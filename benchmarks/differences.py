@@ -1,9 +1,10 @@
-"""Print the differences between the leaderboard's methods, over all its sets and on each.
+"""Print the differences between the leaderboard's methods, over all of a sweep's sets and on each.
 
     python -m benchmarks.differences WORKDIR SWEEP ...
 
-The sweeps are named parts of the leaderboard that have run in WORKDIR. This fits nothing. The
-intervals are those that one report of all these parts would give, with each subject as `compare`.
+The sweeps are parts of the leaderboard that have run in WORKDIR. This fits nothing. The intervals
+are those that one report of all these parts would give under each backbone, with each subject as
+`compare`.
 """
 
 import sys
@@ -13,36 +14,30 @@ from typing import Any
 
 import pandas as pd
 
-from harness.reports.frames import group, refits_frame
-from harness.reports.statistics.comparisons import compare_methods, difference
+from harness.reports.frames import refits_frame
+from harness.reports.statistics.comparisons import compare_methods, gains_from_searching
 from harness.reports.statistics.intervals import Interval
 from harness.search.progress import CellState, read_states
 from harness.spec.manifest import Manifest, load_manifest
 from harness.store.ledger import Ledger
 from harness.store.workdir import Workdir
 
-# The methods to compare with all others, and the main rivals that were declared for each.
-SUBJECTS = {"landa": ("linear_probe", "lads"), "text_kernel": (), "text_kernel_em": ()}
+# Like the sweep's own `compare`, these are compared with all other methods.
+OUR_METHODS = ("text_kernel", "text_kernel_em")
 COLUMNS = ["backbone", "dataset", "setting", "method", "against", "difference", "low", "high"]
 Difference = tuple[str, str, str, Interval]  # the setting, the method, and what it is against
 
 
-def _between_methods(manifest: Manifest, states: Sequence[CellState]) -> Iterator[Difference]:
-    for label, main in SUBJECTS.items():
-        own = manifest.model_copy(update={"compare": label, "main_comparisons": main})
+def _differences(manifest: Manifest, states: Sequence[CellState]) -> Iterator[Difference]:
+    ours = (manifest.model_copy(update={"compare": m, "main_comparisons": ()}) for m in OUR_METHODS)
+    for own in (manifest, *ours):
         for setting, gains in compare_methods(own, states).gains.items():
             for found in (*gains.rivals, *gains.controls):
-                if found.method.label == label:
-                    yield setting, label, found.rival.label, found.overall
-
-
-def _from_searching(states: Sequence[CellState]) -> Iterator[Difference]:
-    refits = refits_frame(states)
-    searched = group(refits[refits.keeps_model & refits.has_space], "method")
-    for label, own in searched.items():
-        tuned, default = own[own.setting == "tuned"], own[own.setting == "default"]
-        if tuned.changed.map(bool).any() and (found := difference(tuned, default, len(searched))):
-            yield "tuned", label, "its defaults", found
+                if found.method.label == own.compare:
+                    yield setting, found.method.label, found.rival.label, found.overall
+    for gain in gains_from_searching(refits_frame(states)):
+        if gain.changed:
+            yield "tuned", gain.label, "its defaults", gain.overall
 
 
 def _rows(manifest: Manifest, states: Sequence[CellState]) -> Iterator[list[Any]]:
@@ -51,7 +46,7 @@ def _rows(manifest: Manifest, states: Sequence[CellState]) -> Iterator[list[Any]
         for dataset in ("all", state.cell.dataset):
             places.setdefault((state.cell.backbone, dataset), []).append(state)
     for place, own in places.items():
-        for *names, found in (*_between_methods(manifest, own), *_from_searching(own)):
+        for *names, found in _differences(manifest, own):
             yield [*place, *names, found.difference, found.low, found.high]
 
 

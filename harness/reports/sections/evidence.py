@@ -5,8 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import pandas as pd
 
 from harness.reports.blocks import Block, Bold, Heading, Paragraph, Table
-from harness.reports.frames import group
-from harness.reports.statistics.comparisons import Comparison, Gains, difference
+from harness.reports.statistics.comparisons import Comparison, Gains, gains_from_searching
 from harness.reports.statistics.intervals import MAX_SEEDS, POWER, Interval
 from harness.reports.tables import place_names, setting_title, signed
 from harness.spec.cell import Setting
@@ -45,14 +44,10 @@ def overall_gains(gains: Mapping[Setting, Gains]) -> Iterator[Block]:
 
 def search_gains(refits: pd.DataFrame) -> Iterator[Block]:
     """Tabulate what each method's search gained on the targets."""
-    searched = group(refits[refits.keeps_model & refits.has_space], "title")
-    rows = []
-    for title, own in searched.items():
-        tuned, default = own[own.setting == "tuned"], own[own.setting == "default"]
-        if found := difference(tuned, default, len(searched)):
-            changed = tuned[tuned.changed.map(bool)].cell_id.nunique()
-            gain = marked(found) if changed else "Unchanged"
-            rows.append([title, gain, f"{changed} of {tuned.cell_id.nunique()}"])
+    rows = [
+        [g.title, marked(g.overall) if g.changed else "Unchanged", f"{g.changed} of {g.searches}"]
+        for g in gains_from_searching(refits)
+    ]
     if rows:
         header = ["Method", "Difference (95% interval)", "Searches that left the defaults"]
         yield Heading(3, "Each method tuned, minus its defaults")

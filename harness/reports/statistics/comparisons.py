@@ -1,6 +1,6 @@
 """Compare target accuracy: the chosen method with the others, and each method with its controls."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from harness.labels import unpack
-from harness.reports.frames import Fits, Place, fits_of, place_of, refits_frame, trials_frame
+from harness.reports.frames import Fits, Place, fits_of, group, place_of, refits_frame, trials_frame
 from harness.reports.statistics.intervals import Interval, Paired, Redrawn, interval
 from harness.reports.statistics.scores import REGULAR_SETTINGS
 from harness.search.progress import CellState
@@ -40,6 +40,17 @@ class Gains:
     @property
     def rivals(self) -> list[Comparison]:
         return self.main + self.others
+
+
+@dataclass(frozen=True)
+class SearchGain:
+    """A method's target accuracy when tuned, minus that with its defaults."""
+
+    label: str
+    title: str
+    overall: Interval
+    changed: int  # the searches that left the defaults
+    searches: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,6 +144,16 @@ def difference(first: pd.DataFrame, second: pd.DataFrame, comparisons: int = 1) 
     pairs = ((one, others.get(place_of(one.cell))) for one in fits_of(first))
     found = [paired for one, other in pairs if other and (paired := pair_refits(one, other))]
     return interval(found, comparisons) if found else None
+
+
+def gains_from_searching(refits: pd.DataFrame) -> Iterator[SearchGain]:
+    """Compare each searched method with its defaults. The intervals hold simultaneously."""
+    searched = group(refits[refits.keeps_model & refits.has_space], "title")
+    for title, own in searched.items():
+        tuned, default = own[own.setting == "tuned"], own[own.setting == "default"]
+        if found := difference(tuned, default, len(searched)):
+            changed = tuned[tuned.changed.map(bool)].cell_id.nunique()
+            yield SearchGain(own.method.iloc[0], title, found, changed, tuned.cell_id.nunique())
 
 
 def pair_refits(method: Fits, rival: Fits) -> Paired | None:
