@@ -30,7 +30,7 @@ SWEEP = {
 }
 
 
-def run(folder, log_to_mlflow=True):
+def run(folder, log_to_mlflow=True, **keys):
     """Run or resume the sweep in `folder`, which is also its work directory."""
     if not (folder / "sweep.yaml").exists():
         folder.mkdir(exist_ok=True)
@@ -40,7 +40,7 @@ def run(folder, log_to_mlflow=True):
             x, y = world.images(name, 60)
             arrays |= {f"{name}_x": x, f"{name}_y": y, f"{name}_text": world.text(name)}
         np.savez(folder / "embeddings.npz", **arrays)
-        (folder / "sweep.yaml").write_text(yaml.safe_dump(SWEEP))
+        (folder / "sweep.yaml").write_text(yaml.safe_dump(SWEEP | keys))
     plan = make_plan(load_sweep(str(folder / "sweep.yaml")))
     return run_sweep(plan, Workdir(folder), InProcess(), Display(), log_to_mlflow)
 

@@ -8,6 +8,7 @@ from contextlib import closing
 import pytest
 from mlflow import MlflowClient
 from sweeping import InProcess, prepared_from, resources_of, run_schedule, write_sweep
+from tracked import Tracked, run
 
 from harness.export.tracking.tracker import Tracker
 from harness.pipeline.display import Display
@@ -101,3 +102,14 @@ def test_extending_a_sweep_adds_a_model_to_mlflow_and_leaves_the_earlier_one_int
     assert (first.parent.name, first.read_bytes()) == ("model", untuned)
     assert tuned != untuned
     assert run(trials=2) == (second, tuned)
+
+
+def test_the_winner_and_its_refit_are_the_trial_that_beats_poor_defaults(tmp_path):
+    poor = {"params": {"probe": "random", "probe_epochs": 1}, "search": {"probe_lr": [0.1, 0.3]}}
+    done = run(tmp_path, methods={"linear_probe": poor}, selection="held_out_source")
+    runs = Tracked(tmp_path, done.findings.manifest).named()
+    trials = [runs[name] for name in sorted(runs) if name.startswith("trial")]
+    best = max(trials, key=lambda trial: trial.data.metrics["selection_score"])
+    assert runs["cell"].data.tags["winner"] == f"trial {best.data.tags['trial']}" != "trial 0"
+    assert runs["tuned seed 0"].data.params == best.data.params
+    assert runs["default seed 0"].data.params == trials[0].data.params != best.data.params
