@@ -5,6 +5,8 @@ import re
 from types import SimpleNamespace
 
 import numpy as np
+import pytest
+import torch
 import yaml
 from synthetic import World
 
@@ -22,6 +24,10 @@ from harness.spec.loading import load_sweep
 from harness.store.workdir import Workdir
 
 CPU = Compute(device="cpu", precision="float32")
+# A sweep's workers never train before they fork, but the process of the tests does.
+forks_this_process = pytest.mark.skipif(
+    torch.cuda.is_available(), reason="beside a GPU, a process that has trained cannot be forked"
+)
 SHORT = {"params": {"epochs": 3, "batch_size": 48, "probe_epochs": 2}}
 SMALL = {
     "name": "small",

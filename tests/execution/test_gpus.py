@@ -14,7 +14,15 @@ import pytest
 import ray
 import torch
 from simulated_gpu import SimulatedGpu
-from sweeping import CPU, SHORT, InProcess, both_pages, write_embedded_sweep, write_sweep
+from sweeping import (
+    CPU,
+    SHORT,
+    InProcess,
+    both_pages,
+    forks_this_process,
+    write_embedded_sweep,
+    write_sweep,
+)
 from test_isolation import jobs_of, outcome
 
 from harness.embeddings import local_encoder
@@ -287,6 +295,7 @@ def test_embedding_and_trials_may_use_different_devices_and_share_the_cache(tmp_
     )
 
 
+@forks_this_process
 @pytest.mark.skipif(not isolation.CAN_FORK, reason="needs fork")
 def test_cuda_starts_after_the_fork_and_before_the_jobs_clock(tmp_path, monkeypatch):
     build, jobs = jobs_of(tmp_path, linear_probe={"params": {"probe_epochs": 1}})

@@ -12,7 +12,14 @@ import psutil
 import pytest
 import torch
 from processes import until
-from sweeping import prepared_from, resources_of, run_in_process, write_embedded_sweep, write_method
+from sweeping import (
+    forks_this_process,
+    prepared_from,
+    resources_of,
+    run_in_process,
+    write_embedded_sweep,
+    write_method,
+)
 
 from harness.execution import isolation
 from harness.execution.isolation import IsolatedWorker
@@ -62,6 +69,7 @@ def has_ended(pid):
     return True
 
 
+@forks_this_process
 @pytest.mark.parametrize("fork", [True, False], ids=["forked", "spawned"])
 def test_no_global_state_passes_from_one_job_to_the_next(tmp_path, monkeypatch, fork):
     monkeypatch.setattr(isolation, "CAN_FORK", fork and isolation.CAN_FORK)
@@ -74,6 +82,7 @@ def test_no_global_state_passes_from_one_job_to_the_next(tmp_path, monkeypatch, 
     assert (probe.error, probe) == (None, outcome(build(), jobs["linear_probe"]))
 
 
+@forks_this_process
 def test_a_built_in_method_does_not_see_what_a_users_module_does_on_import(tmp_path):
     top = f"os.getpid() == {os.getpid()} or torch.set_grad_enabled(False)"
     build, jobs = jobs_of(tmp_path, mine=write_method(tmp_path / "my_top.py", top=top), lads={})
@@ -81,6 +90,7 @@ def test_a_built_in_method_does_not_see_what_a_users_module_does_on_import(tmp_p
         assert [outcome(worker, jobs[name]).error for name in ("mine", "lads")] == [None, None]
 
 
+@forks_this_process
 def test_what_an_import_does_to_the_environment_reaches_only_that_methods_jobs(tmp_path):
     top, directory = "os.environ['MY_FLAG'] = '1'; os.chdir('/')", Path.cwd()
     setter = write_method(tmp_path / "my_setter.py", "assert os.environ['MY_FLAG']", top)
@@ -91,6 +101,7 @@ def test_what_an_import_does_to_the_environment_reaches_only_that_methods_jobs(t
         assert [outcome(worker, job).error for job in jobs.values()] == [None, None]
 
 
+@forks_this_process
 def test_a_methods_files_are_flushed_and_its_exit_handlers_run(tmp_path):
     top = f"import atexit; LOG = open({str(tmp_path / 'log')!r}, 'a')"
     body = "LOG.write('fitted, '); atexit.register(LOG.write, 'ended')"
@@ -99,6 +110,7 @@ def test_a_methods_files_are_flushed_and_its_exit_handlers_run(tmp_path):
     assert (tmp_path / "log").read_text() == "fitted, ended"
 
 
+@forks_this_process
 def test_built_in_jobs_share_a_process_until_one_fails_or_it_is_old(tmp_path, monkeypatch):
     def work(job):
         error = "failed" if '"seed":1' in job else None
@@ -113,6 +125,7 @@ def test_built_in_jobs_share_a_process_until_one_fails_or_it_is_old(tmp_path, mo
     assert all(has_ended(int(pid)) for pid in pids)
 
 
+@forks_this_process
 def test_a_timeout_stops_the_job_and_what_it_started(tmp_path):
     record = f"open({str(tmp_path / 'pid')!r}, 'w')"
     body = f"print(subprocess.Popen(['sleep', '999']).pid, file={record}, flush=True)"
@@ -124,6 +137,7 @@ def test_a_timeout_stops_the_job_and_what_it_started(tmp_path):
     assert until(lambda: has_ended(int((tmp_path / "pid").read_text())), 20)
 
 
+@forks_this_process
 @pytest.mark.parametrize(
     ("body", "reason"),
     [

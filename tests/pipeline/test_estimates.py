@@ -17,6 +17,7 @@ from sweeping import (
 
 from harness import sweep
 from harness.embeddings.checkpoints import resolve
+from harness.execution import gpus
 from harness.pipeline.estimates import fits
 from harness.pipeline.estimates.backbones import time_backbone
 from harness.pipeline.estimates.fits import Timing, time_method
@@ -72,6 +73,21 @@ def test_workers_divide_the_time_and_a_budget_bounds_the_search():
     found = Estimate(embedding=80, search=400, refits=40, overhead=5, cores=8, workers=4)
     assert list(found.durations().values()) == [10, 100, 10, 5]
     assert [found.durations(budget)["search"] for budget in (30, 300)] == [30, 100]
+
+
+def test_workers_that_share_a_gpu_take_turns():
+    found = Estimate(search=400, refits=40, workers=8, gpus=2).durations()
+    assert (found["search"], found["refits"]) == (200, 20)
+
+
+def test_beside_a_gpu_the_timed_fits_inherit_nothing_from_this_process(tmp_path, monkeypatch):
+    def after_using_cuda(*arguments):
+        raise RuntimeError("CUDA error: initialization error")
+
+    monkeypatch.setattr(METHODS["gda"], "fit", after_using_cuda)
+    monkeypatch.setattr(gpus, "visible_ids", lambda: ["0"])
+    resources = resources_of(write_sweep(tmp_path, methods=["gda"]))
+    assert time_method(resources.chosen[0], SIZES, 16, CPU, resources).weights > 0
 
 
 def test_a_built_in_data_set_has_sizes_before_it_is_downloaded():

@@ -12,6 +12,7 @@ from safetensors.torch import load_file, save_file
 from sweeping import (
     CPU,
     InProcess,
+    forks_this_process,
     plan,
     prepared_from,
     resources_of,
@@ -137,6 +138,7 @@ def test_a_method_gets_the_names_and_only_the_prompts_of_its_own_task(tmp_path):
     assert targets == [["an outlined {}"], ["the tax code on a {}"], None, None, None]
 
 
+@forks_this_process
 def test_a_worker_loads_the_encoder_once_and_only_for_a_method_that_needs_it(tmp_path):
     methods = {"gda": {}, **own_method(tmp_path), **BOTH}
     resources = resources_of(write_sweep(tmp_path, methods=methods))

@@ -19,7 +19,7 @@ def test_parts_give_the_intervals_of_one_sweep_of_them_all(tmp_path):
         return run_in_process(path, "trials=1").findings.gains["default"].rivals
 
     for name, scenario in SCENARIOS.items():
-        run(name, [scenario])
+        run(name, [scenario], main_comparisons=["linear_probe"])
     table = differences(Workdir(tmp_path), list(SCENARIOS))
     for subject, main in (("landa", ["linear_probe"]), ("text_kernel", [])):
         whole = run("whole", list(SCENARIOS.values()), compare=subject, main_comparisons=main)

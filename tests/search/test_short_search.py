@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 import yaml
-from sweeping import embed, resources_of, run_schedule, write_embedded_sweep
+from sweeping import embed, forks_this_process, resources_of, run_schedule, write_embedded_sweep
 from synthetic import World
 
 import landa
@@ -187,6 +187,7 @@ def test_a_subclass_is_not_grouped_unless_it_says_so(tmp_path):
     assert {c.label: c.varied_in_group for c in cells} == {"Mine": (), "Declared": ("epsilon",)}
 
 
+@forks_this_process
 def test_a_timeout_fails_every_trial_of_the_group(searched, tmp_path):
     cells, blocks, _ = searched
     slow = {"seeds": (), "trials": 4, "defaults": cells[2].defaults | {"epochs": 100_000}}

@@ -8,6 +8,7 @@ from functools import partial
 from statistics import fmean
 
 from harness.embeddings.prompts import expand
+from harness.execution import gpus
 from harness.execution.isolation import IsolatedWorker
 from harness.execution.worker import Worker
 from harness.pipeline.estimates.sizes import Sizes, random_inputs
@@ -85,9 +86,9 @@ def time_method(
         )
         inputs = inputs.model_copy(update={"words": words})
     cell = Cell(**dict(plan), inputs=inputs, compute=compute, standard_data=False)
-    # A forked process cannot use CUDA once this one has.
     build = partial(Worker, blocks, resources.plan.user_methods, encoders)
-    worker = IsolatedWorker(build, fork=compute.device == "cpu")
+    # Once this process has used a GPU, as it may have to embed, a fork cannot even train on a CPU.
+    worker = IsolatedWorker(build, fork=not gpus.visible_ids())
 
     def fit(changed: Params) -> Outcome:
         job = refit_job(cell, cell.defaults | changed, 0)

@@ -38,6 +38,7 @@ class Estimate:
     overhead: float = 0.0  # work that does not run in parallel
     cores: int = 1  # that embed
     workers: int = 1
+    gpus: int = 0  # that fit; the workers on one take turns
     memory: int = 0
     downloads: int = 0
     cache: int = 0
@@ -46,11 +47,12 @@ class Estimate:
 
     def durations(self, time_budget: float | None = None) -> dict[str, float]:
         """Return the wall-clock seconds of each part of the run."""
-        search = self.search / self.workers
+        at_once = min(self.workers, self.gpus or self.workers)
+        search = self.search / at_once
         return {
             "embedding": self.embedding / self.cores,
             "search": min(search, time_budget or search),
-            "refits": self.refits / self.workers,
+            "refits": self.refits / at_once,
             "the harness's own work": self.overhead,
         }
 
@@ -97,7 +99,7 @@ def estimate(
     if compute.device == "cuda":
         fitting = trials_that_fit(gpus, gpu_memory(max(arrays, default=0)), lambda _: None)
         per_gpu = resources.plan.options.trials_per_gpu or fitting
-        total.workers = min(total.workers, len(gpus) * per_gpu)
+        total.workers, total.gpus = min(total.workers, len(gpus) * per_gpu), len(gpus)
     total.memory = DRIVER_BYTES + max(total.memory, 2 * sum(arrays) + total.workers * each)
     return total
 
