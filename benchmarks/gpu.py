@@ -50,6 +50,8 @@ def agreement() -> bool:
         try:
             same, largest = contract.agrees_with_the_cpu(method)
             print(f"{name:20} {same:6.1%} equal predictions, probabilities within {largest:.1e}")
+            if isinstance(method, Stepping):
+                print(f"{'':20} It draws other random numbers there, and is about as accurate.")
         except (AssertionError, RuntimeError) as error:
             print(f"{name:20} fails: {error}")
             agree = False
@@ -91,10 +93,12 @@ def fits() -> None:
         on_gpu = {name: timed_fit(one, "cuda") for name, one in methods.items()}
     for name, gpu in on_gpu.items():
         core = on_cpu[name].result()
-        same = fmean(map(eq, core.predicted, gpu.predicted))
+        same = f"{fmean(map(eq, core.predicted, gpu.predicted)):.1%} equal predictions"
+        if isinstance(methods[name], Stepping):
+            same = "with other random numbers"
         print(
             f"{name:20} {core.seconds:6.2f} s on a core, {gpu.seconds:6.2f} s on the GPU, "
-            f"{core.seconds / gpu.seconds:5.1f}×, {same:6.1%} equal predictions"
+            f"{core.seconds / gpu.seconds:5.1f}×, {same}"
         )
 
 

@@ -25,6 +25,7 @@ import numpy as np
 import psutil
 import torch
 
+from harness.execution.gpus import VISIBLE
 from harness.execution.worker import Worker, start_device
 from harness.search.jobs import Job
 from harness.store.fits import Outcome
@@ -97,7 +98,7 @@ class _Child:
             multiprocessing.get_context("fork") if fork else multiprocessing.get_context("spawn")
         )
         self._pipe, far_end = context.Pipe()
-        self._process = context.Process(target=_serve, args=(build, far_end, device))
+        self._process = context.Process(target=_serve, args=(build, far_end, device, fork))
         self._process.start()
         far_end.close()
         self.jobs_run, self._is_idle = 0, False
@@ -147,13 +148,17 @@ class _Child:
         self._pipe.close()
 
 
-def _serve(build: Callable[[], Worker], pipe: Connection, device: str) -> None:
+def _serve(build: Callable[[], Worker], pipe: Connection, device: str, is_forked: bool) -> None:
     # Ray's handler would raise SystemExit inside the method, which would count as its failure.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     if sys.platform == "linux":  # Die with the parent. Ray sees a worker as alive until both have.
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     atexit._clear()  # The inherited handlers and files belong to the parent.
     gc.freeze()
+    if device == "cpu":  # torch's optimisers start CUDA on any GPU they see, even a broken one.
+        os.environ[VISIBLE] = ""
+    if not is_forked:
+        _import_slow_libraries()
     work = build()
     try:
         start_device(device)

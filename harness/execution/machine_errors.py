@@ -13,8 +13,11 @@ _GPU_FAULT = re.compile(
     r"CUDA (\w+ )?(error|driver|failure)|No CUDA GPUs|NVIDIA driver|NVML|re-initialize CUDA"
     r"|CU(BLAS|DNN|SOLVER|SPARSE|RAND)_STATUS|(cuDNN|cuFFT|cusolver|NCCL) error|valid cuDNN algo"
 )
-# CUDA reports these in the same way, but an index out of range or an invalid input causes them.
-_INVALID_USE = re.compile(r"device-side assert|STATUS_(INVALID_VALUE|BAD_PARAM|NOT_SUPPORTED)")
+# CUDA reports these in the same way, but an index out of range, an invalid input or a step that
+# cannot be replayed causes them.
+_INVALID_USE = re.compile(
+    r"device-side assert|STATUS_(INVALID_VALUE|BAD_PARAM|NOT_SUPPORTED)|is capturing|during capture"
+)
 
 
 def is_machine_error(error: BaseException) -> bool:

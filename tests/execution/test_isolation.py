@@ -102,6 +102,15 @@ def test_what_an_import_does_to_the_environment_reaches_only_that_methods_jobs(t
 
 
 @forks_this_process
+def test_a_job_on_the_cpu_sees_no_gpu(tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
+    body = "assert os.environ['CUDA_VISIBLE_DEVICES'] == ''"
+    build, jobs = jobs_of(tmp_path, mine=write_method(tmp_path / "my_looking.py", body))
+    with closing(IsolatedWorker(build)) as worker:
+        assert outcome(worker, jobs["mine"]).error is None
+
+
+@forks_this_process
 def test_a_methods_files_are_flushed_and_its_exit_handlers_run(tmp_path):
     top = f"import atexit; LOG = open({str(tmp_path / 'log')!r}, 'a')"
     body = "LOG.write('fitted, '); atexit.register(LOG.write, 'ended')"
@@ -166,6 +175,8 @@ def test_a_crash_or_a_machine_error_gives_no_result(tmp_path, body, reason):
         ("CUDA unknown error - this may be due to an incorrectly set up environment", True),
         ("No CUDA GPUs are available", True),
         ("Found no NVIDIA driver on your system.", True),
+        ("CUDA error: operation not permitted when stream is capturing", False),
+        ("CUDA error: operation failed due to a previous error during capture", False),
         ("CUDA error: device-side assert triggered", False),
         ("Expected all tensors to be on the same device, but found cuda:0 and cpu!", False),
         ("\"addmm_cuda\" not implemented for 'Long'", False),

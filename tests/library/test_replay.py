@@ -8,7 +8,7 @@ import pytest
 import torch
 from simulated_gpu import SimulatedGpu
 
-from landa import METHODS, Landa, LinearProbe, contract
+from landa import METHODS, Lads, Landa, LinearProbe, M3sda, contract
 from landa.training import augmenting, layers, probe, stepping
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
@@ -34,28 +34,40 @@ def shortened(kind):
     return kind(**{name: value for name, value in short.items() if hasattr(kind, name)})
 
 
-REPLAYING = {name: shortened(kind) for name, kind in METHODS.items() if kind.may_replay()} | {
+DIGITS = ("source_only_digits", "stem_digits", "m3sda_digits")
+NAMES = ("landa", "lads", "stem", "stem_original", "m3sda", *DIGITS)
+REPLAYING = {name: shortened(METHODS[name]) for name in NAMES} | {
     "probe": LinearProbe(probe_balanced=True, **PROBE),
     "recomputed": replace(shortened(METHODS["m3sda_digits"]), recompute_statistics=True),
 }
+
+
+def check_against_ordinary_steps(gpu, method, monkeypatch):
+    is_simulated = gpu is SimulatedGpu  # which has no autocast
+    precisions = [torch.float32] if is_simulated else [torch.float32, torch.bfloat16]
+    with gpu() as used:
+        found = [results(method, precision) for precision in precisions]
+        assert not is_simulated or used.replays
+        for module in (augmenting, probe, stepping):
+            monkeypatch.setattr(module, "replayed", lambda step, *_, **__: nullcontext(step))
+        assert found == [results(method, precision) for precision in precisions]
 
 
 @pytest.mark.parametrize("name", REPLAYING)
 def test_replayed_steps_give_exactly_the_results_of_ordinary_ones(gpu, name, monkeypatch):
     monkeypatch.setattr(layers, "NORM_MOMENTUM", 1 / 3)
     monkeypatch.setattr(stepping, "FIRST_BATCHES", 3)
-    # The simulated GPU has no autocast.
-    precisions = [torch.float32] if gpu is SimulatedGpu else [torch.float32, torch.bfloat16]
-    with gpu():
-        found = [results(REPLAYING[name], precision) for precision in precisions]
-        for module in (augmenting, probe, stepping):
-            monkeypatch.setattr(module, "replayed", lambda step, *_, **__: nullcontext(step))
-        assert found == [results(REPLAYING[name], precision) for precision in precisions]
+    check_against_ordinary_steps(gpu, REPLAYING[name], monkeypatch)
 
 
-def test_every_step_is_replayed_but_the_first_at_each_rate():
+def test_replay_starts_only_once_batch_normalisation_weights_all_batches_alike(gpu, monkeypatch):
+    check_against_ordinary_steps(gpu, M3sda(steps=105, hidden=4, batch_size=4), monkeypatch)
+
+
+@pytest.mark.parametrize("method", [Landa(**SHORT, head="text"), Lads(**SHORT, probe="converged")])
+def test_every_step_is_replayed_but_the_first_at_each_rate(method):
     with SimulatedGpu() as gpu:
-        results(Landa(**SHORT, head="text"))
+        results(method)
     assert gpu.replays == 3 * 4 - 2
 
 

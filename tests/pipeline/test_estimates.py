@@ -8,6 +8,7 @@ from sweeping import (
     CPU,
     SHORT,
     plan,
+    prepared_from,
     resources_of,
     run_in_process,
     write_embedded_sweep,
@@ -18,13 +19,18 @@ from sweeping import (
 from harness import sweep
 from harness.embeddings.checkpoints import resolve
 from harness.execution import gpus
-from harness.pipeline.estimates import fits
+from harness.execution.gpus import Gpu
+from harness.pipeline.estimates import fits, totals
 from harness.pipeline.estimates.backbones import time_backbone
 from harness.pipeline.estimates.fits import Timing, time_method
 from harness.pipeline.estimates.sizes import Sizes, sizes_of
 from harness.pipeline.estimates.totals import Estimate
+from harness.search.progress import read_state
 from harness.search.timing import JobTimes, jobs_to_run
+from harness.spec.cell import Compute
 from harness.spec.sweep_file import Backbone
+from harness.store.ledger import Ledger
+from harness.store.workdir import Workdir
 from landa import METHODS, pixels
 
 SIZES = Sizes(10, dict.fromkeys(["handwritten", "printed", "coloured"], 100), {})
@@ -75,9 +81,20 @@ def test_workers_divide_the_time_and_a_budget_bounds_the_search():
     assert [found.durations(budget)["search"] for budget in (30, 300)] == [30, 100]
 
 
-def test_workers_that_share_a_gpu_take_turns():
-    found = Estimate(search=400, refits=40, workers=8, gpus=2).durations()
-    assert (found["search"], found["refits"]) == (200, 20)
+def test_workers_that_share_a_gpu_take_turns_as_finished_jobs_have(tmp_path, monkeypatch):
+    monkeypatch.setattr(totals, "time_method", lambda *arguments: TIMING)
+    cuda, cards = Compute(device="cuda", precision="float32"), [Gpu(0, "0", "H100", 10**11, 10**11)]
+
+    def refits(workers, seeds, states):
+        path = write_embedded_sweep(tmp_path, methods=["linear_probe"], seeds=seeds)
+        prepared = prepared_from(resources_of(path), None)
+        ledger = Ledger(Workdir(tmp_path).ledger)
+        found = {cell.identity: read_state(cell, ledger) for cell in prepared.cells if states}
+        return totals.estimate(prepared, found, cuda, workers, cards).durations()["refits"]
+
+    assert refits(4, [0, 1], False) == pytest.approx(refits(1, [0, 1], False))
+    run_in_process(write_embedded_sweep(tmp_path, methods=["linear_probe"]))
+    assert 4 * refits(4, [0, 1], True) == pytest.approx(refits(1, [0, 1], True))
 
 
 def test_beside_a_gpu_the_timed_fits_inherit_nothing_from_this_process(tmp_path, monkeypatch):

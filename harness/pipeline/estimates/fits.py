@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from statistics import fmean
 
@@ -23,7 +23,7 @@ from landa.training.layers import FIRST_BATCHES
 # A GPU replays its steps only after the first batches, and needs many of them to take any time.
 LENGTHS = {
     "cpu": {"epochs": (1, 3), "steps": (50, 200)},
-    "cuda": {"epochs": (1, 10), "steps": (FIRST_BATCHES + 10, 1000)},
+    "cuda": {"epochs": (1, 10), "steps": (FIRST_BATCHES + 10, 400)},
 }
 LENGTHS_WITH_WORDS = (1, 3)  # Each of these steps passes through the text encoder.
 MOST_IMAGES = 4096  # in a source of a timed fit
@@ -60,6 +60,15 @@ class Timing:
         # An epoch passes over the largest source. A step takes one batch from each source.
         larger = max(counts) / max(self.counts) if name == "epochs" else 1
         return self.per_unit * length * larger * len(counts) / len(self.counts), rest
+
+    def slowed(self, factor: float) -> "Timing":
+        """Return the timing of a fit that takes `factor` times as long."""
+        return replace(
+            self,
+            per_unit=factor * self.per_unit,
+            rest=factor * self.rest,
+            searched_rest=factor * self.searched_rest,
+        )
 
     def pretraining(self, cell: CellPlan) -> float:
         """Return the seconds of the pretraining, which all of a method's cells share."""

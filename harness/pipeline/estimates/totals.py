@@ -38,7 +38,7 @@ class Estimate:
     overhead: float = 0.0  # work that does not run in parallel
     cores: int = 1  # that embed
     workers: int = 1
-    gpus: int = 0  # that fit; the workers on one take turns
+    sharing: float = 1  # the workers that take turns on each GPU
     memory: int = 0
     downloads: int = 0
     cache: int = 0
@@ -47,12 +47,11 @@ class Estimate:
 
     def durations(self, time_budget: float | None = None) -> dict[str, float]:
         """Return the wall-clock seconds of each part of the run."""
-        at_once = min(self.workers, self.gpus or self.workers)
-        search = self.search / at_once
+        search = self.search / self.workers
         return {
             "embedding": self.embedding / self.cores,
             "search": min(search, time_budget or search),
-            "refits": self.refits / at_once,
+            "refits": self.refits / self.workers,
             "the harness's own work": self.overhead,
         }
 
@@ -63,6 +62,7 @@ def estimate(
     """Estimate what is left to do, given the `states` of the cells that have been embedded."""
     resources, total, speeds = prepared.resources, Estimate(), dict[str, Speed | None]()
     arrays: list[int] = []
+    unfinished: list[tuple[list[CellPlan], Sizes, int]] = []  # by method, with the embeddings' d
     for (dataset, backbone), cells in resources.groups.items():
         if not (sizes := sizes_of(dataset, resources.images.get(dataset))):
             total.left_out.append(f"{dataset} (its size is not known until it is downloaded)")
@@ -83,13 +83,10 @@ def estimate(
         for cell in filter(resources.plan.is_chosen, cells):
             if not (cell.identity in states and states[cell.identity].finished):
                 by_method[cell.entry, cell.shots].append(cell)
-        for own in by_method.values():
-            _add_fits(total, prepared, own, states, sizes, d, compute)
+        unfinished += [(own, sizes, d) for own in by_method.values()]
 
     for need in required_data(resources.plan.chosen_parts).values():
         total.downloads += sum(download.size or 0 for download in need.pending())
-    total.workdir += BYTES_PER_SWEEP * bool(total.workdir)
-    total.overhead += START_SECONDS * bool(total.workdir)
     each = worker_memory(max(arrays, default=0), compute.device)
     each += text_encoder_memory(resources, resources.chosen)
     total.cores = workers or usable_cores()
@@ -99,7 +96,12 @@ def estimate(
     if compute.device == "cuda":
         fitting = trials_that_fit(gpus, gpu_memory(max(arrays, default=0)), lambda _: None)
         per_gpu = resources.plan.options.trials_per_gpu or fitting
-        total.workers, total.gpus = min(total.workers, len(gpus) * per_gpu), len(gpus)
+        total.workers = min(total.workers, len(gpus) * per_gpu)
+        total.sharing = max(1, total.workers / len(gpus))
+    for own, sizes, d in unfinished:
+        _add_fits(total, prepared, own, states, sizes, d, compute)
+    total.workdir += BYTES_PER_SWEEP * bool(total.workdir)
+    total.overhead += START_SECONDS * bool(total.workdir)
     total.memory = DRIVER_BYTES + max(total.memory, 2 * sum(arrays) + total.workers * each)
     return total
 
@@ -151,7 +153,7 @@ def _add_fits(
     regular = [cell for cell in cells if cell.keeps_model] or cells
     typical = sorted(regular, key=lambda cell: sum(sizes.sources(cell)))[len(regular) // 2]
     try:
-        timing = time_method(typical, sizes, d, compute, prepared.resources)
+        timing = time_method(typical, sizes, d, compute, prepared.resources).slowed(total.sharing)
     except NotTimedError as error:
         total.left_out.append(f"{typical.entry} ({error})")
         return
