@@ -3,8 +3,7 @@
     python -m benchmarks.differences WORKDIR SWEEP ...
 
 The sweeps are parts of the leaderboard that have run in WORKDIR. This fits nothing. The intervals
-are those that one report of all these parts would give under each backbone, with each subject as
-`compare`.
+are those that one report of the same cells would give, with each subject as `compare`.
 """
 
 import sys
@@ -42,6 +41,8 @@ def _differences(manifest: Manifest, states: Sequence[CellState]) -> Iterator[Di
 
 def _rows(manifest: Manifest, states: Sequence[CellState]) -> Iterator[list[Any]]:
     places: dict[tuple[str, str], list[CellState]] = {}
+    if len({state.cell.backbone for state in states}) > 1:
+        places["all", "all"] = list(states)
     for state in states:
         for dataset in ("all", state.cell.dataset):
             places.setdefault((state.cell.backbone, dataset), []).append(state)
