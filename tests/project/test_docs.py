@@ -170,7 +170,7 @@ def test_the_source_files_that_the_manual_names_exist():
     assert {path for path in paths if not (ROOT / path).exists()} == examples
 
 
-@pytest.mark.parametrize("name", ["leaderboard_table", "overview"])
+@pytest.mark.parametrize("name", ["leaderboard_test_table", "leaderboard_table", "overview"])
 def test_a_table_of_results_is_what_the_command_makes_of_the_reports(name, tmp_path, monkeypatch):
     monkeypatch.chdir(ROOT)
     pattern = rf"^ +landa table (.*) --output reports/{name}$"
