@@ -7,6 +7,7 @@ labels:
   pacs: PACS
   office31: Office-31
   aerial6: Aerial-6
+  office_caltech10: Office-Caltech10
   domainnet_sample: DomainNet sample
   zero_shot_generic: Zero-shot, class names
   zero_shot_adapted: Zero-shot, the target's prompt

@@ -7,7 +7,6 @@ rows:
   [zero_shot_generic, zero_shot_adapted, zero_shot_ensemble, linear_probe, wise_ft, gda, lads,
    landa, text_kernel, m3sda, stem, text_kernel_em]
 labels:
-  office_caltech10_rn50: Office-Caltech10, RN50 †
   pacs_vit_b16: PACS, ViT-B/16
   pacs_subset_vit_l14: PACS subset, ViT-L/14
   digits_rn50: Digits sample, RN50
