@@ -30,10 +30,11 @@ from torch import Tensor
 
 from harness import paper
 from harness.data.built_in import CATALOG
-from harness.embeddings.checkpoints import ALIASES, resolve
+from harness.embeddings.checkpoints import ALIASES
 from harness.embeddings.clip import untrained
 from harness.embeddings.encoder import BATCH_SIZE, BaseEncoder
 from harness.embeddings.local_encoder import MAX_THREADS
+from harness.embeddings.resolving import resolve
 from harness.execution.hardware import resolve_compute
 from harness.execution.ray import RayBackend
 from harness.spec.cell import Compute

@@ -92,7 +92,7 @@ def _run(arguments: argparse.Namespace) -> bool:
     from harness.cli import starter, terminal
     from harness.data.detect.prompts import guess_prompts
     from harness.data.detect.proposal import propose
-    from harness.embeddings.checkpoints import check_name
+    from harness.embeddings.resolving import check_name
     from harness.pipeline import data_summary
     from harness.pipeline.plan import make_plan
     from harness.pipeline.resources import gather_images

@@ -21,7 +21,8 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from harness.embeddings import cache
-from harness.embeddings.checkpoints import DEMO, resolve
+from harness.embeddings.checkpoints import DEMO
+from harness.embeddings.resolving import resolve
 from harness.execution.projections import project
 from harness.execution.worker import Worker
 from harness.search.jobs import Job

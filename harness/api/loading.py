@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from harness.embeddings.checkpoints import resolve
 from harness.embeddings.embedder import Embedder
+from harness.embeddings.resolving import resolve
 from harness.errors import InputError, suggest
 from harness.execution.hardware import resolve_compute
 from harness.execution.local import LocalBackend

@@ -4,8 +4,10 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from harness.embeddings.checkpoints import read_files, resolve, unavailable
+from harness.embeddings.checkpoints import read_files
 from harness.embeddings.encoder import BaseEncoder, Files
+from harness.embeddings.model_downloads import unavailable
+from harness.embeddings.resolving import resolve
 from harness.errors import InputError
 from harness.generation.restyler import Restyler
 from harness.spec.cell import Compute

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from pydantic import ValidationError
 
 import landa
-from harness.embeddings.checkpoints import candidates
 from harness.embeddings.embedder import Embedder
 from harness.embeddings.image_inputs import ImageInput, Images, as_list
+from harness.embeddings.resolving import candidates
 from harness.errors import InputError, Problems, suggest
 from harness.models.card import About
 from harness.models.ranking import UNCALIBRATED, Ranking

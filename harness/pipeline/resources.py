@@ -10,13 +10,8 @@ from harness.data.catalog import built_in
 from harness.data.collection import ImageSet, load_images
 from harness.data.downloads.needs import RequiredData
 from harness.embeddings.arrays import require_splits
-from harness.embeddings.checkpoints import (
-    Checkpoint,
-    TextLoader,
-    check_name,
-    is_downloaded,
-    resolve,
-)
+from harness.embeddings.checkpoints import Checkpoint, TextLoader
+from harness.embeddings.resolving import check_name, is_downloaded, resolve
 from harness.errors import InputError, Problems, abridge
 from harness.generation.images import load_generator_output, load_user_generated, pairs
 from harness.pipeline.cells import restrict_to_images

@@ -15,7 +15,7 @@ from sweeping import CPU, prepared_from, resources_of, write_sweep
 
 from harness import api
 from harness.embeddings.cache import EmbeddingCache
-from harness.embeddings.checkpoints import resolve
+from harness.embeddings.resolving import resolve
 from harness.pipeline.embedding import groups
 from harness.spec.sweep_file import Backbone
 

@@ -47,7 +47,7 @@ def test_a_missing_extra_gives_a_command_that_installs_its_packages(monkeypatch,
 
 @pytest.mark.parametrize("more", [{}, {"copy_of": "ViT-B/16"}])
 def test_a_transformers_folder_is_named_as_such_with_backbones_that_exist(tmp_path, capsys, more):
-    from harness.embeddings.checkpoints import check_name
+    from harness.embeddings.resolving import check_name
     from harness.spec.sweep_file import Backbone
 
     (folder := tmp_path / "tuned").mkdir()

@@ -15,7 +15,7 @@ from sweeping import CPU, write_sweep
 
 from harness import demo, sweep
 from harness.embeddings import clip
-from harness.embeddings.checkpoints import candidates, resolve
+from harness.embeddings.resolving import candidates, resolve
 from harness.errors import InputError
 from harness.spec.cell import Compute
 from harness.spec.sweep_file import Backbone

@@ -15,9 +15,9 @@ from harness.data.collection import load_images
 from harness.data.image_files import UnreadableError
 from harness.data.keys import image_key
 from harness.embeddings.cache import EmbeddingCache, Shard
-from harness.embeddings.checkpoints import resolve
 from harness.embeddings.decoding import decode
 from harness.embeddings.embed_missing import contents_of, embed_missing
+from harness.embeddings.resolving import resolve
 from harness.spec.dataset import Dataset
 from harness.spec.sweep_file import Backbone
 

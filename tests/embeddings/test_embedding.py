@@ -10,7 +10,7 @@ from sweeping import embed, resources_of, write_sweep
 
 from harness import demo
 from harness.embeddings.cache import EmbeddingCache, Shard
-from harness.embeddings.checkpoints import resolve
+from harness.embeddings.resolving import resolve
 from harness.errors import InputError
 from harness.execution.ray import RayBackend
 from harness.pipeline.display import Display

@@ -15,7 +15,7 @@ from sweeping import CPU, embed, resources_of, run_schedule, write_sweep
 
 import landa
 from harness import api
-from harness.embeddings.checkpoints import resolve
+from harness.embeddings.resolving import resolve
 from harness.errors import InputError
 from harness.spec.sweep_file import Backbone
 from harness.store.ledger import Ledger

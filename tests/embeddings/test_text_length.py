@@ -6,7 +6,7 @@ from sweeping import embed, resources_of, write_sweep
 
 from harness import api
 from harness.embeddings.cache import EmbeddingCache, Shard, text_key
-from harness.embeddings.checkpoints import resolve
+from harness.embeddings.resolving import resolve
 from harness.errors import InputError
 from harness.spec.sweep_file import Backbone
 

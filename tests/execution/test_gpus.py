@@ -26,7 +26,7 @@ from sweeping import (
 from test_isolation import jobs_of, outcome
 
 from harness.embeddings import local_encoder
-from harness.embeddings.checkpoints import resolve
+from harness.embeddings.resolving import resolve
 from harness.errors import InputError
 from harness.execution import gpus, isolation, worker
 from harness.execution.backend import WorkerNeeds

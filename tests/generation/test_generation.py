@@ -10,7 +10,7 @@ from PIL import Image
 from sweeping import CPU, plan, resources_of, run_in_process, write_sweep
 
 from harness import generate
-from harness.embeddings.checkpoints import resolve
+from harness.embeddings.resolving import resolve
 from harness.errors import InputError
 from harness.generation import generators
 from harness.generation.images import originals

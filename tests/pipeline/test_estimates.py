@@ -17,7 +17,7 @@ from sweeping import (
 )
 
 from harness import sweep
-from harness.embeddings.checkpoints import resolve
+from harness.embeddings.resolving import resolve
 from harness.execution import gpus
 from harness.execution.gpus import Gpu
 from harness.pipeline.estimates import fits, totals
