@@ -1,8 +1,6 @@
 """`init` reads what common tools export, and its sweep file gives the same images."""
 
-import io
 import json
-import random
 import re
 import shlex
 from collections import Counter
@@ -12,140 +10,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from exports import CLASSES, DOMAINS, assert_reads, encoded, fill, mask, photograph, start
 from PIL import Image
-from sweeping import resources_of
-
-from harness import init
-
-DOMAINS, CLASSES = ("photo", "sketch"), ("cat", "dog", "fox")
-
-
-def photograph(seed, size=24):
-    content = random.Random(seed).randbytes(24 * 24 * 3)
-    return Image.frombytes("RGB", (24, 24), content).resize((size, size))
-
-
-def mask(seed):
-    image = Image.new("L", (24, 24))
-    image.paste(255, (0, 0, random.Random(seed).randrange(1, 24), 12))
-    return image
-
-
-def encoded(image):
-    image.save(buffer := io.BytesIO(), "PNG")
-    return buffer.getvalue()
-
-
-@pytest.fixture
-def root(tmp_path, monkeypatch):
-    monkeypatch.setenv("LANDA_DATA", str(tmp_path / "unpacked"))
-    (tmp_path / "set").mkdir()
-    return tmp_path / "set"
-
-
-def fill(root, template, draw=photograph, domains=DOMAINS, classes=CLASSES):
-    """Write six images of each domain and class, of which two are test images. Return the rows."""
-    rows = []
-    for number, (d, c, i) in enumerate(product(domains, classes, range(6))):
-        s = "train" if i < 4 else "test"
-        path = template.format(d=d, c=c, i=i, s=s, n=number, letter=c[0])
-        (root / path).parent.mkdir(parents=True, exist_ok=True)
-        (root / path).write_bytes(encoded(draw(f"{d}{c}{i}")))
-        rows.append({"path": path, "label": c, "domain": d, "split": s})
-    return pd.DataFrame(rows)
-
-
-def start(root, *options):
-    (output := root.parent / "sweep.yaml").unlink(missing_ok=True)
-    status = init.main([str(root), "--backbone=tiny-digits", f"--output={output}", *options])
-    return None if status else resources_of(output).images["sweep"]
-
-
-def assert_reads(found, rows, *columns):
-    assert found
-    seen = [
-        {"path": found.relative(i.path), "label": found.classes[i.label], "domain": i.domain}
-        | {"split": i.part.replace("validation", "train")}
-        for i in found.images
-    ]
-    columns = ["path", "label", *columns]
-    assert sorted(pd.DataFrame(seen)[columns].to_numpy().tolist()) == sorted(
-        rows[columns].to_numpy().tolist()
-    )
-
-
-def small(seed):
-    return photograph(seed, 8)
-
-
-@pytest.mark.parametrize(
-    ("images", "companions", "draw"),
-    [
-        ("{d}/{c}/{n}.jpg", "{d}/{c}/@eaDir/{n}.jpg/SYNOPHOTO_THUMB_M.jpg", small),
-        ("{d}/{c}/{n}.jpg", "{d}/{c}/.@__thumb/s100{n}.jpg", small),
-        ("{d}/{c}/{n}.jpg", "{d}/#recycle/{c}/{n}.jpg", photograph),
-        ("{d}/{c}/{n}.jpg", "{d}/{c}/thumbs/{n}.jpg", small),
-        ("{d}/{c}/{n}.jpg", "{d}/{c}/_thumbnails/t{i}.jpg", small),
-        ("{d}/{c}/{n}.jpg", "{d}/{c}/{n}_thumb.jpg", small),
-        ("{d}/{c}/{n}.jpg", "{d}/{c}/tn_{n}.jpg", small),
-        ("{d}/{c}/{n}.jpg", "{d}/{c}/{n}-150x150.jpg", small),
-        ("{d}/{c}/{n}.jpg", "thumbnails/{d}/{c}/{n}.jpg", small),
-        ("{d}/{c}/{c} ({i}).png", "{d}/{c}/{c} ({i})_mask.png", mask),
-        ("{d}/{c}/{n}.png", "{d}/{c}/{n}_mask_1.png", mask),
-        ("{d}/{c}/{n}.jpg", "{d}/{c}/{n}_segmentation.png", mask),
-        ("{d}/{c}/{n}.jpg", "{d}/{c}/mask_{n}.png", mask),
-        ("{d}/{c}/{n}.jpg", "{d}/{c}/{n}.seg.png", mask),
-        ("{d}/{c}/{n}.jpg", "{d}/{c}/{n}.png", mask),
-        ("{d}/{c}/{n}_sat.jpg", "{d}/{c}/{n}_mask.png", mask),
-        ("{d}/{c}/a_{n}_leftImg8bit.png", "{d}/{c}/a_{n}_gtFine_labelIds.png", mask),
-        ("{d}/{c}/IMD{n}.bmp", "{d}/{c}/IMD{n}_lesion.bmp", mask),
-        ("{d}/{c}/{n}.jpg", "{d}/{c}/{n}-scaled.jpg", small),
-        ("{d}/{c}/cell{n}.png", "{d}/{c}/cellMask{n}.png", mask),
-        ("{d}/{c}/{i}.jpg", "{d}/{c}/mattes/{i}.png", mask),
-        ("{d}/JPEGImages/{c}/{i}.jpg", "{d}/SegmentationClass/{c}/{i}.png", mask),
-        ("{d}/{c}/img_{n}.png", "{d}/{c}/gt_{n}.png", mask),
-        ("{d}/{c}/images/{i}.png", "{d}/{c}/masks/{i}.png", mask),
-        ("{d}/images/{c}/{i}.png", "{d}/masks/{c}/{i}.png", mask),
-        ("{d}/{c}/{n}.png", "{d}/masks/{n}.png", mask),
-        ("{d}/{c}/{i}.png", "{d}/{c}_mask/{i}.png", mask),
-        ("{d}/{c}/{i}.png", "{d}/{c} GT/{i}.png", mask),
-        ("{d}/{c}/{i}.png", "{d}_masks/{c}/{i}.png", mask),
-        ("{d}/{s}/{c}/{i}.png", "{d}/ground_truth/{c}/{i}_mask.png", mask),
-        ("{d}/{s}/{c}/{i}.png", "{d}/{s}_masks/{c}/{i}.png", mask),
-    ],
-)
-def test_files_that_accompany_images_are_neither_samples_nor_classes(
-    root, images, companions, draw
-):
-    rows = fill(root, images)
-    fill(root, companions, draw)
-    assert_reads(start(root), rows, "domain")
-    # A sweep file without a description gets the same one.
-    text = (path := root.parent / "sweep.yaml").read_text()
-    path.write_text(re.sub(r"(?m)^  (layout|ignore):.*\n(  [- ] .*\n)*", "", text))
-    assert "layout" not in path.read_text()
-    found = resources_of(path).images["sweep"]
-    assert {i.path for i in found.images} == {root / own for own in rows.path}
-
-
-def test_a_tree_of_annotations_beside_the_images_is_left_out(root):
-    rows = fill(root, "images/{d}/{c}/{i}.jpg")
-    fill(root, "annotations/{d}/{c}/{i}.png", mask)
-    assert_reads(start(root), rows, "domain")
-
-
-@pytest.mark.parametrize("name", ["{i}.jpg", "{c}_{i}.jpg", "{n}.jpg"])
-@pytest.mark.parametrize(
-    "classes",
-    [
-        ("mask", "no_mask"),
-        ("label", "mask", "thumb", "thumbnail", "toe"),
-        ("labels", "maps", "photos"),
-    ],
-)
-def test_a_class_may_be_named_like_a_companion(root, classes, name):
-    rows = fill(root, "{d}/{c}/" + name, classes=classes)
-    assert_reads(start(root), rows.assign(label=rows.label.str.replace("_", " ")), "domain")
 
 
 @pytest.mark.parametrize(
