@@ -14,6 +14,7 @@ from sweeping import plan, run_in_process, write_embedded_sweep, write_sweep
 
 from harness import table
 from harness.reports.blocks import Bold, Divider, Underlined
+from harness.reports.figures import overview as figures
 from harness.reports.overview.scores import Refit, read_summary, summary_csv
 from harness.reports.overview.standalone import overview_of_reports
 from harness.reports.statistics.comparisons import compare_methods
@@ -142,6 +143,18 @@ def test_a_tuned_row_tells_where_its_method_did_not_run_at_all(tmp_path):
     }
     found = made(reports, decimals=0, extras=[], columns="means")
     assert found.rows[:2] == [["m", "80", "not run"], ["m, tuned", "70", "not run"]]
+
+
+def test_the_figure_says_why_an_entry_is_empty(tmp_path, monkeypatch):
+    reports = {
+        "a": write_scores(tmp_path / "a", {("m", "s", "t", "default"): 80}),
+        "b": write_scores(tmp_path / "b", {("other", "s", "t", "default"): 60}, dataset="e"),
+    }
+    monkeypatch.setattr(figures, "picture", lambda figure, *_: figure)
+    overview = overview_of_reports(reports, Layout(columns="means"))
+    panels = figures.accuracy_by_method(overview).axes
+    written = [[(text.get_position()[1], text.get_text()) for text in p.texts] for p in panels]
+    assert written == [[(1, "not run")], [(0, "not run")], []]
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from harness.reports.figures.canvas import legend, picture
 from harness.reports.overview.columns import MEAN
 from harness.reports.overview.rows import Row
 from harness.reports.overview.table import HEADINGS, Overview, row_title
+from harness.reports.statistics.scores import NO_SCORE
 
 ACROSS = 7  # the most panels side by side
 COLOURS = dict(zip(HEADINGS, ("0.45", "C0", "C1"), strict=True))
@@ -72,6 +73,9 @@ def _draw(axes: Axes, rows: Sequence[Row], column: int) -> None:
         if score.mean is not None:
             fill = "white" if row.source else colour
             axes.plot(score.mean, height, "o", color=colour, markerfacecolor=fill, markersize=4)
+        elif score != NO_SCORE:  # Its text says why it has no mean.
+            label = axes.text(0.5, height, score.text, transform=axes.get_yaxis_transform())
+            label.set(color="0.45", fontsize=6, ha="center", va="center")
         if score.mean is not None and score.deviation:
             ends = (score.mean - score.deviation, score.mean + score.deviation)
             axes.hlines(height, *ends, color=colour, linewidth=1)
