@@ -60,7 +60,7 @@ def agreement() -> bool:
 
 class Timed(NamedTuple):
     seconds: float
-    gigabytes: float  # the most that tensors took on the GPU
+    gigabytes: float  # the most memory that torch reserved on the GPU
     predicted: list[int]
 
 
@@ -117,7 +117,7 @@ def sharing(counts: Sequence[int]) -> None:
         rate, memory = fits_a_second("cuda", count)
         print(
             f"With {count} on the GPU: {count / rate:.1f} s a fit, {rate / core:.1f}× "
-            f"the core's throughput, and {memory:.1f} GB of tensors each."
+            f"the core's throughput, and {memory:.1f} GB reserved by each."
         )
 
 

@@ -112,9 +112,9 @@ class Method(ABC):
         return set()
 
     @classmethod
-    def may_replay(cls) -> bool:
-        """Whether this class itself declares `replays_steps`."""
-        return bool(vars(cls).get("replays_steps"))
+    def declared(cls, name: str) -> Any:
+        """Return a class attribute that is not inherited: this class's own, or else the default."""
+        return vars(cls).get(name, vars(Method)[name])
 
     def needs_text(self) -> bool:
         """Whether a fit with these parameters reads any text embedding."""

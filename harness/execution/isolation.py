@@ -50,22 +50,18 @@ class IsolatedWorker:
         if work:
             self._build = lambda: work
         self._child: _Child | None = None
-        self._has_had_child = False
 
     def __call__(self, job_json: str) -> str:
         job = Job.model_validate_json(job_json)
         shares_process = job.method in METHODS
         if not shares_process:
             self.close()
-        if job.words and self._inherited:  # Load the encoder here, so that every child has it.
+        if self._inherited:  # Every later child inherits what is loaded here.
             _import_slow_libraries()
-            if self._inherited.preload(job):
+            if job.words and self._inherited.preload(job):
                 self.close()
         if self._child is None:
-            if self._forks and (self._has_had_child or job.timeout):
-                _import_slow_libraries()
             self._child = _Child(self._build, self._forks, job.compute.device)
-            self._has_had_child = True
         child, reusable = self._child, False
         started, clock = time.time(), time.perf_counter()
         try:
@@ -98,7 +94,7 @@ class _Child:
             multiprocessing.get_context("fork") if fork else multiprocessing.get_context("spawn")
         )
         self._pipe, far_end = context.Pipe()
-        self._process = context.Process(target=_serve, args=(build, far_end, device, fork))
+        self._process = context.Process(target=_serve, args=(build, far_end, device))
         self._process.start()
         far_end.close()
         self.jobs_run, self._is_idle = 0, False
@@ -148,7 +144,7 @@ class _Child:
         self._pipe.close()
 
 
-def _serve(build: Callable[[], Worker], pipe: Connection, device: str, is_forked: bool) -> None:
+def _serve(build: Callable[[], Worker], pipe: Connection, device: str) -> None:
     # Ray's handler would raise SystemExit inside the method, which would count as its failure.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     if sys.platform == "linux":  # Die with the parent. Ray sees a worker as alive until both have.
@@ -157,8 +153,7 @@ def _serve(build: Callable[[], Worker], pipe: Connection, device: str, is_forked
     gc.freeze()
     if device == "cpu":  # torch's optimisers start CUDA on any GPU they see, even a broken one.
         os.environ[VISIBLE] = ""
-    if not is_forked:
-        _import_slow_libraries()
+    _import_slow_libraries()
     work = build()
     try:
         start_device(device)
@@ -184,7 +179,7 @@ def _serve(build: Callable[[], Worker], pipe: Connection, device: str, is_forked
 
 @cache
 def _import_slow_libraries() -> None:
-    """Import what a fit imports on first use, which would take every new child seconds."""
+    """Import what a fit imports on first use, which would add seconds to a first job's time."""
     # A child cannot use CUDA if its parent has. With this, a check for a GPU does not count as use.
     os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
     import ot  # noqa: F401

@@ -67,6 +67,7 @@ class Worker:
         self._text_encoder = cache(lambda name: (text_loaders or {})[name]())
         self._probe: tuple[object, Classifier] | None = None  # the last one, with what it read
         self._pretrained: dict[str, bytes] = {}  # those computed for the current group of jobs
+        self._clock = 0.0  # the start of the current job's time
 
     def preload(self, job: Job) -> bool:
         """Load the job's text encoder, on the CPU. Return whether it was not loaded before."""
@@ -97,7 +98,7 @@ class Worker:
         return first.model_copy(update=more).model_dump_json()
 
     def _outcome(self, job: Job, stages: FirstStages | None) -> Outcome:
-        started, clock = time.time(), time.perf_counter()
+        started, self._clock = time.time(), time.perf_counter()
         try:
             # Validate inside the `try`: a method may return invalid curves or diagnostics.
             found = Outcome(key=job.key, started=started, seconds=0, **self.run(job, stages))
@@ -107,7 +108,7 @@ class Worker:
             traceback.print_exc()
             reason = f"{type(error).__name__}: {error}"
             found = Outcome(key=job.key, started=started, seconds=0, error=reason)
-        seconds = time.perf_counter() - clock
+        seconds = time.perf_counter() - self._clock
         return found.model_copy(update={"seconds": seconds, "versions": self._versions})
 
     def run(self, job: Job, stages: FirstStages | None = None) -> dict[str, Any]:
@@ -210,7 +211,9 @@ class Worker:
         if not (took_steps and tested and kind.reads_images) or kind.reads_pixels:
             return {}
         if self._probe is None or self._probe[0] != (job.train, job.compute):
+            paused = time.perf_counter()
             self._probe = (job.train, job.compute), reference_probe(self._full_task(job))
+            self._clock += time.perf_counter() - paused  # This fit is no part of the method's time.
         tests = [self._read(job, job.test[name]) for name in tested]
         x, y = (torch.cat([test[key] for test in tests]) for key in "xy")
         sizes = [len(test["y"]) for test in tests]

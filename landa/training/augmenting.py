@@ -16,6 +16,7 @@ from landa.space import BatchSize, Count, Milestones, Positive, Weight
 from landa.task import Task
 from landa.training.augmenters import Augmenters
 from landa.training.batches import choose_batch, draw_epoch, epochs
+from landa.training.descent import DescentStep
 from landa.training.replay import replayed
 
 # A function from a batch x (sources, batch, d), the augmenters' output on it and its labels
@@ -77,19 +78,14 @@ class Augmenting(Method):
         optimiser = torch.optim.AdamW(
             augmenters.parameters(), self.lr, weight_decay=self.weight_decay, fused=True
         )
-        names: list[str] = []
 
-        def step(rows: Tensor) -> Tensor:
+        def terms(rows: Tensor) -> dict[str, Tensor]:
             batch = x.index_select(0, rows.flatten()).view(*rows.shape, d)  # a faster x[rows]
-            terms = objective(batch, augmenters(batch, task.precision), y[rows])
-            optimiser.zero_grad()
-            terms["loss"].backward()
-            optimiser.step()
-            names[:] = terms
-            return torch.stack(list(terms.values())).detach()
+            return objective(batch, augmenters(batch, task.precision), y[rows])
 
+        step = DescentStep(terms, optimiser)
         history, batch_size, step_counter = [], self.augmenter_batch(task), itertools.count(1)
-        with replayed(step, optimiser, allowed=self.may_replay()) as take_step:
+        with replayed(step, optimiser, allowed=self.declared("replays_steps")) as take_step:
             for _ in epochs(optimiser, self.epochs, self.lr_milestones, self.lr_decay):
                 step_terms = []
                 for rows in draw_epoch(sizes, batch_size, generator).to(task.device):
@@ -97,7 +93,7 @@ class Augmenting(Method):
                     if next(step_counter) % FLUSH_EVERY == 0:
                         _flush_momentum(optimiser)
                 history.append(torch.stack(step_terms).mean(dim=0))
-        curves = dict(zip(names, torch.stack(history).T.tolist(), strict=True))
+        curves = step.curves(history)
         if not math.isfinite(curves["loss"][-1]):
             raise FloatingPointError("the augmenters diverged: their loss is not finite")
         return augmenters.requires_grad_(False), curves

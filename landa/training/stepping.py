@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from landa.classifier import Classifier
 from landa.method import Method
 from landa.space import Count, Positive, Rate
+from landa.training.descent import DescentStep
 from landa.training.layers import FIRST_BATCHES, MovingAverage
 from landa.training.replay import replayed
 
@@ -53,18 +54,9 @@ class Stepping(Method):
         """
         weights, optimiser = list(module.parameters()), self.adam(module)
         average, history, snapshots = MovingAverage(weights, self.averaging), [], {}
-        names: list[str] = []
-
-        def step(rows: Tensor) -> Tensor:
-            terms = losses(rows)
-            optimiser.zero_grad()
-            terms["loss"].backward()
-            optimiser.step()
-            names[:] = terms
-            return torch.stack(list(terms.values())).detach()
-
+        step, may_replay = DescentStep(losses, optimiser), self.declared("replays_steps")
         boundaries = sorted({self.steps * part // SNAPSHOTS for part in range(SNAPSHOTS + 1)})
-        with replayed(step, optimiser, *adversaries, allowed=self.may_replay()) as take_step:
+        with replayed(step, optimiser, *adversaries, allowed=may_replay) as take_step:
             for first, last in pairwise(boundaries):
                 values = []
                 for index, rows in enumerate(islice(batches, last - first), first):
@@ -81,7 +73,7 @@ class Stepping(Method):
             raise FloatingPointError("the fit diverged: its loss is not finite")
         return replace(
             snapshots[self.steps],
-            curves=dict(zip(names, torch.stack(history).T.tolist(), strict=True)),
+            curves=step.curves(history),
             diagnostics={"parameters": sum(w.numel() for w in weights), "steps": self.steps},
             snapshots=snapshots,
         )

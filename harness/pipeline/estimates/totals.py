@@ -38,7 +38,6 @@ class Estimate:
     overhead: float = 0.0  # work that does not run in parallel
     cores: int = 1  # that embed
     workers: int = 1
-    sharing: float = 1  # the workers that take turns on each GPU
     memory: int = 0
     downloads: int = 0
     cache: int = 0
@@ -93,13 +92,14 @@ def estimate(
     total.workers = workers or max(1, min(total.cores, free_memory() // each))
     if prepared.embedding.device == "cuda":  # A GPU's time was measured with the GPU to itself.
         total.cores = len(gpus)
+    sharing = 1.0  # the workers that take turns on each GPU
     if compute.device == "cuda":
         fitting = trials_that_fit(gpus, gpu_memory(max(arrays, default=0)), lambda _: None)
         per_gpu = resources.plan.options.trials_per_gpu or fitting
         total.workers = min(total.workers, len(gpus) * per_gpu)
-        total.sharing = max(1, total.workers / len(gpus))
+        sharing = max(1, total.workers / len(gpus))
     for own, sizes, d in unfinished:
-        _add_fits(total, prepared, own, states, sizes, d, compute)
+        _add_fits(total, prepared, own, states, sizes, d, compute, sharing)
     total.workdir += BYTES_PER_SWEEP * bool(total.workdir)
     total.overhead += START_SECONDS * bool(total.workdir)
     total.memory = DRIVER_BYTES + max(total.memory, 2 * sum(arrays) + total.workers * each)
@@ -148,12 +148,13 @@ def _add_fits(
     sizes: Sizes,
     d: int,
     compute: Compute,
+    sharing: float,
 ) -> None:
     """Time one typical cell of a method, and add the unfinished jobs of all of `cells`."""
     regular = [cell for cell in cells if cell.keeps_model] or cells
     typical = sorted(regular, key=lambda cell: sum(sizes.sources(cell)))[len(regular) // 2]
     try:
-        timing = time_method(typical, sizes, d, compute, prepared.resources).slowed(total.sharing)
+        timing = time_method(typical, sizes, d, compute, prepared.resources).slowed(sharing)
     except NotTimedError as error:
         total.left_out.append(f"{typical.entry} ({error})")
         return
