@@ -7,7 +7,7 @@ import optuna
 import pandas as pd
 import pytest
 import yaml
-from sweeping import SHORT, run_in_process, write_embedded_sweep
+from sweeping import SHORT, run_in_process, write_embedded_sweep, write_sweep
 
 from harness import report
 from harness.reports.sections.curves import sensitivity
@@ -59,6 +59,12 @@ def test_the_report_ranks_the_parameters(searched):
     assert shares == sorted(shares, reverse=True)
     assert sum(shares) == pytest.approx(100, abs=1)
     assert "were stopped early" in section
+
+
+def test_an_option_that_is_empty_text_is_visible(tmp_path):
+    methods = {"coop": {"params": {"steps": 1}, "search": {"start": ["a", ""]}}}
+    path = write_sweep(tmp_path, methods=methods, trials=2, seeds=[0], calibrate=False)
+    assert 'a, ""' in run_in_process(path).tables
 
 
 def test_the_parameter_that_decides_the_score_is_the_most_important():

@@ -152,4 +152,4 @@ def _describe_values(values: Any, won: Sequence[Any]) -> str:
 def _shown(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.3g}"
-    return value if isinstance(value, str) else json.dumps(value)
+    return value if isinstance(value, str) and value.strip() else json.dumps(value)
