@@ -112,8 +112,8 @@ class Method(ABC):
         return set()
 
     @classmethod
-    def declared(cls, name: str) -> Any:
-        """Return a class attribute that is not inherited: this class's own, or else the default."""
+    def own_declaration(cls, name: str) -> Any:
+        """Return the attribute if this class itself sets it, and otherwise `Method`'s default."""
         return vars(cls).get(name, vars(Method)[name])
 
     def needs_text(self) -> bool:

@@ -31,6 +31,7 @@ def download(model: str) -> Checkpoint:
 
 
 def cached_checkpoint(model: str) -> Checkpoint | None:
+    """Return a model that was downloaded before, if its files are still there."""
     try:
         checkpoint = Checkpoint.model_validate(read_checked(_record_path(model).read_bytes())[0])
     except (OSError, ValueError):
@@ -63,6 +64,7 @@ def _from_hub(model: str) -> Checkpoint:
 
 
 def parse_tag(model: str) -> tuple[str, str]:
+    """Split MODEL/TAG into an open_clip architecture and its tag. A file's path is refused."""
     if Path(model).suffix in (*WEIGHT_SUFFIXES, ".pt"):
         raise InputError(file_advice(Path(model)))
     from harness.embeddings import clip
@@ -71,6 +73,7 @@ def parse_tag(model: str) -> tuple[str, str]:
 
 
 def from_tag(model: str, path: Path | None = None) -> Checkpoint:
+    """Return the model MODEL/TAG, with the weights at `path` or else with downloaded ones."""
     from harness.embeddings import clip
 
     architecture, tag = parse_tag(model)

@@ -1,4 +1,4 @@
-"""Finding a model's files in a folder of open_clip or timm."""
+"""Finding the files of an open_clip or timm model in a folder."""
 
 import json
 from contextlib import suppress
@@ -31,6 +31,7 @@ def library_of(model: str) -> str:
 
 
 def from_folder(folder: Path, library: str) -> Checkpoint:
+    """Return the model in `folder`, or raise an error that says what the folder lacks."""
     config, is_timm = LAYOUTS[library][0], library == "timm"
     if folder.is_file():
         raise InputError(file_advice(folder))
@@ -54,6 +55,7 @@ def from_folder(folder: Path, library: str) -> Checkpoint:
 
 
 def model_config(path: Path) -> dict[str, Any]:
+    """Read the architecture from an open_clip configuration file."""
     try:
         return dict(json.loads(path.read_bytes())["model_cfg"])
     except (ValueError, KeyError, TypeError):
@@ -78,6 +80,7 @@ def _files_in(folder: Path) -> list[Path]:
 
 
 def weights_in(folder: Path, library: str) -> list[Path]:
+    """Return the weight file with the library's usual name, or else all weight files."""
     if folder.is_file():
         raise InputError(file_advice(folder))
     files, usual = _files_in(folder), LAYOUTS[library][1]

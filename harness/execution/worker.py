@@ -67,7 +67,7 @@ class Worker:
         self._text_encoder = cache(lambda name: (text_loaders or {})[name]())
         self._probe: tuple[object, Classifier] | None = None  # the last one, with what it read
         self._pretrained: dict[str, bytes] = {}  # those computed for the current group of jobs
-        self._clock = 0.0  # the start of the current job's time
+        self._clock = 0.0  # when the current job started, plus any time that is not counted
 
     def preload(self, job: Job) -> bool:
         """Load the job's text encoder, on the CPU. Return whether it was not loaded before."""
@@ -213,7 +213,7 @@ class Worker:
         if self._probe is None or self._probe[0] != (job.train, job.compute):
             paused = time.perf_counter()
             self._probe = (job.train, job.compute), reference_probe(self._full_task(job))
-            self._clock += time.perf_counter() - paused  # This fit is no part of the method's time.
+            self._clock += time.perf_counter() - paused  # The method's time does not count this.
         tests = [self._read(job, job.test[name]) for name in tested]
         x, y = (torch.cat([test[key] for test in tests]) for key in "xy")
         sizes = [len(test["y"]) for test in tests]

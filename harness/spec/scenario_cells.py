@@ -217,7 +217,7 @@ def _varied_in_group(variant: Variant, space: Collection[str]) -> tuple[str, ...
 
 def _second_stage(variant: Variant) -> tuple[str, ...]:
     # The declaration is not inherited, because a subclass may use any parameter in any stage.
-    return tuple(sorted(variant.method.declared("second_stage_parameters")))
+    return tuple(sorted(variant.method.own_declaration("second_stage_parameters")))
 
 
 def _calibration_rule(variant: Variant, problem: Problem, search_holds_out: bool) -> Rule:

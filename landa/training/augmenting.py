@@ -85,7 +85,7 @@ class Augmenting(Method):
 
         step = DescentStep(terms, optimiser)
         history, batch_size, step_counter = [], self.augmenter_batch(task), itertools.count(1)
-        with replayed(step, optimiser, allowed=self.declared("replays_steps")) as take_step:
+        with replayed(step, optimiser, allowed=self.own_declaration("replays_steps")) as take_step:
             for _ in epochs(optimiser, self.epochs, self.lr_milestones, self.lr_decay):
                 step_terms = []
                 for rows in draw_epoch(sizes, batch_size, generator).to(task.device):

@@ -27,5 +27,5 @@ class DescentStep:
         return torch.stack(list(terms.values())).detach()
 
     def curves(self, history: Sequence[Tensor]) -> Curves:
-        """Turn a sequence of such tensors into a curve for each term."""
+        """Return a curve for each term, from a sequence of the steps' values."""
         return dict(zip(self._names, torch.stack(list(history)).T.tolist(), strict=True))

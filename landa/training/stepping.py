@@ -54,7 +54,7 @@ class Stepping(Method):
         """
         weights, optimiser = list(module.parameters()), self.adam(module)
         average, history, snapshots = MovingAverage(weights, self.averaging), [], {}
-        step, may_replay = DescentStep(losses, optimiser), self.declared("replays_steps")
+        step, may_replay = DescentStep(losses, optimiser), self.own_declaration("replays_steps")
         boundaries = sorted({self.steps * part // SNAPSHOTS for part in range(SNAPSHOTS + 1)})
         with replayed(step, optimiser, *adversaries, allowed=may_replay) as take_step:
             for first, last in pairwise(boundaries):
