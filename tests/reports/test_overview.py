@@ -135,6 +135,15 @@ def test_each_setting_shows_its_own_results_even_where_tuning_lost(tmp_path):
         assert (found.rows, found.header) == (rows, ["Method", "a", "b"])
 
 
+def test_if_any_tuned_result_is_marked_then_all_are(tmp_path):
+    tuned = {(method, "s", "t", "tuned"): 70 for method in ("m", "other")}
+    sweeps = {"a": tuned, "b": {("m", "s", "t", "default"): 60}}
+    reports = {name: write_scores(tmp_path / name, scores) for name, scores in sweeps.items()}
+    layout = {"setting": "tuned", "decimals": 0, "extras": [], "columns": "means"}
+    assert made(reports, **layout).rows == [["m", "70 §", "60"], ["other", "70 §", "not run"]]
+    assert made({"a": reports["a"]}, **layout).rows == [["m", "70"], ["other", "70"]]
+
+
 def test_a_tuned_row_tells_where_its_method_did_not_run_at_all(tmp_path):
     first = {("m", "s", "t", "default"): 80, ("m", "s", "t", "tuned"): 70}
     reports = {

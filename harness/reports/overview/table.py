@@ -66,10 +66,10 @@ class Overview:
             )
         if any(score == NO_SCORE for row in rows if not row.source for score in row.scores):
             yield "A mean is left out (–) where a row lacks some of its scenarios."
-        if tuned := [row.title for row in rows if any(row.tuned) and row.method != LABEL]:
+        if self._marks_tuning:
+            yield f"{TUNED} marks a result after tuning."
+        elif tuned := [row.title for row in rows if any(row.tuned) and row.method != LABEL]:
             yield f"Tuned: {joined(tuned)}."
-        if any(map(_is_mixed, rows)):
-            yield f"Where a method is tuned in only some columns, {TUNED} marks them."
         for title, own in groupby(columns, lambda column: column.group):
             if short := [f"{c.title} ({c.header})" for c in own if _is_abbreviated(c)]:
                 yield f"{title}: {', '.join(short)}."
@@ -79,6 +79,11 @@ class Overview:
     @property
     def _is_grouped(self) -> bool:
         return len({c.benchmark for c in self.columns}) > 1 and not self._has_only_means
+
+    @property
+    def _marks_tuning(self) -> bool:
+        """Whether tuned entries are marked. If no row is mixed, the legend lists the tuned rows."""
+        return any(map(_is_mixed, self.rows))
 
     @property
     def _has_only_means(self) -> bool:
@@ -95,7 +100,8 @@ class Overview:
     def _entry(self, row: Row, column: int) -> str:
         score = row.scores[column]
         text = score.text if self.layout.deviations else score.text.partition(" ±")[0]
-        text += f" {TUNED}" * (_is_mixed(row) and row.tuned[column])
+        if score.mean is not None and row.tuned and row.tuned[column] and self._marks_tuning:
+            text += f" {TUNED}"
         rivals = [other.scores[column].mean for other in self.rows if row.competes_with(other)]
         means = [mean for mean in rivals if mean is not None]
         if score.mean is None or len(means) < 2:
