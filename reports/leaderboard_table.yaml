@@ -1,4 +1,7 @@
 # The layout of the leaderboard's table in docs/results.md. reports/README.md has the command.
+caption: >-
+  Accuracy on the target (%), on development data. To save time, CoOp and PromptStyler, which train
+  through the text encoder, ran only under RN50 and on sets of at most ten classes.
 setting: tuned
 columns: means
 extras: []

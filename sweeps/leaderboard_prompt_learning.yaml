@@ -5,8 +5,8 @@ include:
   - &tuned
     dataset: pacs
     note: >-
-      CoOp and PromptStyler run only on PACS and Aerial-6 under RN50, which are development data.
-      Their time grows with the number of classes, and these two sets have the fewest.
+      CoOp and PromptStyler train through the text encoder, at a cost that grows with the number of
+      classes. So they run only under RN50, on development sets of at most ten classes.
     backbones: [RN50]
     trials: 12
     pruner: halving
@@ -14,3 +14,5 @@ include:
     whole_target: true
     methods: [coop, prompt_styler]
   - {<<: *tuned, dataset: aerial6}
+  - {<<: *tuned, dataset: office_caltech10}
+  - {<<: *tuned, dataset: domainnet_sample}

@@ -5,7 +5,7 @@ include:
     dataset: office31
     note: >-
       This checks the methods that the leaderboard's reports warn of, by training them for longer.
-      All three sets are development data.
+      All of its sets are development data.
     backbones: [RN50]
     whole_target: true
     seeds: [0, 1, 2]
@@ -34,3 +34,8 @@ include:
     methods:
       clap: {search: {}}
       CLAP (5 times the epochs): *longer_clap
+  - <<: *office31
+    dataset: domainnet_sample
+    methods:
+      coop: {search: {}}
+      CoOp (5 times the steps): {method: coop, params: {steps: 1500}, search: {}}

@@ -47,10 +47,11 @@ def test_development_and_test_data_are_in_different_sweeps():
         assert found == {part == "test"}
 
 
-def test_the_methods_that_learn_prompts_are_ranked_with_the_others_on_two_sets(cells):
+def test_the_methods_that_learn_prompts_are_ranked_with_the_others_on_four_sets(cells):
     for method in ("coop", "prompt_styler"):
         own = [cell for cell in cells if cell.method == method and cell.compared]
-        assert by_benchmark(own).keys() == {("pacs", "RN50"), ("aerial6", "RN50")}
+        sets = ("pacs", "aerial6", "office_caltech10", "domainnet_sample")
+        assert by_benchmark(own).keys() == {(name, "RN50") for name in sets}
 
 
 def test_one_entry_adds_a_method_to_every_benchmark(cells, tmp_path):
