@@ -66,7 +66,9 @@ class Overview:
             )
         if any(score == NO_SCORE for row in rows if not row.source for score in row.scores):
             yield "A mean is left out (–) where a row lacks some of its scenarios."
-        if self._marks_tuning:
+        if self._marks_tuning and self.layout.setting == "both":  # Other rows say so by name.
+            yield f"{TUNED} marks where the recommended model's members were tuned."
+        elif self._marks_tuning:
             yield f"{TUNED} marks a result after tuning."
         elif tuned := [row.title for row in rows if any(row.tuned) and row.method != LABEL]:
             yield f"Tuned: {joined(tuned)}."
